@@ -1,0 +1,281 @@
+/* Pteron runs ExecuTorch programs (.pte) on a GPU through WebGPU.
+ *
+ *     program   a file, read and checked. It needs no GPU.
+ *     device    an open GPU.
+ *     model     a program's weights on a device.
+ *     session   one copy of a model's state. It runs the methods.
+ *
+ * Each keeps what it was made from alive, so they can be released in any order. Releasing NULL does
+ * nothing. A device, with its models and sessions, serves one thread at a time.
+ *
+ * A call that can fail returns a status and, if `error` is not NULL, a sentence with the cause and
+ * the mend. A refused run leaves its session as it was. The library never prints or exits.
+ *
+ * In an options struct, set `size` to its sizeof; every other field means the default at zero, and
+ * NULL stands for all defaults. Structs that the library lends by pointer can grow at the end.
+ */
+#ifndef PTERON_H
+#define PTERON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define PTERON_API __attribute__((visibility("default")))
+#else
+#define PTERON_API
+#endif
+
+#define PTERON_VERSION "0.1.0"
+#define PTERON_MAX_RANK 8
+
+/* The version of the library that is linked. */
+PTERON_API const char *pteron_version(void);
+
+/* Errors */
+
+typedef enum pteron_status {
+    PTERON_OK = 0,
+    PTERON_ERROR_ARGUMENT,    /* the caller's inputs or options are wrong */
+    PTERON_ERROR_IO,          /* a file is missing or cannot be read */
+    PTERON_ERROR_FORMAT,      /* a file is damaged, or is not what it should be */
+    PTERON_ERROR_UNSUPPORTED, /* a sound file asks for something that Pteron lacks */
+    PTERON_ERROR_DEVICE,      /* there is no adapter, or the GPU failed */
+    PTERON_ERROR_MEMORY,      /* host or GPU memory ran out */
+} pteron_status;
+
+typedef struct pteron_error {
+    pteron_status status;
+    char message[4096];
+} pteron_error;
+
+/* Tensors */
+
+typedef enum pteron_dtype {
+    PTERON_FLOAT32 = 0,
+    PTERON_FLOAT16,
+    PTERON_BFLOAT16,
+    PTERON_FLOAT64,
+    PTERON_INT8,
+    PTERON_INT16,
+    PTERON_INT32,
+    PTERON_INT64,
+    PTERON_UINT8,
+    PTERON_UINT16,
+    PTERON_UINT32,
+    PTERON_UINT64,
+    PTERON_BOOL,
+} pteron_dtype;
+
+/* PyTorch's name for the type, such as "float32". NULL if there is no such type. */
+PTERON_API const char *pteron_dtype_name(pteron_dtype dtype);
+/* Bytes in one element. 0 if there is no such type. */
+PTERON_API size_t pteron_dtype_size(pteron_dtype dtype);
+
+/* Elements in row-major order, whatever memory format the program declares. A number has rank 0. */
+typedef struct pteron_tensor {
+    pteron_dtype dtype;
+    uint32_t rank;
+    int64_t shape[PTERON_MAX_RANK];
+    void *data;
+    size_t size; /* bytes at `data` */
+} pteron_tensor;
+
+/* Describes the array in the bytes of a .npy file. `out_tensor->data` points into `bytes`. */
+PTERON_API pteron_status pteron_npy_parse(void *bytes, size_t size, pteron_tensor *out_tensor,
+                                          pteron_error *error);
+
+#define PTERON_NPY_HEADER_CAPACITY 256
+
+/* Writes the bytes that precede `tensor->data` in a .npy file. NumPy has no bfloat16: that fails. */
+PTERON_API pteron_status pteron_npy_header(const pteron_tensor *tensor,
+                                           char out_header[PTERON_NPY_HEADER_CAPACITY],
+                                           size_t *out_size, pteron_error *error);
+
+/* Programs */
+
+typedef struct pteron_program pteron_program;
+
+/* A file, by path or in memory. Bytes are borrowed for as long as the program lives. */
+typedef struct pteron_source {
+    const char *path; /* with `bytes`, only a name for messages; it can then be NULL */
+    const void *bytes;
+    size_t size;
+} pteron_source;
+
+typedef struct pteron_program_options {
+    size_t size;
+    const pteron_source *data; /* .ptd files that hold external weights */
+    size_t data_count;
+} pteron_program_options;
+
+typedef enum pteron_value_kind {
+    PTERON_VALUE_TENSOR = 0,
+    PTERON_VALUE_NUMBER, /* travels as an int64, float64 or bool tensor of rank 0 */
+    PTERON_VALUE_STRING, /* travels as a uint8 tensor of rank 1, in UTF-8 */
+    PTERON_VALUE_NONE,   /* travels as an empty tensor; as an input it is ignored */
+} pteron_value_kind;
+
+typedef struct pteron_value_info {
+    pteron_value_kind kind;
+    pteron_dtype dtype;
+    uint32_t rank;
+    int64_t shape[PTERON_MAX_RANK]; /* upper bounds, if `dynamic` */
+    bool dynamic;
+} pteron_value_info;
+
+typedef struct pteron_operator_info {
+    const char *name; /* as the file spells it; for a foreign delegate, the delegate's name */
+    size_t count;
+    bool delegated;
+    bool supported;
+} pteron_operator_info;
+
+typedef struct pteron_method_info {
+    const char *name;
+    const pteron_value_info *inputs;
+    size_t input_count;
+    const pteron_value_info *outputs;
+    size_t output_count;
+    const pteron_operator_info *operators; /* each name once, in order of first use */
+    size_t operator_count;
+    size_t delegate_calls;
+    uint64_t weight_bytes; /* constants, as the file stores them */
+    uint64_t state_bytes;  /* for each session */
+} pteron_method_info;
+
+/* Reads and checks a .pte file. A program that cannot run, for unsupported operators or a missing
+ * .ptd, still opens so that it can be inspected. */
+PTERON_API pteron_status pteron_program_open(const pteron_source *source,
+                                             const pteron_program_options *options,
+                                             pteron_program **out_program, pteron_error *error);
+PTERON_API void pteron_program_release(pteron_program *program);
+
+/* Fails, as pteron_model_load would, if the program cannot run on any device. */
+PTERON_API pteron_status pteron_program_check(const pteron_program *program, pteron_error *error);
+
+PTERON_API size_t pteron_program_method_count(const pteron_program *program);
+/* NULL if there is no such method. The result lives as long as the program. */
+PTERON_API const pteron_method_info *pteron_program_method(const pteron_program *program,
+                                                           size_t index);
+/* A NULL name means "forward". The error lists the methods that there are. */
+PTERON_API pteron_status pteron_program_find_method(const pteron_program *program, const char *name,
+                                                    const pteron_method_info **out_method,
+                                                    pteron_error *error);
+
+/* Devices */
+
+typedef struct pteron_device pteron_device;
+
+typedef enum pteron_adapter_kind {
+    PTERON_ADAPTER_DISCRETE = 0,
+    PTERON_ADAPTER_INTEGRATED,
+    PTERON_ADAPTER_OTHER,
+    PTERON_ADAPTER_SOFTWARE,
+} pteron_adapter_kind;
+
+typedef struct pteron_adapter_info {
+    char name[128];
+    char driver[128];
+    char backend[16]; /* "Vulkan", "Metal", "D3D12"... */
+    pteron_adapter_kind kind;
+    bool subgroups;
+    bool float16;
+    bool timestamps;
+    uint64_t max_binding_bytes;
+} pteron_adapter_info;
+
+/* Describes up to `capacity` adapters, the preferred one first. `*out_count` is how many there are,
+ * which can be 0 or more than `capacity`. */
+PTERON_API pteron_status pteron_list_adapters(pteron_adapter_info *out_adapters, size_t capacity,
+                                              size_t *out_count, pteron_error *error);
+
+typedef struct pteron_device_options {
+    size_t size;
+    /* An index into the list of adapters, or part of a name, in any case. The default is
+     * $PTERON_DEVICE, or else the preferred adapter. */
+    const char *adapter;
+    /* Keeps to WebGPU's default limits and no optional feature, as PTERON_LIMITS=default does. */
+    bool default_limits;
+} pteron_device_options;
+
+/* The WebGPU library is loaded from $PTERON_WEBGPU_LIBRARY, or else from beside libpteron. */
+PTERON_API pteron_status pteron_device_open(const pteron_device_options *options,
+                                            pteron_device **out_device, pteron_error *error);
+PTERON_API void pteron_device_release(pteron_device *device);
+/* The adapter, with the features and limits that the device uses. */
+PTERON_API const pteron_adapter_info *pteron_device_adapter(const pteron_device *device);
+
+/* Models */
+
+typedef struct pteron_model pteron_model;
+
+typedef struct pteron_model_options {
+    size_t size;
+    /* Called as weights reach the GPU; last with done == total. */
+    void (*on_progress)(void *context, uint64_t done, uint64_t total);
+    void *context;
+} pteron_model_options;
+
+PTERON_API pteron_status pteron_model_load(pteron_device *device, pteron_program *program,
+                                           const pteron_model_options *options,
+                                           pteron_model **out_model, pteron_error *error);
+PTERON_API void pteron_model_release(pteron_model *model);
+
+/* Sessions */
+
+typedef struct pteron_session pteron_session;
+
+PTERON_API pteron_status pteron_session_create(pteron_model *model, pteron_session **out_session,
+                                               pteron_error *error);
+PTERON_API void pteron_session_release(pteron_session *session);
+/* Puts state, such as a KV cache, back as it was when the session was created. */
+PTERON_API pteron_status pteron_session_reset(pteron_session *session, pteron_error *error);
+
+typedef struct pteron_run_options {
+    size_t size;
+    const char *method; /* "forward" by default */
+} pteron_run_options;
+
+/* Runs a method and waits for its results.
+ *
+ * An input can have any dtype of the kind that the method declares (float, integer or bool).
+ *
+ * `output_count` must be the method's. Where an output's `data` is NULL, it is pointed at memory of
+ * the session, valid until the next call on that session. Otherwise `data` is the caller's buffer
+ * and `size` its capacity. Either way, dtype, rank, shape and size are set to those of the result;
+ * so set the outputs afresh before each run. */
+PTERON_API pteron_status pteron_session_run(pteron_session *session,
+                                            const pteron_run_options *options,
+                                            const pteron_tensor *inputs, size_t input_count,
+                                            pteron_tensor *outputs, size_t output_count,
+                                            pteron_error *error);
+
+typedef struct pteron_run_report {
+    uint64_t dispatches;
+    uint64_t submits;
+    uint64_t readbacks; /* times that the host waited for the GPU */
+    uint64_t bytes_uploaded;
+    uint64_t bytes_read_back;
+    uint64_t allocations;      /* host blocks, buffers, bind groups and pipelines made; 0 if warm */
+    uint64_t weight_bytes;     /* GPU memory of the model's weights */
+    uint64_t state_bytes;      /* GPU memory of the session's state */
+    uint64_t activation_bytes; /* all other GPU memory of the session */
+    uint64_t peak_live_bytes;  /* the most bytes of activations that were needed at one time */
+    bool suppressed;           /* whether an output was skipped */
+    const char *reason;        /* why an output that was to be skipped was not; otherwise "" */
+} pteron_run_report;
+
+/* What the latest run did. The result lives as long as the session. */
+PTERON_API const pteron_run_report *pteron_session_last_run(const pteron_session *session);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

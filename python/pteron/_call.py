@@ -1,0 +1,100 @@
+"""One method's way into `pteron_session_run`: the path of every run."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _capi
+from ._errors import ArgumentError
+from ._program import Program, Value
+from ._tensors import ABSENT, BFLOAT16, Array, copy_of, is_plain, pack, plain_input
+
+
+class Call:
+    """Holds the C arguments of a method between runs. The device's lock guards them."""
+
+    def __init__(self, program: Program, method: str) -> None:
+        info = program.infos[method]
+        self._values = program.methods[method].outputs
+        self._converted = {
+            index
+            for index, value in enumerate(self._values)
+            if value.kind != "tensor" or info.outputs[index].dtype == BFLOAT16
+        }
+        # An output whose size is known beforehand is read back straight into its new array.
+        self._known = [
+            None if value.dynamic or index in self._converted else value
+            for index, value in enumerate(self._values)
+        ]
+        self._run = _capi.library().pteron_session_run
+        self._options = _capi.RunOptions(method=info.name)
+        self._outputs = (_capi.Tensor * len(self._values))()
+        self._output_bytes = memoryview(self._outputs).cast("B") if self._values else bytearray()
+        self._results: list[_capi.Tensor] = list(self._outputs)
+        self._error = _capi.Error()
+
+    def __call__(
+        self, session: int, inputs: Sequence[Any], out: Sequence[Array | None] | None
+    ) -> list[Any]:
+        arrays = [x if is_plain(x) else plain_input(x, i) for i, x in enumerate(inputs)]
+        targets = self._new_targets() if out is None else self._given_targets(out)
+        self._output_bytes[:] = b"".join([ABSENT if t is None else pack(t) for t in targets])
+        if self._run(
+            session,
+            ctypes.addressof(self._options),
+            b"".join([pack(array) for array in arrays]),
+            len(arrays),
+            ctypes.addressof(self._outputs),
+            len(targets),
+            ctypes.addressof(self._error),
+        ):
+            raise self._error.exception()
+        return [
+            _python_value(value, result) if target is None else _live_part(target, result)
+            for value, result, target in zip(self._values, self._results, targets, strict=True)
+        ]
+
+    def _new_targets(self) -> list[Array | None]:
+        return [None if v is None else np.empty(v.shape, v.dtype) for v in self._known]
+
+    def _given_targets(self, out: Sequence[Array | None]) -> list[Array | None]:
+        if isinstance(out, np.ndarray) or len(out) != len(self._values):
+            raise ArgumentError(
+                f"out must be a list with an array or None for each of the method's "
+                f"{len(self._values)} outputs"
+            )
+        for index, (array, value) in enumerate(zip(out, self._values, strict=True)):
+            if array is None:
+                continue
+            if index in self._converted:
+                raise ArgumentError(
+                    f"output {index} is converted after the run and cannot be written in place; "
+                    f"pass None for out[{index}]"
+                )
+            if not (is_plain(array) and array.flags.writeable and array.dtype == value.dtype):
+                raise ArgumentError(
+                    f"out[{index}] cannot hold output {index}; "
+                    f"pass a writable, C-contiguous NumPy array of {value.dtype}"
+                )
+        return list(out)
+
+
+def _python_value(value: Value, result: _capi.Tensor) -> Any:
+    match value.kind:
+        case "tensor":
+            return copy_of(result)
+        case "number":
+            return copy_of(result).item()
+        case "string":
+            return _capi.text(copy_of(result).tobytes())
+    return None
+
+
+def _live_part(target: Array, result: _capi.Tensor) -> Array:
+    shape = tuple(result.shape[: result.rank])
+    if shape == target.shape:
+        return target
+    return target.reshape(-1)[: math.prod(shape)].reshape(shape)

@@ -1,0 +1,95 @@
+"""Adapters, and the open devices that models share."""
+
+import collections
+import ctypes
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from . import _capi
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """A GPU, or a software stand-in for one."""
+
+    name: str
+    driver: str
+    backend: str
+    kind: str
+    """One of "discrete", "integrated", "other" and "software"."""
+    subgroups: bool
+    float16: bool
+    timestamps: bool
+    max_binding_bytes: int
+
+
+def devices() -> list[Adapter]:
+    """Lists the adapters, the preferred one first. An index into the list can go to `load`."""
+    list_adapters = _capi.library().pteron_list_adapters
+    capacity, count = 0, ctypes.c_size_t(8)
+    while capacity < count.value:
+        capacity = count.value
+        adapters = (_capi.AdapterInfo * capacity)()
+        _capi.call(list_adapters, adapters, capacity, count)
+    return [_describe(adapter) for adapter in adapters[: count.value]]
+
+
+def _describe(adapter: _capi.AdapterInfo) -> Adapter:
+    return Adapter(
+        name=_capi.text(adapter.name),
+        driver=_capi.text(adapter.driver),
+        backend=_capi.text(adapter.backend),
+        kind=_capi.ADAPTER_KINDS[adapter.kind],
+        subgroups=adapter.subgroups,
+        float16=adapter.float16,
+        timestamps=adapter.timestamps,
+        max_binding_bytes=adapter.max_binding_bytes,
+    )
+
+
+class Device:
+    """An open GPU. Every call on it, or on its models and sessions, holds `lock`."""
+
+    def __init__(self, adapter: str | None) -> None:
+        library = _capi.library()
+        options = _capi.DeviceOptions(adapter=None if adapter is None else adapter.encode())
+        self.handle = _capi.create(library.pteron_device_open, options)
+        weakref.finalize(self, library.pteron_device_release, self.handle).atexit = False
+        self.adapter = _describe(library.pteron_device_adapter(self.handle).contents)
+        self.lock = threading.Lock()
+        self.failed = False
+        self._releases: collections.deque[Callable[[], object]] = collections.deque()
+
+    def release(self, release: Callable[[], object]) -> None:
+        """Calls `release` under the lock: now if it is free, or else along with a later one.
+
+        The garbage collector calls this from anywhere, so waiting for the lock could deadlock.
+        """
+        self._releases.append(release)
+        if self.lock.acquire(blocking=False):
+            try:
+                self.finish_releases()
+            finally:
+                self.lock.release()
+
+    def finish_releases(self) -> None:
+        """The caller holds the lock."""
+        while self._releases:
+            self._releases.popleft()()
+
+
+_open_devices: dict[tuple[str | None, ...], Device] = {}
+_open_devices_lock = threading.Lock()
+
+
+def shared_device(choice: int | str | None) -> Device:
+    """The one device for this choice under the present environment, opened anew if it failed."""
+    adapter = None if choice is None else str(choice)
+    key = (adapter, os.environ.get("PTERON_DEVICE"), os.environ.get("PTERON_LIMITS"))
+    with _open_devices_lock:
+        if key not in _open_devices or _open_devices[key].failed:
+            _open_devices[key] = Device(adapter)
+        return _open_devices[key]

@@ -1,0 +1,33 @@
+"""One exception for each status of the C API, and one for the exporter."""
+
+
+class Error(Exception):
+    """The base of every error that Pteron raises."""
+
+
+class ArgumentError(Error, ValueError):
+    """The caller's inputs or options are wrong."""
+
+
+class FileError(Error, OSError):
+    """A file is missing, or cannot be read or written."""
+
+
+class FormatError(Error):
+    """A file is damaged, or is not what it should be."""
+
+
+class UnsupportedError(Error):
+    """A sound file asks for something that Pteron lacks."""
+
+
+class DeviceError(Error):
+    """There is no adapter, or the GPU failed."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """Host or GPU memory ran out."""
+
+
+class ExportError(Error):
+    """PyTorch or ExecuTorch is missing, or refused the module."""

@@ -1,0 +1,31 @@
+"""Finds the native library and the command, in a wheel or in a source checkout."""
+
+import os
+import sys
+from pathlib import Path
+
+from ._errors import FileError
+
+_PACKAGE = Path(__file__).resolve().parent
+_CHECKOUT_BUILD = _PACKAGE.parent.parent / "build"
+
+
+def library_path() -> Path:
+    if chosen := os.environ.get("PTERON_LIBRARY"):
+        return Path(chosen)
+    return _built("lib", "libpteron.dylib" if sys.platform == "darwin" else "libpteron.so")
+
+
+def command_path() -> Path:
+    return _built("bin", "pteron")
+
+
+def _built(wheel_folder: str, name: str) -> Path:
+    places = (_PACKAGE / wheel_folder, _CHECKOUT_BUILD)
+    for place in places:
+        if (place / name).is_file():
+            return place / name
+    raise FileError(
+        f"{name} is in neither {places[0]} nor {places[1]}; "
+        "install the package with `pip install .`, or run `make` in the checkout"
+    )

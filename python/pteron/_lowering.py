@@ -1,0 +1,85 @@
+"""From a PyTorch module to an ExecuTorch program, round the exporter's faults."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+from torch.utils import _pytree as pytree
+
+from ._partitioner import CarefulVulkanPartitioner, state_names
+
+
+@contextlib.contextmanager
+def _without_idle_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Mutation on a buffer in the model is detected")
+        warnings.filterwarnings("ignore", r"`isinstance\(treespec, LeafSpec\)` is deprecated")
+        yield
+
+
+@_without_idle_warnings()
+def lower(module: Any, args: tuple[Any, ...], dynamic_shapes: Any, *, vulkan: bool) -> Any:
+    """Returns the ExecutorchProgramManager of the module's `forward`."""
+    examples = pytree.tree_map_only(torch.Tensor, _example_input, args)
+    with _evaluating(module), torch.no_grad():
+        exported = torch.export.export(module, examples, dynamic_shapes=dynamic_shapes)
+    _compact_constants(exported)
+
+    edge = to_edge_transform_and_lower(
+        exported,
+        partitioner=[CarefulVulkanPartitioner()] if vulkan else None,
+        # The check holds operators to the dtypes of ExecuTorch's CPU kernels, which do not run.
+        compile_config=EdgeCompileConfig(_check_ir_validity=False),
+    )
+    # Without this pass the file holds only the shape of a mutable buffer.
+    keep_initial_state = InitializedMutableBufferPass(state_names(edge.exported_program()))
+    return edge.to_executorch(ExecutorchBackendConfig(passes=[keep_initial_state]))
+
+
+@contextlib.contextmanager
+def _evaluating(module: Any) -> Iterator[None]:
+    training = [part for part in module.modules() if part.training]
+    for part in training:
+        part.training = False
+    try:
+        yield
+    finally:
+        for part in training:
+            part.training = True
+
+
+def _example_input(tensor: Any) -> Any:
+    """A copy in a layout that a program can declare.
+
+    Copying also parts a tensor that is given twice, which the exporter would take for one input.
+    """
+    channels_last = not tensor.is_contiguous() and tensor.is_contiguous(
+        memory_format=torch.channels_last
+    )
+    layout = torch.channels_last if channels_last else torch.contiguous_format
+    return tensor.detach().clone(memory_format=layout)
+
+
+def _compact_constants(exported: Any) -> None:
+    """Gives a storage of its own to each constant that views part of another.
+
+    The exporter writes a constant's whole storage and forgets its offset.
+    """
+    placeholders = {node.name: node for node in exported.graph.find_nodes(op="placeholder")}
+    for spec in exported.graph_signature.input_specs:
+        table = exported.state_dict if spec.target in exported.state_dict else exported.constants
+        tensor = table.get(spec.target)
+        if not isinstance(tensor, torch.Tensor):
+            continue
+        if tensor.untyped_storage().nbytes() == tensor.nbytes:
+            continue
+        compact = tensor.detach().clone()
+        if isinstance(tensor, torch.nn.Parameter):
+            compact = torch.nn.Parameter(compact, tensor.requires_grad)
+        table[spec.target] = compact
+        meta = placeholders[spec.arg.name].meta
+        meta["val"] = meta["val"].fake_mode.from_tensor(compact, static_shapes=True)

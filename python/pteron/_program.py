@@ -1,0 +1,103 @@
+"""A checked .pte file, and the description of its methods."""
+
+import os
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _capi
+from ._errors import ArgumentError
+from ._tensors import NUMPY_DTYPES
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+
+@dataclass(frozen=True)
+class Value:
+    """An input or an output of a method."""
+
+    kind: str
+    """One of "tensor", "number", "string" and "none"."""
+    dtype: np.dtype[Any]
+    """NumPy has no bfloat16, so that appears as float32."""
+    shape: tuple[int, ...]
+    """Upper bounds, if `dynamic`."""
+    dynamic: bool
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator as the file spells it, with the number of its calls in a method."""
+
+    name: str
+    count: int
+    delegated: bool
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    operators: tuple[Operator, ...]
+    delegate_calls: int
+    weight_bytes: int
+    state_bytes: int
+
+
+class Program:
+    """A program that can run. The library borrows its sources, so it must outlive its models."""
+
+    def __init__(self, source: Source, data: Source | Iterable[Source]) -> None:
+        library = _capi.library()
+        if isinstance(data, str | os.PathLike | bytes | bytearray | memoryview):
+            data = [data]
+        self._sources = [_c_source(each) for each in (source, *data)]
+        program, *weights = self._sources
+        options = _capi.ProgramOptions(
+            data=(_capi.Source * len(weights))(*weights), data_count=len(weights)
+        )
+        self.handle = _capi.create(library.pteron_program_open, program, options)
+        weakref.finalize(self, library.pteron_program_release, self.handle).atexit = False
+        _capi.call(library.pteron_program_check, self.handle)
+
+        count = library.pteron_program_method_count(self.handle)
+        infos = [library.pteron_program_method(self.handle, i).contents for i in range(count)]
+        self.infos: dict[str, _capi.MethodInfo] = {_capi.text(info.name): info for info in infos}
+        self.methods = {name: _describe_method(info) for name, info in self.infos.items()}
+
+
+def _c_source(source: Source) -> _capi.Source:
+    if isinstance(source, bytes | bytearray | memoryview):
+        contents = bytes(source)  # Copies only what the caller could still change.
+        return _capi.Source(bytes=contents, size=len(contents))
+    if not isinstance(source, str | os.PathLike):
+        raise ArgumentError(f"cannot load from {type(source).__name__}; pass a path or bytes")
+    return _capi.Source(path=os.fsencode(source))
+
+
+def _describe_method(info: _capi.MethodInfo) -> Method:
+    return Method(
+        name=_capi.text(info.name),
+        inputs=tuple(map(_describe_value, info.inputs[: info.input_count])),
+        outputs=tuple(map(_describe_value, info.outputs[: info.output_count])),
+        operators=tuple(
+            Operator(_capi.text(operator.name), operator.count, operator.delegated)
+            for operator in info.operators[: info.operator_count]
+        ),
+        delegate_calls=info.delegate_calls,
+        weight_bytes=info.weight_bytes,
+        state_bytes=info.state_bytes,
+    )
+
+
+def _describe_value(info: _capi.ValueInfo) -> Value:
+    return Value(
+        kind=_capi.VALUE_KINDS[info.kind],
+        dtype=NUMPY_DTYPES[info.dtype],
+        shape=tuple(info.shape[: info.rank]),
+        dynamic=info.dynamic,
+    )

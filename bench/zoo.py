@@ -1,0 +1,148 @@
+"""What the zoo holds, and how an entry lies on disk.
+
+    <entry>/model.pte
+    <entry>/tolerance               the error allowed, as a share of the largest expected value
+    <entry>/case<k>/input<i>.npy    cases run in order of k, on one instance
+    <entry>/case<k>/output<i>.npy   from PyTorch eager
+    <entry>/stateful                present if each case builds on the state left by the last
+
+Reading needs only NumPy, so a machine with no exporter can use a zoo that was made elsewhere.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Flow = Literal["vulkan", "undelegated"]
+Variant = Literal["b1", "b3", "dynamic"]
+
+FLOWS: tuple[Flow, ...] = get_args(Flow)
+VARIANTS: tuple[Variant, ...] = get_args(Variant)
+TOLERANCE = 1e-3
+
+VISION_MODELS = (
+    "squeezenet1_1",
+    "resnet50",
+    "mobilenet_v3_small",
+    "shufflenet_v2_x1_0",
+    "convnext_small",
+    "vit_b_16",
+    "inception_v3",
+    "swin_v2_t",
+    "densenet161",
+)
+LLAMA = "llama1b-vulkan"
+
+# Large, small, non-square, large: the way down and back exposes sizes left from the call before.
+DYNAMIC_SIZES = {
+    "squeezenet1_1": ((256, 256), (128, 128), (67, 176), (256, 256)),
+    "inception_v3": ((299, 299), (139, 139), (150, 235), (299, 299)),
+    "densenet161": ((224, 224), (96, 96), (75, 160), (224, 224)),
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One export of one model."""
+
+    model: str
+    flow: Flow
+    variant: Variant
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{self.flow}-{self.variant}"
+
+    @property
+    def input_shapes(self) -> list[tuple[int, int, int, int]]:
+        """The shape of each case's pictures. The first is the exported bound."""
+        if self.variant == "dynamic":
+            return [(1, 3, height, width) for height, width in DYNAMIC_SIZES[self.model]]
+        batch = 3 if self.variant == "b3" else 1
+        side = native_side(self.model)
+        return [(batch, 3, side, side)] * 2
+
+
+@dataclass(frozen=True)
+class Case:
+    """The inputs of one call, and what PyTorch computes for them."""
+
+    inputs: Sequence[Array]
+    outputs: Sequence[Array]
+
+
+def native_side(model: str) -> int:
+    return 299 if model == "inception_v3" else 224
+
+
+def entries(
+    models: Sequence[str] = VISION_MODELS,
+    flows: Sequence[Flow] = FLOWS,
+    variants: Sequence[Variant] = VARIANTS,
+) -> list[Entry]:
+    return [
+        Entry(model, flow, variant)
+        for variant in variants
+        for flow in flows
+        for model in models
+        if variant != "dynamic" or model in DYNAMIC_SIZES
+    ]
+
+
+def default_root() -> Path:
+    """$PTERON_ZOO, or else a folder in the user's cache."""
+    if chosen := os.environ.get("PTERON_ZOO"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pteron" / "zoo"
+
+
+def write_cases(folder: Path, cases: Iterable[Case]) -> None:
+    (folder / "tolerance").write_text(f"{TOLERANCE}\n")
+    for number, case in enumerate(cases):
+        case_folder = folder / f"case{number}"
+        case_folder.mkdir()
+        for kind, arrays in (("input", case.inputs), ("output", case.outputs)):
+            for index, array in enumerate(arrays):
+                np.save(case_folder / f"{kind}{index}.npy", np.ascontiguousarray(array))
+
+
+def read_cases(folder: Path) -> list[Case]:
+    cases = [
+        Case(
+            inputs=[np.load(path) for path in _numbered(case_folder, "input{}.npy")],
+            outputs=[np.load(path) for path in _numbered(case_folder, "output{}.npy")],
+        )
+        for case_folder in _numbered(folder, "case{}")
+    ]
+    if not cases:
+        raise FileNotFoundError(f"{folder} has no cases; delete it, and it will be exported again")
+    return cases
+
+
+def _numbered(folder: Path, pattern: str) -> Iterable[Path]:
+    return takewhile(Path.exists, (folder / pattern.format(number) for number in count()))
+
+
+def relative_error(got: Sequence[Array], want: Sequence[Array]) -> float:
+    """The worst difference in any output, as a share of that output's largest expected value.
+
+    It is NaN if any element is, so accept a result with `error <= limit`.
+    """
+    if _describe(got) != _describe(want):
+        raise ValueError(f"the outputs are {_describe(got)}, but PyTorch's are {_describe(want)}")
+    errors = [
+        np.abs(ours.astype(np.float64) - theirs).max() / np.abs(theirs).max()
+        for ours, theirs in zip(got, want, strict=True)
+    ]
+    return float(np.max(errors))
+
+
+def _describe(arrays: Sequence[Array]) -> str:
+    return ", ".join(f"{array.dtype}{list(array.shape)}" for array in arrays)

@@ -1,0 +1,41 @@
+/* A function that can fail returns false. It says why in an Error, except that false with nothing
+ * said means that host memory ran out. */
+#pragma once
+
+#include <stdarg.h>
+
+#include "pteron.h"
+
+typedef pteron_error Error;
+
+#if defined(__GNUC__)
+#define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
+#else
+#define PRINTF_LIKE(format_index, first)
+#endif
+
+#define TRY(step)                  \
+    do {                           \
+        if (!(step)) return false; \
+    } while (0)
+
+static inline void error_clear(Error *error) {
+    error->status = PTERON_OK;
+    error->message[0] = '\0';
+}
+
+static inline bool error_is_set(const Error *error) {
+    return error->status != PTERON_OK;
+}
+
+/* The first failure is kept, since later ones are its consequences. */
+void error_set(Error *error, pteron_status status, const char *format, ...) PRINTF_LIKE(3, 4);
+void error_set_list(Error *error, pteron_status status, const char *format, va_list arguments)
+    PRINTF_LIKE(3, 0);
+void error_set_out_of_memory(Error *error);
+
+/* Put words before or after the message of a failure on its way up. */
+void error_prepend(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+void error_append(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#define FAIL(error, status, ...) (error_set(error, PTERON_ERROR_##status, __VA_ARGS__), false)

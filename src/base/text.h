@@ -1,0 +1,27 @@
+/* A string that grows. If memory runs out it stops growing, and `failed` says so at the end. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct Text {
+    char *chars;
+    size_t length;
+    size_t capacity;
+    bool failed;
+} Text;
+
+void text_append(Text *text, const char *chars, size_t length);
+void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
+void text_printf_list(Text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+void text_free(Text *text);
+
+static inline const char *text_string(const Text *text) {
+    return text->length ? text->chars : "";
+}
+
+/* A shape as messages show it, such as "[1, 3, 224, 224]". */
+typedef struct ShapeText {
+    char chars[192];
+} ShapeText;
+
+ShapeText shape_text(const int64_t *sizes, int rank);

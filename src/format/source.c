@@ -1,0 +1,74 @@
+#include "format/source.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+static bool fail_to_read(const Source *source, const char *cause, Error *error) {
+    return FAIL(error, IO, "cannot read %s: %s; check the path", source->name, cause);
+}
+
+bool source_open(Source *source, const pteron_source *from, Arena *arena, Error *error) {
+    *source = (Source){0};
+    if (!from || (!from->path && !from->bytes))
+        return FAIL(error, ARGUMENT, "no file was given; pass a path or bytes");
+    const char *name = from->path ? from->path : "the file in memory";
+    TRY(source->name = arena_copy(arena, name, strlen(name)));
+    if (from->bytes) {
+        source->bytes = from->bytes;
+        source->size = from->size;
+        return true;
+    }
+
+    struct stat status;
+    if (stat(name, &status) != 0) return fail_to_read(source, strerror(errno), error);
+    if (!S_ISREG(status.st_mode))
+        return fail_to_read(source, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a file",
+                            error);
+    source->size = (uint64_t)status.st_size;
+    source->stream = fopen(name, "rbe");
+    return source->stream || fail_to_read(source, strerror(errno), error);
+}
+
+void source_close(Source *source) {
+    if (source->stream) (void)fclose(source->stream);
+    source->stream = NULL;
+}
+
+bool source_require(const Source *source, uint64_t offset, uint64_t size, Error *error) {
+    if (range_fits(offset, size, source->size)) return true;
+    return FAIL(error, FORMAT,
+                "%s is truncated: it has %" PRIu64 " bytes and needs at least %" PRIu64
+                "; download or export it again",
+                source->name, source->size, MAX(offset + size, MAX(offset, size)));
+}
+
+bool source_read(const Source *source, uint64_t offset, size_t size, void *into, Error *error) {
+    TRY(source_require(source, offset, size, error));
+    if (source->bytes) {
+        memcpy(into, source->bytes + offset, size);
+        return true;
+    }
+    /* pread keeps no position, so models on several threads can share a program. */
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            pread(fileno(source->stream), (char *)into + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno == EINTR) continue;
+        if (count <= 0)
+            return fail_to_read(source, count ? strerror(errno) : "it shrank while open", error);
+        done += (size_t)count;
+    }
+    return true;
+}
+
+const uint8_t *source_view(const Source *source, uint64_t offset, uint64_t size, Arena *arena,
+                           Error *error) {
+    if (!source_require(source, offset, size, error)) return NULL;
+    if (source->bytes) return source->bytes + offset;
+    uint8_t *bytes = size <= SIZE_MAX / 2 ? ARENA_NEW(arena, uint8_t, (size_t)size) : NULL;
+    return bytes && source_read(source, offset, (size_t)size, bytes, error) ? bytes : NULL;
+}

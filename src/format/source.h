@@ -1,0 +1,24 @@
+/* A file on disk or in memory, read by offset so that it never has to be held whole. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+typedef struct Source {
+    const char *name;
+    uint64_t size;
+    const uint8_t *bytes;
+    FILE *stream; /* if `bytes` is NULL */
+} Source;
+
+bool source_open(Source *source, const pteron_source *from, Arena *arena, Error *error);
+void source_close(Source *source);
+
+/* Fails, calling the file incomplete, unless it holds this range. */
+bool source_require(const Source *source, uint64_t offset, uint64_t size, Error *error);
+bool source_read(const Source *source, uint64_t offset, size_t size, void *into, Error *error);
+/* The bytes where they already lie in memory, or else read into the arena. NULL on failure. */
+const uint8_t *source_view(const Source *source, uint64_t offset, uint64_t size, Arena *arena,
+                           Error *error);

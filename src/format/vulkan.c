@@ -1,0 +1,143 @@
+#include "format/vulkan.h"
+
+#include <string.h>
+
+#include "format/container.h"
+
+/* The header is packed, so its fields are unaligned. */
+enum { MAGIC_AT = 4, TABLES_AT = 10, TABLES_SIZE_AT = 14, BYTES_AT = 18, BYTES_SIZE_AT = 22, HEADER_SIZE = 30 };
+
+/* Fields and union tags, as the backend's schema.fbs orders them. */
+enum { GRAPH_CHAIN = 1, GRAPH_VALUES, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_CONSTANTS };
+enum { CALL_NODE_ID, CALL_NAME, CALL_ARGUMENTS };
+enum { UNION_TAG, UNION_BODY };
+enum { TENSOR_TYPE, TENSOR_SIZES, TENSOR_CONSTANT };
+enum { CONSTANT_OFFSET, CONSTANT_LENGTH, CONSTANT_KEY };
+enum {
+    TAG_NULL = 1,
+    TAG_INT,
+    TAG_DOUBLE,
+    TAG_BOOL,
+    TAG_TENSOR,
+    TAG_INT_LIST,
+    TAG_DOUBLE_LIST,
+    TAG_BOOL_LIST,
+    TAG_VALUE_LIST,
+    TAG_STRING,
+    TAG_SYM_INT,
+};
+
+static const DType DTYPES[] = {DTYPE_BOOL, DTYPE_U8,  DTYPE_I8,  DTYPE_I32,
+                               DTYPE_F16,  DTYPE_F32, DTYPE_F64, DTYPE_I64};
+
+typedef struct Decoder {
+    const Pte *pte;
+    Arena *arena;
+    Error *error;
+    FlatVector constants;
+    FileRange raw_bytes;
+} Decoder;
+
+static bool find_data(Decoder *d, FlatTable constant, FileTensor *tensor) {
+    const char *key = flat_string(constant, CONSTANT_KEY, d->arena);
+    TRY(key);
+    uint64_t length = flat_unsigned(constant, CONSTANT_LENGTH, 8);
+    if (*key) {
+        TRY(attach_named_data(tensor, &d->pte->named_data, key, d->error));
+    } else {
+        uint64_t offset = MIN(flat_unsigned(constant, CONSTANT_OFFSET, 8), d->raw_bytes.size);
+        FileRange rest = {.offset = d->raw_bytes.offset + offset, .size = d->raw_bytes.size - offset};
+        TRY(attach_data(tensor, rest, d->error));
+    }
+    /* The exporter stores a slice's whole storage and drops its offset, so any answer is a guess. */
+    if (length > tensor->data.size && tensor->data.size > 0)
+        return FAIL(d->error, FORMAT,
+                    "a constant is a slice of a larger tensor, and the Vulkan exporter lost its "
+                    "offset; clone() it before exporting, as pteron.export does");
+    return true;
+}
+
+static bool decode_tensor(Decoder *d, FlatTable table, FileValue *value) {
+    FileTensor *tensor = ARENA_NEW(d->arena, FileTensor, 1);
+    TRY(tensor);
+    *value = (FileValue){FILE_TENSOR, .tensor = tensor};
+    uint64_t code = flat_unsigned(table, TENSOR_TYPE, 1);
+    if (code >= COUNT_OF(DTYPES))
+        return FAIL(d->error, UNSUPPORTED,
+                    "a Vulkan tensor has type %d, which Pteron lacks; export with no delegate",
+                    (int)code);
+    tensor->dtype = DTYPES[code];
+    tensor->is_dynamic = true; /* a blob does not say */
+    TRY(decode_sizes(flat_vector(table, TENSOR_SIZES, 4), tensor, d->error));
+
+    int64_t constant = flat_signed(table, TENSOR_CONSTANT, 4);
+    return constant < 0 || find_data(d, flat_table_at(d->constants, (uint64_t)constant), tensor);
+}
+
+static bool decode_value(Decoder *d, FlatTable table, const FileValues *values, FileValue *value) {
+    FlatTable body = flat_table(table, UNION_BODY);
+    switch (flat_unsigned(table, UNION_TAG, 1)) {
+    case TAG_NULL: return true;
+    case TAG_INT: *value = (FileValue){FILE_INT, .integer = flat_signed(body, 0, 8)}; return true;
+    case TAG_SYM_INT: *value = (FileValue){FILE_INT, .integer = flat_signed(body, 0, 4)}; return true;
+    case TAG_BOOL: *value = (FileValue){FILE_BOOL, .integer = flat_signed(body, 0, 1) != 0}; return true;
+    case TAG_DOUBLE: *value = (FileValue){FILE_REAL, .real = flat_double(body, 0)}; return true;
+    case TAG_TENSOR: return decode_tensor(d, body, value);
+    case TAG_STRING:
+        *value = (FileValue){FILE_STRING, .string = flat_string(body, 0, d->arena)};
+        return value->string;
+    case TAG_INT_LIST: return decode_literals(flat_vector(body, 0, 8), FILE_INT, d->arena, value);
+    case TAG_DOUBLE_LIST: return decode_literals(flat_vector(body, 0, 8), FILE_REAL, d->arena, value);
+    case TAG_BOOL_LIST: return decode_literals(flat_vector(body, 0, 1), FILE_BOOL, d->arena, value);
+    case TAG_VALUE_LIST:
+        value->kind = FILE_REFERENCES;
+        return decode_indices(flat_vector(body, 0, 4), 0, values, d->arena, &value->references);
+    default: return FAIL_DAMAGED(d->error, "a value of a Vulkan blob is of an unknown kind");
+    }
+}
+
+static bool decode_graph(Decoder *d, FlatTable root, VulkanBlob *blob) {
+    d->constants = flat_vector(root, GRAPH_CONSTANTS, FLAT_REFERENCE);
+    FlatVector values = flat_vector(root, GRAPH_VALUES, FLAT_REFERENCE);
+    blob->values = (FileValues){ARENA_NEW(d->arena, FileValue, values.count), values.count};
+    TRY(blob->values.items);
+    for (uint32_t i = 0; i < values.count; i++)
+        TRY(decode_value(d, flat_table_at(values, i), &blob->values, &blob->values.items[i]));
+    TRY(decode_indices(flat_vector(root, GRAPH_INPUTS, 4), 0, &blob->values, d->arena, &blob->inputs));
+    TRY(decode_indices(flat_vector(root, GRAPH_OUTPUTS, 4), 0, &blob->values, d->arena, &blob->outputs));
+
+    FlatVector chain = flat_vector(root, GRAPH_CHAIN, FLAT_REFERENCE);
+    TRY(blob->calls = ARENA_NEW(d->arena, VulkanCall, chain.count));
+    blob->call_count = chain.count;
+    for (uint32_t i = 0; i < chain.count; i++) {
+        FlatTable table = flat_table_at(chain, i);
+        VulkanCall *call = &blob->calls[i];
+        call->node_id = (uint32_t)flat_unsigned(table, CALL_NODE_ID, 4);
+        TRY(call->name = flat_string(table, CALL_NAME, d->arena));
+        TRY(decode_indices(flat_vector(table, CALL_ARGUMENTS, 4), 0, &blob->values, d->arena,
+                           &call->arguments));
+    }
+    return true;
+}
+
+bool vulkan_decode(const Pte *pte, FileRange range, Arena *arena, VulkanBlob *blob, Error *error) {
+    *blob = (VulkanBlob){0};
+    uint8_t header[HEADER_SIZE] = {0};
+    if (range.size >= HEADER_SIZE)
+        TRY(source_read(&pte->files[0], range.offset, HEADER_SIZE, header, error));
+    uint64_t tables_at = read_little_endian(header + TABLES_AT, 4);
+    uint64_t tables_size = read_little_endian(header + TABLES_SIZE_AT, 4);
+    uint64_t bytes_at = read_little_endian(header + BYTES_AT, 4);
+    uint64_t bytes_size = read_little_endian(header + BYTES_SIZE_AT, 8);
+    if (memcmp(header + MAGIC_AT, "VH00", 4) != 0 || !range_fits(tables_at, tables_size, range.size) ||
+        (bytes_size && !range_fits(bytes_at, bytes_size, range.size)))
+        return FAIL_DAMAGED(error, "a Vulkan blob has a wrong header");
+
+    const uint8_t *tables =
+        source_view(&pte->files[0], range.offset + tables_at, tables_size, arena, error);
+    TRY(tables);
+    Decoder d = {pte, arena, error, .raw_bytes = {0, range.offset + bytes_at, bytes_size}};
+    FlatBuffer buffer;
+    TRY(decode_graph(&d, flat_root(&buffer, tables, tables_size), blob));
+    return !buffer.damaged || FAIL_DAMAGED(error, "a Vulkan blob points outside itself");
+}

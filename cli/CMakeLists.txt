@@ -1,0 +1,47 @@
+option(PTERON_PICTURES "Read PNG and JPEG pictures, if stb's headers are installed" ON)
+
+add_executable(pteron_cli
+    classes.c
+    command_bench.c
+    command_devices.c
+    command_inspect.c
+    command_run.c
+    file.c
+    inputs.c
+    json.c
+    loader.c
+    main.c
+    options.c
+    picture.c
+    tensor.c
+    terminal.c
+    utf8.c
+    values.c
+)
+target_compile_features(pteron_cli PRIVATE c_std_11)
+target_compile_definitions(pteron_cli PRIVATE _POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
+target_link_libraries(pteron_cli PRIVATE pteron pteron_warnings m)
+
+find_path(PTERON_STB_DIR stb_image.h PATH_SUFFIXES stb DOC "The folder with stb's headers")
+if(PTERON_PICTURES AND PTERON_STB_DIR)
+    # stb is compiled in, so that the command needs no library of it, and apart from our warnings.
+    add_library(pteron_stb OBJECT bitmap_stb.c)
+    target_include_directories(pteron_stb SYSTEM PRIVATE ${PTERON_STB_DIR})
+    target_link_libraries(pteron_cli PRIVATE pteron_stb)
+else()
+    message(STATUS "The pteron command will not read pictures: that needs stb (libstb-dev)")
+    target_sources(pteron_cli PRIVATE bitmap_absent.c)
+endif()
+
+if(APPLE)
+    set(origin "@loader_path")
+else()
+    set(origin "$ORIGIN")
+endif()
+set_target_properties(pteron_cli PROPERTIES
+    OUTPUT_NAME pteron
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    BUILD_RPATH_USE_ORIGIN ON
+    INSTALL_RPATH "${origin}/../lib"
+)
+install(TARGETS pteron_cli RUNTIME DESTINATION bin)

@@ -1,0 +1,19 @@
+#include "bitmap.h"
+
+#include "terminal.h"
+
+static bool explain_absence(void) {
+    return FAIL("this build cannot read pictures; install stb's headers (on Debian and Ubuntu: "
+                "sudo apt-get install libstb-dev) and build or install Pteron again");
+}
+
+bool bitmap_decode(const char *path, FileBytes file, int channels, Bitmap *out_bitmap) {
+    (void)path, (void)file, (void)channels;
+    *out_bitmap = (Bitmap){0};
+    return explain_absence();
+}
+
+bool bitmap_resize(Bitmap *image, Extent size, ResizeFilter filter) {
+    (void)image, (void)size, (void)filter;
+    return explain_absence();
+}

@@ -1,0 +1,176 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "command.h"
+#include "inputs.h"
+#include "loader.h"
+#include "terminal.h"
+#include "values.h"
+
+/* Without --runs, time is the limit, between these counts. */
+static const double DEFAULT_SECONDS = 3;
+enum { FEWEST_DEFAULT_RUNS = 5, MOST_DEFAULT_RUNS = 1000 };
+
+typedef struct Timings {
+    double first_ms;
+    double *sorted_ms;
+    size_t count;
+} Timings;
+
+static bool time_run(LoadedModel *model, const InputList *inputs, double *out_ms) {
+    double start = monotonic_seconds();
+    bool ok = model_run(model, inputs->tensors);
+    *out_ms = 1000 * (monotonic_seconds() - start);
+    return ok;
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Free `out_timings->sorted_ms` even if this fails. */
+static bool measure(const Options *options, LoadedModel *model, const InputList *inputs,
+                    Timings *out_timings) {
+    size_t fewest = options->runs ? options->runs : FEWEST_DEFAULT_RUNS;
+    size_t most = options->runs ? options->runs : MOST_DEFAULT_RUNS;
+    double *samples = allocate(most, sizeof *samples);
+    *out_timings = (Timings){.sorted_ms = samples};
+
+    if (!time_run(model, inputs, &out_timings->first_ms)) return false;
+    for (size_t i = 0; i < options->warmup; i++) {
+        if (!model_run(model, inputs->tensors)) return false;
+    }
+    double deadline = monotonic_seconds() + DEFAULT_SECONDS;
+    size_t count = 0;
+    while (count < fewest || (count < most && monotonic_seconds() < deadline)) {
+        if (!time_run(model, inputs, &samples[count++])) return false;
+    }
+    qsort(samples, count, sizeof *samples, compare_doubles);
+    out_timings->count = count;
+    return true;
+}
+
+/* Interpolates between neighbors, as NumPy does. */
+static double percentile(const Timings *times, double percent) {
+    double position = percent / 100 * (double)(times->count - 1);
+    size_t below = (size_t)position;
+    size_t above = below + 1 < times->count ? below + 1 : below;
+    const double *sorted = times->sorted_ms;
+    return sorted[below] + (position - (double)below) * (sorted[above] - sorted[below]);
+}
+
+static void print_subject(const LoadedModel *model, const InputList *inputs) {
+    fputs("device      ", stdout);
+    print_name(pteron_device_adapter(model->device)->name);
+    fputs("\nmethod      ", stdout);
+    print_name(model->method->name);
+    putchar('(');
+    for (size_t i = 0; i < inputs->count; i++) {
+        pteron_value_info value = value_describe(&model->method->inputs[i], &inputs->tensors[i]);
+        if (i > 0) fputs(", ", stdout);
+        value_print(&value);
+    }
+    puts(")");
+}
+
+static void print_work(const pteron_run_report *run) {
+    printf("each run    %" PRIu64 " dispatch%s, %" PRIu64 " submit%s, %" PRIu64 " allocation%s\n",
+           run->dispatches, run->dispatches == 1 ? "" : "es", run->submits, plural(run->submits),
+           run->allocations, plural(run->allocations));
+    fputs("transfers   ", stdout);
+    print_bytes(run->bytes_uploaded);
+    fputs(" uploaded, ", stdout);
+    print_bytes(run->bytes_read_back);
+    fputs(" read back\nGPU memory  ", stdout);
+    print_bytes(run->weight_bytes);
+    fputs(" weights, ", stdout);
+    print_bytes(run->state_bytes);
+    fputs(" state, ", stdout);
+    print_bytes(run->activation_bytes);
+    fputs(" activations (", stdout);
+    print_bytes(run->peak_live_bytes);
+    puts(" live at the peak)");
+}
+
+static void print_report(const LoadedModel *model, const InputList *inputs, const Timings *times) {
+    print_subject(model, inputs);
+    printf("load        %.1f ms, after %.1f ms to open the device\n", 1000 * model->load_seconds,
+           1000 * model->device_seconds);
+    printf("first run   %.1f ms\n", times->first_ms);
+    printf("median      %.3f ms, of %zu run%s\n", percentile(times, 50), times->count,
+           plural(times->count));
+    printf("spread      min %.3f, p10 %.3f, p90 %.3f, max %.3f ms\n", percentile(times, 0),
+           percentile(times, 10), percentile(times, 90), percentile(times, 100));
+    print_work(pteron_session_last_run(model->session));
+}
+
+static void write_report(const LoadedModel *model, const InputList *inputs, const Timings *times) {
+    JsonWriter json = json_begin();
+    json_string(&json, "device", pteron_device_adapter(model->device)->name);
+    json_string(&json, "method", model->method->name);
+    json_begin_array(&json, "inputs");
+    for (size_t i = 0; i < inputs->count; i++) {
+        pteron_value_info value = value_describe(&model->method->inputs[i], &inputs->tensors[i]);
+        json_begin_object(&json, NULL);
+        value_write_json(&json, &value);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+
+    json_number(&json, "device_ms", 1000 * model->device_seconds);
+    json_number(&json, "load_ms", 1000 * model->load_seconds);
+    json_number(&json, "first_run_ms", times->first_ms);
+    json_count(&json, "runs", times->count);
+    json_number(&json, "min_ms", percentile(times, 0));
+    json_number(&json, "p10_ms", percentile(times, 10));
+    json_number(&json, "median_ms", percentile(times, 50));
+    json_number(&json, "p90_ms", percentile(times, 90));
+    json_number(&json, "max_ms", percentile(times, 100));
+
+    const pteron_run_report *run = pteron_session_last_run(model->session);
+    json_count(&json, "dispatches", run->dispatches);
+    json_count(&json, "submits", run->submits);
+    json_count(&json, "readbacks", run->readbacks);
+    json_count(&json, "allocations", run->allocations);
+    json_count(&json, "bytes_uploaded", run->bytes_uploaded);
+    json_count(&json, "bytes_read_back", run->bytes_read_back);
+    json_count(&json, "weight_bytes", run->weight_bytes);
+    json_count(&json, "state_bytes", run->state_bytes);
+    json_count(&json, "activation_bytes", run->activation_bytes);
+    json_count(&json, "peak_live_bytes", run->peak_live_bytes);
+    json_end(&json);
+}
+
+static bool make_inputs(const Options *options, const pteron_method_info *method,
+                        InputList *out_inputs) {
+    return options->inputs.count > 0 ? inputs_read(options, method, out_inputs)
+                                     : inputs_synthesize(method, out_inputs);
+}
+
+static bool execute_bench(const Options *options) {
+    LoadedModel model = {0};
+    InputList inputs = {0};
+    Timings times = {0};
+    bool ok = model_open(options, &model) && make_inputs(options, model.method, &inputs) &&
+              model_upload(&model, options) && measure(options, &model, &inputs, &times);
+    if (ok) (options->json ? write_report : print_report)(&model, &inputs, &times);
+    free(times.sorted_ms);
+    inputs_release(&inputs);
+    model_release(&model);
+    return ok;
+}
+
+const Command BENCH_COMMAND = {
+    .name = "bench",
+    .summary = "time a model and report its dispatches and memory",
+    .description = "Times a method (forward by default) from host to host: upload, compute and\n"
+                   "readback. Without -i, inputs have their largest shapes; floats are random and\n"
+                   "integers are zero.\n",
+    .syntax.takes_model = true,
+    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(RUNS) |
+                      OPTION(WARMUP) | OPTION(JSON),
+    .execute = execute_bench,
+};

@@ -1,0 +1,139 @@
+#include <stdio.h>
+
+#include "command.h"
+#include "loader.h"
+#include "terminal.h"
+#include "values.h"
+
+typedef struct Inspection {
+    const char *path;
+    const pteron_program *program;
+    const pteron_method_info *only; /* NULL for every method */
+    const char *problem;            /* NULL if the program can run */
+} Inspection;
+
+static size_t method_count(const Inspection *subject) {
+    return subject->only ? 1 : pteron_program_method_count(subject->program);
+}
+
+static const pteron_method_info *method_at(const Inspection *subject, size_t index) {
+    return subject->only ? subject->only : pteron_program_method(subject->program, index);
+}
+
+static void print_values(const char *role, const pteron_value_info *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        printf("  %s%zu: ", role, i);
+        value_print(&values[i]);
+        putchar('\n');
+    }
+}
+
+static void print_method(const pteron_method_info *method) {
+    print_name(method->name);
+    putchar('\n');
+    print_values("input", method->inputs, method->input_count);
+    print_values("output", method->outputs, method->output_count);
+    fputs("  weights: ", stdout);
+    print_bytes(method->weight_bytes);
+    fputs("\n  state: ", stdout);
+    print_bytes(method->state_bytes);
+    printf("\n  delegate calls: %zu\n", method->delegate_calls);
+
+    if (method->operator_count > 0) puts("  operators:");
+    for (size_t i = 0; i < method->operator_count; i++) {
+        const pteron_operator_info *op = &method->operators[i];
+        printf("  %6zu  %-9s  ", op->count, op->delegated ? "delegated" : "kernel");
+        print_name(op->name);
+        puts(op->supported ? "" : "  (unsupported)");
+    }
+}
+
+static void print_inspection(const Inspection *subject) {
+    for (size_t i = 0; i < method_count(subject); i++) {
+        print_method(method_at(subject, i));
+        putchar('\n');
+    }
+    if (subject->problem) {
+        fputs("Pteron cannot run this program: ", stdout);
+        print_name(subject->problem);
+        putchar('\n');
+    } else {
+        puts("Pteron can run this program.");
+    }
+}
+
+static void write_values(JsonWriter *json, const char *key, const pteron_value_info *values,
+                         size_t count) {
+    json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        json_begin_object(json, NULL);
+        value_write_json(json, &values[i]);
+        json_bool(json, "dynamic", values[i].dynamic);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_method(JsonWriter *json, const pteron_method_info *method) {
+    json_begin_object(json, NULL);
+    json_string(json, "name", method->name);
+    write_values(json, "inputs", method->inputs, method->input_count);
+    write_values(json, "outputs", method->outputs, method->output_count);
+    json_count(json, "weight_bytes", method->weight_bytes);
+    json_count(json, "state_bytes", method->state_bytes);
+    json_count(json, "delegate_calls", method->delegate_calls);
+    json_begin_array(json, "operators");
+    for (size_t i = 0; i < method->operator_count; i++) {
+        const pteron_operator_info *op = &method->operators[i];
+        json_begin_object(json, NULL);
+        json_string(json, "name", op->name);
+        json_count(json, "count", op->count);
+        json_bool(json, "delegated", op->delegated);
+        json_bool(json, "supported", op->supported);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void write_inspection(const Inspection *subject) {
+    JsonWriter json = json_begin();
+    json_string(&json, "path", subject->path);
+    json_bool(&json, "runnable", !subject->problem);
+    json_string(&json, "problem", subject->problem);
+    json_begin_array(&json, "methods");
+    for (size_t i = 0; i < method_count(subject); i++) {
+        write_method(&json, method_at(subject, i));
+    }
+    json_end_array(&json);
+    json_end(&json);
+}
+
+static bool inspect(const Options *options, const pteron_program *program) {
+    Inspection subject = {.path = options->model, .program = program};
+    pteron_error error;
+    if (options->method &&
+        pteron_program_find_method(program, options->method, &subject.only, &error) != PTERON_OK) {
+        return FAIL("%s", error.message);
+    }
+    if (pteron_program_check(program, &error) != PTERON_OK) subject.problem = error.message;
+    (options->json ? write_inspection : print_inspection)(&subject);
+    return true;
+}
+
+static bool execute_inspect(const Options *options) {
+    pteron_program *program = NULL;
+    bool ok = program_open(options, &program) && inspect(options, program);
+    pteron_program_release(program);
+    return ok;
+}
+
+const Command INSPECT_COMMAND = {
+    .name = "inspect",
+    .summary = "list a model's methods, shapes, operators and memory",
+    .description = "Describes every method, or the one that -m names, and says whether Pteron can\n"
+                   "run the program. Needs no GPU.\n",
+    .syntax.takes_model = true,
+    .syntax.options = PROGRAM_OPTIONS | OPTION(JSON),
+    .execute = execute_inspect,
+};

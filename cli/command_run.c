@@ -1,0 +1,180 @@
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "classes.h"
+#include "command.h"
+#include "inputs.h"
+#include "loader.h"
+#include "tensor.h"
+#include "terminal.h"
+#include "values.h"
+
+enum {
+    PREVIEW_ELEMENTS = 10,
+    PREVIEW_DIGITS = 6,
+    EXACT_DIGITS = 9, /* enough to read a float32 back unchanged */
+};
+
+static size_t shown_classes(const Options *options, const LabelList *labels) {
+    return options->top < labels->count ? options->top : labels->count;
+}
+
+static void print_classes(const pteron_tensor *scores, const LabelList *labels, size_t shown) {
+    size_t rows = tensor_count(scores) / labels->count;
+    for (size_t row = 0; row < rows; row++) {
+        if (rows > 1) printf("  row %zu\n", row);
+        RankedClass *classes = classes_rank(scores, row, labels->count);
+        for (size_t i = 0; i < shown; i++) {
+            printf("  %6.2f%%  ", 100 * classes[i].probability);
+            print_name(labels->names[classes[i].index]);
+            putchar('\n');
+        }
+        free(classes);
+    }
+}
+
+static void print_preview(pteron_value_kind kind, const pteron_tensor *tensor) {
+    if (kind == PTERON_VALUE_NONE || tensor->size == 0) return;
+    fputs("  ", stdout);
+    if (kind == PTERON_VALUE_STRING) {
+        print_text(tensor->data, tensor->size);
+    } else {
+        size_t count = tensor_count(tensor);
+        for (size_t i = 0; i < count && i < PREVIEW_ELEMENTS; i++) {
+            printf("%s%s", i ? " " : "", format_element(tensor, i, PREVIEW_DIGITS).text);
+        }
+        if (count > PREVIEW_ELEMENTS) fputs(" ...", stdout);
+    }
+    putchar('\n');
+}
+
+static void print_outputs(const Options *options, const LoadedModel *model,
+                          const LabelList *labels) {
+    for (size_t i = 0; i < model->method->output_count; i++) {
+        const pteron_tensor *tensor = &model->outputs[i];
+        pteron_value_info value = value_describe(&model->method->outputs[i], tensor);
+        printf("output%zu: ", i);
+        value_print(&value);
+        putchar('\n');
+        if (labels_fit(labels, tensor)) {
+            print_classes(tensor, labels, shown_classes(options, labels));
+        } else {
+            print_preview(value.kind, tensor);
+        }
+    }
+}
+
+static void write_classes(JsonWriter *json, const pteron_tensor *scores, const LabelList *labels,
+                          size_t shown) {
+    json_begin_array(json, "top");
+    for (size_t row = 0; row < tensor_count(scores) / labels->count; row++) {
+        RankedClass *classes = classes_rank(scores, row, labels->count);
+        json_begin_array(json, NULL);
+        for (size_t i = 0; i < shown; i++) {
+            json_begin_object(json, NULL);
+            json_count(json, "index", classes[i].index);
+            json_string(json, "label", labels->names[classes[i].index]);
+            json_number(json, "score", classes[i].score);
+            json_number(json, "probability", classes[i].probability);
+            json_end_object(json);
+        }
+        json_end_array(json);
+        free(classes);
+    }
+    json_end_array(json);
+}
+
+static void write_elements(JsonWriter *json, pteron_value_kind kind, const pteron_tensor *tensor) {
+    if (kind == PTERON_VALUE_STRING) {
+        json_text(json, "text", tensor->data, tensor->size);
+        return;
+    }
+    json_begin_array(json, "values");
+    for (size_t i = 0; i < tensor_count(tensor); i++) {
+        TensorText element = format_element(tensor, i, EXACT_DIGITS);
+        json_literal(json, NULL, isfinite(tensor_element(tensor, i)) ? element.text : "null");
+    }
+    json_end_array(json);
+}
+
+static void write_outputs(const Options *options, const LoadedModel *model,
+                          const LabelList *labels) {
+    JsonWriter json = json_begin();
+    json_string(&json, "method", model->method->name);
+    json_string(&json, "device", pteron_device_adapter(model->device)->name);
+    json_begin_array(&json, "outputs");
+    for (size_t i = 0; i < model->method->output_count; i++) {
+        const pteron_tensor *tensor = &model->outputs[i];
+        pteron_value_info value = value_describe(&model->method->outputs[i], tensor);
+        json_begin_object(&json, NULL);
+        value_write_json(&json, &value);
+        if (!options->output_folder) write_elements(&json, value.kind, tensor);
+        if (labels_fit(labels, tensor)) {
+            write_classes(&json, tensor, labels, shown_classes(options, labels));
+        }
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_end(&json);
+}
+
+static bool save_outputs(const LoadedModel *model, const char *folder) {
+    size_t capacity = strlen(folder) + sizeof "/output18446744073709551615.npy";
+    char *path = allocate(capacity, 1);
+    bool ok = true;
+    for (size_t i = 0; ok && i < model->method->output_count; i++) {
+        snprintf(path, capacity, "%s/output%zu.npy", folder, i);
+        ok = tensor_save(&model->outputs[i], path);
+    }
+    free(path);
+    return ok;
+}
+
+static bool check_labels(const char *path, const LabelList *labels, const LoadedModel *model) {
+    if (model->method->output_count == 0) {
+        return FAIL("%s has no output to label; leave out --labels", model->method->name);
+    }
+    for (size_t i = 0; i < model->method->output_count; i++) {
+        if (labels_fit(labels, &model->outputs[i])) return true;
+    }
+    const pteron_tensor *first = &model->outputs[0];
+    return FAIL("%s has %zu label%s, but no output has that many classes (output0 is %s); give the "
+                "labels that the model was trained on, one on each line",
+                path, labels->count, plural(labels->count),
+                format_shape(first->shape, first->rank).text);
+}
+
+static bool execute_run(const Options *options) {
+    const char *folder = options->output_folder;
+    LoadedModel model = {0};
+    InputList inputs = {0};
+    LabelList labels = {0};
+    bool ok = model_open(options, &model) && inputs_read(options, model.method, &inputs) &&
+              (!options->labels || labels_read(options->labels, &labels)) &&
+              (!folder || file_make_folder(folder)) && model_upload(&model, options) &&
+              model_run(&model, inputs.tensors) && (!folder || save_outputs(&model, folder)) &&
+              (!options->labels || check_labels(options->labels, &labels, &model));
+    if (ok) (options->json ? write_outputs : print_outputs)(options, &model, &labels);
+    labels_release(&labels);
+    inputs_release(&inputs);
+    model_release(&model);
+    return ok;
+}
+
+const Command RUN_COMMAND = {
+    .name = "run",
+    .summary = "run a model on arrays, pictures or numbers",
+    .description =
+        "Runs a method (forward by default) and prints its outputs. Give one -i for each\n"
+        "input, in order. A PNG or JPEG is scaled and cropped to fit its input.\n"
+        "\n"
+        "  pteron run model.pte -i x.npy -i 0.5 -o results\n"
+        "  pteron run resnet.pte -i cat.jpg --labels imagenet.txt --resize 256 \\\n"
+        "      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n",
+    .syntax.takes_model = true,
+    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(OUTPUT) |
+                      OPTION(LABELS) | OPTION(TOP) | OPTION(JSON),
+    .execute = execute_run,
+};

@@ -1,0 +1,76 @@
+#include "file.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "terminal.h"
+
+static void *or_exit(void *memory) {
+    if (memory) return memory;
+    note("out of memory");
+    exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t count, size_t size) {
+    return or_exit(calloc(count ? count : 1, size));
+}
+
+static FileBytes read_stream(FILE *stream) {
+    FileBytes bytes = {0};
+    for (size_t capacity = 65536;; capacity *= 2) {
+        bytes.data = or_exit(realloc(bytes.data, capacity));
+        bytes.size += fread(bytes.data + bytes.size, 1, capacity - bytes.size, stream);
+        if (bytes.size < capacity) break;
+    }
+    bytes.data[bytes.size] = '\0';
+    return bytes;
+}
+
+bool file_read(const char *path, FileBytes *out_bytes) {
+    *out_bytes = (FileBytes){0};
+    FILE *stream = fopen(path, "rb");
+    if (!stream) return FAIL("cannot read %s: %s", path, strerror(errno));
+
+    FileBytes bytes = read_stream(stream);
+    bool ok = !ferror(stream) || FAIL("cannot read %s: %s", path, strerror(errno));
+    fclose(stream);
+    if (ok) {
+        *out_bytes = bytes;
+    } else {
+        free(bytes.data);
+    }
+    return ok;
+}
+
+bool file_write(const char *path, const void *header, size_t header_size, const void *body,
+                size_t body_size) {
+    FILE *stream = fopen(path, "wb");
+    if (!stream) return FAIL("cannot write %s: %s", path, strerror(errno));
+
+    bool written = fwrite(header, 1, header_size, stream) == header_size &&
+                   (body_size == 0 || fwrite(body, 1, body_size, stream) == body_size);
+    bool closed = fclose(stream) == 0;
+    return (written && closed) || FAIL("cannot write %s: %s", path, strerror(errno));
+}
+
+static bool make_one_folder(const char *path) {
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        return S_ISDIR(status.st_mode) || FAIL("%s is not a folder; choose another path", path);
+    }
+    return mkdir(path, 0777) == 0 || FAIL("cannot make the folder %s: %s", path, strerror(errno));
+}
+
+bool file_make_folder(const char *path) {
+    char *prefix = allocate(strlen(path) + 1, 1);
+    bool ok = true;
+    for (size_t i = 0; ok && path[i]; i++) {
+        if (i > 0 && path[i] == '/') ok = make_one_folder(prefix);
+        prefix[i] = path[i];
+    }
+    free(prefix);
+    return ok && make_one_folder(path);
+}

@@ -1,0 +1,22 @@
+/* Memory and files. Like everything in the CLI that can fail, these say why on stderr. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Zeroed memory, even for a count of 0. Running out ends the command with status 1. */
+__attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
+
+typedef struct FileBytes {
+    char *data; /* the caller's to free; a NUL follows the last byte */
+    size_t size;
+} FileBytes;
+
+/* Reads to the end, so the path can name a pipe. */
+bool file_read(const char *path, FileBytes *out_bytes);
+
+bool file_write(const char *path, const void *header, size_t header_size, const void *body,
+                size_t body_size);
+
+/* Makes a folder and those above it, unless they exist. */
+bool file_make_folder(const char *path);

@@ -1,0 +1,18 @@
+/* The tensors for a method's inputs. Release the list even if making it fails. */
+#pragma once
+
+#include "options.h"
+#include "pteron.h"
+
+typedef struct InputList {
+    pteron_tensor *tensors;
+    size_t count;
+} InputList;
+
+/* From the -i options. The library, not this, judges their shapes and dtypes. */
+bool inputs_read(const Options *options, const pteron_method_info *method, InputList *out_inputs);
+
+/* At the upper bound of each shape. Floats are random; all else is zero, a valid index. */
+bool inputs_synthesize(const pteron_method_info *method, InputList *out_inputs);
+
+void inputs_release(InputList *inputs);

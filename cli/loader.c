@@ -1,0 +1,101 @@
+#include "loader.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "terminal.h"
+
+static bool succeeded(pteron_status status, const pteron_error *error) {
+    return status == PTERON_OK || FAIL("%s", error->message);
+}
+
+bool program_open(const Options *options, pteron_program **out_program) {
+    pteron_source *data = allocate(options->data.count, sizeof *data);
+    for (size_t i = 0; i < options->data.count; i++) {
+        data[i].path = options->data.items[i];
+    }
+    pteron_source source = {.path = options->model};
+    pteron_program_options program_options = {
+        .size = sizeof program_options,
+        .data = data,
+        .data_count = options->data.count,
+    };
+    pteron_error error;
+    pteron_status status = pteron_program_open(&source, &program_options, out_program, &error);
+    free(data);
+    return succeeded(status, &error);
+}
+
+bool model_open(const Options *options, LoadedModel *out_model) {
+    *out_model = (LoadedModel){0};
+    double start = monotonic_seconds();
+    if (!program_open(options, &out_model->program)) return false;
+
+    pteron_error error;
+    pteron_status status = pteron_program_check(out_model->program, &error);
+    if (status == PTERON_OK) {
+        status = pteron_program_find_method(out_model->program, options->method, &out_model->method,
+                                            &error);
+    }
+    if (!succeeded(status, &error)) return false;
+
+    out_model->outputs = allocate(out_model->method->output_count, sizeof(pteron_tensor));
+    out_model->load_seconds = monotonic_seconds() - start;
+    return true;
+}
+
+static bool open_device(LoadedModel *model, const char *adapter) {
+    double start = monotonic_seconds();
+    pteron_device_options options = {.size = sizeof options, .adapter = adapter};
+    pteron_error error;
+    if (!succeeded(pteron_device_open(&options, &model->device, &error), &error)) return false;
+    model->device_seconds = monotonic_seconds() - start;
+
+    const pteron_adapter_info *info = pteron_device_adapter(model->device);
+    if (info->kind == PTERON_ADAPTER_SOFTWARE) {
+        note("using a software adapter, %s, which is far slower than a GPU", info->name);
+    }
+    return true;
+}
+
+static void show_progress(void *bar, uint64_t done, uint64_t total) {
+    progress_update(bar, done, total);
+}
+
+bool model_upload(LoadedModel *model, const Options *options) {
+    if (!open_device(model, options->device)) return false;
+
+    double start = monotonic_seconds();
+    ProgressBar bar = progress_begin("Loading");
+    pteron_model_options model_options = {
+        .size = sizeof model_options,
+        .on_progress = show_progress,
+        .context = &bar,
+    };
+    pteron_model *weights = NULL;
+    pteron_error error;
+    pteron_status status =
+        pteron_model_load(model->device, model->program, &model_options, &weights, &error);
+    if (status == PTERON_OK) status = pteron_session_create(weights, &model->session, &error);
+    pteron_model_release(weights); /* the session keeps them */
+    progress_end(&bar);
+    model->load_seconds += monotonic_seconds() - start;
+    return succeeded(status, &error);
+}
+
+bool model_run(LoadedModel *model, const pteron_tensor *inputs) {
+    const pteron_method_info *method = model->method;
+    memset(model->outputs, 0, method->output_count * sizeof *model->outputs);
+    pteron_run_options options = {.size = sizeof options, .method = method->name};
+    pteron_error error;
+    pteron_status status = pteron_session_run(model->session, &options, inputs, method->input_count,
+                                              model->outputs, method->output_count, &error);
+    return succeeded(status, &error);
+}
+
+void model_release(LoadedModel *model) {
+    pteron_session_release(model->session);
+    pteron_device_release(model->device);
+    pteron_program_release(model->program);
+    free(model->outputs);
+}

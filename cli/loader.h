@@ -1,0 +1,27 @@
+/* From the options to a session that is ready to run. */
+#pragma once
+
+#include "options.h"
+#include "pteron.h"
+
+/* Opens the .pte with its .ptd files, whether or not it can run. */
+bool program_open(const Options *options, pteron_program **out_program);
+
+/* Loading has two steps, so that a mistake in the inputs is found before the slow one. */
+typedef struct LoadedModel {
+    pteron_program *program;
+    const pteron_method_info *method;
+    pteron_tensor *outputs; /* of the latest run */
+    pteron_device *device;
+    pteron_session *session;
+    double device_seconds; /* to open the device */
+    double load_seconds;   /* to read the file and bring the weights to the GPU */
+} LoadedModel;
+
+/* Reads the program and finds the method. Release the model even if this fails. */
+bool model_open(const Options *options, LoadedModel *out_model);
+/* Opens the device and brings the model onto it. */
+bool model_upload(LoadedModel *model, const Options *options);
+/* `inputs` has one tensor for each input of the method. */
+bool model_run(LoadedModel *model, const pteron_tensor *inputs);
+void model_release(LoadedModel *model);

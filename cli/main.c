@@ -1,0 +1,93 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "command.h"
+#include "terminal.h"
+
+typedef enum ExitStatus {
+    STATUS_DONE = 0,
+    STATUS_FAILED = 1,
+    STATUS_WRONG_USAGE = 2,
+} ExitStatus;
+
+static const Command *const COMMANDS[] = {
+    &RUN_COMMAND,
+    &INSPECT_COMMAND,
+    &BENCH_COMMAND,
+    &DEVICES_COMMAND,
+};
+
+static void print_overview(FILE *stream) {
+    fputs("Usage: pteron COMMAND [OPTION]...\n"
+          "\n"
+          "Runs ExecuTorch programs (.pte) on a GPU through WebGPU.\n"
+          "\n"
+          "Commands:\n",
+          stream);
+    for (size_t i = 0; i < ARRAY_LENGTH(COMMANDS); i++) {
+        fprintf(stream, "  %-10s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
+    }
+    fputs("\n"
+          "'pteron COMMAND --help' lists its options; 'pteron --version' prints the version.\n"
+          "\n"
+          "Environment:\n"
+          "  PTERON_DEVICE          the adapter: an index or part of a name\n"
+          "  PTERON_LIMITS=default  keep to WebGPU's default limits and features\n"
+          "\n"
+          "Exit status: 0 done, 1 failed, 2 wrong usage.\n",
+          stream);
+}
+
+static void print_help(const Command *command) {
+    printf("Usage: pteron %s %s[OPTION]...\n\n%s\nOptions:\n", command->name,
+           command->syntax.takes_model ? "MODEL.pte " : "", command->description);
+    options_print_help(command->syntax);
+}
+
+static ExitStatus execute(const Command *command, int argc, char **argv) {
+    Options options;
+    ExitStatus status = STATUS_DONE;
+    if (!options_parse(command->syntax, argc, argv, &options)) {
+        status = STATUS_WRONG_USAGE;
+    } else if (options.help) {
+        print_help(command);
+    } else if (!command->execute(&options)) {
+        status = STATUS_FAILED;
+    }
+    options_release(&options);
+    return status;
+}
+
+static ExitStatus dispatch(int argc, char **argv) {
+    if (argc < 2) {
+        print_overview(stderr);
+        return STATUS_WRONG_USAGE;
+    }
+    const char *word = argv[1];
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_overview(stdout);
+        return STATUS_DONE;
+    }
+    if (strcmp(word, "--version") == 0) {
+        printf("pteron %s\n", pteron_version());
+        return STATUS_DONE;
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(COMMANDS); i++) {
+        if (strcmp(word, COMMANDS[i]->name) == 0) return execute(COMMANDS[i], argc - 1, argv + 1);
+    }
+    note("'%s' is not a command; see 'pteron --help'", word);
+    return STATUS_WRONG_USAGE;
+}
+
+int main(int argc, char **argv) {
+    /* Unbuffered, a message would leave one character at a time. */
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+
+    ExitStatus status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        note("cannot write the results: %s", strerror(errno));
+        status = STATUS_FAILED;
+    }
+    return (int)status;
+}

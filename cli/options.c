@@ -1,0 +1,231 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "terminal.h"
+
+enum {
+    MAX_COUNT = 1000000,
+    FIRST_LONG_CODE = 256, /* getopt's code for a long option is this plus its id */
+    OPERAND_CODE = 1,
+};
+
+typedef struct OptionRow {
+    char letter;
+    const char *name;
+    const char *argument;
+    const char *help;
+    const char *expects; /* said of an argument that does not parse */
+} OptionRow;
+
+static const char SIZE_SYNTAX[] = "N or HEIGHTxWIDTH, from 1 to 16384";
+static const char COUNT_SYNTAX[] = "a whole number from 1 to 1000000";
+
+static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
+    [OPTION_INPUT] = {'i', "input", "INPUT", "a .npy file, a picture or a number; once for each",
+                      NULL},
+    [OPTION_OUTPUT] = {'o', "output", "DIR", "write output0.npy, output1.npy... there", "a folder"},
+    [OPTION_METHOD] = {'m', "method", "NAME", "the method to use", NULL},
+    [OPTION_DATA] = {'d', "data", "FILE", "a .ptd file of external weights; can be repeated", NULL},
+    [OPTION_DEVICE] = {0, "device", "ADAPTER", "an index or part of a name from 'pteron devices'",
+                       NULL},
+    [OPTION_LABELS] = {0, "labels", "FILE", "print the top classes; FILE names one on each line",
+                       NULL},
+    [OPTION_TOP] = {0, "top", "N", "how many classes to print (default 5)", COUNT_SYNTAX},
+    [OPTION_RUNS] = {0, "runs", "N", "timed runs (default: 3 seconds' worth, 5 to 1000)",
+                     COUNT_SYNTAX},
+    [OPTION_WARMUP] = {0, "warmup", "N", "untimed runs after the first (default 2)",
+                       "a whole number from 0 to 1000000"},
+    [OPTION_RESIZE] = {0, "resize", "N|HxW", "scale a picture's shorter side to N, or both sides",
+                       SIZE_SYNTAX},
+    [OPTION_CROP] = {0, "crop", "N|HxW", "then keep its center (default: the input's size)",
+                     SIZE_SYNTAX},
+    [OPTION_FILTER] = {0, "filter", "NAME", "resize with bilinear (default) or bicubic",
+                       "bilinear or bicubic"},
+    [OPTION_MEAN] = {0, "mean", "R,G,B", "subtract this from pixels scaled to 0..1 (default 0)",
+                     "one number, or one for each channel with commas between"},
+    [OPTION_STD] = {0, "std", "R,G,B", "then divide by this deviation (default 1)",
+                    "one number above 0, or one for each channel with commas between"},
+    [OPTION_JSON] = {0, "json", NULL, "report in JSON", NULL},
+    [OPTION_HELP] = {'h', "help", NULL, "show this help", NULL},
+};
+
+static bool accepts(Syntax syntax, int id) {
+    return id == OPTION_HELP || (syntax.options >> id & 1);
+}
+
+/* Reads digits and moves `*text` past them. */
+static bool scan_whole(const char **text, long least, long most, long *out_value) {
+    if (!isdigit((unsigned char)**text)) return false;
+    char *end = NULL;
+    *out_value = strtol(*text, &end, 10);
+    *text = end;
+    return *out_value >= least && *out_value <= most;
+}
+
+static bool parse_count(const char *text, long least, size_t *out_count) {
+    long count = 0;
+    if (!scan_whole(&text, least, MAX_COUNT, &count) || *text) return false;
+    *out_count = (size_t)count;
+    return true;
+}
+
+/* A single number leaves the width at 0. */
+static bool parse_extent(const char *text, Extent *out_extent) {
+    long height = 0;
+    long width = 0;
+    if (!scan_whole(&text, 1, PICTURE_MAX_SIDE, &height)) return false;
+    if (*text == 'x') {
+        text++;
+        if (!scan_whole(&text, 1, PICTURE_MAX_SIDE, &width)) return false;
+    }
+    *out_extent = (Extent){(int)height, (int)width};
+    return !*text;
+}
+
+static bool parse_crop(const char *text, Extent *out_crop) {
+    if (!parse_extent(text, out_crop)) return false;
+    if (!out_crop->width) out_crop->width = out_crop->height;
+    return true;
+}
+
+static bool parse_filter(const char *text, ResizeFilter *out_filter) {
+    bool bicubic = strcmp(text, "bicubic") == 0;
+    *out_filter = bicubic ? FILTER_BICUBIC : FILTER_BILINEAR;
+    return bicubic || strcmp(text, "bilinear") == 0;
+}
+
+static bool parse_channels(const char *text, float above, ChannelValues *out_channels) {
+    *out_channels = (ChannelValues){0};
+    while (out_channels->count < PICTURE_MAX_CHANNELS) {
+        char *end = NULL;
+        float value = strtof(text, &end);
+        if (end == text || !isfinite(value) || value <= above) return false;
+        out_channels->values[out_channels->count++] = value;
+        if (*end != ',') return !*end;
+        text = end + 1;
+    }
+    return false;
+}
+
+static bool store(OptionId id, const char *text, Options *options) {
+    switch (id) {
+    case OPTION_INPUT: options->inputs.items[options->inputs.count++] = text; return true;
+    case OPTION_OUTPUT: options->output_folder = text; return *text != '\0';
+    case OPTION_METHOD: options->method = text; return true;
+    case OPTION_DATA: options->data.items[options->data.count++] = text; return true;
+    case OPTION_DEVICE: options->device = text; return true;
+    case OPTION_LABELS: options->labels = text; return true;
+    case OPTION_TOP: return parse_count(text, 1, &options->top);
+    case OPTION_RUNS: return parse_count(text, 1, &options->runs);
+    case OPTION_WARMUP: return parse_count(text, 0, &options->warmup);
+    case OPTION_RESIZE: return parse_extent(text, &options->picture.resize);
+    case OPTION_CROP: return parse_crop(text, &options->picture.crop);
+    case OPTION_FILTER: return parse_filter(text, &options->picture.filter);
+    case OPTION_MEAN: return parse_channels(text, -INFINITY, &options->picture.mean);
+    case OPTION_STD: return parse_channels(text, 0, &options->picture.deviation);
+    case OPTION_JSON: options->json = true; return true;
+    case OPTION_HELP: options->help = true; return true;
+    case OPTION_COUNT: break;
+    }
+    return false;
+}
+
+typedef struct GetoptTables {
+    char letters[2 * OPTION_COUNT + 3];
+    struct option names[OPTION_COUNT + 1];
+} GetoptTables;
+
+static GetoptTables make_getopt_tables(Syntax syntax) {
+    /* '-' hands over operands where they stand, and ':' keeps getopt from printing. */
+    GetoptTables tables = {.letters = "-:"};
+    char *letter = tables.letters + strlen(tables.letters);
+    struct option *name = tables.names;
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const OptionRow *row = &OPTION_ROWS[id];
+        if (!accepts(syntax, id)) continue;
+        *name++ = (struct option){
+            .name = row->name,
+            .has_arg = row->argument ? required_argument : no_argument,
+            .val = FIRST_LONG_CODE + id,
+        };
+        if (row->letter) *letter++ = row->letter;
+        if (row->letter && row->argument) *letter++ = ':';
+    }
+    return tables;
+}
+
+static OptionId id_of_code(int code) {
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (code == OPTION_ROWS[id].letter) return (OptionId)id;
+    }
+    return (OptionId)(code - FIRST_LONG_CODE);
+}
+
+static bool take_operand(Syntax syntax, const char *command, const char *text, Options *options) {
+    if (!syntax.takes_model || options->model) {
+        return FAIL("unexpected argument '%s'; see 'pteron %s --help'", text, command);
+    }
+    options->model = text;
+    return true;
+}
+
+static bool take_option(int code, char **argv, Options *options) {
+    const char *command = argv[0];
+    const char *word = argv[optind - 1];
+    if (code == ':') return FAIL("%s needs a value; see 'pteron %s --help'", word, command);
+    if (code == '?') {
+        char letter[] = {'-', (char)optopt, '\0'};
+        bool is_long = optopt == 0 || optopt >= FIRST_LONG_CODE;
+        return FAIL("'%s' is not an option of %s; see 'pteron %s --help'", is_long ? word : letter,
+                    command, command);
+    }
+    OptionId id = id_of_code(code);
+    const OptionRow *row = &OPTION_ROWS[id];
+    return store(id, optarg, options) ||
+           FAIL("--%s takes %s, not '%s'", row->name, row->expects, optarg);
+}
+
+bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options) {
+    *out_options = (Options){
+        .data.items = (const char **)allocate((size_t)argc, sizeof(const char *)),
+        .inputs.items = (const char **)allocate((size_t)argc, sizeof(const char *)),
+        .top = 5,
+        .warmup = 2,
+    };
+    GetoptTables tables = make_getopt_tables(syntax);
+    for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
+        bool ok = code == OPERAND_CODE ? take_operand(syntax, argv[0], optarg, out_options)
+                                       : take_option(code, argv, out_options);
+        if (!ok) return false;
+        if (out_options->help) return true;
+    }
+    for (int after_dashes = optind; after_dashes < argc; after_dashes++) {
+        if (!take_operand(syntax, argv[0], argv[after_dashes], out_options)) return false;
+    }
+    if (syntax.takes_model && !out_options->model) {
+        return FAIL("%s needs a .pte file; see 'pteron %s --help'", argv[0], argv[0]);
+    }
+    return true;
+}
+
+void options_release(Options *options) {
+    free((void *)options->data.items);
+    free((void *)options->inputs.items);
+}
+
+void options_print_help(Syntax syntax) {
+    const int help_column = 25;
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        const OptionRow *row = &OPTION_ROWS[id];
+        if (!accepts(syntax, id)) continue;
+        int column = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
+        column += printf("--%s %s", row->name, row->argument ? row->argument : "");
+        printf("%*s%s\n", help_column - column, "", row->help);
+    }
+}

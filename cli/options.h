@@ -1,0 +1,65 @@
+/* The options of every command, in one table that drives both parsing and --help. */
+#pragma once
+
+#include "picture.h"
+
+/* In the order of --help. */
+typedef enum OptionId {
+    OPTION_INPUT,
+    OPTION_OUTPUT,
+    OPTION_METHOD,
+    OPTION_DATA,
+    OPTION_DEVICE,
+    OPTION_LABELS,
+    OPTION_TOP,
+    OPTION_RUNS,
+    OPTION_WARMUP,
+    OPTION_RESIZE,
+    OPTION_CROP,
+    OPTION_FILTER,
+    OPTION_MEAN,
+    OPTION_STD,
+    OPTION_JSON,
+    OPTION_HELP,
+    OPTION_COUNT,
+} OptionId;
+
+typedef uint64_t OptionSet;
+
+#define OPTION(name) ((OptionSet)1 << OPTION_##name)
+#define PROGRAM_OPTIONS (OPTION(METHOD) | OPTION(DATA))
+#define INPUT_OPTIONS \
+    (OPTION(INPUT) | OPTION(RESIZE) | OPTION(CROP) | OPTION(FILTER) | OPTION(MEAN) | OPTION(STD))
+
+typedef struct StringList {
+    const char **items;
+    size_t count;
+} StringList;
+
+/* Strings are borrowed from argv, and NULL when not given. */
+typedef struct Options {
+    const char *model;
+    const char *method;
+    StringList data;
+    const char *device;
+    StringList inputs;
+    PictureOptions picture;
+    const char *output_folder;
+    const char *labels;
+    size_t top;
+    size_t runs; /* 0 leaves it to the command */
+    size_t warmup;
+    bool json;
+    bool help;
+} Options;
+
+typedef struct Syntax {
+    OptionSet options; /* besides --help */
+    bool takes_model;
+} Syntax;
+
+/* `argv[0]` is the command's name. Release the options even if this fails. */
+bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options);
+void options_release(Options *options);
+
+void options_print_help(Syntax syntax);

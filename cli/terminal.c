@@ -1,0 +1,98 @@
+#include "terminal.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "utf8.h"
+
+static const double SECONDS_BEFORE_PROGRESS = 0.25;
+static const double SECONDS_BETWEEN_DRAWS = 0.1;
+
+static void write_escaped(FILE *stream, const char *text, size_t size) {
+    for (size_t at = 0; at < size;) {
+        Utf8Character character = utf8_decode(text + at, size - at);
+        if (character.valid && !utf8_is_control(character.code)) {
+            fwrite(text + at, 1, character.length, stream);
+        } else if (character.code == '\n') {
+            fputs("\\n", stream);
+        } else if (character.length == 1) {
+            fprintf(stream, "\\x%02" PRIx32, character.code);
+        } else {
+            fprintf(stream, "\\u%04" PRIx32, character.code);
+        }
+        at += character.length;
+    }
+}
+
+void note(const char *format, ...) {
+    char line[8192];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+
+    fputs("pteron: ", stderr);
+    write_escaped(stderr, line, strlen(line));
+    fputc('\n', stderr);
+}
+
+void print_text(const char *text, size_t size) {
+    write_escaped(stdout, text, size);
+}
+
+void print_name(const char *name) {
+    print_text(name, strlen(name));
+}
+
+void print_bytes(uint64_t bytes) {
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    if (bytes < 1024) {
+        printf("%" PRIu64 " B", bytes);
+        return;
+    }
+    double amount = (double)bytes / 1024;
+    size_t unit = 0;
+    for (; amount >= 1024 && unit + 1 < ARRAY_LENGTH(units); unit++) {
+        amount /= 1024;
+    }
+    printf("%.1f %s", amount, units[unit]);
+}
+
+double monotonic_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+ProgressBar progress_begin(const char *label) {
+    return (ProgressBar){
+        .label = label,
+        .next_draw = monotonic_seconds() + SECONDS_BEFORE_PROGRESS,
+        .enabled = isatty(STDERR_FILENO),
+    };
+}
+
+void progress_update(ProgressBar *bar, uint64_t done, uint64_t total) {
+    static const char full[] = "##############################";
+    const int width = (int)sizeof full - 1;
+    double now = monotonic_seconds();
+    if (!bar->enabled || now < bar->next_draw) return;
+
+    double fraction = done < total ? (double)done / (double)total : 1;
+    fprintf(stderr, "\r%s [%-*.*s] %3.0f%%", bar->label, width, (int)(fraction * width), full,
+            fraction * 100);
+    fflush(stderr);
+    bar->next_draw = now + SECONDS_BETWEEN_DRAWS;
+    bar->drawn = true;
+}
+
+void progress_end(ProgressBar *bar) {
+    if (!bar->drawn) return;
+    fputs("\r\033[K", stderr);
+    fflush(stderr);
+    bar->drawn = false;
+}

@@ -1,0 +1,39 @@
+/* Text for people: results on stdout; errors, notes and progress on stderr. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Prints "pteron: " and a line on stderr, with control characters escaped. */
+__attribute__((format(printf, 1, 2))) void note(const char *format, ...);
+
+/* Says why and is false, so that a failure reads `return FAIL(...)`. */
+#define FAIL(...) (note(__VA_ARGS__), false)
+
+/* These print text from a file on stdout, with control characters escaped. */
+void print_text(const char *text, size_t size);
+void print_name(const char *name);
+
+/* Prints a size such as "97.5 MiB". */
+void print_bytes(uint64_t bytes);
+
+static inline const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+double monotonic_seconds(void);
+
+/* A bar on stderr. It appears only on a terminal, and only once the work has proved slow. */
+typedef struct ProgressBar {
+    const char *label;
+    double next_draw;
+    bool enabled;
+    bool drawn;
+} ProgressBar;
+
+ProgressBar progress_begin(const char *label);
+void progress_update(ProgressBar *bar, uint64_t done, uint64_t total);
+void progress_end(ProgressBar *bar);

@@ -1,0 +1,98 @@
+# Each target sets up what it needs, so all of them work in a fresh clone: see docs/building.md.
+
+TOOLS ?= .tools
+VENV ?= $(TOOLS)/venv
+MESA ?= $(TOOLS)/mesa
+PYTHON ?= python3
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+BIN := $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
+export CMAKE_GENERATOR ?= Ninja
+
+CONFIGURE = $(BIN)/cmake -S . --log-level=NOTICE -DPython_EXECUTABLE="$(abspath $(BIN))/python" \
+	$(CMAKE_FLAGS)
+COMPILE = $(BIN)/cmake --build $(1) --parallel $(JOBS)
+WITH_ADAPTER = scripts/with-adapter --mesa "$(MESA)"
+RUN_PYTHON = PYTHONPATH="$(CURDIR)/python" $(WITH_ADAPTER) $(BIN)/python
+PYTEST = $(RUN_PYTHON) -m pytest
+IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
+
+C_FILES = $(sort $(shell find include src cli examples tests -name '*.[ch]'))
+
+.PHONY: all demo demo-resnet50 test test-c test-python test-cli test-install conformance bench \
+	lint lint-c lint-python format clean
+# Targets share build folders and the cores; each step is parallel within itself.
+.NOTPARALLEL:
+
+all: $(VENV)/.has-build
+	@scripts/install-system compiler
+	@scripts/install-system stb || echo "Until then, build/pteron does not read pictures." >&2
+	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release
+	$(call COMPILE,build)
+
+demo: all
+	$(WITH_ADAPTER) build/pteron run examples/fashion/model.pte \
+		-i examples/fashion/ankle_boot.png --labels examples/fashion/labels.txt
+
+demo-resnet50: all $(VENV)/.has-examples
+	$(RUN_PYTHON) examples/resnet50/classify.py $(ARGS)
+
+test: test-c test-python test-cli test-install
+
+test-c: all
+	@scripts/install-system cmocka
+	$(CONFIGURE) -B build/sanitize -DPTERON_SANITIZE=ON -DPTERON_TESTS=ON
+	$(call COMPILE,build/sanitize)
+	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/sanitize --parallel $(JOBS) \
+		--output-on-failure --no-tests=error
+
+test-python test-cli: test-%: all $(VENV)/.has-test
+	$(PYTEST) $(IN_PARALLEL) tests/$* $(ARGS)
+
+test-install: all
+	$(WITH_ADAPTER) scripts/check-install $(BIN)/python
+
+conformance: all $(VENV)/.has-test
+	$(PYTEST) tests/conformance $(ARGS)
+
+bench: all $(VENV)/.has-test
+	$(RUN_PYTHON) -m bench $(ARGS)
+
+lint: lint-c lint-python
+
+lint-c: $(VENV)/.has-build $(VENV)/.has-lint
+	@scripts/install-system compiler stb cmocka
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/python scripts/check_includes.py
+	$(CONFIGURE) -B build/lint -DCMAKE_BUILD_TYPE=Release -DPTERON_WERROR=ON -DPTERON_TESTS=ON
+	$(call COMPILE,build/lint)
+	find src cli examples tests -name '*.c' | xargs -n 1 -P $(JOBS) \
+		$(BIN)/clang-tidy --quiet -p build/lint --extra-arg-before=-I"$(CURDIR)/include"
+
+# mypy reads the types of the packages that the benchmarks and examples import.
+lint-python: $(VENV)/.has-lint $(VENV)/.has-examples
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict python/pteron bench examples scripts
+
+format: $(VENV)/.has-lint
+	@$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/ruff format
+
+clean:
+	rm -rf build
+
+INSTALL_PYTHON = @PYTHON="$(PYTHON)" scripts/install-python "$(VENV)"
+
+$(VENV)/.has-build: pyproject.toml scripts/build-requirements.txt
+	$(INSTALL_PYTHON) --group build -r scripts/build-requirements.txt
+	@touch $@
+
+$(VENV)/.has-test $(VENV)/.has-lint: $(VENV)/.has-%: pyproject.toml
+	$(INSTALL_PYTHON) --group $*
+	@touch $@
+
+$(VENV)/.has-examples: pyproject.toml examples/resnet50/requirements.txt
+	$(INSTALL_PYTHON) --group test -r examples/resnet50/requirements.txt
+	@touch $@

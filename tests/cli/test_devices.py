@@ -1,0 +1,36 @@
+from command import NO_ADAPTER, invoke, refuse, report, succeed
+
+KINDS = ["discrete", "integrated", "other", "software"]
+
+
+def test_adapters_are_listed_best_first():
+    adapters = report("devices")["adapters"]
+    assert adapters
+    assert [adapter["index"] for adapter in adapters] == list(range(len(adapters)))
+    ranks = [KINDS.index(adapter["kind"]) for adapter in adapters]
+    assert ranks == sorted(ranks)
+    assert adapters[0]["max_binding_bytes"] >= 128 << 20
+
+    text = succeed("devices")
+    for adapter in adapters:
+        assert f"{adapter['index']}: {adapter['name']}\n   {adapter['kind']}," in text
+
+
+def test_an_adapter_is_chosen_by_index_or_name(echo):
+    name = report("devices")["adapters"][0]["name"]
+    run = ("run", echo(1), "-i", 1)
+    assert report(*run, "--device", 0, env={"PTERON_DEVICE": "abacus"})["device"] == name
+    assert report(*run, env={"PTERON_DEVICE": name[:8].upper()})["device"] == name
+    assert "abacus" in refuse(*run, "--device", "abacus")
+
+
+def test_a_software_adapter_is_announced(echo):
+    software = report("devices")["adapters"][0]["kind"] == "software"
+    done = invoke("run", echo(1), "-i", 1, "--device", 0)
+    assert done.returncode == 0
+    assert ("using a software adapter" in done.stderr) == software
+
+
+def test_no_adapter(echo):
+    assert "adapter" in refuse("devices", env=NO_ADAPTER)
+    assert "adapter" in refuse("run", echo(1), "-i", 1, env=NO_ADAPTER)

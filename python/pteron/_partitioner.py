@@ -1,8 +1,19 @@
 """ExecuTorch's Vulkan partitioner, kept away from what it would get wrong."""
 
+import functools
 from typing import Any
 
+import torch
+from executorch.backends.vulkan._passes.insert_dtype_promotion import BINARY_OPS
 from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
+from executorch.backends.vulkan.patterns import fusable_patterns
+from executorch.exir.dialects._ops import ops
+
+# The backend registers these without the cache that it gives them, and so traces its patterns
+# again for each blob, at two seconds a time.
+for _pattern in fusable_patterns.values():
+    if _pattern.get_graphs_fn is not None:
+        _pattern.get_graphs_fn = functools.cache(_pattern.get_graphs_fn)
 
 
 def state_names(program: Any) -> list[str]:
@@ -14,11 +25,41 @@ def state_names(program: Any) -> list[str]:
 
 class CarefulVulkanPartitioner(VulkanPartitioner):  # type: ignore[misc]
     def partition(self, exported_program: Any) -> Any:
+        # The partitioner can refuse an operator, but not one call of it.
+        self.operator_blocklist = {
+            node.target
+            for node in exported_program.graph.nodes
+            if _loses_its_scales(node) or _loses_its_integers(node)
+        }
         result = super().partition(exported_program)
+
         program = result.tagged_exported_program
-        # A blob that owns a buffer loses its updates. Left outside, it is an input and an output.
         state = state_names(program)
         for node in program.graph.find_nodes(op="placeholder"):
-            if node.name in state:
+            # A blob that owns a buffer drops its updates, and one cannot own a constant that the
+            # program returns. Left outside, either is an ordinary input of the blob.
+            if node.name in state or program.graph.output_node() in node.users:
                 node.meta.pop("delegation_tag", None)
+            # The backend's passes fail on a blob whose inputs all carry their value like this.
+            if _is_tensor(node):
+                node.meta["val"].constant = None
         return result
+
+
+def _loses_its_scales(node: Any) -> bool:
+    """The backend rewrites `addmm` as `linear`, whatever its beta and alpha."""
+    return node.target == ops.edge.aten.addmm.default and any(
+        scale != 1 for scale in node.kwargs.values()
+    )
+
+
+def _loses_its_integers(node: Any) -> bool:
+    """The backend promotes any two different dtypes to float32."""
+    if node.target not in BINARY_OPS:
+        return False
+    dtypes = {operand.meta["val"].dtype for operand in node.all_input_nodes if _is_tensor(operand)}
+    return len(dtypes) > 1 and not any(dtype.is_floating_point for dtype in dtypes)
+
+
+def _is_tensor(node: Any) -> bool:
+    return isinstance(node.meta.get("val"), torch.Tensor)

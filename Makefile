@@ -15,7 +15,8 @@ CONFIGURE = $(BIN)/cmake -S . --log-level=NOTICE -DPython_EXECUTABLE="$(abspath 
 COMPILE = $(BIN)/cmake --build $(1) --parallel $(JOBS)
 WITH_ADAPTER = scripts/with-adapter --mesa "$(MESA)"
 RUN_PYTHON = PYTHONPATH="$(CURDIR)/python" $(WITH_ADAPTER) $(BIN)/python
-PYTEST = $(RUN_PYTHON) -m pytest
+# Below this level, PyTorch's tracer buries a failure in empty log lines.
+PYTEST = $(RUN_PYTHON) -m pytest --log-level=WARNING
 IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
 
 C_FILES = $(sort $(shell find include src cli examples tests -name '*.[ch]'))

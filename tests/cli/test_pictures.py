@@ -60,7 +60,7 @@ def test_normalization(echo, saved, given_to):
 
 
 @pytest.mark.parametrize("kernel", ["bilinear", "bicubic"])
-@pytest.mark.parametrize("size", [(301, 450), (97, 64), (21, 25)])
+@pytest.mark.parametrize("size", [(900, 1200), (97, 64), (21, 25)])
 def test_resize_and_crop_follow_torchvision(kernel, size, echo, saved, given_to):
     picture = noise(*size)
     resized = transforms.resize(picture, 37, InterpolationMode(kernel))

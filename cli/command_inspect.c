@@ -101,6 +101,7 @@ static void write_inspection(const Inspection *subject) {
     json_string(&json, "path", subject->path);
     json_bool(&json, "runnable", !subject->problem);
     json_string(&json, "problem", subject->problem);
+    json_string(&json, "warning", pteron_program_warning(subject->program));
     json_begin_array(&json, "methods");
     for (size_t i = 0; i < method_count(subject); i++) {
         write_method(&json, method_at(subject, i));

@@ -23,7 +23,11 @@ bool program_open(const Options *options, pteron_program **out_program) {
     pteron_error error;
     pteron_status status = pteron_program_open(&source, &program_options, out_program, &error);
     free(data);
-    return succeeded(status, &error);
+    if (!succeeded(status, &error)) return false;
+
+    const char *warning = pteron_program_warning(*out_program);
+    if (warning) note("warning: %s", warning);
+    return true;
 }
 
 bool model_open(const Options *options, LoadedModel *out_model) {

@@ -6,7 +6,8 @@ from itertools import count
 import numpy as np
 import pytest
 import torch
-from executorch.exir import ExecutorchBackendConfig, to_edge
+from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
+from executorch.exir import ExecutorchBackendConfig, to_edge, to_edge_transform_and_lower
 from torch.export import Dim
 
 import pteron
@@ -79,6 +80,18 @@ def external(tmp_path_factory):
     program.write_tensor_data_to_file(str(folder))
     [weights] = folder.glob("*.ptd")
     return layer, folder / "model.pte", weights
+
+
+@pytest.fixture(scope="session")
+def sliced_constant(tmp_path_factory):
+    """A Vulkan blob whose weight is part of a larger tensor, which the exporter stores whole."""
+    layer = torch.nn.Linear(4, 2, bias=False)
+    layer.weight = torch.nn.Parameter(torch.arange(400.0).reshape(100, 4)[50:52])
+    exported = torch.export.export(layer, (torch.ones(1, 4),))
+    edge = to_edge_transform_and_lower(exported, partitioner=[VulkanPartitioner()])
+    path = tmp_path_factory.mktemp("sliced_constant") / "model.pte"
+    path.write_bytes(edge.to_executorch().buffer)
+    return path
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from command import NO_ADAPTER, refuse, report, succeed
+from command import NO_ADAPTER, invoke, refuse, report, succeed
 
 
 def tensor(shape, dynamic):
@@ -53,6 +53,12 @@ def test_external_weights(external):
     program = report("inspect", model, "-d", weights)
     assert program["runnable"]
     assert program["methods"][0]["weight_bytes"] == layer.weight.nbytes + layer.bias.nbytes
+
+
+def test_a_fault_of_the_exporter_is_a_warning(arithmetic, sliced_constant):
+    assert report("inspect", arithmetic)["warning"] is None
+    warning = report("inspect", sliced_constant)["warning"]
+    assert f"pteron: warning: {warning}\n" in invoke("inspect", sliced_constant).stderr
 
 
 def test_every_unsupported_operator_is_listed(arithmetic, renamed):

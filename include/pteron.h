@@ -159,6 +159,9 @@ PTERON_API void pteron_program_release(pteron_program *program);
 /* Fails, as pteron_model_load would, if the program cannot run on any device. */
 PTERON_API pteron_status pteron_program_check(const pteron_program *program, pteron_error *error);
 
+/* A sentence on a fault of the exporter that may make results wrong, or NULL. */
+PTERON_API const char *pteron_program_warning(const pteron_program *program);
+
 PTERON_API size_t pteron_program_method_count(const pteron_program *program);
 /* NULL if there is no such method. The result lives as long as the program. */
 PTERON_API const pteron_method_info *pteron_program_method(const pteron_program *program,

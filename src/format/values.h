@@ -16,6 +16,7 @@ typedef struct FileTensor {
     bool has_data; /* a constant, or state with an initial value */
     FileRange data;
     const char *missing_key; /* set if the data is in a .ptd that was not given */
+    bool is_cut_from_larger; /* the exporter stored a slice's whole storage, and lost its offset */
 
     bool is_planned; /* it has a place in the exporter's memory plan */
     uint64_t arena;

@@ -49,11 +49,7 @@ static bool find_data(Decoder *d, FlatTable constant, FileTensor *tensor) {
         FileRange rest = {.offset = d->raw_bytes.offset + offset, .size = d->raw_bytes.size - offset};
         TRY(attach_data(tensor, rest, d->error));
     }
-    /* The exporter stores a slice's whole storage and drops its offset, so any answer is a guess. */
-    if (length > tensor->data.size && tensor->data.size > 0)
-        return FAIL(d->error, FORMAT,
-                    "a constant is a slice of a larger tensor, and the Vulkan exporter lost its "
-                    "offset; clone() it before exporting, as pteron.export does");
+    tensor->is_cut_from_larger = length > tensor->data.size && tensor->data.size > 0;
     return true;
 }
 

@@ -1,0 +1,91 @@
+/* The little of WebGPU that Pteron uses.
+ *
+ * WebGPU reports errors apart from the calls that cause them, so most of these return nothing.
+ * gpu_check collects what went wrong, and gpu_submit never submits after an error. Only gpu_wait
+ * and gpu_time block, and only the native front end calls them. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct Gpu Gpu;
+typedef struct GpuBuffer GpuBuffer;
+typedef struct GpuPipeline GpuPipeline;
+typedef struct GpuBindGroup GpuBindGroup;
+
+enum { GPU_MAX_STORAGE_BINDINGS = 8, GPU_BINDING_ALIGNMENT = 256, GPU_MAX_GROUPS_PER_AXIS = 65535 };
+
+typedef struct GpuInfo {
+    pteron_adapter_info adapter;
+    uint32_t workgroup_bytes;
+    uint32_t subgroup_size; /* the least that a shader can get; 1 if there are no subgroups */
+} GpuInfo;
+
+bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_t *out_count, Error *error);
+/* `adapter` is NULL, an index or part of a name. */
+bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *error);
+void gpu_close(Gpu *gpu);
+const GpuInfo *gpu_info(const Gpu *gpu);
+bool gpu_check(Gpu *gpu, Error *error);
+
+typedef enum GpuUsage { GPU_STORAGE, GPU_PARAMETERS, GPU_READBACK } GpuUsage;
+
+/* Zeroed; NULL on failure. Sizes and offsets are multiples of 4. */
+GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *error);
+void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer);
+void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *bytes, size_t size);
+bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error);
+
+/* Binding 0 holds the parameters, and storage buffers follow. The entry point is `main`. */
+typedef struct GpuShader {
+    const char *source;
+    int storage_count;
+    unsigned writable; /* a bit for each storage buffer */
+    bool uses_subgroups;
+    GpuPipeline *pipeline; /* the result; the Gpu owns it */
+} GpuShader;
+
+/* Compiles them all at once. */
+bool gpu_compile(Gpu *gpu, GpuShader *shaders, size_t count, Error *error);
+
+typedef struct GpuBinding {
+    GpuBuffer *buffer;
+    uint64_t offset;
+    uint64_t size;
+} GpuBinding;
+
+GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings, int count);
+void gpu_unbind(Gpu *gpu, GpuBindGroup *group);
+
+typedef struct GpuDispatch {
+    const GpuPipeline *pipeline;
+    GpuBindGroup *bindings;
+    uint32_t grid[2];
+} GpuDispatch;
+
+typedef struct GpuCopy {
+    GpuBuffer *from;
+    GpuBuffer *to;
+    uint64_t offset; /* in both */
+    uint64_t size;
+} GpuCopy;
+
+/* One command buffer: the dispatches, then the copies. */
+bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
+                size_t copy_count, Error *error);
+/* Runs the dispatches, each timed by itself. It needs an adapter with timestamps. */
+bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out_seconds, Error *error);
+
+/* A read of a GPU_READBACK buffer. It must not move while it is pending. */
+typedef struct GpuRead {
+    GpuBuffer *buffer;
+    size_t size;
+    uint64_t submission;
+    bool is_pending;
+    bool has_failed;
+} GpuRead;
+
+void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read);
+void gpu_wait(Gpu *gpu, GpuRead *read);
+/* The bytes of a read that is no longer pending, until gpu_read_end. NULL on failure. */
+const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error);
+void gpu_read_end(Gpu *gpu, GpuRead *read);

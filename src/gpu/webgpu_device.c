@@ -1,0 +1,257 @@
+/* Finding adapters, and opening a device on one. */
+#include "gpu/webgpu_device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { MAX_ADAPTERS = 32 };
+
+/* wgpu offers subgroups as an extension of its own. */
+#define FEATURE_SUBGROUPS ((WGPUFeatureName)WGPUNativeFeature_Subgroup)
+
+typedef struct Adapter {
+    WGPUAdapter handle;
+    GpuInfo info;
+} Adapter;
+
+typedef struct Adapters {
+    Adapter items[MAX_ADAPTERS];
+    size_t count;
+} Adapters;
+
+static int length_of(WGPUStringView view) {
+    if (!view.data) return 0;
+    return (int)(view.length == WGPU_STRLEN ? strlen(view.data) : view.length);
+}
+
+static const char *backend_name(WGPUBackendType backend) {
+    switch (backend) {
+    case WGPUBackendType_Vulkan: return "Vulkan";
+    case WGPUBackendType_Metal: return "Metal";
+    case WGPUBackendType_D3D12: return "D3D12";
+    default: return "other";
+    }
+}
+
+static pteron_adapter_kind adapter_kind(WGPUAdapterType type) {
+    switch (type) {
+    case WGPUAdapterType_DiscreteGPU: return PTERON_ADAPTER_DISCRETE;
+    case WGPUAdapterType_IntegratedGPU: return PTERON_ADAPTER_INTEGRATED;
+    case WGPUAdapterType_CPU: return PTERON_ADAPTER_SOFTWARE;
+    default: return PTERON_ADAPTER_OTHER;
+    }
+}
+
+static void take_limits(GpuInfo *info, const WGPULimits *limits) {
+    info->adapter.max_binding_bytes = MIN(limits->maxStorageBufferBindingSize, limits->maxBufferSize);
+    info->workgroup_bytes = limits->maxComputeWorkgroupStorageSize;
+}
+
+static GpuInfo describe(const WebGpu *api, WGPUAdapter adapter) {
+    WGPUAdapterInfo native = {0};
+    api->AdapterGetInfo(adapter, &native);
+    GpuInfo info = {.adapter = {
+                        .kind = adapter_kind(native.adapterType),
+                        .subgroups = api->AdapterHasFeature(adapter, FEATURE_SUBGROUPS),
+                        .float16 = api->AdapterHasFeature(adapter, WGPUFeatureName_ShaderF16),
+                        .timestamps = api->AdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery),
+                    }};
+    pteron_adapter_info *out = &info.adapter;
+    (void)snprintf(out->name, sizeof out->name, "%.*s", length_of(native.device), native.device.data);
+    (void)snprintf(out->driver, sizeof out->driver, "%.*s", length_of(native.description), native.description.data);
+    (void)snprintf(out->backend, sizeof out->backend, "%s", backend_name(native.backendType));
+    info.subgroup_size = out->subgroups ? MAX(native.subgroupMinSize, 4U) : 1;
+    api->AdapterInfoFreeMembers(native);
+
+    WGPULimits limits = {0};
+    api->AdapterGetLimits(adapter, &limits);
+    take_limits(&info, &limits);
+    return info;
+}
+
+/* The preferred adapter comes first. */
+static bool find_adapters(WebGpu *api, WGPUInstance *out_instance, Adapters *adapters, Error *error) {
+    adapters->count = 0;
+    TRY(webgpu_load(api, error));
+    WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
+                                 .backends = WGPUInstanceBackend_Primary,
+                                 .flags = WGPUInstanceFlag_DiscardHalLabels};
+    *out_instance = api->CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
+    if (!*out_instance) return FAIL(error, DEVICE, "WebGPU did not start; reinstall the GPU's driver");
+
+    size_t count = api->InstanceEnumerateAdapters(*out_instance, NULL, NULL);
+    WGPUAdapter *handles = (WGPUAdapter *)calloc(count + 1, sizeof(WGPUAdapter));
+    TRY(handles);
+    api->InstanceEnumerateAdapters(*out_instance, NULL, handles);
+    for (size_t i = 0; i < count && handles[i]; i++) {
+        if (adapters->count == MAX_ADAPTERS) {
+            api->AdapterRelease(handles[i]);
+            continue;
+        }
+        Adapter adapter = {handles[i], describe(api, handles[i])};
+        size_t at = adapters->count++;
+        for (; at > 0 && adapters->items[at - 1].info.adapter.kind > adapter.info.adapter.kind; at--)
+            adapters->items[at] = adapters->items[at - 1];
+        adapters->items[at] = adapter;
+    }
+    free((void *)handles);
+    return true;
+}
+
+static void release_adapters(const WebGpu *api, const Adapters *adapters) {
+    for (size_t i = 0; i < adapters->count; i++) api->AdapterRelease(adapters->items[i].handle);
+}
+
+bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_t *out_count, Error *error) {
+    WebGpu api;
+    WGPUInstance instance = NULL;
+    Adapters adapters;
+    bool found = find_adapters(&api, &instance, &adapters, error);
+    for (size_t i = 0; i < MIN(capacity, adapters.count); i++)
+        out_adapters[i] = adapters.items[i].info.adapter;
+    *out_count = adapters.count;
+    release_adapters(&api, &adapters);
+    if (instance) api.InstanceRelease(instance);
+    return found;
+}
+
+static const Adapter *choose_adapter(const Adapters *adapters, const char *wanted, Error *error) {
+    if (adapters->count == 0) {
+        error_set(error, PTERON_ERROR_DEVICE,
+                  "no GPU adapter was found; install a Vulkan driver for your GPU, or Mesa's "
+                  "lavapipe to run without one");
+        return NULL;
+    }
+    if (!wanted || !*wanted) return &adapters->items[0];
+
+    char *end;
+    unsigned long index = strtoul(wanted, &end, 10);
+    if (!*end && index < adapters->count) return &adapters->items[index];
+    for (size_t i = 0; (*end || index >= MAX_ADAPTERS) && i < adapters->count; i++)
+        if (strcasestr(adapters->items[i].info.adapter.name, wanted)) return &adapters->items[i];
+
+    error_set(error, PTERON_ERROR_DEVICE, "no adapter matches '%s'; choose one of", wanted);
+    for (size_t i = 0; i < adapters->count; i++)
+        error_append(error, "%s %zu (%s)", i ? "," : "", i, adapters->items[i].info.adapter.name);
+    return NULL;
+}
+
+static void on_error(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message,
+                     void *context, void *unused) {
+    (void)device, (void)unused;
+    Gpu *gpu = context;
+    pthread_mutex_lock(&gpu->failure_lock);
+    if (type == WGPUErrorType_OutOfMemory)
+        error_set(&gpu->failure, PTERON_ERROR_MEMORY,
+                  "GPU memory ran out; close other programs, or use a smaller model or input");
+    else
+        error_set(&gpu->failure, PTERON_ERROR_DEVICE, "the GPU refused a command: %.*s",
+                  length_of(message), message.data);
+    pthread_mutex_unlock(&gpu->failure_lock);
+}
+
+static void on_lost(const WGPUDevice *device, WGPUDeviceLostReason reason, WGPUStringView message,
+                    void *context, void *unused) {
+    (void)device, (void)reason, (void)unused;
+    Gpu *gpu = context;
+    pthread_mutex_lock(&gpu->failure_lock);
+    gpu->is_lost = true;
+    error_set(&gpu->failure, PTERON_ERROR_DEVICE, "the GPU was lost (%.*s); open the device again",
+              length_of(message), message.data);
+    pthread_mutex_unlock(&gpu->failure_lock);
+}
+
+static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStringView message,
+                      void *context, void *error) {
+    if (status == WGPURequestDeviceStatus_Success)
+        ((Gpu *)context)->device = device;
+    else
+        error_set(error, PTERON_ERROR_DEVICE, "the adapter did not open (%.*s); update its driver",
+                  length_of(message), message.data);
+}
+
+static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, Error *error) {
+    const WebGpu *api = &gpu->api;
+    gpu->info = adapter->info;
+    pteron_adapter_info *used = &gpu->info.adapter;
+    if (default_limits) {
+        used->subgroups = used->float16 = used->timestamps = false;
+        gpu->info.subgroup_size = 1;
+    }
+    WGPUFeatureName features[2];
+    size_t feature_count = 0;
+    if (used->subgroups) features[feature_count++] = FEATURE_SUBGROUPS;
+    if (used->timestamps) features[feature_count++] = WGPUFeatureName_TimestampQuery;
+
+    WGPULimits limits = {0};
+    api->AdapterGetLimits(adapter->handle, &limits);
+    WGPUDeviceDescriptor descriptor = {
+        .requiredFeatureCount = feature_count,
+        .requiredFeatures = features,
+        .requiredLimits = default_limits ? NULL : &limits,
+        .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_lost, .userdata1 = gpu},
+        .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = gpu},
+    };
+    /* wgpu answers before it returns. */
+    api->AdapterRequestDevice(adapter->handle, &descriptor,
+                              (WGPURequestDeviceCallbackInfo){NULL, WGPUCallbackMode_AllowSpontaneous, on_device, gpu, error});
+    if (!gpu->device) return FAIL(error, DEVICE, "the adapter did not open; update its driver");
+    gpu->queue = api->DeviceGetQueue(gpu->device);
+    api->DeviceGetLimits(gpu->device, &limits);
+    take_limits(&gpu->info, &limits);
+
+    /* A software adapter would turn a stray index into a stray access of this process. */
+    gpu->checks_shaders = used->kind == PTERON_ADAPTER_SOFTWARE || getenv("PTERON_CHECK_SHADERS");
+    return true;
+}
+
+bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *error) {
+    *out_gpu = NULL;
+    Gpu *gpu = calloc(1, sizeof *gpu);
+    TRY(gpu);
+    pthread_mutex_init(&gpu->failure_lock, NULL);
+
+    Adapters adapters;
+    bool found = find_adapters(&gpu->api, &gpu->instance, &adapters, error);
+    const Adapter *chosen = found ? choose_adapter(&adapters, adapter, error) : NULL;
+    bool opened = chosen && open_device(gpu, chosen, default_limits, error);
+    release_adapters(&gpu->api, &adapters);
+    if (opened)
+        *out_gpu = gpu;
+    else
+        gpu_close(gpu);
+    return opened;
+}
+
+void gpu_close(Gpu *gpu) {
+    if (!gpu) return;
+    const WebGpu *api = &gpu->api;
+    for (size_t i = 0; i < gpu->pipelines.count; i++)
+        if (gpu->pipelines.items[i]->handle) api->ComputePipelineRelease(gpu->pipelines.items[i]->handle);
+    for (size_t i = 0; i < gpu->layouts.count; i++) {
+        api->PipelineLayoutRelease(gpu->layouts.items[i].pipeline);
+        api->BindGroupLayoutRelease(gpu->layouts.items[i].bindings);
+    }
+    if (gpu->queue) api->QueueRelease(gpu->queue);
+    if (gpu->device) api->DeviceRelease(gpu->device);
+    if (gpu->instance) api->InstanceRelease(gpu->instance);
+    pthread_mutex_destroy(&gpu->failure_lock);
+    arena_free(&gpu->arena);
+    free(gpu);
+}
+
+const GpuInfo *gpu_info(const Gpu *gpu) {
+    return &gpu->info;
+}
+
+bool gpu_check(Gpu *gpu, Error *error) {
+    pthread_mutex_lock(&gpu->failure_lock);
+    bool is_sound = !error_is_set(&gpu->failure);
+    if (!is_sound) error_set(error, gpu->failure.status, "%s", gpu->failure.message);
+    if (!gpu->is_lost) error_clear(&gpu->failure);
+    pthread_mutex_unlock(&gpu->failure_lock);
+    return is_sound;
+}

@@ -1,0 +1,98 @@
+/* Compiling shaders, and binding buffers to them. */
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "gpu/webgpu_device.h"
+
+enum { MAX_COMPILER_THREADS = 16, COMPILER_STACK_BYTES = 8 << 20 };
+
+static bool find_layout(Gpu *gpu, const GpuShader *shader, Layout *out_layout) {
+    for (size_t i = 0; i < gpu->layouts.count; i++) {
+        *out_layout = gpu->layouts.items[i];
+        if (out_layout->storage_count == shader->storage_count && out_layout->writable == shader->writable)
+            return true;
+    }
+
+    WGPUBindGroupLayoutEntry entries[1 + GPU_MAX_STORAGE_BINDINGS] = {
+        {.visibility = WGPUShaderStage_Compute, .buffer.type = WGPUBufferBindingType_Uniform}};
+    for (int i = 0; i < shader->storage_count; i++)
+        entries[1 + i] = (WGPUBindGroupLayoutEntry){
+            .binding = (uint32_t)(1 + i),
+            .visibility = WGPUShaderStage_Compute,
+            .buffer.type = shader->writable >> i & 1U ? WGPUBufferBindingType_Storage
+                                                      : WGPUBufferBindingType_ReadOnlyStorage};
+    Layout layout = {.storage_count = shader->storage_count, .writable = shader->writable};
+    layout.bindings = gpu->api.DeviceCreateBindGroupLayout(
+        gpu->device, &(WGPUBindGroupLayoutDescriptor){.entryCount = 1 + (size_t)shader->storage_count, .entries = entries});
+    layout.pipeline = gpu->api.DeviceCreatePipelineLayout(
+        gpu->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &layout.bindings});
+    *out_layout = layout;
+    return LIST_PUSH(&gpu->arena, &gpu->layouts, layout);
+}
+
+static void compile(Gpu *gpu, const GpuShader *shader) {
+    WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL, .code = {shader->source, WGPU_STRLEN}};
+    /* Plans prove every address, and kernels check the indices that come from data. */
+    WGPUShaderRuntimeChecks checks =
+        gpu->checks_shaders ? WGPUShaderRuntimeChecks_BoundsChecks : WGPUShaderRuntimeChecks_None;
+    WGPUShaderModule module = gpu->api.DeviceCreateShaderModuleTrusted(
+        gpu->device, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain}, checks);
+    shader->pipeline->handle = gpu->api.DeviceCreateComputePipeline(
+        gpu->device, &(WGPUComputePipelineDescriptor){
+                         .layout = shader->pipeline->layout.pipeline,
+                         .compute = {.module = module, .entryPoint = {"main", WGPU_STRLEN}},
+                     });
+    gpu->api.ShaderModuleRelease(module);
+}
+
+typedef struct Compilation {
+    Gpu *gpu;
+    const GpuShader *shaders;
+    size_t count;
+    atomic_size_t next;
+} Compilation;
+
+static void *compile_until_done(void *context) {
+    Compilation *work = context;
+    for (size_t i = work->next++; i < work->count; i = work->next++) compile(work->gpu, &work->shaders[i]);
+    return NULL;
+}
+
+/* wgpu has no asynchronous compilation, so threads of our own stand in for it. */
+bool gpu_compile(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
+    if (count == 0) return true;
+    for (size_t i = 0; i < count; i++) {
+        TRY(shaders[i].pipeline = ARENA_NEW(&gpu->arena, GpuPipeline, 1));
+        TRY(find_layout(gpu, &shaders[i], &shaders[i].pipeline->layout));
+        TRY(LIST_PUSH(&gpu->arena, &gpu->pipelines, shaders[i].pipeline));
+    }
+
+    Compilation work = {.gpu = gpu, .shaders = shaders, .count = count};
+    long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    size_t wanted = MIN(count, (size_t)MIN(MAX(processors, 1), MAX_COMPILER_THREADS));
+    pthread_t helpers[MAX_COMPILER_THREADS];
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, COMPILER_STACK_BYTES);
+    size_t started = 0;
+    while (started + 1 < wanted && pthread_create(&helpers[started], &attributes, compile_until_done, &work) == 0)
+        started++;
+    pthread_attr_destroy(&attributes);
+    compile_until_done(&work);
+    while (started) pthread_join(helpers[--started], NULL);
+    return gpu_check(gpu, error);
+}
+
+GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings, int count) {
+    WGPUBindGroupEntry entries[1 + GPU_MAX_STORAGE_BINDINGS];
+    for (int i = 0; i < count; i++)
+        entries[i] = (WGPUBindGroupEntry){.binding = (uint32_t)i, .buffer = (WGPUBuffer)bindings[i].buffer,
+                                          .offset = bindings[i].offset, .size = bindings[i].size};
+    WGPUBindGroupDescriptor descriptor = {.layout = pipeline->layout.bindings, .entryCount = (size_t)count, .entries = entries};
+    return (GpuBindGroup *)gpu->api.DeviceCreateBindGroup(gpu->device, &descriptor);
+}
+
+void gpu_unbind(Gpu *gpu, GpuBindGroup *group) {
+    if (group) gpu->api.BindGroupRelease((WGPUBindGroup)group);
+}

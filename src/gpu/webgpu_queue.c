@@ -1,0 +1,142 @@
+/* Buffers, and the work that moves through the queue. */
+#include "base/numbers.h"
+#include "gpu/webgpu_device.h"
+
+enum { MAX_TIMED_DISPATCHES = 1024 };
+
+static GpuBuffer *create_buffer(Gpu *gpu, WGPUBufferUsage usage, uint64_t size, Error *error) {
+    WGPUBuffer buffer = gpu->api.DeviceCreateBuffer(gpu->device, &(WGPUBufferDescriptor){.usage = usage, .size = size});
+    if (gpu_check(gpu, error)) return (GpuBuffer *)buffer;
+    gpu_buffer_release(gpu, (GpuBuffer *)buffer);
+    return NULL;
+}
+
+GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *error) {
+    WGPUBufferUsage flags = WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc;
+    if (usage == GPU_PARAMETERS) flags = WGPUBufferUsage_Uniform;
+    if (usage == GPU_READBACK) flags = WGPUBufferUsage_MapRead;
+    return create_buffer(gpu, flags | WGPUBufferUsage_CopyDst, size, error);
+}
+
+void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer) {
+    if (buffer) gpu->api.BufferRelease((WGPUBuffer)buffer);
+}
+
+void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *bytes, size_t size) {
+    if (size) gpu->api.QueueWriteBuffer(gpu->queue, (WGPUBuffer)buffer, offset, bytes, size);
+}
+
+/* wgpu aborts the process if a submit fails, so none is tried after an error. */
+static bool finish_and_submit(Gpu *gpu, WGPUCommandEncoder encoder, Error *error) {
+    WGPUCommandBuffer commands = gpu->api.CommandEncoderFinish(encoder, NULL);
+    gpu->api.CommandEncoderRelease(encoder);
+    bool is_sound = gpu_check(gpu, error);
+    if (is_sound) gpu->last_submission = gpu->api.QueueSubmitForIndex(gpu->queue, 1, &commands);
+    gpu->api.CommandBufferRelease(commands);
+    return is_sound;
+}
+
+bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error) {
+    WGPUCommandEncoder encoder = gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL);
+    gpu->api.CommandEncoderClearBuffer(encoder, (WGPUBuffer)buffer, 0, WGPU_WHOLE_SIZE);
+    return finish_and_submit(gpu, encoder, error);
+}
+
+static void encode_pass(const WebGpu *api, WGPUCommandEncoder encoder, const GpuDispatch *dispatches,
+                        size_t count, const WGPUPassTimestampWrites *timestamps) {
+    WGPUComputePassEncoder pass =
+        api->CommandEncoderBeginComputePass(encoder, &(WGPUComputePassDescriptor){.timestampWrites = timestamps});
+    for (size_t i = 0; i < count; i++) {
+        const GpuDispatch *dispatch = &dispatches[i];
+        if (i == 0 || dispatch->pipeline != dispatch[-1].pipeline)
+            api->ComputePassEncoderSetPipeline(pass, dispatch->pipeline->handle);
+        api->ComputePassEncoderSetBindGroup(pass, 0, (WGPUBindGroup)dispatch->bindings, 0, NULL);
+        api->ComputePassEncoderDispatchWorkgroups(pass, dispatch->grid[0], dispatch->grid[1], 1);
+    }
+    api->ComputePassEncoderEnd(pass);
+    api->ComputePassEncoderRelease(pass);
+}
+
+static void encode_copy(const WebGpu *api, WGPUCommandEncoder encoder, GpuCopy copy) {
+    api->CommandEncoderCopyBufferToBuffer(encoder, (WGPUBuffer)copy.from, copy.offset,
+                                          (WGPUBuffer)copy.to, copy.offset, copy.size);
+}
+
+bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
+                size_t copy_count, Error *error) {
+    WGPUCommandEncoder encoder = gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL);
+    if (count) encode_pass(&gpu->api, encoder, dispatches, count, NULL);
+    for (size_t i = 0; i < copy_count; i++) encode_copy(&gpu->api, encoder, copies[i]);
+    return finish_and_submit(gpu, encoder, error);
+}
+
+static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *context, void *unused) {
+    (void)message, (void)unused;
+    GpuRead *read = context;
+    read->has_failed = status != WGPUMapAsyncStatus_Success;
+    read->is_pending = false;
+}
+
+void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
+    *read = (GpuRead){buffer, size, gpu->last_submission, .is_pending = true};
+    WGPUBufferMapCallbackInfo callback = {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_mapped, .userdata1 = read};
+    gpu->api.BufferMapAsync((WGPUBuffer)buffer, WGPUMapMode_Read, 0, size, callback);
+}
+
+void gpu_wait(Gpu *gpu, GpuRead *read) {
+    while (read->is_pending && !gpu->is_lost) gpu->api.DevicePoll(gpu->device, true, &read->submission);
+}
+
+const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
+    if (!gpu_check(gpu, error)) return NULL;
+    if (read->is_pending || read->has_failed) {
+        error_set(error, PTERON_ERROR_DEVICE, "the GPU did not return its results; open the device again");
+        return NULL;
+    }
+    return gpu->api.BufferGetConstMappedRange((WGPUBuffer)read->buffer, 0, read->size);
+}
+
+void gpu_read_end(Gpu *gpu, GpuRead *read) {
+    if (read->buffer && !read->has_failed && !gpu->is_lost) gpu->api.BufferUnmap((WGPUBuffer)read->buffer);
+    *read = (GpuRead){0};
+}
+
+static bool time_into(Gpu *gpu, const GpuDispatch *dispatches, uint32_t count, GpuCopy ticks,
+                      double *out_seconds, Error *error) {
+    const WebGpu *api = &gpu->api;
+    WGPUQuerySet queries = api->DeviceCreateQuerySet(
+        gpu->device, &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = 2 * count});
+    WGPUCommandEncoder encoder = api->DeviceCreateCommandEncoder(gpu->device, NULL);
+    for (uint32_t i = 0; i < count; i++)
+        encode_pass(api, encoder, &dispatches[i], 1, &(WGPUPassTimestampWrites){NULL, queries, 2 * i, 2 * i + 1});
+    api->CommandEncoderResolveQuerySet(encoder, queries, 0, 2 * count, (WGPUBuffer)ticks.from, 0);
+    encode_copy(api, encoder, ticks);
+    bool submitted = finish_and_submit(gpu, encoder, error);
+
+    GpuRead read = {0};
+    if (submitted) gpu_read_start(gpu, ticks.to, (size_t)ticks.size, &read);
+    gpu_wait(gpu, &read);
+    const uint64_t *stamps = submitted ? (const void *)gpu_read_bytes(gpu, &read, error) : NULL;
+    double tick = 1e-9 * api->QueueGetTimestampPeriod(gpu->queue);
+    for (size_t i = 0; stamps && i < count; i++)
+        out_seconds[i] = tick * (double)(MAX(stamps[2 * i + 1], stamps[2 * i]) - stamps[2 * i]);
+    gpu_read_end(gpu, &read);
+    api->QuerySetRelease(queries);
+    return stamps;
+}
+
+bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out_seconds, Error *error) {
+    if (!gpu->info.adapter.timestamps)
+        return FAIL(error, DEVICE, "this device has no timestamps; use an adapter that has, at its own limits");
+    GpuCopy ticks = {.size = 2 * sizeof(uint64_t) * MAX_TIMED_DISPATCHES};
+    ticks.from = create_buffer(gpu, WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc, ticks.size, error);
+    ticks.to = gpu_buffer_create(gpu, GPU_READBACK, ticks.size, error);
+    bool timed = ticks.from && ticks.to;
+    for (size_t done = 0; timed && done < count; done += MAX_TIMED_DISPATCHES) {
+        uint32_t batch = (uint32_t)MIN(count - done, (size_t)MAX_TIMED_DISPATCHES);
+        timed = time_into(gpu, dispatches + done, batch, ticks, out_seconds + done, error);
+    }
+    gpu_buffer_release(gpu, ticks.from);
+    gpu_buffer_release(gpu, ticks.to);
+    return timed;
+}

@@ -1,0 +1,126 @@
+/* Builders add primitives to a graph, and hold their shape rules. They accept anything that a file
+ * can say: a rank or axis that makes no sense fails the graph, and a size becomes a check. Axes can
+ * be negative, as in PyTorch. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* Sizes */
+
+static inline Sym sym_int(Graph *g, int64_t value) {
+    return sym_constant(&g->symbols, number_integer(value));
+}
+
+static inline Sym sym_real(Graph *g, double value) {
+    return sym_constant(&g->symbols, number_real(value));
+}
+
+static inline Sym sym_binary(Graph *g, SymOp op, Sym a, Sym b) {
+    return sym_apply(&g->symbols, op, a, b, SYM_ZERO);
+}
+
+static inline Sym sym_select(Graph *g, Sym condition, Sym if_true, Sym if_false) {
+    return sym_apply(&g->symbols, SYM_SELECT, condition, if_true, if_false);
+}
+
+#define sym_add(g, a, b) sym_binary(g, SYM_ADD, a, b)
+#define sym_sub(g, a, b) sym_binary(g, SYM_SUB, a, b)
+#define sym_mul(g, a, b) sym_binary(g, SYM_MUL, a, b)
+#define sym_div(g, a, b) sym_binary(g, SYM_FLOOR_DIV, a, b)
+#define sym_min(g, a, b) sym_binary(g, SYM_MIN, a, b)
+#define sym_max(g, a, b) sym_binary(g, SYM_MAX, a, b)
+#define sym_equal(g, a, b) sym_binary(g, SYM_EQUAL, a, b)
+#define sym_less(g, a, b) sym_binary(g, SYM_LESS, a, b)
+#define sym_not(g, a) sym_equal(g, a, SYM_ZERO)
+#define sym_at_most(g, a, b) sym_not(g, sym_less(g, b, a))
+#define sym_and(g, a, b) sym_mul(g, a, b)
+#define sym_or(g, a, b) sym_max(g, a, b)
+
+Sym sym_product(Graph *g, const Sym *factors, int count);
+Sym size_of(Graph *g, const Node *x, int64_t axis);
+Sym element_count(Graph *g, const Node *x);
+/* The axis counted from the front. A rank of 0 counts as 1. */
+int normalize_axis(Graph *g, int64_t axis, int rank);
+Shape shape_insert(Graph *g, Shape shape, int axis, Sym size);
+Shape shape_remove(Shape shape, int axis);
+Shape broadcast_shapes(Graph *g, Shape a, Shape b);
+bool require_rank(Graph *g, const Node *x, int lowest, int highest);
+
+#define SHAPE(...) ((Shape){(int)COUNT_OF(((Sym[]){__VA_ARGS__})), {__VA_ARGS__}})
+#define ORDER(...) ((const int[MAX_RANK]){__VA_ARGS__})
+
+/* Leaves and views */
+
+Node *build_constant(Graph *g, FileRange range, DType dtype, Shape shape);
+Node *build_iota(Graph *g, Sym count);
+/* One size can be the constant -1. */
+Node *build_reshape(Graph *g, Node *x, Shape shape);
+Node *build_unsqueeze(Graph *g, Node *x, int64_t axis);
+Node *build_permute(Graph *g, Node *x, const int *order);
+Node *build_move_axis(Graph *g, Node *x, int64_t from, int64_t to);
+Node *build_transpose(Graph *g, Node *x, int64_t first, int64_t second);
+Node *build_expand(Graph *g, Node *x, Shape shape);
+/* `length` elements from `start`, all of which must exist. The step can be negative. */
+Node *build_slice(Graph *g, Node *x, int64_t axis, Sym start, Sym length, int64_t step);
+Node *build_select(Graph *g, Node *x, int64_t axis, Sym index);
+Node *build_flip(Graph *g, Node *x, int64_t axis);
+/* Strides and offset count elements of `x` in row-major order. */
+Node *build_restride(Graph *g, Node *x, Shape shape, const Sym *strides, Sym offset);
+Node *build_choose(Graph *g, Sym condition, Node *if_true, Node *if_false);
+/* One element, for the host. Unless it comes straight from an input, this ends the stage. */
+Sym build_item(Graph *g, Node *x, Sym position);
+
+/* Elementwise. Operands broadcast, and integers become floats if any other operand is one. */
+
+Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape);
+Node *build_float(Graph *g, double value);
+Node *build_integer(Graph *g, int64_t value);
+Node *build_number(Graph *g, Sym value);
+Node *build_unary(Graph *g, Op op, Node *x);
+Node *build_binary(Graph *g, Op op, Node *a, Node *b);
+Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false);
+/* To F32 or I32, whichever `dtype` is computed in. */
+Node *build_promote(Graph *g, Node *x, DType dtype);
+/* As a result of type `dtype` is: narrow integers wrap. Floats keep their precision. */
+Node *build_narrow(Graph *g, Node *x, DType dtype);
+/* As an explicit cast is: 16-bit floats are rounded too. */
+Node *build_cast(Graph *g, Node *x, DType dtype);
+
+/* Joining and indexing */
+
+Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis);
+Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64_t step);
+/* As torch.gather, but on the other axes the two broadcast. A bad index fails the run. */
+Node *build_gather(Graph *g, Node *x, Node *index, int64_t axis);
+/* The axis of `x` gives way to all those of `index`. */
+Node *build_take(Graph *g, Node *x, Node *index, int64_t axis);
+Node *build_search(Graph *g, Node *sorted, Node *values);
+
+/* Reductions. Sets of axes are bit masks. */
+
+/* `op` is OP_ADD, OP_MUL, OP_MAXIMUM or OP_MINIMUM. The axes are kept, with size 1. */
+Node *build_reduce(Graph *g, Node *x, Op op, unsigned axes);
+Node *build_mean(Graph *g, Node *x, unsigned axes);
+Sym reduced_count(Graph *g, const Node *x, unsigned axes);
+Node *build_drop_axes(Graph *g, Node *x, unsigned axes);
+Node *build_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym epsilon);
+Node *build_running_sum(Graph *g, Node *x, int64_t axis);
+
+/* Products and windows. Images are [batch, channels, ...], with one to three spatial axes, which
+ * are the last of a Window's three. */
+
+typedef struct Convolution {
+    Window window; /* the kernel is taken from the weights */
+    Sym output_padding[SPATIAL_AXES];
+    int64_t groups;
+    bool is_transposed;
+} Convolution;
+
+Window window_identity(void);
+Node *build_matmul(Graph *g, Node *a, Node *b);
+Node *build_matmul_q4(Graph *g, Node *x, Node *nibbles, Node *scales);
+Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolution);
+Node *build_pool(Graph *g, Node *x, PoolMode mode, Window window, bool rounds_up);
+/* `mask` is NULL, or is added to the scores [B, H, S, T]. `position` is NULL unless causal. */
+Node *build_attention(Graph *g, Node *q, Node *k, Node *v, Node *mask, Sym scale,
+                      const Sym *position);

@@ -1,0 +1,238 @@
+/* One method as plain data: primitives in an order in which they can run, each with one result.
+ *
+ * Building never has to be checked step by step. After the first failure every builder returns a
+ * harmless placeholder, and graph_ok tells at the end. */
+#pragma once
+
+#include "base/dtype.h"
+#include "base/error.h"
+#include "graph/expression.h"
+
+typedef enum Primitive {
+    /* Leaves. */
+    PRIM_INPUT,
+    PRIM_CONSTANT,
+    PRIM_STATE,
+    PRIM_IOTA, /* 0, 1, 2... */
+
+    /* Views, which move no data. */
+    PRIM_RESHAPE,
+    PRIM_PERMUTE,
+    PRIM_EXPAND,
+    PRIM_SLICE,
+    PRIM_RESTRIDE, /* any strides over an input of rank 1 */
+    PRIM_CHOOSE,   /* the result of whichever branch ran */
+
+    PRIM_MAP,    /* an expression of inputs that broadcast to the node's shape */
+    PRIM_CONCAT, /* inputs of the node's rank and type, along `axis` */
+    PRIM_UPDATE, /* the first input, with a slice of it replaced by the second */
+
+    /* These work on the last axes of their inputs. Builders permute to suit, and as a result lies
+     * in row-major order, images end up with their channels last. */
+    PRIM_MATMUL,    /* [..., M, K] by [K, N] or by [..., K, N] */
+    PRIM_CONV,      /* [G, B, D, H, W, C] by [G, KD, KH, KW, C, N] */
+    PRIM_POOL,      /* [B, D, H, W, C], and for POOL_WEIGHTED [KD, KH, KW, C] */
+    PRIM_REDUCE,    /* drops the last `axes` */
+    PRIM_NORMALIZE, /* over the last `axes` */
+    PRIM_SCAN,      /* a running sum */
+    PRIM_GATHER,    /* source and index, of the node's shape but for the source's `axis` */
+    PRIM_SEARCH,    /* for each element of the second input, how many of the first are less */
+    PRIM_MATMUL_Q4, /* [..., K] by nibbles [N, K] less 8, with scales [N, K / group] */
+    PRIM_ATTENTION, /* queries [B, S, H, D] over keys and values [B, T, H / group, D] */
+
+    PRIM_READ, /* hands its one element to the host, and ends a stage */
+} Primitive;
+
+/* An operator of the file. */
+typedef struct Origin {
+    const char *name;
+    uint32_t instruction;
+    int64_t node_id; /* within a delegate's blob; -1 for a kernel call */
+} Origin;
+
+/* A set of indices into the graph's origins, ascending. */
+typedef struct Origins {
+    const uint32_t *items;
+    uint32_t count;
+} Origins;
+
+typedef struct Shape {
+    int rank;
+    Sym dims[MAX_RANK];
+} Shape;
+
+enum { SPATIAL_AXES = 3 };
+
+typedef struct Window {
+    Sym kernel[SPATIAL_AXES];
+    Sym stride[SPATIAL_AXES];
+    Sym padding[SPATIAL_AXES];
+    Sym dilation[SPATIAL_AXES];
+} Window;
+
+typedef enum PoolMode {
+    POOL_MAX,
+    POOL_MAX_INDEX,
+    POOL_SUM,
+    POOL_MEAN,
+    POOL_MEAN_WITH_PADDING,
+    POOL_WEIGHTED, /* depthwise convolution */
+} PoolMode;
+
+typedef enum NormalizeMode {
+    NORMALIZE_LAYER,
+    NORMALIZE_RMS,
+    NORMALIZE_SOFTMAX,
+    NORMALIZE_SAFE_SOFTMAX, /* zeros, not NaN, for a row that is all -inf */
+    NORMALIZE_LOG_SOFTMAX,
+} NormalizeMode;
+
+typedef struct Node Node;
+
+struct Node {
+    Primitive primitive;
+    DType dtype; /* F32 or I32; only constants and their views have narrower types */
+    Shape shape;
+    Node **inputs;
+    int input_count;
+
+    union {
+        uint32_t index; /* of an input, a state or a read */
+        struct {
+            FileRange range;
+            DType dtype; /* in the file */
+        } constant;
+        int order[MAX_RANK];
+        struct {
+            int axis;
+            Sym start;
+            int64_t step;
+        } slice; /* also of an update */
+        struct {
+            Sym strides[MAX_RANK];
+            Sym offset;
+        } restride;
+        Sym condition;
+        Expression expression;
+        int axis;
+        struct {
+            Window window;
+            bool is_transposed;
+        } conv;
+        struct {
+            Window window;
+            PoolMode mode;
+        } pool;
+        struct {
+            int axes;
+            Op op;
+        } reduce;
+        struct {
+            int axes;
+            NormalizeMode mode;
+            Sym epsilon;
+        } normalize;
+        struct {
+            Sym scale;
+            Sym position; /* if causal, query i sees keys 0 to position + i */
+            bool is_causal;
+        } attention;
+    };
+
+    uint32_t id; /* its place in the graph's list */
+    uint32_t stage;
+    Sym guard; /* it runs only if this is true */
+    Origins origins;
+
+    /* Set by the passes. */
+    Node *replacement;
+    uint32_t uses;
+    bool is_carried;  /* a later stage needs it */
+    bool is_constant; /* it depends on no input and no state */
+    bool is_weight;   /* it is computed once, at load, for runs to read */
+    bool is_run;      /* it is computed by every run */
+    int inner_axis;   /* the one that its readers want contiguous, or -1 */
+    Node *container;  /* a concat in which this one is stored */
+};
+
+/* Something that must be true of a run's numbers. `message` takes the two values as %lld. */
+typedef struct Check {
+    Sym condition;
+    Sym guard;
+    const char *message;
+    Sym values[2];
+    Origins origins;
+} Check;
+
+typedef struct Port {
+    pteron_value_info info;
+    Node *node;         /* of a tensor output */
+    Sym number;         /* of a number output */
+    const char *string; /* of a string output */
+} Port;
+
+typedef struct State {
+    Node *before; /* static in shape */
+    Node *after;
+    FileRange initial; /* empty for zeros */
+    DType initial_dtype;
+    uint64_t shared_key; /* if not 0, other methods' states with this key are the same one */
+} State;
+
+typedef struct Graph {
+    Arena *arena;
+    Error *error;
+    Symbols symbols;
+    LIST(Node *) nodes;
+    LIST(Port) inputs;
+    LIST(Port) outputs;
+    LIST(State) states;
+    LIST(Check) checks;
+    LIST(Origin) origins;
+    uint32_t last_stage; /* also the number of reads */
+
+    /* What new nodes and checks are stamped with. */
+    struct {
+        uint32_t stage;
+        Sym guard;
+        Origins origins;
+    } cursor;
+    Node placeholder;
+} Graph;
+
+/* The graph must not move afterwards. */
+bool graph_init(Graph *g, Arena *arena, Error *error);
+bool graph_ok(Graph *g);
+/* Records the first failure, and returns the placeholder. */
+Node *graph_fail(Graph *g, pteron_status status, const char *format, ...) PRINTF_LIKE(3, 4);
+#define GRAPH_INVALID(g, ...) graph_fail(g, PTERON_ERROR_FORMAT, __VA_ARGS__)
+
+/* Appends a copy of `node`. It does not infer anything: the builders do. */
+Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count);
+/* Makes `origin` that of everything that is built next. */
+void graph_begin_operator(Graph *g, Origin origin);
+/* For passes: builds as if in the place of `node`. */
+void graph_move_cursor(Graph *g, const Node *node);
+Origins origins_union(Origins a, Origins b, Arena *arena);
+
+void graph_require(Graph *g, Sym condition, const char *message, Sym first, Sym second);
+/* Returns whichever of the two is better known. */
+Sym graph_require_equal(Graph *g, Sym a, Sym b, const char *message);
+/* Fails with the first check of `stage` that `values` break. */
+bool graph_verify(const Graph *g, uint32_t stage, const Number *values, Error *error);
+/* Puts the name of the first of `origins` before the message. */
+void graph_blame(const Graph *g, Origins origins, Error *error);
+
+/* Applies replacements, drops what nothing needs, puts the nodes that passes added before their
+ * users, and counts uses. */
+bool graph_tidy(Graph *g);
+
+static inline bool node_is_float(const Node *node) {
+    return dtype_is_float(node->dtype);
+}
+
+static inline bool primitive_is_view(Primitive primitive) {
+    return primitive >= PRIM_RESHAPE && primitive <= PRIM_CHOOSE;
+}
+
+bool shape_equal(const Shape *a, const Shape *b);

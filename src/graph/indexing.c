@@ -1,0 +1,84 @@
+#include "graph/build.h"
+
+/* PyTorch lets a tensor of shape [0] join tensors of any rank. */
+static bool is_legacy_empty(const Node *part) {
+    return part->shape.rank == 1 && part->shape.dims[0] == SYM_ZERO;
+}
+
+Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis) {
+    if (count == 0) return GRAPH_INVALID(g, "there is nothing to join");
+    Node **kept = ARENA_NEW(g->arena, Node *, (size_t)count);
+    if (!kept) return graph_fail(g, PTERON_ERROR_MEMORY, "host memory ran out");
+    Node node = {PRIM_CONCAT, DTYPE_I32, .shape = parts[0]->shape};
+    for (int i = 0; i < count; i++) {
+        if (parts[i]->shape.rank > node.shape.rank) node.shape = parts[i]->shape;
+        if (node_is_float(parts[i])) node.dtype = DTYPE_F32;
+    }
+    node.axis = normalize_axis(g, axis, node.shape.rank);
+    node.shape.dims[node.axis] = SYM_ZERO;
+
+    int kept_count = 0;
+    for (int i = 0; i < count; i++) {
+        if (is_legacy_empty(parts[i])) continue;
+        if (!require_rank(g, parts[i], MAX(node.shape.rank, 1), node.shape.rank)) return parts[i];
+        for (int at = 0; at < node.shape.rank; at++) {
+            Sym *size = &node.shape.dims[at];
+            *size = at == node.axis
+                        ? sym_add(g, *size, parts[i]->shape.dims[at])
+                        : graph_require_equal(g, *size, parts[i]->shape.dims[at],
+                                              "sizes %lld and %lld cannot be joined; make the "
+                                              "inputs agree on every other axis");
+        }
+        if (parts[i]->shape.dims[node.axis] != SYM_ZERO)
+            kept[kept_count++] = build_promote(g, parts[i], node.dtype);
+    }
+    if (kept_count == 0) return build_fill(g, SYM_ZERO, node.dtype, node.shape);
+    return kept_count == 1 ? kept[0] : graph_add(g, node, kept, kept_count);
+}
+
+/* Indices that the caller passes are checked on the host, before anything has run. */
+static void require_input_indices(Graph *g, const Node *index, Sym size) {
+    while (index->primitive == PRIM_RESHAPE) index = index->inputs[0];
+    if (index->primitive != PRIM_INPUT) return;
+    Sym lowest = sym_leaf(&g->symbols, SYM_INPUT_MIN, index->index, SYM_ZERO, false);
+    Sym highest = sym_leaf(&g->symbols, SYM_INPUT_MAX, index->index, SYM_ZERO, false);
+    const char *message = "index %lld is out of range; pass indices from 0 to %lld";
+    Sym last = sym_sub(g, size, SYM_ONE);
+    graph_require(g, sym_at_most(g, SYM_ZERO, lowest), message, lowest, last);
+    graph_require(g, sym_less(g, highest, size), message, highest, last);
+}
+
+Node *build_gather(Graph *g, Node *x, Node *index, int64_t axis) {
+    if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, index, x->shape.rank, x->shape.rank))
+        return x;
+    if (node_is_float(index)) return GRAPH_INVALID(g, "indices must be integers");
+    int at = normalize_axis(g, axis, x->shape.rank);
+    Sym size = x->shape.dims[at];
+    require_input_indices(g, index, size);
+
+    Shape source = x->shape;
+    source.dims[at] = SYM_ONE;
+    Node node = {PRIM_GATHER, dtype_computed(x->dtype), broadcast_shapes(g, source, index->shape),
+                 .axis = at};
+    graph_require(g, sym_or(g, sym_less(g, SYM_ZERO, size), sym_not(g, element_count(g, &node))),
+                  "an empty axis has no index; pass an input with elements", SYM_ZERO, SYM_ZERO);
+    return graph_add(g, node, (Node *[]){x, index}, 2);
+}
+
+Node *build_take(Graph *g, Node *x, Node *index, int64_t axis) {
+    if (!require_rank(g, x, 1, MAX_RANK)) return x;
+    int at = normalize_axis(g, axis, x->shape.rank);
+    Shape spread = x->shape;
+    for (int i = 0; i < spread.rank; i++) spread.dims[i] = i == at ? element_count(g, index) : SYM_ONE;
+    Shape result = shape_remove(x->shape, at);
+    for (int i = 0; i < index->shape.rank; i++)
+        result = shape_insert(g, result, at + i, index->shape.dims[i]);
+    return build_reshape(g, build_gather(g, x, build_reshape(g, index, spread), at), result);
+}
+
+Node *build_search(Graph *g, Node *sorted, Node *values) {
+    if (!require_rank(g, sorted, 1, 1)) return values;
+    values = build_promote(g, values, sorted->dtype);
+    Node node = {PRIM_SEARCH, DTYPE_I32, .shape = values->shape};
+    return graph_add(g, node, (Node *[]){sorted, values}, 2);
+}

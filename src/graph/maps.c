@@ -1,0 +1,112 @@
+#include "graph/build.h"
+
+static Node *add_map(Graph *g, Shape shape, const Step *steps, int step_count, Node *const *inputs,
+                     int input_count) {
+    Node node = {PRIM_MAP, steps[step_count - 1].is_float ? DTYPE_F32 : DTYPE_I32, .shape = shape};
+    node.expression.steps = arena_copy(g->arena, steps, (size_t)step_count * sizeof *steps);
+    node.expression.count = step_count;
+    if (!node.expression.steps) error_set_out_of_memory(g->error);
+    return graph_add(g, node, inputs, input_count);
+}
+
+Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
+    if (dtype == DTYPE_BOOL) value = sym_not(g, sym_not(g, value));
+    if (!dtype_is_float(dtype)) {
+        if (sym_entry(&g->symbols, value)->is_real) value = sym_binary(g, SYM_TRUNC, value, SYM_ZERO);
+        Sym fits = sym_and(g, sym_at_most(g, sym_int(g, INT32_MIN), value),
+                           sym_at_most(g, value, sym_int(g, INT32_MAX)));
+        graph_require(g, fits, "%lld does not fit the 32 bits in which a GPU holds integers", value,
+                      SYM_ZERO);
+    }
+    for (int i = 0; i < shape.rank; i++)
+        graph_require(g, sym_at_most(g, SYM_ZERO, shape.dims[i]), "size %lld is negative",
+                      shape.dims[i], SYM_ZERO);
+    Step step = {OP_SCALAR, dtype_is_float(dtype), .scalar = value};
+    return add_map(g, shape, &step, 1, NULL, 0);
+}
+
+Node *build_number(Graph *g, Sym value) {
+    bool is_real = sym_entry(&g->symbols, value)->is_real;
+    return build_fill(g, value, is_real ? DTYPE_F32 : DTYPE_I32, (Shape){0});
+}
+
+Node *build_float(Graph *g, double value) {
+    return build_number(g, sym_real(g, value));
+}
+
+Node *build_integer(Graph *g, int64_t value) {
+    return build_number(g, sym_int(g, value));
+}
+
+/* The arguments already have the types that the operation takes. */
+static Node *apply(Graph *g, Op op, Node *const *arguments, int arity) {
+    Node *inputs[3];
+    Step steps[4];
+    Step last = {.op = op};
+    Shape shape = {0};
+    int count = 0;
+    for (int i = 0; i < arity; i++) {
+        int at = 0;
+        while (at < count && inputs[at] != arguments[i]) at++;
+        if (at == count) {
+            inputs[count++] = arguments[i];
+            steps[at] = (Step){OP_OPERAND, node_is_float(arguments[i]), .arguments = {(uint8_t)at}};
+        }
+        last.arguments[i] = (uint8_t)at;
+        shape = broadcast_shapes(g, shape, arguments[i]->shape);
+    }
+    OpType type = op_info(op)->type;
+    last.is_float = type == OP_TYPE_TO_FLOAT ||
+                    (type != OP_TYPE_TO_INTEGER && node_is_float(arguments[arity - 1]));
+    if (type == OP_TYPE_INTEGER && last.is_float) return GRAPH_INVALID(g, "it cannot take floats");
+    steps[count] = last;
+    return add_map(g, shape, steps, count + 1, inputs, count);
+}
+
+Node *build_promote(Graph *g, Node *x, DType dtype) {
+    if (node_is_float(x) == dtype_is_float(dtype)) return x;
+    if (x->primitive == PRIM_MAP && x->input_count == 0 && x->expression.count == 1 &&
+        !node_is_float(x))
+        return build_fill(g, x->expression.steps[0].scalar, DTYPE_F32, x->shape);
+    return apply(g, node_is_float(x) ? OP_TO_INTEGER : OP_TO_FLOAT, &x, 1);
+}
+
+Node *build_unary(Graph *g, Op op, Node *x) {
+    if (op_info(op)->type == OP_TYPE_FLOAT) x = build_promote(g, x, DTYPE_F32);
+    return apply(g, op, &x, 1);
+}
+
+static void promote_pair(Graph *g, Op op, Node **pair) {
+    if (op_info(op)->type == OP_TYPE_FLOAT || node_is_float(pair[0]) || node_is_float(pair[1]))
+        for (int i = 0; i < 2; i++) pair[i] = build_promote(g, pair[i], DTYPE_F32);
+}
+
+Node *build_binary(Graph *g, Op op, Node *a, Node *b) {
+    Node *arguments[] = {a, b};
+    promote_pair(g, op, arguments);
+    return apply(g, op, arguments, 2);
+}
+
+Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false) {
+    if (node_is_float(condition)) condition = build_unary(g, OP_TO_BOOL, condition);
+    Node *arguments[] = {condition, if_true, if_false};
+    promote_pair(g, OP_WHERE, arguments + 1);
+    return apply(g, OP_WHERE, arguments, 3);
+}
+
+Node *build_narrow(Graph *g, Node *x, DType dtype) {
+    if (dtype == DTYPE_BOOL) return build_unary(g, OP_TO_BOOL, x);
+    x = build_promote(g, x, dtype);
+    int bits = dtype_bits(dtype);
+    if (dtype == DTYPE_U8 || dtype == DTYPE_U16)
+        return build_binary(g, OP_AND, x, build_integer(g, (1 << bits) - 1));
+    if (dtype == DTYPE_I8 || dtype == DTYPE_I16)
+        return build_binary(g, OP_WRAP_SIGNED, x, build_integer(g, bits));
+    return x;
+}
+
+Node *build_cast(Graph *g, Node *x, DType dtype) {
+    if (dtype == DTYPE_F16) return build_unary(g, OP_TO_HALF, x);
+    if (dtype == DTYPE_BF16) return build_unary(g, OP_TO_BFLOAT, x);
+    return build_narrow(g, x, dtype);
+}

@@ -1,0 +1,74 @@
+#include "graph/build.h"
+
+/* An order that puts some axes last, and the order that undoes it. */
+typedef struct Regrouping {
+    int order[MAX_RANK];
+    int inverse[MAX_RANK];
+    int moved;
+} Regrouping;
+
+static Regrouping put_last(unsigned axes, int rank) {
+    Regrouping regrouping = {0};
+    int next = 0;
+    for (unsigned is_last = 0; is_last < 2; is_last++)
+        for (int axis = 0; axis < rank; axis++) {
+            if ((axes >> axis & 1U) != is_last) continue;
+            regrouping.inverse[axis] = next;
+            regrouping.order[next++] = axis;
+            regrouping.moved += (int)is_last;
+        }
+    return regrouping;
+}
+
+Sym reduced_count(Graph *g, const Node *x, unsigned axes) {
+    Sym count = SYM_ONE;
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (axes >> axis & 1U) count = sym_mul(g, count, x->shape.dims[axis]);
+    return count;
+}
+
+Node *build_reduce(Graph *g, Node *x, Op op, unsigned axes) {
+    if (reduced_count(g, x, axes) == SYM_ONE) return x;
+    Regrouping regrouping = put_last(axes, x->shape.rank);
+    Node *rows = build_permute(g, x, regrouping.order);
+    if (!graph_ok(g)) return rows;
+    Node node = {PRIM_REDUCE, dtype_computed(x->dtype), rows->shape, .reduce = {regrouping.moved, op}};
+    node.shape.rank -= regrouping.moved;
+
+    Shape kept = x->shape;
+    for (int axis = 0; axis < kept.rank; axis++)
+        if (axes >> axis & 1U) kept.dims[axis] = SYM_ONE;
+    return build_reshape(g, graph_add(g, node, &rows, 1), kept);
+}
+
+Node *build_mean(Graph *g, Node *x, unsigned axes) {
+    Node *sum = build_reduce(g, build_promote(g, x, DTYPE_F32), OP_ADD, axes);
+    return build_binary(g, OP_DIV, sum, build_fill(g, reduced_count(g, x, axes), DTYPE_F32, (Shape){0}));
+}
+
+Node *build_drop_axes(Graph *g, Node *x, unsigned axes) {
+    Shape shape = x->shape;
+    for (int axis = shape.rank - 1; axis >= 0; axis--)
+        if (axes >> axis & 1U) shape = shape_remove(shape, axis);
+    return build_reshape(g, x, shape);
+}
+
+/* Adds a primitive that works along its last axes, as one that works along those regrouped. */
+static Node *add_along(Graph *g, Node *x, Node node, const Regrouping *regrouping) {
+    Node *rows = build_permute(g, x, regrouping->order);
+    node.dtype = dtype_computed(x->dtype);
+    node.shape = rows->shape;
+    return build_permute(g, graph_add(g, node, &rows, 1), regrouping->inverse);
+}
+
+Node *build_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym epsilon) {
+    Regrouping regrouping = put_last(axes, x->shape.rank);
+    Node node = {PRIM_NORMALIZE, .normalize = {regrouping.moved, mode, epsilon}};
+    return add_along(g, build_promote(g, x, DTYPE_F32), node, &regrouping);
+}
+
+Node *build_running_sum(Graph *g, Node *x, int64_t axis) {
+    if (x->shape.rank == 0) return x;
+    Regrouping regrouping = put_last(1U << normalize_axis(g, axis, x->shape.rank), x->shape.rank);
+    return add_along(g, x, (Node){.primitive = PRIM_SCAN}, &regrouping);
+}

@@ -1,0 +1,64 @@
+#include "graph/build.h"
+
+Sym sym_product(Graph *g, const Sym *factors, int count) {
+    Sym product = SYM_ONE;
+    for (int i = 0; i < count; i++) product = sym_mul(g, product, factors[i]);
+    return product;
+}
+
+Sym size_of(Graph *g, const Node *x, int64_t axis) {
+    int at = normalize_axis(g, axis, x->shape.rank);
+    return x->shape.rank ? x->shape.dims[at] : SYM_ONE;
+}
+
+Sym element_count(Graph *g, const Node *x) {
+    return sym_product(g, x->shape.dims, x->shape.rank);
+}
+
+int normalize_axis(Graph *g, int64_t axis, int rank) {
+    int count = MAX(rank, 1);
+    if (axis >= -count && axis < count) return (int)(axis < 0 ? axis + count : axis);
+    GRAPH_INVALID(g, "axis %lld is not one of a tensor of rank %d", (long long)axis, rank);
+    return 0;
+}
+
+bool require_rank(Graph *g, const Node *x, int lowest, int highest) {
+    if (x->shape.rank < lowest || x->shape.rank > highest)
+        GRAPH_INVALID(g, "it cannot take a tensor of rank %d", x->shape.rank);
+    return graph_ok(g);
+}
+
+Shape shape_insert(Graph *g, Shape shape, int axis, Sym size) {
+    if (shape.rank == MAX_RANK) {
+        graph_fail(g, PTERON_ERROR_UNSUPPORTED, "it needs more than %d axes; merge some", MAX_RANK);
+        return shape;
+    }
+    for (int i = shape.rank++; i > axis; i--) shape.dims[i] = shape.dims[i - 1];
+    shape.dims[axis] = size;
+    return shape;
+}
+
+Shape shape_remove(Shape shape, int axis) {
+    if (axis >= shape.rank) return shape;
+    shape.rank--;
+    for (int i = axis; i < shape.rank; i++) shape.dims[i] = shape.dims[i + 1];
+    return shape;
+}
+
+static Sym broadcast_sizes(Graph *g, Sym a, Sym b) {
+    if (a == b || b == SYM_ONE) return a;
+    if (a == SYM_ONE) return b;
+    Sym a_stretches = sym_equal(g, a, SYM_ONE);
+    Sym either_stretches = sym_or(g, a_stretches, sym_equal(g, b, SYM_ONE));
+    graph_require(g, sym_or(g, sym_equal(g, a, b), either_stretches),
+                  "sizes %lld and %lld do not broadcast; make them equal, or one of them 1", a, b);
+    return sym_is_constant(&g->symbols, b) ? b : sym_select(g, a_stretches, b, a);
+}
+
+Shape broadcast_shapes(Graph *g, Shape a, Shape b) {
+    Shape longer = a.rank >= b.rank ? a : b;
+    for (int back = MIN(a.rank, b.rank); back > 0; back--)
+        longer.dims[longer.rank - back] =
+            broadcast_sizes(g, a.dims[a.rank - back], b.dims[b.rank - back]);
+    return longer;
+}

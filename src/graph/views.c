@@ -1,0 +1,192 @@
+#include "graph/build.h"
+
+static Node *add_view(Graph *g, Node *x, Node view) {
+    view.dtype = x->dtype;
+    return graph_add(g, view, &x, 1);
+}
+
+static void require_sizes(Graph *g, const Shape *shape) {
+    for (int i = 0; i < shape->rank; i++)
+        graph_require(g, sym_at_most(g, SYM_ZERO, shape->dims[i]),
+                      "a size comes to %lld; pass larger inputs", shape->dims[i], SYM_ZERO);
+}
+
+Node *build_constant(Graph *g, FileRange range, DType dtype, Shape shape) {
+    Node node = {PRIM_CONSTANT, dtype_stored(dtype), shape, .constant = {range, dtype}};
+    return graph_add(g, node, NULL, 0);
+}
+
+Node *build_iota(Graph *g, Sym count) {
+    Node node = {PRIM_IOTA, DTYPE_I32, .shape = SHAPE(count)};
+    require_sizes(g, &node.shape);
+    return graph_add(g, node, NULL, 0);
+}
+
+/* Sizes that both shapes have cancel first, so that the rest stays constant if it can. */
+static Sym infer_size(Graph *g, Shape from, Shape others) {
+    for (int i = 0; i < others.rank; i++)
+        for (int k = 0; k < from.rank; k++)
+            if (from.dims[k] == others.dims[i]) from.dims[k] = others.dims[i] = SYM_ONE;
+    return sym_div(g, sym_product(g, from.dims, from.rank), sym_product(g, others.dims, others.rank));
+}
+
+Node *build_reshape(Graph *g, Node *x, Shape shape) {
+    Sym unknown = sym_int(g, -1);
+    for (int i = 0; i < shape.rank; i++)
+        if (shape.dims[i] == unknown) shape.dims[i] = infer_size(g, x->shape, shape_remove(shape, i));
+    require_sizes(g, &shape);
+    graph_require_equal(g, element_count(g, x), sym_product(g, shape.dims, shape.rank),
+                        "%lld elements cannot be viewed as %lld; pass sizes that the export allows");
+    if (x->primitive == PRIM_RESHAPE) x = x->inputs[0];
+    if (shape_equal(&x->shape, &shape)) return x;
+    return add_view(g, x, (Node){PRIM_RESHAPE, .shape = shape});
+}
+
+Node *build_unsqueeze(Graph *g, Node *x, int64_t axis) {
+    int at = normalize_axis(g, axis, x->shape.rank + 1);
+    return build_reshape(g, x, shape_insert(g, x->shape, at, SYM_ONE));
+}
+
+Node *build_permute(Graph *g, Node *x, const int *order) {
+    Node view = {PRIM_PERMUTE, .shape.rank = x->shape.rank};
+    bool follows_permute = x->primitive == PRIM_PERMUTE;
+    bool is_identity = true;
+    unsigned seen = 0;
+    for (int i = 0; i < x->shape.rank; i++) {
+        int axis = normalize_axis(g, order[i], x->shape.rank);
+        if (seen >> axis & 1U) return GRAPH_INVALID(g, "a permutation repeats axis %d", axis);
+        seen |= 1U << axis;
+        view.shape.dims[i] = x->shape.dims[axis];
+        view.order[i] = follows_permute ? x->order[axis] : axis;
+        is_identity &= view.order[i] == i;
+    }
+    if (follows_permute) x = x->inputs[0];
+    return is_identity ? x : add_view(g, x, view);
+}
+
+Node *build_move_axis(Graph *g, Node *x, int64_t from, int64_t to) {
+    int source = normalize_axis(g, from, x->shape.rank);
+    int target = normalize_axis(g, to, x->shape.rank);
+    int order[MAX_RANK] = {0};
+    for (int i = 0, next = 0; i < x->shape.rank; i++) {
+        next += next == source;
+        order[i] = i == target ? source : next++;
+    }
+    return build_permute(g, x, order);
+}
+
+Node *build_transpose(Graph *g, Node *x, int64_t first, int64_t second) {
+    int order[MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
+    int a = normalize_axis(g, first, x->shape.rank);
+    int b = normalize_axis(g, second, x->shape.rank);
+    order[a] = b;
+    order[b] = a;
+    return build_permute(g, x, order);
+}
+
+Node *build_expand(Graph *g, Node *x, Shape shape) {
+    if (shape_equal(&x->shape, &shape) || !require_rank(g, x, 0, shape.rank)) return x;
+    require_sizes(g, &shape);
+    for (int i = 0; i < x->shape.rank; i++) {
+        Sym from = x->shape.dims[i];
+        Sym to = shape.dims[shape.rank - x->shape.rank + i];
+        if (from != to && from != SYM_ONE)
+            graph_require(g, sym_or(g, sym_equal(g, from, to), sym_equal(g, from, SYM_ONE)),
+                          "size %lld does not broadcast to %lld; make it that, or 1", from, to);
+    }
+    return add_view(g, x, (Node){PRIM_EXPAND, .shape = shape});
+}
+
+static void require_within(Graph *g, Sym start, Sym length, int64_t step, Sym size) {
+    Sym last = sym_add(g, start, sym_mul(g, sym_sub(g, length, SYM_ONE), sym_int(g, step)));
+    Sym lowest = step < 0 ? last : start;
+    Sym highest = step < 0 ? start : last;
+    Sym is_empty = sym_equal(g, length, SYM_ZERO);
+    const char *message = "position %lld is outside an axis of size %lld; keep within it";
+    graph_require(g, sym_at_most(g, SYM_ZERO, length), "a slice has length %lld", length, SYM_ZERO);
+    graph_require(g, sym_or(g, is_empty, sym_at_most(g, SYM_ZERO, lowest)), message, lowest, size);
+    graph_require(g, sym_or(g, is_empty, sym_less(g, highest, size)), message, highest, size);
+}
+
+Node *build_slice(Graph *g, Node *x, int64_t axis, Sym start, Sym length, int64_t step) {
+    if (!require_rank(g, x, 1, MAX_RANK)) return x;
+    int at = normalize_axis(g, axis, x->shape.rank);
+    if (start == SYM_ZERO && step == 1 && length == x->shape.dims[at]) return x;
+    require_within(g, start, length, step, x->shape.dims[at]);
+    Node view = {PRIM_SLICE, .shape = x->shape, .slice = {at, start, step}};
+    view.shape.dims[at] = length;
+    return add_view(g, x, view);
+}
+
+Node *build_select(Graph *g, Node *x, int64_t axis, Sym index) {
+    int at = normalize_axis(g, axis, x->shape.rank);
+    Node *slice = build_slice(g, x, at, index, SYM_ONE, 1);
+    return build_reshape(g, slice, shape_remove(slice->shape, at));
+}
+
+Node *build_flip(Graph *g, Node *x, int64_t axis) {
+    Sym size = size_of(g, x, axis);
+    return size == SYM_ONE ? x : build_slice(g, x, axis, sym_sub(g, size, SYM_ONE), size, -1);
+}
+
+Node *build_restride(Graph *g, Node *x, Shape shape, const Sym *strides, Sym offset) {
+    Node view = {PRIM_RESTRIDE, .shape = shape, .restride.offset = offset};
+    require_sizes(g, &shape);
+    Sym span = SYM_ONE;
+    for (int i = 0; i < shape.rank; i++) {
+        view.restride.strides[i] = strides[i];
+        graph_require(g, sym_at_most(g, SYM_ZERO, strides[i]), "stride %lld is negative", strides[i],
+                      SYM_ZERO);
+        span = sym_add(g, span, sym_mul(g, sym_sub(g, shape.dims[i], SYM_ONE), strides[i]));
+    }
+    Sym is_empty = sym_not(g, sym_product(g, shape.dims, shape.rank));
+    Sym count = element_count(g, x);
+    require_within(g, offset, sym_select(g, is_empty, SYM_ZERO, span), 1, count);
+    return add_view(g, build_reshape(g, x, SHAPE(count)), view);
+}
+
+Node *build_choose(Graph *g, Sym condition, Node *if_true, Node *if_false) {
+    if (if_true == if_false) return if_true;
+    if (if_true->shape.rank != if_false->shape.rank ||
+        node_is_float(if_true) != node_is_float(if_false))
+        return GRAPH_INVALID(g, "the results of two branches differ in rank or type");
+    Node node = {PRIM_CHOOSE, dtype_computed(if_true->dtype), if_true->shape, .condition = condition};
+    for (int i = 0; i < node.shape.rank; i++)
+        node.shape.dims[i] = sym_select(g, condition, node.shape.dims[i], if_false->shape.dims[i]);
+    return graph_add(g, node, (Node *[]){if_true, if_false}, 2);
+}
+
+Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64_t step) {
+    if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, part, x->shape.rank, x->shape.rank))
+        return x;
+    int at = normalize_axis(g, axis, x->shape.rank);
+    Shape window = x->shape;
+    window.dims[at] = part->shape.dims[at];
+    require_within(g, start, window.dims[at], step, x->shape.dims[at]);
+    part = build_expand(g, build_promote(g, part, x->dtype), window);
+    Node node = {PRIM_UPDATE, dtype_computed(x->dtype), x->shape, .slice = {at, start, step}};
+    return graph_add(g, node, (Node *[]){x, part}, 2);
+}
+
+Sym build_item(Graph *g, Node *x, Sym position) {
+    Sym count = element_count(g, x);
+    require_within(g, position, SYM_ONE, 1, count);
+
+    /* The host has its inputs, so an element of one needs no readback. */
+    Node *source = x;
+    Sym at = position;
+    for (;; source = source->inputs[0]) {
+        if (source->primitive == PRIM_SLICE && source->shape.rank == 1)
+            at = sym_add(g, source->slice.start, sym_mul(g, at, sym_int(g, source->slice.step)));
+        else if (source->primitive != PRIM_RESHAPE)
+            break;
+    }
+    if (source->primitive == PRIM_INPUT)
+        return sym_leaf(&g->symbols, SYM_INPUT_ITEM, source->index, at, node_is_float(x));
+
+    Node *element = build_select(g, build_reshape(g, x, SHAPE(count)), 0, position);
+    graph_add(g, (Node){PRIM_READ, dtype_computed(x->dtype), .index = g->last_stage}, &element, 1);
+    Sym item = sym_leaf(&g->symbols, SYM_READ, g->last_stage, SYM_ZERO, node_is_float(x));
+    g->cursor.stage = ++g->last_stage;
+    return item;
+}

@@ -1,0 +1,171 @@
+#include "import/call.h"
+
+static const FileValue NONE = {.kind = FILE_NONE};
+
+static int32_t index_at(Indices indices, int position) {
+    return position >= 0 && (uint32_t)position < indices.count ? indices.items[position] : -1;
+}
+
+static int32_t value_at(const Call *c, int index) {
+    return index_at(c->arguments, index);
+}
+
+static const FileValue *argument(const Call *c, int index) {
+    int32_t value = value_at(c, index);
+    return value < 0 ? &NONE : &c->frame->values.items[value];
+}
+
+bool arg_is_none(const Call *c, int index) {
+    return argument(c, index)->kind == FILE_NONE;
+}
+
+bool arg_is_tensor(const Call *c, int index) {
+    return argument(c, index)->kind == FILE_TENSOR;
+}
+
+bool arg_is_list(const Call *c, int index) {
+    return argument(c, index)->kind == FILE_LITERALS || argument(c, index)->kind == FILE_REFERENCES;
+}
+
+Node *arg_tensor(Call *c, int index) {
+    return frame_tensor(c->frame, value_at(c, index));
+}
+
+Node *arg_optional_tensor(Call *c, int index) {
+    return arg_is_none(c, index) ? NULL : arg_tensor(c, index);
+}
+
+Node *arg_mutable_tensor(Call *c, int index) {
+    return frame_mutable_tensor(c->frame, value_at(c, index));
+}
+
+void arg_store(Call *c, int index, Node *node) {
+    frame_set_tensor(c->frame, value_at(c, index), node);
+}
+
+const FileTensor *arg_declared(Call *c, int index) {
+    return frame_declared(c->frame, value_at(c, index));
+}
+
+Node *arg_operand(Call *c, int index, DType dtype) {
+    if (arg_is_tensor(c, index)) return build_promote(c->g, arg_tensor(c, index), dtype);
+    return build_fill(c->g, arg_number(c, index), dtype, (Shape){0});
+}
+
+static Sym as_integer(Graph *g, Sym number) {
+    return sym_entry(&g->symbols, number)->is_real ? sym_binary(g, SYM_TRUNC, number, SYM_ZERO) : number;
+}
+
+static Number known_at_load(Graph *g, Sym number) {
+    if (!sym_is_constant(&g->symbols, number))
+        graph_fail(g, PTERON_ERROR_UNSUPPORTED,
+                   "an axis, step or option is computed at run time; make it a constant");
+    return sym_entry(&g->symbols, number)->constant;
+}
+
+Sym arg_number(Call *c, int index) {
+    return frame_number(c->frame, value_at(c, index));
+}
+
+Sym arg_size(Call *c, int index) {
+    return as_integer(c->g, arg_number(c, index));
+}
+
+Sym arg_size_or(Call *c, int index, Sym fallback) {
+    return arg_is_none(c, index) ? fallback : arg_size(c, index);
+}
+
+int64_t arg_int(Call *c, int index) {
+    return known_at_load(c->g, arg_number(c, index)).integer;
+}
+
+bool arg_flag(Call *c, int index) {
+    return !arg_is_none(c, index) && arg_int(c, index) != 0;
+}
+
+bool arg_equals(Call *c, int index, double value) {
+    if (arg_is_none(c, index) || arg_is_tensor(c, index)) return false;
+    Sym number = arg_number(c, index);
+    const SymEntry *entry = sym_entry(&c->g->symbols, number);
+    return entry->op == SYM_CONSTANT && entry->constant.real == value;
+}
+
+const char *arg_string(Call *c, int index) {
+    if (argument(c, index)->kind == FILE_STRING) return argument(c, index)->string;
+    if (!arg_is_none(c, index)) GRAPH_INVALID(c->g, "an argument should be a string and is not");
+    return "";
+}
+
+int list_length(Call *c, int index) {
+    const FileValue *list = argument(c, index);
+    if (list->kind == FILE_LITERALS) return (int)list->literals.count;
+    if (list->kind == FILE_REFERENCES) return (int)list->references.count;
+    return list->kind != FILE_NONE;
+}
+
+/* The value that an item refers to, or -1. */
+static int32_t list_value(Call *c, int index, int item) {
+    const FileValue *list = argument(c, index);
+    if (list->kind == FILE_REFERENCES) return index_at(list->references, item);
+    return item == 0 ? value_at(c, index) : -1;
+}
+
+Sym list_number(Call *c, int index, int item) {
+    const FileValue *list = argument(c, index);
+    if (list->kind != FILE_LITERALS) return frame_number(c->frame, list_value(c, index, item));
+    return literal_number(c->g, (uint32_t)item < list->literals.count ? &list->literals.items[item] : &NONE);
+}
+
+Sym list_size(Call *c, int index, int item) {
+    return as_integer(c->g, list_number(c, index, item));
+}
+
+int64_t list_int(Call *c, int index, int item) {
+    return known_at_load(c->g, list_number(c, index, item)).integer;
+}
+
+Node *list_tensor(Call *c, int index, int item) {
+    int32_t value = list_value(c, index, item);
+    if (value < 0 || c->frame->values.items[value].kind == FILE_NONE) return NULL;
+    return frame_tensor(c->frame, value);
+}
+
+const FileTensor *list_declared(Call *c, int index, int item) {
+    return frame_declared(c->frame, list_value(c, index, item));
+}
+
+Shape arg_shape(Call *c, int index) {
+    Shape shape = {0};
+    for (int i = 0; i < list_length(c, index) && graph_ok(c->g); i++)
+        shape = shape_insert(c->g, shape, shape.rank, list_size(c, index, i));
+    return shape;
+}
+
+unsigned arg_axes(Call *c, int index, int rank) {
+    unsigned axes = 0;
+    for (int i = 0; i < list_length(c, index); i++)
+        axes |= 1U << normalize_axis(c->g, list_int(c, index, i), rank);
+    return axes ? axes : (1U << rank) - 1;
+}
+
+const FileTensor *result_declared(Call *c, int index) {
+    return frame_declared(c->frame, index_at(c->results, index));
+}
+
+DType result_dtype(Call *c) {
+    return result_declared(c, 0)->dtype;
+}
+
+void set_result(Call *c, int index, Node *node) {
+    frame_set_tensor(c->frame, index_at(c->results, index), node);
+}
+
+Node *set_number_result(Call *c, Sym number) {
+    if (index_at(c->results, 0) < 0) return GRAPH_INVALID(c->g, "it has no result");
+    frame_set_number(c->frame, c->results.items[0], number);
+    return NULL;
+}
+
+Sym wrap_index(Graph *g, Sym index, Sym size) {
+    return sym_select(g, sym_less(g, index, SYM_ZERO), sym_add(g, index, size), index);
+}

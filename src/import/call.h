@@ -1,0 +1,60 @@
+/* One call of an operator, as its lowering sees it, whichever kind of file it came from.
+ *
+ * Arguments go by their position in the operator's schema. Those past the end are None. Asking for
+ * the wrong kind fails the graph and gives a harmless value, so a lowering reads straight through. */
+#pragma once
+
+#include "import/frame.h"
+
+typedef struct Call {
+    Graph *g;
+    Frame *frame;
+    Indices arguments; /* without the results */
+    Indices results;
+    int variant; /* from the operator's row */
+} Call;
+
+bool arg_is_none(const Call *c, int index);
+bool arg_is_tensor(const Call *c, int index);
+bool arg_is_list(const Call *c, int index);
+
+Node *arg_tensor(Call *c, int index);
+Node *arg_optional_tensor(Call *c, int index);
+/* A tensor that the operator updates in place, with arg_store. */
+Node *arg_mutable_tensor(Call *c, int index);
+void arg_store(Call *c, int index, Node *node);
+const FileTensor *arg_declared(Call *c, int index);
+/* A tensor or a number, in the type that `dtype` is computed in. */
+Node *arg_operand(Call *c, int index, DType dtype);
+
+/* Exporters write 1 and 1.0 interchangeably, so these convert. */
+Sym arg_number(Call *c, int index);
+Sym arg_size(Call *c, int index);
+Sym arg_size_or(Call *c, int index, Sym fallback);
+/* These must be known at load. None is false. */
+int64_t arg_int(Call *c, int index);
+bool arg_flag(Call *c, int index);
+bool arg_equals(Call *c, int index, double value);
+/* None is "". */
+const char *arg_string(Call *c, int index);
+
+/* A lone number counts as a list of one, and None as an empty list. */
+int list_length(Call *c, int index);
+Sym list_number(Call *c, int index, int item);
+Sym list_size(Call *c, int index, int item);
+int64_t list_int(Call *c, int index, int item);
+/* NULL for None. */
+Node *list_tensor(Call *c, int index, int item);
+const FileTensor *list_declared(Call *c, int index, int item);
+Shape arg_shape(Call *c, int index);
+/* A set of axes. If it names none, it is all of them. */
+unsigned arg_axes(Call *c, int index, int rank);
+
+const FileTensor *result_declared(Call *c, int index);
+DType result_dtype(Call *c);
+void set_result(Call *c, int index, Node *node);
+/* Returns NULL, which is what a lowering returns if it has set its results itself. */
+Node *set_number_result(Call *c, Sym number);
+
+/* An index or bound that counts from the end if it is negative. */
+Sym wrap_index(Graph *g, Sym index, Sym size);

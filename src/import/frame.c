@@ -1,0 +1,200 @@
+#include "import/frame.h"
+
+/* With share_mutable_buffers, the exporter puts the state of all methods in this arena. */
+enum { SHARED_STATE_ARENA = 2 };
+
+bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values) {
+    *frame = (Frame){g, pte, values, .slots = ARENA_NEW(g->arena, Slot, values.count)};
+    return frame->slots;
+}
+
+Shape declared_shape(Graph *g, const FileTensor *tensor) {
+    Shape shape = {.rank = tensor->rank};
+    for (int i = 0; i < tensor->rank; i++) shape.dims[i] = sym_int(g, tensor->sizes[i]);
+    return shape;
+}
+
+static Shape stored_shape(Graph *g, const FileTensor *tensor) {
+    Shape shape = {.rank = tensor->rank};
+    for (int i = 0; i < tensor->rank; i++) shape.dims[i] = sym_int(g, tensor->sizes[tensor->order[i]]);
+    return shape;
+}
+
+static Node *from_stored_order(Graph *g, Node *stored, const FileTensor *tensor) {
+    int inverse[MAX_RANK] = {0};
+    for (int i = 0; i < tensor->rank; i++) inverse[tensor->order[i]] = i;
+    return build_permute(g, stored, inverse);
+}
+
+const FileTensor *frame_declared(Frame *frame, int32_t value) {
+    static const FileTensor SCALAR = {0};
+    if (value >= 0 && frame->values.items[value].kind == FILE_TENSOR)
+        return frame->values.items[value].tensor;
+    GRAPH_INVALID(frame->g, "an argument should be a tensor and is not");
+    return &SCALAR;
+}
+
+static Node *make_constant(Frame *frame, const FileTensor *tensor) {
+    Graph *g = frame->g;
+    if (tensor->missing_key)
+        return graph_fail(g, PTERON_ERROR_IO,
+                          "the weight '%s' is in a .ptd file that was not given; pass every .ptd "
+                          "that was exported with the program",
+                          tensor->missing_key);
+
+    /* `x * 2` is exported with the 2 as a tensor. As a number it takes no binding. */
+    uint8_t element[sizeof(int64_t)];
+    if (tensor->rank == 0 && pte_read(frame->pte, tensor->data, element, g->error)) {
+        Sym value = dtype_is_float(tensor->dtype)
+                        ? sym_real(g, dtype_read_real(tensor->dtype, element, 0))
+                        : sym_int(g, dtype_read_integer(tensor->dtype, element, 0));
+        return build_number(g, value);
+    }
+    Node *stored = build_constant(g, tensor->data, tensor->dtype, stored_shape(g, tensor));
+    return from_stored_order(g, stored, tensor);
+}
+
+static bool is_empty(const FileTensor *tensor) {
+    return product_of(tensor->sizes, tensor->rank) == 0;
+}
+
+static bool same_address(const FileTensor *a, const FileTensor *b) {
+    return a->is_planned && b->is_planned && a->arena == b->arena &&
+           a->arena_offset == b->arena_offset;
+}
+
+static Node *add_state(Frame *frame, int32_t value, Shape shape, State state) {
+    Graph *g = frame->g;
+    StateSlot slot = {value, (uint32_t)g->states.count};
+    Node node = {PRIM_STATE, dtype_computed(state.initial_dtype), shape, .index = slot.state};
+    state.before = state.after = graph_add(g, node, NULL, 0);
+    if (!LIST_PUSH(g->arena, &g->states, state) || !LIST_PUSH(g->arena, &frame->states, slot))
+        error_set_out_of_memory(g->error);
+    return state.before;
+}
+
+static Node *add_planned_state(Frame *frame, int32_t value) {
+    /* What was read can be a view of the buffer, and then only the buffer has the initial value. */
+    for (uint32_t i = 0; i < frame->values.count && !frame_declared(frame, value)->has_data; i++) {
+        const FileValue *other = &frame->values.items[i];
+        if (other->kind == FILE_TENSOR && other->tensor->has_data && !is_empty(other->tensor) &&
+            same_address(other->tensor, frame_declared(frame, value)))
+            value = (int32_t)i;
+    }
+    const FileTensor *tensor = frame_declared(frame, value);
+    if (tensor->missing_key) return make_constant(frame, tensor);
+    State state = {.initial = tensor->data, .initial_dtype = tensor->dtype};
+    if (tensor->arena == SHARED_STATE_ARENA) state.shared_key = tensor->arena_offset + 1;
+    Node *stored = add_state(frame, value, stored_shape(frame->g, tensor), state);
+    return from_stored_order(frame->g, stored, tensor);
+}
+
+static Node *latest_write(const Frame *frame, const FileTensor *tensor) {
+    for (size_t i = frame->writes.count; i-- > 0;)
+        if (same_address(frame->writes.items[i].tensor, tensor)) return frame->writes.items[i].node;
+    return NULL;
+}
+
+/* A planned tensor that no instruction wrote is a view of what lies at its address: the exporter
+ * emits nothing for a static view. If nothing lies there yet, it is state. */
+static Node *find_at_address(Frame *frame, int32_t value) {
+    const FileTensor *tensor = frame_declared(frame, value);
+    Node *base = latest_write(frame, tensor);
+    for (size_t i = 0; !base && i < frame->states.count; i++) {
+        StateSlot slot = frame->states.items[i];
+        const FileTensor *state = frame_declared(frame, slot.value);
+        if (same_address(state, tensor))
+            base = from_stored_order(frame->g, frame->g->states.items[slot.state].before, state);
+    }
+    if (!base) base = add_planned_state(frame, value);
+    return build_reshape(frame->g, base, declared_shape(frame->g, tensor));
+}
+
+Node *frame_tensor(Frame *frame, int32_t value) {
+    Graph *g = frame->g;
+    const FileTensor *tensor = frame_declared(frame, value);
+    if (!graph_ok(g)) return &g->placeholder;
+    Slot *slot = &frame->slots[value];
+    if (slot->node) return slot->node;
+    if (is_empty(tensor)) return build_fill(g, SYM_ZERO, tensor->dtype, declared_shape(g, tensor));
+    if (tensor->is_planned) return find_at_address(frame, value);
+    if (!tensor->has_data) return GRAPH_INVALID(g, "it reads a tensor that nothing has written");
+    return slot->node = make_constant(frame, tensor);
+}
+
+Sym literal_number(Graph *g, const FileValue *value) {
+    if (value->kind == FILE_REAL) return sym_real(g, value->real);
+    if (value->kind == FILE_INT || value->kind == FILE_BOOL) return sym_int(g, value->integer);
+    GRAPH_INVALID(g, "an argument should be a number and is not");
+    return SYM_ZERO;
+}
+
+Sym frame_number(Frame *frame, int32_t value) {
+    if (value < 0) return literal_number(frame->g, &(FileValue){.kind = FILE_NONE});
+    const FileValue *declared = &frame->values.items[value];
+    if (declared->kind == FILE_TENSOR) return build_item(frame->g, frame_tensor(frame, value), SYM_ZERO);
+    Slot *slot = &frame->slots[value];
+    slot->was_read = true;
+    return slot->is_written ? slot->number : literal_number(frame->g, declared);
+}
+
+void frame_set_tensor(Frame *frame, int32_t value, Node *node) {
+    Graph *g = frame->g;
+    const FileTensor *tensor = frame_declared(frame, value);
+    if (!graph_ok(g)) return;
+    if (node->shape.rank != tensor->rank) {
+        GRAPH_INVALID(g, "its result has rank %d, and the file says %d", node->shape.rank, tensor->rank);
+        return;
+    }
+    for (int i = 0; i < tensor->rank && !tensor->is_dynamic; i++)
+        graph_require_equal(g, node->shape.dims[i], sym_int(g, tensor->sizes[i]),
+                            "a size comes to %lld, and the export fixed it at %lld; change only the "
+                            "axes that were exported as dynamic");
+
+    node = build_promote(g, node, tensor->dtype);
+    frame->slots[value] = (Slot){node, .is_written = true};
+    if (tensor->is_planned && !is_empty(tensor) &&
+        !LIST_PUSH(g->arena, &frame->writes, (Placement){tensor, node}))
+        error_set_out_of_memory(g->error);
+}
+
+void frame_set_number(Frame *frame, int32_t value, Sym number) {
+    FileValueKind kind = frame->values.items[value].kind;
+    if (kind != FILE_INT && kind != FILE_BOOL && kind != FILE_REAL)
+        GRAPH_INVALID(frame->g, "its result should be a number and is not");
+    frame->slots[value].number = number;
+    frame->slots[value].is_written = true;
+}
+
+void frame_copy(Frame *to_frame, int32_t to, Frame *from_frame, int32_t from) {
+    FileValueKind kind = to_frame->values.items[to].kind;
+    if (kind == FILE_TENSOR)
+        frame_set_tensor(to_frame, to, frame_tensor(from_frame, from));
+    else if (kind != FILE_NONE)
+        frame_set_number(to_frame, to, frame_number(from_frame, from));
+}
+
+Node *frame_mutable_tensor(Frame *frame, int32_t value) {
+    Node *node = frame_tensor(frame, value);
+    if (node->primitive == PRIM_CONSTANT) {
+        State state = {.initial = node->constant.range, .initial_dtype = node->constant.dtype};
+        node = add_state(frame, value, node->shape, state);
+        frame_set_tensor(frame, value, node);
+    }
+    return node;
+}
+
+void frame_finish(Frame *frame) {
+    Graph *g = frame->g;
+    for (size_t i = 0; i < frame->states.count && graph_ok(g); i++) {
+        StateSlot slot = frame->states.items[i];
+        const FileTensor *tensor = frame_declared(frame, slot.value);
+        Node *after = tensor->is_planned ? latest_write(frame, tensor) : frame->slots[slot.value].node;
+        if (!after) continue;
+        after = build_permute(g, build_reshape(g, after, declared_shape(g, tensor)), tensor->order);
+
+        State *state = &g->states.items[slot.state];
+        after = build_reshape(g, build_promote(g, after, state->before->dtype), state->before->shape);
+        state->after = after;
+    }
+}

@@ -1,0 +1,52 @@
+/* What each value of a method or blob holds, as its instructions are imported one by one. */
+#pragma once
+
+#include "format/pte.h"
+#include "graph/build.h"
+
+typedef struct Slot {
+    Node *node;
+    Sym number;
+    bool is_written;
+    bool was_read;
+} Slot;
+
+/* A tensor at an address of the exporter's memory plan. */
+typedef struct Placement {
+    const FileTensor *tensor;
+    Node *node;
+} Placement;
+
+typedef struct StateSlot {
+    int32_t value;
+    uint32_t state;
+} StateSlot;
+
+typedef struct Frame {
+    Graph *g;
+    const Pte *pte;
+    FileValues values;
+    Slot *slots;
+    LIST(Placement) writes; /* oldest first */
+    LIST(StateSlot) states;
+} Frame;
+
+bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values);
+
+/* A value of the wrong kind, or one that nothing has written, fails the graph. */
+const FileTensor *frame_declared(Frame *frame, int32_t value);
+Node *frame_tensor(Frame *frame, int32_t value);
+Sym frame_number(Frame *frame, int32_t value);
+Sym literal_number(Graph *g, const FileValue *value);
+
+void frame_set_tensor(Frame *frame, int32_t value, Node *node);
+void frame_set_number(Frame *frame, int32_t value, Sym number);
+/* Gives `to` whatever `from` holds. */
+void frame_copy(Frame *to_frame, int32_t to, Frame *from_frame, int32_t from);
+
+/* For a tensor that is about to be updated in place: if it is a constant, it becomes state. */
+Node *frame_mutable_tensor(Frame *frame, int32_t value);
+/* Makes the last value of each state the one that the next run starts from. */
+void frame_finish(Frame *frame);
+
+Shape declared_shape(Graph *g, const FileTensor *tensor);

@@ -1,0 +1,203 @@
+/* Walks a method's instructions. Jumps that shapes alone decide are simply followed, which unrolls
+ * loops; a jump that depends on the inputs becomes two guarded branches. */
+#include <string.h>
+
+#include "format/vulkan.h"
+#include "import/import.h"
+#include "import/operators.h"
+
+enum { MAX_STEPS_UNROLLED = 1 << 20, MAX_NESTING = 64 };
+
+typedef struct Walk {
+    Graph *g;
+    const PteMethod *method;
+    Frame frame;
+    uint32_t steps;
+    int nesting;
+} Walk;
+
+static bool walk_range(Walk *walk, uint32_t start, uint32_t end);
+
+static void declare_tensor_input(Walk *walk, uint32_t index, int32_t value) {
+    Graph *g = walk->g;
+    const FileTensor *tensor = frame_declared(&walk->frame, value);
+    Node node = {PRIM_INPUT, dtype_computed(tensor->dtype), declared_shape(g, tensor), .index = index};
+    /* The file does not say which axes are dynamic, but none with a bound below 2 can be. */
+    for (int axis = 0; axis < tensor->rank && tensor->is_dynamic; axis++)
+        if (tensor->sizes[axis] > 1)
+            node.shape.dims[axis] = sym_leaf(&g->symbols, SYM_INPUT_SIZE, index, sym_int(g, axis), false);
+    frame_set_tensor(&walk->frame, value, graph_add(g, node, NULL, 0));
+}
+
+static bool declare_inputs(Walk *walk) {
+    Graph *g = walk->g;
+    for (uint32_t i = 0; i < walk->method->inputs.count; i++) {
+        int32_t value = walk->method->inputs.items[i];
+        const FileValue *declared = &walk->method->values.items[value];
+        Port port = {.info = describe_value(declared)};
+        TRY(LIST_PUSH(g->arena, &g->inputs, port));
+        if (port.info.kind == PTERON_VALUE_TENSOR) declare_tensor_input(walk, i, value);
+        if (port.info.kind == PTERON_VALUE_NUMBER)
+            frame_set_number(&walk->frame, value,
+                             sym_leaf(&g->symbols, SYM_INPUT_ITEM, i, SYM_ZERO, declared->kind == FILE_REAL));
+    }
+    return graph_ok(g);
+}
+
+/* A number that no instruction reads was traced as a constant, so no other value is right. */
+static void require_traced_numbers(Walk *walk) {
+    Graph *g = walk->g;
+    g->cursor.origins = (Origins){0};
+    for (uint32_t i = 0; i < walk->method->inputs.count; i++) {
+        int32_t value = walk->method->inputs.items[i];
+        const Slot *slot = &walk->frame.slots[value];
+        if (g->inputs.items[i].info.kind != PTERON_VALUE_NUMBER || slot->was_read) continue;
+        Sym traced = literal_number(g, &walk->method->values.items[value]);
+        graph_require(g, sym_equal(g, slot->number, traced),
+                      "input %lld was fixed at export; pass the value that it was exported with",
+                      sym_int(g, i), SYM_ZERO);
+    }
+}
+
+static bool declare_outputs(Walk *walk) {
+    Graph *g = walk->g;
+    for (uint32_t i = 0; i < walk->method->outputs.count; i++) {
+        int32_t value = walk->method->outputs.items[i];
+        const FileValue *declared = &walk->method->values.items[value];
+        if (declared->kind == FILE_LITERALS || declared->kind == FILE_REFERENCES)
+            return FAIL(g->error, UNSUPPORTED, "output %u is a list; return its items instead", i);
+        Port port = {.info = describe_value(declared)};
+        if (port.info.kind == PTERON_VALUE_TENSOR) port.node = frame_tensor(&walk->frame, value);
+        if (port.info.kind == PTERON_VALUE_NUMBER) port.number = frame_number(&walk->frame, value);
+        if (port.info.kind == PTERON_VALUE_STRING) port.string = declared->string;
+        TRY(LIST_PUSH(g->arena, &g->outputs, port));
+    }
+    return graph_ok(g);
+}
+
+/* A tensor is true if all its elements are. */
+static Sym condition_of(Walk *walk, int32_t value) {
+    Graph *g = walk->g;
+    if (walk->method->values.items[value].kind != FILE_TENSOR)
+        return sym_not(g, sym_not(g, frame_number(&walk->frame, value)));
+    Node *x = frame_tensor(&walk->frame, value);
+    if (element_count(g, x) == SYM_ONE) return sym_not(g, sym_not(g, build_item(g, x, SYM_ZERO)));
+    Node *falsehoods = build_reduce(g, build_unary(g, OP_IS_ZERO, x), OP_ADD, ~0U);
+    return sym_not(g, build_item(g, falsehoods, SYM_ZERO));
+}
+
+/* Walks a branch on a copy of the slots, which it returns; NULL on failure. */
+static Slot *walk_branch(Walk *walk, Sym condition, uint32_t start, uint32_t end) {
+    Graph *g = walk->g;
+    Frame *frame = &walk->frame;
+    Slot *outer_slots = frame->slots;
+    size_t outer_writes = frame->writes.count;
+    Sym outer_guard = g->cursor.guard;
+    size_t outer_states = g->states.count;
+    Slot *slots = arena_copy(g->arena, outer_slots, frame->values.count * sizeof *slots);
+    if (!slots) return NULL;
+
+    frame->slots = slots;
+    g->cursor.guard = sym_and(g, outer_guard, condition);
+    walk->nesting++;
+    bool walked = walk_range(walk, start, end);
+    walk->nesting--;
+    frame->slots = outer_slots;
+    frame->writes.count = outer_writes;
+
+    /* State that a delegate of this branch holds stays as it is if the branch does not run. */
+    Sym guard = g->cursor.guard;
+    g->cursor.guard = outer_guard;
+    for (size_t i = outer_states; i < g->states.count; i++) {
+        State *state = &g->states.items[i];
+        state->after = build_choose(g, guard, state->after, state->before);
+    }
+    return walked ? slots : NULL;
+}
+
+static void merge_branches(Walk *walk, Sym condition, const Slot *if_true, const Slot *if_false) {
+    Graph *g = walk->g;
+    Frame *frame = &walk->frame;
+    for (uint32_t i = 0; i < frame->values.count; i++) {
+        const Slot *a = &if_true[i];
+        const Slot *b = &if_false[i];
+        Slot *slot = &frame->slots[i];
+        slot->was_read = a->was_read || b->was_read;
+        if (!a->is_written || !b->is_written) continue;
+        if (a->node && (a->node != slot->node || b->node != slot->node))
+            frame_set_tensor(frame, (int32_t)i, build_choose(g, condition, a->node, b->node));
+        else if (!a->node)
+            frame_set_number(frame, (int32_t)i, sym_select(g, condition, a->number, b->number));
+    }
+}
+
+/* torch.cond is a jump to the second branch, and a jump over it at the end of the first. */
+static bool walk_jump(Walk *walk, uint32_t *at, uint32_t end) {
+    Graph *g = walk->g;
+    const Instruction *jump = &walk->method->instructions[*at];
+    graph_begin_operator(g, (Origin){"cond", *at, -1});
+    Sym condition = condition_of(walk, jump->source);
+    TRY(graph_ok(g));
+    if (sym_is_constant(&g->symbols, condition)) {
+        *at = condition == SYM_ZERO ? jump->target : *at + 1;
+        return true;
+    }
+
+    bool is_forward = jump->target > *at + 1 && jump->target <= end;
+    const Instruction *over = is_forward ? &walk->method->instructions[jump->target - 1] : NULL;
+    if (!over || over->kind != INSTRUCTION_JUMP_IF_FALSE || over->target < jump->target ||
+        over->target > end || condition_of(walk, over->source) != SYM_ZERO)
+        return FAIL(g->error, UNSUPPORTED,
+                    "a loop's length depends on the inputs; export it with a fixed length");
+    if (walk->nesting == MAX_NESTING)
+        return FAIL(g->error, UNSUPPORTED, "branches nest more than %d deep; flatten them", MAX_NESTING);
+
+    const Slot *if_true = walk_branch(walk, condition, *at + 1, jump->target - 1);
+    TRY(if_true);
+    const Slot *if_false = walk_branch(walk, sym_not(g, condition), jump->target, over->target);
+    TRY(if_false);
+    merge_branches(walk, condition, if_true, if_false);
+    *at = over->target;
+    return graph_ok(g);
+}
+
+static bool walk_instruction(Walk *walk, uint32_t at) {
+    const Instruction *instruction = &walk->method->instructions[at];
+    Frame *frame = &walk->frame;
+    switch (instruction->kind) {
+    case INSTRUCTION_KERNEL:
+        return import_operator(frame, (Origin){instruction->name, at, -1}, instruction->arguments);
+    case INSTRUCTION_DELEGATE:
+        if (strcmp(instruction->delegate->backend, VULKAN_BACKEND) == 0)
+            return import_vulkan_call(frame, at, instruction);
+        return FAIL(walk->g->error, UNSUPPORTED, "%s is not supported", instruction->delegate->backend);
+    case INSTRUCTION_MOVE:
+        frame_copy(frame, (int32_t)instruction->target, frame, instruction->source);
+        return graph_ok(walk->g);
+    default: return true;
+    }
+}
+
+static bool walk_range(Walk *walk, uint32_t start, uint32_t end) {
+    for (uint32_t at = start; at < end;) {
+        if (walk->steps++ == MAX_STEPS_UNROLLED)
+            return FAIL(walk->g->error, UNSUPPORTED,
+                        "its loops unroll to more than %d instructions; shorten them", MAX_STEPS_UNROLLED);
+        if (walk->method->instructions[at].kind == INSTRUCTION_JUMP_IF_FALSE)
+            TRY(walk_jump(walk, &at, end));
+        else
+            TRY(walk_instruction(walk, at++));
+    }
+    return true;
+}
+
+bool import_method(const Pte *pte, const PteMethod *method, Graph *g) {
+    Walk walk = {.g = g, .method = method};
+    TRY(frame_init(&walk.frame, g, pte, method->values));
+    TRY(declare_inputs(&walk));
+    TRY(walk_range(&walk, 0, method->instruction_count));
+    TRY(declare_outputs(&walk));
+    require_traced_numbers(&walk);
+    frame_finish(&walk.frame);
+    return graph_tidy(g);
+}

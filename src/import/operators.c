@@ -1,0 +1,62 @@
+#include "import/operators.h"
+
+#include <string.h>
+
+static const Operator *const TABLES[] = {
+    ELEMENTWISE_OPERATORS, SHAPE_OPERATORS,    INDEXING_OPERATORS, REDUCTION_OPERATORS,
+    LAYER_OPERATORS,       LANGUAGE_OPERATORS, SCALAR_OPERATORS,
+};
+
+enum { MAX_NAME = 128 };
+
+const Operator *find_operator(const char *name) {
+    char key[MAX_NAME];
+    if (strlen(name) >= sizeof key) return NULL;
+    memcpy(key, name, strlen(name) + 1);
+
+    char *overload = strrchr(key, '.');
+    if (overload) *overload = '\0';
+    char *separator = strstr(key, "::");
+    if (separator) {
+        *separator = '.';
+        memmove(separator + 1, separator + 2, strlen(separator + 2) + 1);
+    }
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Operator *row = TABLES[i]; row->name; row++)
+            if (strcmp(row->name, key) == 0) return row;
+    return NULL;
+}
+
+static Call make_call(Frame *frame, Indices arguments, bool has_out_arguments) {
+    Call call = {.g = frame->g, .frame = frame};
+    if (arguments.count == 0) return call;
+    const int32_t *last = &arguments.items[arguments.count - 1];
+    const FileValue *result = &frame->values.items[*last];
+    call.results = result->kind == FILE_REFERENCES ? result->references : (Indices){last, 1};
+    call.arguments = (Indices){arguments.items, arguments.count - 1};
+
+    /* An out variant lists its results once more, before the return value. */
+    Indices *rest = &call.arguments;
+    uint32_t count = call.results.count;
+    if (has_out_arguments && count && rest->count > count &&
+        memcmp(rest->items + rest->count - count, call.results.items, count * sizeof(int32_t)) == 0)
+        rest->count -= count;
+    return call;
+}
+
+bool import_operator(Frame *frame, Origin origin, Indices arguments) {
+    Graph *g = frame->g;
+    const Operator *row = find_operator(origin.name);
+    if (!row) return FAIL(g->error, UNSUPPORTED, "%s is not supported", origin.name);
+    graph_begin_operator(g, origin);
+
+    bool is_kernel = origin.node_id < 0 && strncmp(row->name, "executorch_prim.", 16) != 0;
+    Call call = make_call(frame, arguments, is_kernel);
+    call.variant = row->variant;
+    Node *result = row->lower(&call);
+    if (result) set_result(&call, 0, result);
+
+    if (graph_ok(g)) return true;
+    if (g->error->status != PTERON_ERROR_IO) error_prepend(g->error, "%s: ", origin.name);
+    return false;
+}

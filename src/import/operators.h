@@ -1,0 +1,29 @@
+/* The operators that Pteron runs. Each is a row and a short lowering, which serve every overload
+ * of it, in kernel calls and in delegates alike. */
+#pragma once
+
+#include "import/call.h"
+
+/* Returns the first result, or NULL if it has set its results itself. */
+typedef Node *(*Lowering)(Call *c);
+
+typedef struct Operator {
+    const char *name; /* with no overload, such as "aten.add" */
+    Lowering lower;
+    int variant;
+} Operator;
+
+/* Each table ends with an empty row. */
+extern const Operator ELEMENTWISE_OPERATORS[];
+extern const Operator SHAPE_OPERATORS[];
+extern const Operator INDEXING_OPERATORS[];
+extern const Operator REDUCTION_OPERATORS[];
+extern const Operator LAYER_OPERATORS[];
+extern const Operator LANGUAGE_OPERATORS[];
+extern const Operator SCALAR_OPERATORS[];
+
+/* Takes either spelling, "aten::add.out" or "aten.add.Tensor". NULL if it is unsupported. */
+const Operator *find_operator(const char *name);
+
+/* `arguments` ends with the result, or with a list of the results. */
+bool import_operator(Frame *frame, Origin origin, Indices arguments);

@@ -1,0 +1,237 @@
+#include <math.h>
+#include <string.h>
+
+#include "import/operators.h"
+
+/* The file gives the result's type, so promotion is only a matter of computing in that type. */
+static Node *operand(Call *c, int index) {
+    return arg_operand(c, index, result_dtype(c));
+}
+
+static Node *finish(Call *c, Node *x) {
+    return build_narrow(c->g, x, result_dtype(c));
+}
+
+static Node *lower_unary(Call *c) {
+    return finish(c, build_unary(c->g, (Op)c->variant, operand(c, 0)));
+}
+
+static Node *lower_binary(Call *c) {
+    return finish(c, build_binary(c->g, (Op)c->variant, operand(c, 0), operand(c, 1)));
+}
+
+static Node *times_alpha(Call *c, Node *x) {
+    if (arg_is_none(c, 2) || arg_equals(c, 2, 1)) return x;
+    return build_binary(c->g, OP_MUL, x, operand(c, 2));
+}
+
+static Node *lower_add(Call *c) {
+    return finish(c, build_binary(c->g, (Op)c->variant, operand(c, 0), times_alpha(c, operand(c, 1))));
+}
+
+static Node *lower_rsub(Call *c) {
+    return finish(c, build_binary(c->g, OP_SUB, operand(c, 1), times_alpha(c, operand(c, 0))));
+}
+
+static Node *lower_div(Call *c) {
+    const char *rounding = arg_string(c, 2);
+    Op op = OP_DIV;
+    if (*rounding) op = strcmp(rounding, "floor") == 0 ? OP_DIV_FLOOR : OP_DIV_TRUNC;
+    return finish(c, build_binary(c->g, op, operand(c, 0), operand(c, 1)));
+}
+
+static Node *lower_pow(Call *c) {
+    Graph *g = c->g;
+    Node *base = operand(c, 0);
+    if (arg_equals(c, 1, 2)) return finish(c, build_binary(g, OP_MUL, base, base));
+    if (arg_equals(c, 1, 0.5)) return build_unary(g, OP_SQRT, base);
+    if (arg_equals(c, 1, -0.5)) return build_unary(g, OP_RSQRT, base);
+    return finish(c, build_binary(g, OP_POW, base, operand(c, 1)));
+}
+
+/* A number is compared as an integer if it is one that fits, and else in the tensor's precision. */
+static Node *comparand(Call *c, int index) {
+    if (arg_is_tensor(c, index)) return arg_tensor(c, index);
+    DType dtype = arg_declared(c, 0)->dtype;
+    if (dtype_is_float(dtype)) return build_cast(c->g, arg_operand(c, index, dtype), dtype);
+
+    Sym number = arg_number(c, index);
+    const SymEntry *entry = sym_entry(&c->g->symbols, number);
+    double value = entry->constant.real;
+    bool is_integer = entry->op == SYM_CONSTANT ? value == trunc(value) && fabs(value) <= INT32_MAX
+                                                : !entry->is_real;
+    return arg_operand(c, index, is_integer ? DTYPE_I32 : DTYPE_F32);
+}
+
+static Node *lower_comparison(Call *c) {
+    return build_binary(c->g, (Op)c->variant, arg_tensor(c, 0), comparand(c, 1));
+}
+
+static Node *lower_predicate(Call *c) {
+    return build_unary(c->g, (Op)c->variant, arg_tensor(c, 0));
+}
+
+static Node *lower_logical(Call *c) {
+    Graph *g = c->g;
+    return build_binary(g, (Op)c->variant, build_unary(g, OP_TO_BOOL, arg_tensor(c, 0)),
+                        build_unary(g, OP_TO_BOOL, arg_tensor(c, 1)));
+}
+
+static Node *lower_bitwise_not(Call *c) {
+    if (result_dtype(c) == DTYPE_BOOL) return build_unary(c->g, OP_IS_ZERO, operand(c, 0));
+    return finish(c, build_binary(c->g, OP_XOR, operand(c, 0), build_integer(c->g, -1)));
+}
+
+static Node *lower_where(Call *c) {
+    return build_where(c->g, arg_tensor(c, 0), operand(c, 1), operand(c, 2));
+}
+
+static Node *lower_masked_fill(Call *c) {
+    return build_where(c->g, arg_tensor(c, 1), finish(c, operand(c, 2)), operand(c, 0));
+}
+
+/* An integer bound beyond 32 bits cannot bind anything that the GPU holds. */
+static Node *bound(Call *c, int index) {
+    Graph *g = c->g;
+    if (arg_is_tensor(c, index) || dtype_is_float(result_dtype(c))) return operand(c, index);
+    Sym value = sym_max(g, arg_size(c, index), sym_int(g, INT32_MIN));
+    return build_number(g, sym_min(g, value, sym_int(g, INT32_MAX)));
+}
+
+static Node *lower_clamp(Call *c) {
+    Node *x = operand(c, 0);
+    if (!arg_is_none(c, 1)) x = build_binary(c->g, OP_MAXIMUM, x, bound(c, 1));
+    if (!arg_is_none(c, 2)) x = build_binary(c->g, OP_MINIMUM, x, bound(c, 2));
+    return x;
+}
+
+static Node *lower_gelu(Call *c) {
+    bool is_tanh = strcmp(arg_string(c, 1), "tanh") == 0;
+    return build_unary(c->g, is_tanh ? OP_GELU_TANH : OP_GELU, operand(c, 0));
+}
+
+static Node *is_positive(Graph *g, Node *x) {
+    return build_binary(g, OP_GT, x, build_integer(g, 0));
+}
+
+static Node *lower_leaky_relu(Call *c) {
+    Node *x = operand(c, 0);
+    return build_where(c->g, is_positive(c->g, x), x, build_binary(c->g, OP_MUL, x, operand(c, 1)));
+}
+
+static Node *lower_elu(Call *c) {
+    Graph *g = c->g;
+    Node *x = operand(c, 0);
+    Node *below = build_unary(g, OP_EXPM1, build_binary(g, OP_MUL, x, operand(c, 3)));
+    below = build_binary(g, OP_MUL, below, operand(c, 1));
+    return build_binary(g, OP_MUL, build_where(g, is_positive(g, x), x, below), operand(c, 2));
+}
+
+static Node *lower_hardshrink(Call *c) {
+    Graph *g = c->g;
+    Node *x = operand(c, 0);
+    Node *is_small = build_binary(g, OP_LE, build_unary(g, OP_ABS, x), operand(c, 1));
+    return build_where(g, is_small, build_float(g, 0), x);
+}
+
+static Node *lower_glu(Call *c) {
+    Graph *g = c->g;
+    Node *x = operand(c, 0);
+    int64_t axis = arg_int(c, 1);
+    Sym half = sym_div(g, size_of(g, x, axis), sym_int(g, 2));
+    Node *gate = build_unary(g, OP_SIGMOID, build_slice(g, x, axis, half, half, 1));
+    return build_binary(g, OP_MUL, build_slice(g, x, axis, SYM_ZERO, half, 1), gate);
+}
+
+static Node *cast_argument(Call *c, int index) {
+    Node *x = arg_tensor(c, index);
+    return arg_declared(c, index)->dtype == result_dtype(c) ? x : build_cast(c->g, x, result_dtype(c));
+}
+
+static Node *lower_cast(Call *c) {
+    return cast_argument(c, 0);
+}
+
+static Node *lower_copy(Call *c) {
+    Shape shape = arg_tensor(c, 0)->shape;
+    return build_expand(c->g, cast_argument(c, 1), shape);
+}
+
+const Operator ELEMENTWISE_OPERATORS[] = {
+    {"aten._to_copy", lower_cast},
+    {"aten.abs", lower_unary, OP_ABS},
+    {"aten.acos", lower_unary, OP_ACOS},
+    {"aten.acosh", lower_unary, OP_ACOSH},
+    {"aten.add", lower_add, OP_ADD},
+    {"aten.asin", lower_unary, OP_ASIN},
+    {"aten.asinh", lower_unary, OP_ASINH},
+    {"aten.atan", lower_unary, OP_ATAN},
+    {"aten.atan2", lower_binary, OP_ATAN2},
+    {"aten.atanh", lower_unary, OP_ATANH},
+    {"aten.bitwise_and", lower_binary, OP_AND},
+    {"aten.bitwise_left_shift", lower_binary, OP_SHIFT_LEFT},
+    {"aten.bitwise_not", lower_bitwise_not},
+    {"aten.bitwise_or", lower_binary, OP_OR},
+    {"aten.bitwise_right_shift", lower_binary, OP_SHIFT_RIGHT},
+    {"aten.bitwise_xor", lower_binary, OP_XOR},
+    {"aten.ceil", lower_unary, OP_CEIL},
+    {"aten.clamp", lower_clamp},
+    {"aten.copy", lower_copy},
+    {"aten.copy_", lower_copy},
+    {"aten.cos", lower_unary, OP_COS},
+    {"aten.cosh", lower_unary, OP_COSH},
+    {"aten.div", lower_div},
+    {"aten.elu", lower_elu},
+    {"aten.eq", lower_comparison, OP_EQ},
+    {"aten.erf", lower_unary, OP_ERF},
+    {"aten.exp", lower_unary, OP_EXP},
+    {"aten.expm1", lower_unary, OP_EXPM1},
+    {"aten.floor", lower_unary, OP_FLOOR},
+    {"aten.floor_divide", lower_binary, OP_DIV_FLOOR},
+    {"aten.fmod", lower_binary, OP_FMOD},
+    {"aten.ge", lower_comparison, OP_GE},
+    {"aten.gelu", lower_gelu},
+    {"aten.glu", lower_glu},
+    {"aten.gt", lower_comparison, OP_GT},
+    {"aten.hardshrink", lower_hardshrink},
+    {"aten.hardswish", lower_unary, OP_HARDSWISH},
+    {"aten.hardtanh", lower_clamp},
+    {"aten.isinf", lower_predicate, OP_IS_INF},
+    {"aten.isnan", lower_predicate, OP_IS_NAN},
+    {"aten.le", lower_comparison, OP_LE},
+    {"aten.leaky_relu", lower_leaky_relu},
+    {"aten.log", lower_unary, OP_LOG},
+    {"aten.log10", lower_unary, OP_LOG10},
+    {"aten.log1p", lower_unary, OP_LOG1P},
+    {"aten.log2", lower_unary, OP_LOG2},
+    {"aten.logical_and", lower_logical, OP_AND},
+    {"aten.logical_not", lower_predicate, OP_IS_ZERO},
+    {"aten.logical_or", lower_logical, OP_OR},
+    {"aten.logical_xor", lower_logical, OP_XOR},
+    {"aten.lt", lower_comparison, OP_LT},
+    {"aten.masked_fill", lower_masked_fill},
+    {"aten.maximum", lower_binary, OP_MAXIMUM},
+    {"aten.minimum", lower_binary, OP_MINIMUM},
+    {"aten.mul", lower_binary, OP_MUL},
+    {"aten.ne", lower_comparison, OP_NE},
+    {"aten.neg", lower_unary, OP_NEG},
+    {"aten.pow", lower_pow},
+    {"aten.reciprocal", lower_unary, OP_RECIPROCAL},
+    {"aten.relu", lower_unary, OP_RELU},
+    {"aten.remainder", lower_binary, OP_REMAINDER},
+    {"aten.round", lower_unary, OP_ROUND},
+    {"aten.rsqrt", lower_unary, OP_RSQRT},
+    {"aten.rsub", lower_rsub},
+    {"aten.sigmoid", lower_unary, OP_SIGMOID},
+    {"aten.sign", lower_unary, OP_SIGN},
+    {"aten.sin", lower_unary, OP_SIN},
+    {"aten.sinh", lower_unary, OP_SINH},
+    {"aten.sqrt", lower_unary, OP_SQRT},
+    {"aten.sub", lower_add, OP_SUB},
+    {"aten.tan", lower_unary, OP_TAN},
+    {"aten.tanh", lower_unary, OP_TANH},
+    {"aten.trunc", lower_unary, OP_TRUNC},
+    {"aten.where", lower_where},
+    {"dim_order_ops._to_dim_order_copy", lower_cast},
+    {0},
+};

@@ -1,0 +1,293 @@
+/* Operators that pick out parts of a tensor, or put them in. */
+#include "import/operators.h"
+
+typedef struct Range {
+    Sym start;
+    Sym length;
+    int64_t step;
+} Range;
+
+static Sym clamp_bound(Graph *g, Sym bound, Sym size) {
+    if (bound == SYM_ZERO) return SYM_ZERO;
+    if (bound == size || sym_entry(&g->symbols, bound)->constant.integer >= INT32_MAX) return size;
+    return sym_min(g, sym_max(g, wrap_index(g, bound, size), SYM_ZERO), size);
+}
+
+/* A Python slice, from the start, end and step at `index` and after. */
+static Range arg_range(Call *c, int index, Sym size) {
+    Graph *g = c->g;
+    Range range = {.step = arg_is_none(c, index + 2) ? 1 : arg_int(c, index + 2)};
+    if (range.step < 1) GRAPH_INVALID(g, "the step of a slice must be positive");
+    range.step = MAX(1, MIN(range.step, MAX_ELEMENTS));
+    range.start = clamp_bound(g, arg_size_or(c, index, SYM_ZERO), size);
+    Sym span = sym_sub(g, clamp_bound(g, arg_size_or(c, index + 1, size), size), range.start);
+    if (range.start != SYM_ZERO) span = sym_max(g, span, SYM_ZERO);
+    range.length = sym_div(g, sym_add(g, span, sym_int(g, range.step - 1)), sym_int(g, range.step));
+    return range;
+}
+
+static Node *lower_slice(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    int64_t axis = arg_int(c, 1);
+    Range range = arg_range(c, 2, size_of(c->g, x, axis));
+    return build_slice(c->g, x, axis, range.start, range.length, range.step);
+}
+
+static Node *lower_slice_scatter(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    Node *part = arg_tensor(c, 1);
+    int64_t axis = arg_int(c, 2);
+    Range range = arg_range(c, 3, size_of(c->g, x, axis));
+    graph_require_equal(c->g, size_of(c->g, part, axis), range.length,
+                        "%lld elements do not fit a slice of %lld; keep within the tensor");
+    return build_update(c->g, x, part, axis, range.start, range.step);
+}
+
+static Sym arg_position(Call *c, int index, Node *x, int64_t axis) {
+    return wrap_index(c->g, arg_size(c, index), size_of(c->g, x, axis));
+}
+
+static Node *lower_narrow(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    int64_t axis = arg_int(c, 1);
+    return build_slice(c->g, x, axis, arg_position(c, 2, x, axis), arg_size(c, 3), 1);
+}
+
+static Node *lower_select(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    int64_t axis = arg_int(c, 1);
+    return build_select(c->g, x, axis, arg_position(c, 2, x, axis));
+}
+
+static Node *lower_select_scatter(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    int64_t axis = arg_int(c, 2);
+    Node *part = build_unsqueeze(c->g, arg_tensor(c, 1), axis);
+    return build_update(c->g, x, part, axis, arg_position(c, 3, x, axis), 1);
+}
+
+static Node *lower_split(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    int64_t axis = arg_int(c, 2);
+    Sym size = size_of(g, x, axis);
+    Sym start = SYM_ZERO;
+    for (int i = 0; i < (int)c->results.count; i++) {
+        Sym length = arg_is_list(c, 1) ? list_size(c, 1, i)
+                                       : sym_min(g, arg_size(c, 1), sym_sub(g, size, start));
+        set_result(c, i, build_slice(g, x, axis, start, length, 1));
+        start = sym_add(g, start, length);
+    }
+    graph_require_equal(g, size, start, "a size of %lld cannot be split into parts that add up to %lld");
+    return NULL;
+}
+
+static Node *lower_unbind(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    for (int i = 0; i < (int)c->results.count; i++)
+        set_result(c, i, build_select(c->g, x, arg_int(c, 1), sym_int(c->g, i)));
+    return NULL;
+}
+
+static Node *lower_roll(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Shape shape = x->shape;
+    bool is_flat = list_length(c, 2) == 0;
+    if (is_flat) x = build_reshape(g, x, SHAPE(element_count(g, x)));
+    for (int i = 0; i < list_length(c, 1); i++) {
+        int64_t axis = is_flat ? 0 : list_int(c, 2, i);
+        Sym size = size_of(g, x, axis);
+        Sym moved = wrap_index(g, sym_binary(g, SYM_MOD, list_size(c, 1, i), size), size);
+        Sym kept = sym_sub(g, size, moved);
+        Node *parts[] = {build_slice(g, x, axis, kept, moved, 1), build_slice(g, x, axis, SYM_ZERO, kept, 1)};
+        x = build_concat(g, parts, 2, axis);
+    }
+    return build_reshape(g, x, shape);
+}
+
+static Node *pad_with_value(Call *c, Node *x, int axis, Sym before, Sym after) {
+    Graph *g = c->g;
+    Sym cut_before = sym_max(g, sym_sub(g, SYM_ZERO, before), SYM_ZERO);
+    Sym cut_after = sym_max(g, sym_sub(g, SYM_ZERO, after), SYM_ZERO);
+    Sym length = sym_sub(g, size_of(g, x, axis), sym_add(g, cut_before, cut_after));
+    Node *parts[3] = {NULL, build_slice(g, x, axis, cut_before, length, 1), NULL};
+    for (int side = 0; side < 3; side += 2) {
+        Shape shape = x->shape;
+        shape.dims[axis] = sym_max(g, side ? after : before, SYM_ZERO);
+        parts[side] = build_fill(g, arg_is_none(c, 2) ? SYM_ZERO : arg_number(c, 2), result_dtype(c), shape);
+    }
+    return build_concat(g, parts, 3, axis);
+}
+
+enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE };
+
+static Node *pad_from_edges(Call *c, Node *x, int axis, Sym before, Sym after) {
+    Graph *g = c->g;
+    Sym size = size_of(g, x, axis);
+    Node *last = build_number(g, sym_sub(g, size, SYM_ONE));
+    Node *index = build_iota(g, sym_add(g, size, sym_add(g, before, after)));
+    index = build_binary(g, OP_SUB, index, build_number(g, before));
+    if (c->variant == PAD_REFLECT) {
+        Node *to_last = build_binary(g, OP_SUB, last, build_unary(g, OP_ABS, index));
+        index = build_binary(g, OP_SUB, last, build_unary(g, OP_ABS, to_last));
+    } else {
+        index = build_binary(g, OP_MINIMUM, build_unary(g, OP_RELU, index), last);
+    }
+    return build_take(g, x, index, axis);
+}
+
+static Node *lower_pad(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    for (int pair = 0; 2 * pair < list_length(c, 1) && require_rank(c->g, x, pair + 1, MAX_RANK); pair++) {
+        Sym before = list_size(c, 1, 2 * pair);
+        Sym after = list_size(c, 1, 2 * pair + 1);
+        int axis = x->shape.rank - 1 - pair;
+        if (before == SYM_ZERO && after == SYM_ZERO) continue;
+        x = (c->variant == PAD_CONSTANT ? pad_with_value : pad_from_edges)(c, x, axis, before, after);
+    }
+    return x;
+}
+
+static Node *at_least_rank_1(Graph *g, Node *x) {
+    return x->shape.rank ? x : build_unsqueeze(g, x, 0);
+}
+
+static Node *lower_index_select(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *taken = build_take(g, at_least_rank_1(g, x), at_least_rank_1(g, arg_tensor(c, 2)), arg_int(c, 1));
+    return x->shape.rank ? taken : build_reshape(g, taken, x->shape);
+}
+
+static Node *lower_embedding(Call *c) {
+    return build_take(c->g, arg_tensor(c, 0), arg_tensor(c, 1), 0);
+}
+
+static Node *lower_gather(Call *c) {
+    Graph *g = c->g;
+    Node *x = at_least_rank_1(g, arg_tensor(c, 0));
+    Node *index = arg_tensor(c, 2);
+    int axis = normalize_axis(g, arg_int(c, 1), x->shape.rank);
+    for (int i = 0; i < x->shape.rank; i++)
+        if (i != axis) x = build_slice(g, x, i, SYM_ZERO, size_of(g, index, i), 1);
+    return build_reshape(g, build_gather(g, x, at_least_rank_1(g, index), axis), index->shape);
+}
+
+/* The row-major positions of the elements that are not zero. Their number ends the stage. */
+static Node *nonzero_positions(Graph *g, Node *x) {
+    Sym size = element_count(g, x);
+    Node *flags = build_reshape(g, build_unary(g, OP_TO_BOOL, x), SHAPE(size));
+    Sym count = build_item(g, build_reduce(g, flags, OP_ADD, 1), SYM_ZERO);
+    Node *ranks = build_binary(g, OP_ADD, build_iota(g, count), build_integer(g, 1));
+    return build_search(g, build_running_sum(g, flags, 0), ranks);
+}
+
+static Node *lower_nonzero(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *positions = build_unsqueeze(g, nonzero_positions(g, x), 1);
+    if (x->shape.rank == 0) return build_slice(g, positions, 1, SYM_ZERO, SYM_ZERO, 1);
+    Node *coordinates[MAX_RANK];
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        Sym stride = sym_product(g, x->shape.dims + axis + 1, x->shape.rank - axis - 1);
+        Node *steps = build_binary(g, OP_DIV_TRUNC, positions, build_number(g, stride));
+        coordinates[axis] = build_binary(g, OP_FMOD, steps, build_number(g, x->shape.dims[axis]));
+    }
+    return build_concat(g, coordinates, x->shape.rank, 1);
+}
+
+static Node *lower_masked_select(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *mask = arg_tensor(c, 1);
+    Shape shape = broadcast_shapes(g, x->shape, mask->shape);
+    x = build_expand(g, x, shape);
+    x = build_reshape(g, x, SHAPE(element_count(g, x)));
+    return build_take(g, x, nonzero_positions(g, build_expand(g, mask, shape)), 0);
+}
+
+/* Appends an index over `size` elements to a row-major `position`. Either being out of range makes
+ * the result negative, which fails the gather. */
+static Node *extend_position(Graph *g, Node *position, Node *index, Sym size) {
+    Node *count = build_number(g, size);
+    Node *zero = build_integer(g, 0);
+    index = build_where(g, build_binary(g, OP_LT, index, zero), build_binary(g, OP_ADD, index, count), index);
+    Node *is_outside = build_binary(g, OP_OR, build_binary(g, OP_LT, index, zero),
+                                    build_binary(g, OP_GE, index, count));
+    if (position) index = build_binary(g, OP_ADD, build_binary(g, OP_MUL, position, count), index);
+    return build_where(g, is_outside, build_integer(g, -1), index);
+}
+
+/* NumPy's advanced indexing: the indexed axes are brought together and taken as one. */
+static Node *lower_index(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *position = NULL;
+    int first = 0;
+    int indexed = 0;
+    for (int item = 0, axis = 0; item < list_length(c, 1); item++) {
+        Node *index = list_tensor(c, 1, item);
+        DType dtype = index ? list_declared(c, 1, item)->dtype : DTYPE_I32;
+        bool is_mask = dtype == DTYPE_BOOL || dtype == DTYPE_U8;
+        int covered = is_mask ? index->shape.rank : 1;
+        if (!require_rank(g, x, axis + covered, MAX_RANK)) return x;
+        if (index) {
+            Sym size = sym_product(g, x->shape.dims + axis, covered);
+            for (int i = 0; i < covered && is_mask; i++)
+                graph_require_equal(g, index->shape.dims[i], x->shape.dims[axis + i],
+                                    "a mask of size %lld cannot index an axis of size %lld");
+            position = extend_position(g, position, is_mask ? nonzero_positions(g, index) : index, size);
+
+            /* Indices that are not adjacent put their axes first. */
+            if (indexed == 0) first = axis;
+            if (first + indexed != axis) {
+                for (int i = 0; i < indexed; i++) x = build_move_axis(g, x, first + i, i);
+                first = 0;
+            }
+            for (int i = 0; i < covered; i++) x = build_move_axis(g, x, axis + i, first + indexed++);
+        }
+        axis += covered;
+    }
+    if (!position || !graph_ok(g)) return x;
+    Shape merged = x->shape;
+    for (int i = 0; i < indexed; i++) merged = shape_remove(merged, first);
+    merged = shape_insert(g, merged, first, sym_product(g, x->shape.dims + first, indexed));
+    return build_take(g, build_reshape(g, x, merged), position, first);
+}
+
+static Node *lower_tril(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *rows = build_unsqueeze(g, build_iota(g, size_of(g, x, -2)), 1);
+    Node *diagonals = build_binary(g, OP_SUB, build_iota(g, size_of(g, x, -1)), rows);
+    Node *is_kept = build_binary(g, OP_LE, diagonals, arg_operand(c, 1, DTYPE_I32));
+    return build_where(g, is_kept, x, build_integer(g, 0));
+}
+
+const Operator INDEXING_OPERATORS[] = {
+    {"aten.constant_pad_nd", lower_pad, PAD_CONSTANT},
+    {"aten.embedding", lower_embedding},
+    {"aten.gather", lower_gather},
+    {"aten.index", lower_index},
+    {"aten.index_select", lower_index_select},
+    {"aten.masked_select", lower_masked_select},
+    {"aten.narrow_copy", lower_narrow},
+    {"aten.nonzero", lower_nonzero},
+    {"aten.reflection_pad1d", lower_pad, PAD_REFLECT},
+    {"aten.reflection_pad2d", lower_pad, PAD_REFLECT},
+    {"aten.reflection_pad3d", lower_pad, PAD_REFLECT},
+    {"aten.replication_pad1d", lower_pad, PAD_REPLICATE},
+    {"aten.replication_pad2d", lower_pad, PAD_REPLICATE},
+    {"aten.replication_pad3d", lower_pad, PAD_REPLICATE},
+    {"aten.roll", lower_roll},
+    {"aten.select_copy", lower_select},
+    {"aten.select_scatter", lower_select_scatter},
+    {"aten.slice_copy", lower_slice},
+    {"aten.slice_scatter", lower_slice_scatter},
+    {"aten.split_copy", lower_split},
+    {"aten.split_with_sizes_copy", lower_split},
+    {"aten.tril", lower_tril},
+    {"aten.unbind_copy", lower_unbind},
+    {0},
+};

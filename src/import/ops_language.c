@@ -1,0 +1,186 @@
+/* The operators of language models: 4-bit weights, rotary embeddings and attention. */
+#include "import/operators.h"
+
+/* A constant of bytes [rows, width / 2], as the nibbles [rows, width] that it packs. */
+static Node *arg_nibbles(Call *c, int index, DType dtype) {
+    Graph *g = c->g;
+    Node *bytes = arg_tensor(c, index);
+    if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 || dtype_bits(bytes->dtype) != 8)
+        return GRAPH_INVALID(g, "its 4-bit weights are not a constant matrix of bytes");
+    Shape shape = SHAPE(bytes->shape.dims[0], sym_mul(g, bytes->shape.dims[1], sym_int(g, 2)));
+    return build_constant(g, bytes->constant.range, dtype, shape);
+}
+
+/* Exporters pad weights, scales and biases, so each is cut to the size that counts. */
+static Node *trim(Graph *g, Node *x, int axis, Sym size) {
+    return build_slice(g, x, axis, SYM_ZERO, size, 1);
+}
+
+static Sym declared_width(Graph *g, const FileTensor *tensor) {
+    return sym_int(g, tensor->rank ? tensor->sizes[tensor->rank - 1] : 1);
+}
+
+static Node *lower_linear_q4(Call *c) {
+    Graph *g = c->g;
+    Sym depth = declared_width(g, arg_declared(c, 0));
+    Sym width = declared_width(g, result_declared(c, 0));
+    Node *nibbles = trim(g, trim(g, arg_nibbles(c, 1, DTYPE_U4), 0, width), 1, depth);
+    Node *scales = trim(g, trim(g, arg_tensor(c, 2), 0, sym_div(g, depth, arg_size(c, 3))), 1, width);
+    Node *y = build_matmul_q4(g, arg_tensor(c, 0), nibbles, build_transpose(g, scales, 0, 1));
+    return arg_is_none(c, 4) ? y : build_binary(g, OP_ADD, y, trim(g, arg_tensor(c, 4), 0, width));
+}
+
+static Node *dequantize_rows(Graph *g, Node *nibbles, Node *scales, Node *zero_points, Node *ids) {
+    if (!require_rank(g, nibbles, 2, 2)) return nibbles;
+    Node *rows = build_take(g, nibbles, ids, 0);
+    Shape shape = rows->shape;
+    Sym groups = scales->shape.rank == 2 ? scales->shape.dims[1] : SYM_ONE;
+    Shape grouped = SHAPE(element_count(g, ids), groups, sym_div(g, size_of(g, nibbles, 1), groups));
+    Shape per_group = SHAPE(grouped.dims[0], groups, SYM_ONE);
+
+    rows = build_binary(g, OP_SUB, build_reshape(g, rows, grouped), build_float(g, 8));
+    if (zero_points)
+        rows = build_binary(g, OP_SUB, rows, build_reshape(g, build_take(g, zero_points, ids, 0), per_group));
+    rows = build_binary(g, OP_MUL, rows, build_reshape(g, build_take(g, scales, ids, 0), per_group));
+    return build_reshape(g, rows, shape);
+}
+
+static Node *lower_embedding_q4(Call *c) {
+    Node *nibbles = arg_nibbles(c, 0, arg_flag(c, 4) ? DTYPE_U4 : DTYPE_U4_HIGH_FIRST);
+    return dequantize_rows(c->g, nibbles, arg_tensor(c, 1), NULL, arg_tensor(c, 3));
+}
+
+static Node *lower_portable_embedding_q4(Call *c) {
+    return dequantize_rows(c->g, arg_nibbles(c, 0, DTYPE_U4_HIGH_FIRST), arg_tensor(c, 1),
+                           arg_optional_tensor(c, 2), arg_tensor(c, 5));
+}
+
+/* Turns each pair along `pair_axis` of `x` by an angle: one map over views of `x`. */
+static Node *rotate(Graph *g, Node *x, int pair_axis, Node *cos, Node *sin) {
+    Node *is_second = build_iota(g, sym_int(g, 2));
+    if (pair_axis == -2) is_second = build_unsqueeze(g, is_second, 1);
+    Node *across = build_binary(g, OP_MUL, build_flip(g, x, pair_axis), sin);
+    across = build_where(g, is_second, across, build_unary(g, OP_NEG, across));
+    return build_binary(g, OP_ADD, build_binary(g, OP_MUL, x, cos), across);
+}
+
+/* `x` is [B, S, ..., D]; the tables have S rows of D / 2. */
+static Node *rotate_adjacent(Graph *g, Node *x, Node *cos, Node *sin) {
+    if (!require_rank(g, x, 3, 4)) return x;
+    Sym time = x->shape.dims[1];
+    Sym half = sym_div(g, size_of(g, x, -1), sym_int(g, 2));
+    Sym heads = x->shape.rank == 4 ? x->shape.dims[2] : SYM_ONE;
+    Shape table = SHAPE(time, SYM_ONE, half, SYM_ONE);
+    Node *pairs = build_reshape(g, x, SHAPE(x->shape.dims[0], time, heads, half, sym_int(g, 2)));
+    pairs = rotate(g, pairs, -1, build_reshape(g, cos, table), build_reshape(g, sin, table));
+    return build_reshape(g, pairs, x->shape);
+}
+
+static Node *lower_rotary(Call *c) {
+    for (int i = 0; i < 2; i++)
+        set_result(c, i, rotate_adjacent(c->g, arg_tensor(c, i), arg_tensor(c, 2), arg_tensor(c, 3)));
+    return NULL;
+}
+
+static Node *lower_rotary_interleaved(Call *c) {
+    Graph *g = c->g;
+    Node *table = build_reshape(g, arg_tensor(c, 1), SHAPE(sym_int(g, -1), sym_int(g, 2)));
+    return rotate_adjacent(g, arg_tensor(c, 0), build_select(g, table, 1, SYM_ZERO),
+                           build_select(g, table, 1, SYM_ONE));
+}
+
+/* `x` is [B, S, H, D]; the tables are [context, R], and channels from R up pass through. */
+static Node *rotate_halves(Graph *g, Node *x, Node *cos, Node *sin, Sym position) {
+    if (!require_rank(g, x, 4, 4)) return x;
+    const Sym *dims = x->shape.dims;
+    Sym two = sym_int(g, 2);
+    Sym turned = size_of(g, cos, -1);
+    Sym half = sym_div(g, turned, two);
+    Shape table = SHAPE(dims[1], SYM_ONE, two, half);
+    cos = build_reshape(g, build_slice(g, cos, 0, position, dims[1], 1), table);
+    sin = build_reshape(g, build_slice(g, sin, 0, position, dims[1], 1), table);
+
+    Node *halves = build_reshape(g, trim(g, x, -1, turned), SHAPE(dims[0], dims[1], dims[2], two, half));
+    Node *parts[] = {
+        build_reshape(g, rotate(g, halves, -2, cos, sin), SHAPE(dims[0], dims[1], dims[2], turned)),
+        build_slice(g, x, -1, turned, sym_sub(g, dims[3], turned), 1),
+    };
+    return build_concat(g, parts, 2, -1);
+}
+
+static Node *lower_rotary_halves(Call *c) {
+    Sym position = arg_size(c, 4);
+    for (int i = 0; i < 2; i++)
+        set_result(c, i, rotate_halves(c->g, arg_tensor(c, i), arg_tensor(c, 2), arg_tensor(c, 3), position));
+    return NULL;
+}
+
+static Node *write_cache(Call *c, int value_index, int cache_index, Sym position) {
+    Graph *g = c->g;
+    Node *cache = arg_mutable_tensor(c, cache_index);
+    cache = build_update(g, cache, arg_tensor(c, value_index), 1, position, 1);
+    arg_store(c, cache_index, cache);
+    return cache;
+}
+
+static Node *lower_update_cache(Call *c) {
+    write_cache(c, 0, 1, arg_size(c, 2));
+    return NULL; /* its result is a dummy */
+}
+
+static Sym arg_scale(Call *c, int index, Node *q) {
+    return arg_is_none(c, index) ? sym_binary(c->g, SYM_RSQRT, size_of(c->g, q, -1), SYM_ZERO)
+                                 : arg_number(c, index);
+}
+
+/* The mask, dropout, causal flag and scale are at `options` and after. */
+static Node *attend_to_cache(Call *c, Node *keys, Node *values, Sym position, int options) {
+    Graph *g = c->g;
+    Node *q = arg_tensor(c, 0);
+    Node *mask = arg_optional_tensor(c, options);
+    bool is_causal = arg_flag(c, options + 2);
+    if (!is_causal) {
+        Sym filled = mask ? size_of(g, mask, -1) : sym_add(g, position, size_of(g, q, 1));
+        keys = trim(g, keys, 1, filled);
+        values = trim(g, values, 1, filled);
+    }
+    return build_attention(g, q, keys, values, is_causal ? NULL : mask, arg_scale(c, options + 3, q),
+                           is_causal ? &position : NULL);
+}
+
+static Node *lower_attention_with_cache(Call *c) {
+    Sym position = arg_size(c, 5);
+    Node *keys = write_cache(c, 1, 3, position);
+    Node *values = write_cache(c, 2, 4, position);
+    return attend_to_cache(c, keys, values, position, 7);
+}
+
+static Node *lower_attention_to_cache(Call *c) {
+    return attend_to_cache(c, arg_mutable_tensor(c, 1), arg_mutable_tensor(c, 2), arg_size(c, 3), 4);
+}
+
+static Node *lower_attention_by_head(Call *c) {
+    Graph *g = c->g;
+    Node *by_time[3];
+    for (int i = 0; i < 3; i++) by_time[i] = build_transpose(g, arg_tensor(c, i), 1, 2);
+    Node *y = build_attention(g, by_time[0], by_time[1], by_time[2], arg_optional_tensor(c, 3),
+                              arg_scale(c, 4, by_time[0]), NULL);
+    return build_transpose(g, y, 1, 2);
+}
+
+const Operator LANGUAGE_OPERATORS[] = {
+    {"custom_sdpa", lower_attention_to_cache},
+    {"et_vk.apply_rotary_emb", lower_rotary},
+    {"et_vk.apply_rotary_emb_hf", lower_rotary_halves},
+    {"et_vk.apply_rotary_emb_interleaved", lower_rotary_interleaved},
+    {"et_vk.embedding_q4gsw", lower_embedding_q4},
+    {"et_vk.linear_q4gsw", lower_linear_q4},
+    {"et_vk.sdpa", lower_attention_by_head},
+    {"llama.custom_sdpa", lower_attention_to_cache},
+    {"llama.sdpa_with_kv_cache", lower_attention_with_cache},
+    {"llama.update_cache", lower_update_cache},
+    {"quantized_decomposed.embedding_4bit", lower_portable_embedding_q4},
+    {"sdpa_with_kv_cache", lower_attention_with_cache},
+    {"update_cache", lower_update_cache},
+    {0},
+};

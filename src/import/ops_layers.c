@@ -1,0 +1,189 @@
+/* Matrix products, convolution, pooling and resampling. */
+#include <float.h>
+
+#include "import/operators.h"
+
+static Node *lower_matmul(Call *c) {
+    return build_narrow(c->g, build_matmul(c->g, arg_tensor(c, 0), arg_tensor(c, 1)), result_dtype(c));
+}
+
+static Node *scaled_by_argument(Call *c, Node *x, int index) {
+    if (arg_equals(c, index, 1)) return x;
+    return build_binary(c->g, OP_MUL, x, arg_operand(c, index, x->dtype));
+}
+
+static Node *lower_addmm(Call *c) {
+    Graph *g = c->g;
+    Node *sum = scaled_by_argument(c, build_matmul(g, arg_tensor(c, 1), arg_tensor(c, 2)), 4);
+    /* With a beta of 0, not even the NaNs of the first argument count. */
+    if (!arg_equals(c, 3, 0))
+        sum = build_binary(g, OP_ADD, sum, scaled_by_argument(c, arg_tensor(c, 0), 3));
+    return build_narrow(g, sum, result_dtype(c));
+}
+
+static Node *lower_linear(Call *c) {
+    Graph *g = c->g;
+    Node *y = build_matmul(g, arg_tensor(c, 0), build_transpose(g, arg_tensor(c, 1), 0, -1));
+    return arg_is_none(c, 2) ? y : build_binary(g, OP_ADD, y, arg_tensor(c, 2));
+}
+
+/* Fills the last `axes` of a Window's field from a list with a size for each, or one for all. An
+ * empty list leaves the field as it is. */
+static void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]) {
+    int length = list_length(c, index);
+    for (int i = 0; i < axes && length; i++)
+        field[SPATIAL_AXES - axes + i] = list_size(c, index, length == 1 ? 0 : i);
+}
+
+static Node *lower_convolution(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    if (!require_rank(g, x, 3, 2 + SPATIAL_AXES)) return x;
+    int axes = x->shape.rank - 2;
+    Convolution convolution = {window_identity(), .groups = arg_int(c, 8), .is_transposed = arg_flag(c, 6)};
+    read_spatial(c, 3, axes, convolution.window.stride);
+    read_spatial(c, 4, axes, convolution.window.padding);
+    read_spatial(c, 5, axes, convolution.window.dilation);
+    read_spatial(c, 7, axes, convolution.output_padding);
+    Node *y = build_convolution(g, x, arg_tensor(c, 1), convolution);
+    if (arg_is_none(c, 2)) return y;
+    Shape per_channel = {axes + 1, {size_of(g, y, 1), SYM_ONE, SYM_ONE, SYM_ONE}};
+    return build_binary(g, OP_ADD, y, build_reshape(g, arg_tensor(c, 2), per_channel));
+}
+
+static Node *lower_clamped_convolution(Call *c) {
+    Graph *g = c->g;
+    Node *y = lower_convolution(c);
+    if (!arg_is_none(c, 9)) y = build_binary(g, OP_MAXIMUM, y, arg_operand(c, 9, DTYPE_F32));
+    if (!arg_is_none(c, 10) && !arg_equals(c, 10, DBL_MAX))
+        y = build_binary(g, OP_MINIMUM, y, arg_operand(c, 10, DTYPE_F32));
+    return y;
+}
+
+/* The variant is the number of spatial axes. */
+static Window arg_pool_window(Call *c) {
+    Window window = window_identity();
+    read_spatial(c, 1, c->variant, window.kernel);
+    read_spatial(c, list_length(c, 2) ? 2 : 1, c->variant, window.stride);
+    read_spatial(c, 3, c->variant, window.padding);
+    return window;
+}
+
+static Node *pool(Call *c, PoolMode mode, Window window, bool rounds_up) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    if (!require_rank(g, x, c->variant + 1, c->variant + 2)) return x;
+    bool lacks_batch = x->shape.rank == c->variant + 1;
+    Node *y = build_pool(g, lacks_batch ? build_unsqueeze(g, x, 0) : x, mode, window, rounds_up);
+    return build_drop_axes(g, y, lacks_batch);
+}
+
+static Node *lower_max_pool(Call *c) {
+    Window window = arg_pool_window(c);
+    read_spatial(c, 4, c->variant, window.dilation);
+    if (c->results.count > 1) set_result(c, 1, pool(c, POOL_MAX_INDEX, window, arg_flag(c, 5)));
+    return pool(c, POOL_MAX, window, arg_flag(c, 5));
+}
+
+static Node *lower_avg_pool(Call *c) {
+    Window window = arg_pool_window(c);
+    bool rounds_up = arg_flag(c, 4);
+    if (arg_is_none(c, 6))
+        return pool(c, arg_flag(c, 5) ? POOL_MEAN_WITH_PADDING : POOL_MEAN, window, rounds_up);
+    return build_binary(c->g, OP_DIV, pool(c, POOL_SUM, window, rounds_up), arg_operand(c, 6, DTYPE_F32));
+}
+
+/* Averages an axis down to `count` windows, as a product with a matrix of their weights. */
+static Node *average_adaptively(Graph *g, Node *x, int axis, Sym count) {
+    Sym size = size_of(g, x, axis);
+    Node *from = build_number(g, size);
+    Node *to = build_number(g, count);
+    Node *scaled = build_binary(g, OP_MUL, build_iota(g, count), from);
+    Node *start = build_binary(g, OP_DIV_TRUNC, scaled, to);
+    Node *reach = build_number(g, sym_sub(g, sym_add(g, size, count), SYM_ONE));
+    Node *end = build_binary(g, OP_DIV_TRUNC, build_binary(g, OP_ADD, scaled, reach), to);
+
+    Node *at = build_unsqueeze(g, build_iota(g, size), 1);
+    Node *is_inside = build_binary(g, OP_AND, build_binary(g, OP_GE, at, start), build_binary(g, OP_LT, at, end));
+    Node *weights = build_binary(g, OP_DIV, is_inside, build_binary(g, OP_SUB, end, start));
+    return build_move_axis(g, build_matmul(g, build_move_axis(g, x, axis, -1), weights), -1, axis);
+}
+
+static Node *lower_adaptive_avg_pool(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    for (int i = 0; i < c->variant; i++)
+        x = average_adaptively(c->g, x, i - c->variant, list_size(c, 1, i));
+    return x;
+}
+
+/* How one axis is resampled: to `count` positions, `ratio` input positions apart. */
+typedef struct Resampling {
+    Sym count;
+    Sym ratio;
+} Resampling;
+
+static Resampling arg_resampling(Call *c, int scales_index, int item, Sym size) {
+    Graph *g = c->g;
+    if (!arg_is_none(c, 1)) {
+        Sym count = list_size(c, 1, item);
+        return (Resampling){count, sym_binary(g, SYM_TRUE_DIV, size, count)};
+    }
+    Sym scale = list_number(c, scales_index, item);
+    return (Resampling){sym_binary(g, SYM_TRUNC, sym_mul(g, size, scale), SYM_ZERO),
+                        sym_binary(g, SYM_TRUE_DIV, SYM_ONE, scale)};
+}
+
+static Node *take_floor(Graph *g, Node *x, int axis, Node *position) {
+    Node *last = build_number(g, sym_sub(g, size_of(g, x, axis), SYM_ONE));
+    return build_take(g, x, build_binary(g, OP_MINIMUM, build_promote(g, position, DTYPE_I32), last), axis);
+}
+
+static Node *lower_upsample_nearest(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    for (int axis = -2; axis < 0; axis++) {
+        Resampling to = arg_resampling(c, 2, axis + 2, size_of(g, x, axis));
+        x = take_floor(g, x, axis, build_binary(g, OP_MUL, build_iota(g, to.count), build_number(g, to.ratio)));
+    }
+    return x;
+}
+
+static Node *interpolate(Graph *g, Node *x, int axis, Resampling to, bool aligns_corners) {
+    Sym size = size_of(g, x, axis);
+    Sym gaps = sym_max(g, sym_sub(g, to.count, SYM_ONE), SYM_ONE);
+    if (aligns_corners) to.ratio = sym_binary(g, SYM_TRUE_DIV, sym_sub(g, size, SYM_ONE), gaps);
+    Node *center = build_float(g, aligns_corners ? 0 : 0.5);
+    Node *position = build_binary(g, OP_ADD, build_iota(g, to.count), center);
+    position = build_binary(g, OP_MUL, position, build_number(g, to.ratio));
+    position = build_unary(g, OP_RELU, build_binary(g, OP_SUB, position, center));
+
+    Node *floor = build_unary(g, OP_FLOOR, position);
+    Node *low = take_floor(g, x, axis, floor);
+    Node *high = take_floor(g, x, axis, build_binary(g, OP_ADD, floor, build_float(g, 1)));
+    Node *weight = build_binary(g, OP_SUB, position, floor);
+    if (axis == -2) weight = build_unsqueeze(g, weight, 1);
+    return build_binary(g, OP_ADD, low, build_binary(g, OP_MUL, build_binary(g, OP_SUB, high, low), weight));
+}
+
+static Node *lower_upsample_bilinear(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    for (int axis = -2; axis < 0; axis++)
+        x = interpolate(c->g, x, axis, arg_resampling(c, 3, axis + 2, size_of(c->g, x, axis)), arg_flag(c, 2));
+    return dtype_is_float(result_dtype(c)) ? x : build_unary(c->g, OP_ROUND, x);
+}
+
+const Operator LAYER_OPERATORS[] = {
+    {"aten._adaptive_avg_pool2d", lower_adaptive_avg_pool, 2},
+    {"aten.addmm", lower_addmm},
+    {"aten.avg_pool2d", lower_avg_pool, 2},
+    {"aten.bmm", lower_matmul},
+    {"aten.convolution", lower_convolution},
+    {"aten.linear", lower_linear},
+    {"aten.max_pool2d", lower_max_pool, 2},
+    {"aten.max_pool2d_with_indices", lower_max_pool, 2},
+    {"aten.mm", lower_matmul},
+    {"aten.upsample_bilinear2d", lower_upsample_bilinear},
+    {"aten.upsample_nearest2d", lower_upsample_nearest},
+    {"et_vk.conv_with_clamp", lower_clamped_convolution},
+    {0},
+};

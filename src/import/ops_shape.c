@@ -1,0 +1,259 @@
+/* Operators that make tensors, or only rearrange their elements. */
+#include "import/operators.h"
+
+/* Copies and changes of memory format mean nothing in a graph that chooses its own layouts. */
+static Node *lower_identity(Call *c) {
+    return arg_tensor(c, 0);
+}
+
+static Node *lower_view(Call *c) {
+    if (!arg_is_list(c, 1))
+        return graph_fail(c->g, PTERON_ERROR_UNSUPPORTED,
+                          "a tensor cannot be viewed as another dtype; convert it instead");
+    return build_reshape(c->g, arg_tensor(c, 0), arg_shape(c, 1));
+}
+
+static Node *lower_unsqueeze(Call *c) {
+    return build_unsqueeze(c->g, arg_tensor(c, 0), arg_int(c, 1));
+}
+
+/* Which axes go was settled at export, when the result got its rank. */
+static Node *lower_squeeze(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    if (result_declared(c, 0)->rank == x->shape.rank) return x;
+    unsigned axes = arg_axes(c, 1, x->shape.rank);
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (arg_declared(c, 0)->sizes[axis] != 1) axes &= ~(1U << axis);
+    return build_drop_axes(c->g, x, axes);
+}
+
+static Node *lower_permute(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    int order[MAX_RANK] = {0};
+    for (int i = 0; i < x->shape.rank; i++)
+        order[i] = normalize_axis(c->g, list_int(c, 1, i), x->shape.rank);
+    return build_permute(c->g, x, order);
+}
+
+static Node *lower_transpose(Call *c) {
+    if (arg_is_none(c, 1)) return build_transpose(c->g, arg_tensor(c, 0), 0, -1);
+    return build_transpose(c->g, arg_tensor(c, 0), arg_int(c, 1), arg_int(c, 2));
+}
+
+static Node *lower_expand(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    Shape shape = arg_shape(c, 1);
+    Sym unchanged = sym_int(c->g, -1);
+    for (int back = MIN(x->shape.rank, shape.rank); back > 0; back--)
+        if (shape.dims[shape.rank - back] == unchanged)
+            shape.dims[shape.rank - back] = x->shape.dims[x->shape.rank - back];
+    return build_expand(c->g, x, shape);
+}
+
+static Node *lower_repeat(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Shape repeats = arg_shape(c, 1);
+    if (!require_rank(g, x, 0, repeats.rank)) return x;
+    Shape shape = x->shape;
+    while (shape.rank < repeats.rank) shape = shape_insert(g, shape, 0, SYM_ONE);
+
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (repeats.dims[axis] == SYM_ONE) continue;
+        Shape flat = SHAPE(sym_product(g, shape.dims, axis), SYM_ONE,
+                           sym_product(g, shape.dims + axis, shape.rank - axis));
+        x = build_expand(g, build_reshape(g, x, flat),
+                         SHAPE(flat.dims[0], repeats.dims[axis], flat.dims[2]));
+        shape.dims[axis] = sym_mul(g, shape.dims[axis], repeats.dims[axis]);
+    }
+    return build_reshape(g, x, shape);
+}
+
+static Node *lower_flip(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    for (int i = 0; i < list_length(c, 1); i++) x = build_flip(c->g, x, list_int(c, 1, i));
+    return x;
+}
+
+static Node *lower_as_strided(Call *c) {
+    Graph *g = c->g;
+    Node *stored = build_permute(g, arg_tensor(c, 0), arg_declared(c, 0)->order);
+    Shape shape = arg_shape(c, 1);
+    Sym strides[MAX_RANK];
+    for (int i = 0; i < shape.rank; i++) strides[i] = list_size(c, 2, i);
+    return build_restride(g, stored, shape, strides, arg_size_or(c, 3, SYM_ZERO));
+}
+
+static void row_major_strides(Graph *g, const Shape *shape, Sym *strides) {
+    for (int i = 0; i < shape->rank; i++)
+        strides[i] = sym_product(g, shape->dims + i + 1, shape->rank - i - 1);
+}
+
+static Node *lower_unfold(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    int axis = normalize_axis(g, arg_int(c, 1), x->shape.rank);
+    Sym size = arg_size(c, 2);
+    Sym step = arg_size(c, 3);
+    Sym strides[MAX_RANK + 1] = {SYM_ONE};
+    row_major_strides(g, &x->shape, strides);
+    strides[x->shape.rank] = strides[axis];
+    strides[axis] = sym_mul(g, strides[axis], step);
+
+    Shape shape = x->shape;
+    shape.dims[axis] = sym_add(g, sym_div(g, sym_sub(g, size_of(g, x, axis), size), step), SYM_ONE);
+    return build_restride(g, x, shape_insert(g, shape, shape.rank, size), strides, SYM_ZERO);
+}
+
+static Node *lower_diagonal(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    if (!require_rank(g, x, 2, MAX_RANK)) return x;
+    int rank = x->shape.rank;
+    int first = normalize_axis(g, arg_int(c, 2), rank);
+    int second = normalize_axis(g, arg_int(c, 3), rank);
+    x = build_move_axis(g, build_move_axis(g, x, first, -1), second - (second > first), -1);
+    if (!graph_ok(g)) return x;
+
+    Sym row = sym_max(g, sym_sub(g, SYM_ZERO, arg_size(c, 1)), SYM_ZERO);
+    Sym column = sym_max(g, arg_size(c, 1), SYM_ZERO);
+    Sym width = size_of(g, x, -1);
+    Sym strides[MAX_RANK];
+    row_major_strides(g, &x->shape, strides);
+    strides[rank - 2] = sym_add(g, width, SYM_ONE);
+    Shape shape = shape_remove(x->shape, rank - 1);
+    Sym length = sym_min(g, sym_sub(g, size_of(g, x, -2), row), sym_sub(g, width, column));
+    shape.dims[rank - 2] = sym_max(g, length, SYM_ZERO);
+    return build_restride(g, x, shape, strides, sym_add(g, sym_mul(g, row, width), column));
+}
+
+static Node *lower_pixel_shuffle(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    if (!require_rank(g, x, 3, MAX_RANK)) return x;
+    Shape shape = x->shape;
+    Sym *image = &shape.dims[shape.rank - 3];
+    Sym batch = sym_product(g, shape.dims, shape.rank - 3);
+    Sym factor = arg_size(c, 1);
+    Sym area = sym_mul(g, factor, factor);
+    bool is_inverse = c->variant;
+
+    SymOp spatial = is_inverse ? SYM_FLOOR_DIV : SYM_MUL;
+    Sym channels = sym_binary(g, is_inverse ? SYM_MUL : SYM_FLOOR_DIV, image[0], area);
+    Sym height = sym_binary(g, spatial, image[1], factor);
+    Sym width = sym_binary(g, spatial, image[2], factor);
+    x = build_reshape(g, x, is_inverse ? SHAPE(batch, image[0], height, factor, width, factor)
+                                       : SHAPE(batch, channels, factor, factor, image[1], image[2]));
+    x = build_permute(g, x, is_inverse ? ORDER(0, 1, 3, 5, 2, 4) : ORDER(0, 1, 4, 2, 5, 3));
+    image[0] = channels;
+    image[1] = height;
+    image[2] = width;
+    return build_reshape(g, x, shape);
+}
+
+static Node *join(Call *c, bool adds_axis) {
+    int count = list_length(c, 0);
+    Node **parts = ARENA_NEW(c->g->arena, Node *, (size_t)count);
+    if (!parts) return graph_fail(c->g, PTERON_ERROR_MEMORY, "host memory ran out");
+    int64_t axis = arg_int(c, 1);
+    for (int i = 0; i < count; i++) {
+        parts[i] = list_tensor(c, 0, i);
+        if (!parts[i]) return GRAPH_INVALID(c->g, "it cannot join None");
+        if (adds_axis) parts[i] = build_unsqueeze(c->g, parts[i], axis);
+    }
+    return build_concat(c->g, parts, count, axis);
+}
+
+static Node *lower_cat(Call *c) {
+    return join(c, false);
+}
+
+static Node *lower_stack(Call *c) {
+    return join(c, true);
+}
+
+static Node *fill(Call *c, Sym value, Shape shape) {
+    DType dtype = result_dtype(c);
+    Node *filled = build_fill(c->g, value, dtype, shape);
+    return dtype_bits(dtype) < 32 && dtype != DTYPE_BOOL ? build_cast(c->g, filled, dtype) : filled;
+}
+
+/* The variant is the value, unless the call gives one. */
+enum { FILL_GIVEN = -1 };
+
+static Sym fill_value(Call *c) {
+    return c->variant == FILL_GIVEN ? arg_number(c, 1) : sym_int(c->g, c->variant);
+}
+
+static Node *lower_full(Call *c) {
+    return fill(c, fill_value(c), arg_shape(c, 0));
+}
+
+static Node *lower_full_like(Call *c) {
+    return fill(c, fill_value(c), arg_tensor(c, 0)->shape);
+}
+
+static Node *lower_fill(Call *c) {
+    if (!arg_is_tensor(c, 1)) return lower_full_like(c);
+    Node *value = build_cast(c->g, arg_tensor(c, 1), result_dtype(c));
+    return build_expand(c->g, value, arg_tensor(c, 0)->shape);
+}
+
+static Node *lower_scalar_tensor(Call *c) {
+    return fill(c, arg_number(c, 0), (Shape){0});
+}
+
+static Node *lower_arange(Call *c) {
+    Graph *g = c->g;
+    bool has_start = !arg_is_none(c, 1);
+    Sym start = has_start ? arg_number(c, 0) : SYM_ZERO;
+    Sym step = has_start ? arg_number(c, 2) : SYM_ONE;
+    Sym span = sym_sub(g, arg_number(c, has_start), start);
+    bool counts_by_one = step == SYM_ONE && !sym_entry(&g->symbols, span)->is_real;
+    Sym count = counts_by_one ? span : sym_binary(g, SYM_CEIL, sym_binary(g, SYM_TRUE_DIV, span, step), SYM_ZERO);
+
+    DType dtype = dtype_computed(result_dtype(c));
+    Node *x = build_iota(g, count);
+    if (step != SYM_ONE) x = build_binary(g, OP_MUL, x, build_fill(g, step, dtype, (Shape){0}));
+    if (start != SYM_ZERO) x = build_binary(g, OP_ADD, x, build_fill(g, start, dtype, (Shape){0}));
+    return build_cast(g, x, result_dtype(c));
+}
+
+const Operator SHAPE_OPERATORS[] = {
+    {"aten.alias_copy", lower_identity},
+    {"aten.arange", lower_arange},
+    {"aten.as_strided_copy", lower_as_strided},
+    {"aten.cat", lower_cat},
+    {"aten.clone", lower_identity},
+    {"aten.detach_copy", lower_identity},
+    {"aten.diagonal_copy", lower_diagonal},
+    {"aten.empty", lower_full, 0},
+    {"aten.expand_copy", lower_expand},
+    {"aten.fill", lower_fill, FILL_GIVEN},
+    {"aten.flip", lower_flip},
+    {"aten.full", lower_full, FILL_GIVEN},
+    {"aten.full_like", lower_full_like, FILL_GIVEN},
+    {"aten.lift_fresh_copy", lower_identity},
+    {"aten.ones", lower_full, 1},
+    {"aten.ones_like", lower_full_like, 1},
+    {"aten.permute", lower_permute},
+    {"aten.permute_copy", lower_permute},
+    {"aten.pixel_shuffle", lower_pixel_shuffle, false},
+    {"aten.pixel_unshuffle", lower_pixel_shuffle, true},
+    {"aten.repeat", lower_repeat},
+    {"aten.scalar_tensor", lower_scalar_tensor},
+    {"aten.squeeze_copy", lower_squeeze},
+    {"aten.stack", lower_stack},
+    {"aten.t_copy", lower_transpose},
+    {"aten.transpose_copy", lower_transpose},
+    {"aten.unfold_copy", lower_unfold},
+    {"aten.unsqueeze_copy", lower_unsqueeze},
+    {"aten.view_copy", lower_view},
+    {"aten.zeros", lower_full, 0},
+    {"aten.zeros_like", lower_full_like, 0},
+    {"dim_order_ops._clone_dim_order", lower_identity},
+    {"dim_order_ops._empty_dim_order", lower_full, 0},
+    {"et_vk.prepack", lower_identity},
+    {"executorch_prim.et_view", lower_view},
+    {0},
+};

@@ -1,0 +1,47 @@
+/* A call of a Vulkan delegate: its blob's operators join the caller's graph. */
+#include <string.h>
+
+#include "format/vulkan.h"
+#include "import/import.h"
+#include "import/operators.h"
+
+static int32_t result_of(const VulkanCall *call) {
+    return call->arguments.count ? call->arguments.items[call->arguments.count - 1] : -1;
+}
+
+/* A buffer that lives in the blob is a prepacked constant that a later operator overwrites. */
+static bool import_calls(Frame *frame, const VulkanBlob *blob, uint32_t instruction) {
+    uint32_t *writes = ARENA_NEW(frame->g->arena, uint32_t, blob->values.count);
+    TRY(writes);
+    for (uint32_t i = 0; i < blob->call_count; i++)
+        if (result_of(&blob->calls[i]) >= 0) writes[result_of(&blob->calls[i])]++;
+
+    for (uint32_t i = 0; i < blob->call_count; i++) {
+        const VulkanCall *call = &blob->calls[i];
+        TRY(import_operator(frame, (Origin){call->name, instruction, call->node_id}, call->arguments));
+        if (strcmp(call->name, "et_vk.prepack.default") == 0 && writes[result_of(call)] > 1)
+            frame_mutable_tensor(frame, result_of(call));
+    }
+    return true;
+}
+
+bool import_vulkan_call(Frame *caller, uint32_t index, const Instruction *instruction) {
+    Graph *g = caller->g;
+    VulkanBlob blob;
+    TRY(vulkan_decode(caller->pte, instruction->delegate->blob, g->arena, &blob, g->error));
+    const int32_t *arguments = instruction->arguments.items;
+    if (instruction->arguments.count != (uint64_t)blob.inputs.count + blob.outputs.count)
+        return FAIL(g->error, UNSUPPORTED,
+                    "a Vulkan delegate updates a buffer, and the file does not say which; export "
+                    "with the option alias_buffer_mutations, or with pteron.export");
+
+    Frame frame;
+    TRY(frame_init(&frame, g, caller->pte, blob.values));
+    for (uint32_t i = 0; i < blob.inputs.count; i++)
+        frame_copy(&frame, blob.inputs.items[i], caller, arguments[i]);
+    TRY(graph_ok(g) && import_calls(&frame, &blob, index));
+    for (uint32_t i = 0; i < blob.outputs.count; i++)
+        frame_copy(caller, arguments[blob.inputs.count + i], &frame, blob.outputs.items[i]);
+    frame_finish(&frame);
+    return graph_ok(g);
+}

@@ -1,0 +1,55 @@
+#include <string.h>
+
+#include "passes/passes.h"
+
+/* A concat as it was written, before its first parts gave way to an earlier one. */
+typedef struct Written {
+    Node *concat;
+    Node **parts;
+    int count;
+} Written;
+
+static bool run_together(const Node *a, const Node *b) {
+    return a->stage == b->stage && a->guard == b->guard && a->is_constant == b->is_constant;
+}
+
+static bool extends(const Node *concat, const Written *earlier) {
+    return earlier->concat && earlier->concat->axis == concat->axis &&
+           run_together(earlier->concat, concat) && earlier->count < concat->input_count &&
+           memcmp((const void *)earlier->parts, (const void *)concat->inputs,
+                  (size_t)earlier->count * sizeof(Node *)) == 0;
+}
+
+/* cat(a, b), cat(a, b, c)... become cat(a, b), cat(that, c)..., which copy each part once. */
+static bool share_prefixes(Graph *g) {
+    Written *by_first_part = ARENA_NEW(g->arena, Written, g->nodes.count);
+    TRY(by_first_part);
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        Node *node = g->nodes.items[i];
+        if (node->primitive != PRIM_CONCAT) continue;
+        Written *latest = &by_first_part[node->inputs[0]->id];
+        Written written = {node, node->inputs, node->input_count};
+        if (extends(node, latest)) {
+            node->input_count -= latest->count - 1;
+            node->inputs = arena_copy(g->arena, (const void *)(written.parts + latest->count - 1),
+                                      (size_t)node->input_count * sizeof(Node *));
+            TRY(node->inputs);
+            node->inputs[0] = latest->concat;
+        }
+        *latest = written;
+    }
+    return graph_tidy(g);
+}
+
+bool nest_concats(Graph *g) {
+    TRY(share_prefixes(g));
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        Node *node = g->nodes.items[i];
+        for (int k = 0; node->primitive == PRIM_CONCAT && !node->is_constant && k < node->input_count; k++) {
+            Node *part = node->inputs[k];
+            if (part->primitive == PRIM_CONCAT && !part->container && run_together(part, node))
+                part->container = node;
+        }
+    }
+    return true;
+}

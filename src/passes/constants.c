@@ -1,0 +1,73 @@
+#include "passes/passes.h"
+
+static bool all_constant(const Graph *g, const Sym *syms, int count) {
+    for (int i = 0; i < count; i++)
+        if (!sym_is_constant(&g->symbols, syms[i])) return false;
+    return true;
+}
+
+static bool window_is_constant(const Graph *g, const Window *window) {
+    return all_constant(g, window->kernel, SPATIAL_AXES) && all_constant(g, window->stride, SPATIAL_AXES) &&
+           all_constant(g, window->padding, SPATIAL_AXES) && all_constant(g, window->dilation, SPATIAL_AXES);
+}
+
+static bool attributes_are_constant(const Graph *g, const Node *node) {
+    switch (node->primitive) {
+    case PRIM_INPUT:
+    case PRIM_STATE:
+    case PRIM_CHOOSE:
+    case PRIM_READ: return false;
+    case PRIM_SLICE:
+    case PRIM_UPDATE: return all_constant(g, &node->slice.start, 1);
+    case PRIM_RESTRIDE:
+        return all_constant(g, node->restride.strides, node->shape.rank) &&
+               all_constant(g, &node->restride.offset, 1);
+    case PRIM_MAP:
+        for (int i = 0; i < node->expression.count; i++)
+            if (!all_constant(g, &node->expression.steps[i].scalar, 1)) return false;
+        return true;
+    case PRIM_CONV: return window_is_constant(g, &node->conv.window);
+    case PRIM_POOL: return window_is_constant(g, &node->pool.window);
+    case PRIM_NORMALIZE: return all_constant(g, &node->normalize.epsilon, 1);
+    case PRIM_ATTENTION:
+        return all_constant(g, (Sym[]){node->attention.scale, node->attention.position}, 2);
+    default: return true;
+    }
+}
+
+/* The checks of a branch hold only when it is taken, so nothing in one is computed at load. */
+void mark_constants(Graph *g) {
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        Node *node = g->nodes.items[i];
+        node->is_constant = (node->guard == SYM_ONE || node->primitive == PRIM_CONSTANT) &&
+                            all_constant(g, node->shape.dims, node->shape.rank) &&
+                            attributes_are_constant(g, node);
+        for (int k = 0; k < node->input_count; k++) node->is_constant &= node->inputs[k]->is_constant;
+    }
+}
+
+/* Some constants cost a run nothing as they are, and would only grow by being stored. */
+static bool is_worth_storing(const Node *node) {
+    if (node->primitive == PRIM_CONSTANT) return true;
+    bool is_rearranged = false;
+    for (; primitive_is_view(node->primitive); node = node->inputs[0]) {
+        if (node->primitive == PRIM_EXPAND || node->primitive == PRIM_RESTRIDE) return false;
+        is_rearranged |= node->primitive != PRIM_RESHAPE;
+    }
+    if (node->primitive == PRIM_CONSTANT) return is_rearranged && dtype_bits(node->dtype) > 8;
+    return node->input_count > 0;
+}
+
+void choose_weights(Graph *g) {
+    for (size_t i = 0; i < g->outputs.count; i++)
+        if (g->outputs.items[i].node) g->outputs.items[i].node->is_run = true;
+    for (size_t i = 0; i < g->states.count; i++) g->states.items[i].after->is_run = true;
+
+    for (size_t i = g->nodes.count; i-- > 0;) {
+        Node *node = g->nodes.items[i];
+        node->is_run |= node->primitive == PRIM_READ;
+        node->is_weight = node->is_run && node->is_constant && is_worth_storing(node);
+        node->is_run &= !node->is_weight;
+        for (int k = 0; node->is_run && k < node->input_count; k++) node->inputs[k]->is_run = true;
+    }
+}

@@ -1,0 +1,21 @@
+/* Graph to graph. Each pass takes a tidy graph, and leaves one. */
+#pragma once
+
+#include "graph/build.h"
+
+/* Runs them all. `max_binding_bytes` is the one fact of the device that they need. */
+bool optimize(Graph *g, uint64_t max_binding_bytes);
+
+/* Turns what exporters spell out back into the primitives that have kernels of their own. */
+bool recover_patterns(Graph *g);
+/* Cuts constant tables that are too large for one binding into runs of rows. */
+bool split_tables(Graph *g, uint64_t max_bytes);
+/* Lets a concat that extends an earlier one share its storage. */
+bool nest_concats(Graph *g);
+void mark_constants(Graph *g);
+/* Joins chains of maps into single expressions. */
+bool fuse_maps(Graph *g);
+/* Decides which constants are computed at load, and which nodes are left for each run. */
+void choose_weights(Graph *g);
+/* Tells each node which axis its readers want contiguous. */
+void choose_layouts(Graph *g);

@@ -1,0 +1,95 @@
+#include "passes/passes.h"
+
+enum { MAX_PIECES = 64, ROW_ALIGNMENT = 8 };
+
+typedef struct Pieces {
+    Node *items[MAX_PIECES];
+    int64_t first_rows[MAX_PIECES + 1];
+    int count; /* 0 if the node is no table that needs cutting */
+} Pieces;
+
+static int64_t fixed_size(const Graph *g, const Node *node, int axis) {
+    return sym_entry(&g->symbols, node->shape.dims[axis])->constant.integer;
+}
+
+/* The cut depends on the table alone, so that all its readers share the same pieces. */
+static Pieces cut(Graph *g, const Node *table, uint64_t max_bytes) {
+    Pieces pieces = {0};
+    if (table->primitive != PRIM_CONSTANT || table->shape.rank != 2) return pieces;
+    int64_t rows = fixed_size(g, table, 0);
+    int64_t width = fixed_size(g, table, 1);
+    /* Unless it is packed, a table is widened to 32 bits if it has to be transposed. */
+    DType held = dtype_bits(table->dtype) < 8 ? table->dtype : dtype_computed(table->dtype);
+    if (dtype_bytes(held, rows * width) <= max_bytes) return pieces;
+    int64_t step = (int64_t)(max_bytes / dtype_bytes(held, width)) / ROW_ALIGNMENT * ROW_ALIGNMENT;
+    if (step == 0 || ceil_div(rows, step) > MAX_PIECES) return pieces;
+
+    DType dtype = table->constant.dtype;
+    for (int64_t first = 0; first < rows; first += step) {
+        int64_t count = MIN(step, rows - first);
+        FileRange range = table->constant.range;
+        range.offset += dtype_bytes(dtype, first * width);
+        range.size = dtype_bytes(dtype, count * width);
+        Shape shape = SHAPE(sym_int(g, count), table->shape.dims[1]);
+        pieces.items[pieces.count++] = build_constant(g, range, dtype, shape);
+        pieces.first_rows[pieces.count] = first + count;
+    }
+    return pieces;
+}
+
+/* Every piece is asked, and the right answer kept. Only the outer ends are left unclamped, so that
+ * a bad index still fails. */
+static Node *gather_from_pieces(Graph *g, const Pieces *pieces, Node *index) {
+    Node *result = NULL;
+    for (int i = 0; i < pieces->count; i++) {
+        Node *first = build_integer(g, pieces->first_rows[i]);
+        Node *local = build_binary(g, OP_SUB, index, first);
+        if (i > 0) local = build_unary(g, OP_RELU, local);
+        if (i + 1 < pieces->count)
+            local = build_binary(g, OP_MINIMUM, local,
+                                 build_integer(g, fixed_size(g, pieces->items[i], 0) - 1));
+        Node *rows = build_gather(g, pieces->items[i], local, 0);
+        result = result ? build_where(g, build_binary(g, OP_GE, index, first), rows, result) : rows;
+    }
+    return result;
+}
+
+static Node *multiply_by_pieces(Graph *g, const Node *product, Pieces *pieces) {
+    Node *x = product->inputs[0];
+    for (int i = 0; i < pieces->count; i++) {
+        Node *piece = pieces->items[i];
+        if (product->primitive == PRIM_MATMUL) {
+            pieces->items[i] = build_matmul(g, x, build_transpose(g, piece, 0, 1));
+        } else {
+            Sym first = sym_int(g, pieces->first_rows[i]);
+            Node *scales = build_slice(g, product->inputs[2], 0, first, piece->shape.dims[0], 1);
+            pieces->items[i] = build_matmul_q4(g, x, piece, scales);
+        }
+    }
+    return build_concat(g, pieces->items, pieces->count, -1);
+}
+
+/* The matrix whose rows `node` looks up or multiplies by, or NULL. */
+static const Node *table_of(const Node *node) {
+    switch (node->primitive) {
+    case PRIM_GATHER: return node->axis == 0 ? node->inputs[0] : NULL;
+    case PRIM_MATMUL_Q4: return node->inputs[1];
+    case PRIM_MATMUL: return node->inputs[1]->primitive == PRIM_PERMUTE ? node->inputs[1]->inputs[0] : NULL;
+    default: return NULL;
+    }
+}
+
+bool split_tables(Graph *g, uint64_t max_bytes) {
+    for (size_t i = 0, count = g->nodes.count; i < count; i++) {
+        Node *node = g->nodes.items[i];
+        const Node *table = table_of(node);
+        if (!table) continue;
+        graph_move_cursor(g, node);
+        Pieces pieces = cut(g, table, max_bytes);
+        if (pieces.count == 0) continue;
+        node->replacement = node->primitive == PRIM_GATHER
+                                ? gather_from_pieces(g, &pieces, node->inputs[1])
+                                : multiply_by_pieces(g, node, &pieces);
+    }
+    return graph_tidy(g);
+}

@@ -84,10 +84,10 @@ def external(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def sliced_constant(tmp_path_factory):
-    """A Vulkan blob whose weight is part of a larger tensor, which the exporter stores whole."""
-    layer = torch.nn.Linear(4, 2, bias=False)
-    layer.weight = torch.nn.Parameter(torch.arange(400.0).reshape(100, 4)[50:52])
-    exported = torch.export.export(layer, (torch.ones(1, 4),))
+    """A Vulkan blob whose constant is part of a larger tensor, which the exporter stores whole."""
+    module = Function(lambda x: x + module.offsets)
+    module.register_buffer("offsets", torch.arange(400.0)[200:204])
+    exported = torch.export.export(module, (torch.ones(4),))
     edge = to_edge_transform_and_lower(exported, partitioner=[VulkanPartitioner()])
     path = tmp_path_factory.mktemp("sliced_constant") / "model.pte"
     path.write_bytes(edge.to_executorch().buffer)

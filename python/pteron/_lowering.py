@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+from executorch.exir.passes.remove_graph_asserts_pass import RemoveGraphAssertsPass
 from torch.utils import _pytree as pytree
 
 from ._partitioner import CarefulVulkanPartitioner, state_names
@@ -31,6 +32,8 @@ def lower(module: Any, args: tuple[Any, ...], dynamic_shapes: Any, *, vulkan: bo
 
     edge = to_edge_transform_and_lower(
         exported,
+        # Assertions go in the end anyway. In a blob, they leave inputs that it does not declare.
+        transform_passes=[RemoveGraphAssertsPass()] if vulkan else None,
         partitioner=[CarefulVulkanPartitioner()] if vulkan else None,
         # The check holds operators to the dtypes of ExecuTorch's CPU kernels, which do not run.
         compile_config=EdgeCompileConfig(_check_ir_validity=False),

@@ -146,6 +146,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pteron_program_open": (_STATUS, POINTER(Source), POINTER(ProgramOptions), _OUT_HANDLE, _ERROR),
     "pteron_program_release": (None, _HANDLE),
     "pteron_program_check": (_STATUS, _HANDLE, _ERROR),
+    "pteron_program_warning": (c_char_p, _HANDLE),
     "pteron_program_method_count": (c_size_t, _HANDLE),
     "pteron_program_method": (POINTER(MethodInfo), _HANDLE, c_size_t),
     "pteron_list_adapters": (_STATUS, POINTER(AdapterInfo), c_size_t, POINTER(c_size_t), _ERROR),

@@ -1,6 +1,7 @@
 """Loading and running."""
 
 import dataclasses
+import warnings
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
@@ -49,6 +50,8 @@ def load(
             $PTERON_DEVICE, or else the preferred adapter.
     """
     program = Program(source, data)  # First, so that a bad file is named even with no GPU.
+    if program.warning:
+        warnings.warn(program.warning, RuntimeWarning, stacklevel=2)
     return Model(_Weights(program, shared_device(device)))
 
 

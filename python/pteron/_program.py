@@ -63,6 +63,7 @@ class Program:
         self.handle = _capi.create(library.pteron_program_open, program, options)
         weakref.finalize(self, library.pteron_program_release, self.handle).atexit = False
         _capi.call(library.pteron_program_check, self.handle)
+        self.warning = _capi.text(library.pteron_program_warning(self.handle))
 
         count = library.pteron_program_method_count(self.handle)
         infos = [library.pteron_program_method(self.handle, i).contents for i in range(count)]

@@ -29,8 +29,15 @@ def pack(array: Array) -> bytes:
     """The bytes of a `pteron_tensor` that borrows an array for which `is_plain` holds."""
     shape = array.shape
     return _LAYOUTS[len(shape)].pack(
-        _DTYPE_CODES[array.dtype], len(shape), *shape, array.ctypes.data, array.nbytes
+        _DTYPE_CODES[array.dtype], len(shape), *shape, _address(array), array.nbytes
     )
+
+
+def _address(array: Array) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    except (TypeError, ValueError):  # Only the slower way takes a read-only or empty array.
+        return array.ctypes.data
 
 
 def is_plain(value: object) -> bool:
@@ -53,8 +60,7 @@ def plain_input(value: object, index: int) -> Array:
     dtype = array.dtype.newbyteorder("=")
     if dtype not in _DTYPE_CODES:
         raise ArgumentError(
-            f"input {index} is a {type(value).__name__} of dtype {array.dtype}; "
-            "pass an array of floats, integers or bools"
+            f"input {index} has dtype {array.dtype}; pass an array of floats, integers or bools"
         )
     if array.ndim > _capi.MAX_RANK:
         raise ArgumentError(
@@ -82,7 +88,7 @@ def copy_of(tensor: _capi.Tensor) -> Array:
     dtype = np.dtype(np.uint16) if is_bfloat16 else NUMPY_DTYPES[tensor.dtype]
     array = np.empty(tensor.shape[: tensor.rank], dtype)
     if array.size:
-        ctypes.memmove(array.ctypes.data, tensor.data, array.nbytes)
+        ctypes.memmove(_address(array), tensor.data, array.nbytes)
     if is_bfloat16:
         array = array.astype(np.uint32)
         array <<= 16

@@ -1,0 +1,154 @@
+"""Mutable buffers, sessions, and programs that must ask the GPU which way to go."""
+
+import pytest
+import torch
+from torch import nn
+from torch.export import Dim
+
+from harness import Case, assert_matches
+
+
+class Accumulator(Case):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(4, 4)
+        self.total = nn.Buffer(torch.randn(2, 4))
+        self.calls = nn.Buffer(torch.tensor(10))
+        self.previous = nn.Buffer(torch.ones(2, 4))
+
+    def examples(self):
+        for _ in range(3):
+            yield (torch.randn(2, 4),)
+
+    def forward(self, x):
+        change = x - self.previous
+        before = self.total * 2
+        self.previous.copy_(x)
+        self.total.add_(self.linear(x))
+        self.calls.add_(1)
+        return {
+            "change": change,
+            "before the update": before,
+            "after the update": self.total / self.calls,
+            "calls": self.calls + 0,
+        }
+
+
+class Swap(Case):
+    """Each write reads what the other overwrites."""
+
+    def __init__(self):
+        super().__init__()
+        self.first = nn.Buffer(torch.randn(3, 3))
+        self.second = nn.Buffer(torch.randn(3, 3))
+
+    def examples(self):
+        for _ in range(4):
+            yield (torch.randn(3, 3),)
+
+    def forward(self, x):
+        first, second = self.second.t() + x, self.first.t() * 0.5
+        self.first.copy_(first)
+        self.second.copy_(second)
+        return {"difference": first - second}
+
+
+class Window(Case):
+    """State that is shifted onto itself, fed by an input of dynamic size."""
+
+    dynamic_shapes = ({0: Dim("rows", min=1, max=6)},)
+
+    def __init__(self):
+        super().__init__()
+        self.history = nn.Buffer(torch.randn(4, 5))
+
+    def examples(self):
+        for rows in (6, 2, 1, 6, 6):
+            yield (torch.randn(rows, 5),)
+
+    def forward(self, x):
+        self.history.copy_(torch.cat([x.mean(0, keepdim=True), self.history[:-1]]))
+        return {"scores": x @ self.history.t()}
+
+
+class Branches(Case):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(4, 4)
+
+    def examples(self):
+        for offset in (3, -3, -3, 3):
+            yield (torch.randn(3, 4) + offset,)
+
+    def forward(self, x):
+        chosen = torch.cond(x.sum() > 0, lambda x: self.linear(x).relu(), torch.cos, (x * 2,))
+        return {"chosen": chosen, "used again": chosen + x}
+
+
+class Nonzero(Case):
+    def examples(self):
+        for offset in (0, -9, 9, -1):  # Some, none, all, few.
+            yield (torch.randn(3, 5, 40) + offset,)
+
+    def forward(self, x):
+        return {"rank 3": (x > 0).nonzero(), "floats": x[0, 0].relu().nonzero()}
+
+
+class Detector(Case):
+    """A branch, a size that depends on data, and state that depends on both."""
+
+    def __init__(self):
+        super().__init__()
+        self.threshold = nn.Buffer(torch.tensor([0.25]))
+
+    def examples(self):
+        for offset in (1, -1, 0.5, -2, 2, 0):
+            yield (torch.randn(12) + offset,)
+
+    def forward(self, x):
+        scores = torch.cond(x.mean() > self.threshold, lambda x: x * 0.5, torch.neg, (x,))
+        places = (scores > self.threshold).nonzero()
+        found = scores[places[:, 0]]
+        self.threshold.add_(found.sum() * 0.02)
+        return {"places": places, "found": found * 2, "threshold": self.threshold + 0}
+
+
+@pytest.mark.parametrize("case", [Accumulator, Swap, Window, Branches, Nonzero, Detector])
+def test_matches_pytorch_run_after_run(check, case):
+    check(case())
+
+
+@pytest.mark.parametrize("case", [Accumulator, Detector])
+def test_reset_restores_the_initial_state(load, case):
+    model = load(case())
+    for _ in range(2):
+        assert_matches(model, case())
+        model.reset()
+
+
+def test_sessions_keep_separate_state(load):
+    first_twin, second_twin = Accumulator(), Accumulator()
+    first = load(first_twin)
+    assert_matches(first, first_twin)
+    second = first.session()
+    for inputs in first_twin.inputs():
+        assert_matches(second, second_twin, [inputs])
+        assert_matches(first, first_twin, [inputs])
+    first.reset()
+    assert_matches(second, second_twin)
+
+
+def test_a_session_outlives_its_model(load):
+    model = load(Accumulator())
+    session = model.session()
+    model.close()
+    assert_matches(session, Accumulator())
+
+
+def test_state_stays_on_the_gpu(load):
+    case = Accumulator()
+    model = load(case)
+    assert_matches(model, case)
+    report = model.last_run
+    assert (report.submits, report.readbacks, report.allocations) == (1, 1, 0)
+    assert report.state_bytes >= case.total.nbytes + case.previous.nbytes

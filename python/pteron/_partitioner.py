@@ -1,9 +1,11 @@
 """ExecuTorch's Vulkan partitioner, kept away from what it would get wrong."""
 
+import collections
 import functools
 from typing import Any
 
 import torch
+from executorch.backends.vulkan._passes import RemoveRedundantOpsTransform
 from executorch.backends.vulkan._passes.insert_dtype_promotion import BINARY_OPS
 from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 from executorch.backends.vulkan.patterns import fusable_patterns
@@ -32,6 +34,11 @@ class CarefulVulkanPartitioner(VulkanPartitioner):  # type: ignore[misc]
             if _loses_its_scales(node) or _loses_its_integers(node)
         }
         result = super().partition(exported_program)
+        if copies := _copies_that_merge_outputs(exported_program.graph):
+            self.operator_blocklist |= copies
+            for node in exported_program.graph.nodes:
+                node.meta.pop("delegation_tag", None)
+            result = super().partition(exported_program)
 
         program = result.tagged_exported_program
         state = state_names(program)
@@ -47,9 +54,11 @@ class CarefulVulkanPartitioner(VulkanPartitioner):  # type: ignore[misc]
 
 
 def _loses_its_scales(node: Any) -> bool:
-    """The backend rewrites `addmm` as `linear`, whatever its beta and alpha."""
-    return node.target == ops.edge.aten.addmm.default and any(
-        scale != 1 for scale in node.kwargs.values()
+    """The backend rewrites `addmm` of a transpose as `linear`, whatever its beta and alpha."""
+    return (
+        node.target == ops.edge.aten.addmm.default
+        and node.args[2].target == ops.edge.aten.permute_copy.default
+        and any(scale != 1 for scale in node.kwargs.values())
     )
 
 
@@ -59,6 +68,26 @@ def _loses_its_integers(node: Any) -> bool:
         return False
     dtypes = {operand.meta["val"].dtype for operand in node.all_input_nodes if _is_tensor(operand)}
     return len(dtypes) > 1 and not any(dtype.is_floating_point for dtype in dtypes)
+
+
+def _copies_that_merge_outputs(graph: Any) -> set[Any]:
+    """The backend drops idle copies. If two outputs of a blob then meet, it declares only one."""
+    is_idle_copy = RemoveRedundantOpsTransform()._should_remove
+    outputs = collections.defaultdict(list)
+    for node in graph.nodes:
+        blob = _blob(node)
+        if blob is None or all(_blob(user) == blob for user in node.users):
+            continue
+        source, copies = node, set()
+        while _blob(source) == blob and is_idle_copy(source):
+            copies.add(source.target)
+            source = source.args[1 if source.target == ops.edge.aten.copy.default else 0]
+        outputs[blob, source].append(copies)
+    return set().union(*(copies for met in outputs.values() if len(met) > 1 for copies in met))
+
+
+def _blob(node: Any) -> Any:
+    return node.meta.get("delegation_tag") if node.op == "call_function" else None
 
 
 def _is_tensor(node: Any) -> bool:

@@ -97,18 +97,33 @@ class Powers(Case):
 
 class Comparisons(Case):
     def examples(self):
-        a, b = integers(5, 7, low=-2, high=3), integers(7, low=-2, high=3)
-        yield a / 2, b / 2, a + 2**30, b.int() + 2**30  # As floats, these integers are all equal.
+        whole = integers(5, 7, low=-2, high=3)
+        yield whole / 2, integers(7, low=-2, high=3) / 2, whole
 
-    def forward(self, x, y, long, word):
-        pairs = {"floats": (x, y), "float, number": (x, 0.5), "large integers": (long, word)}
+    def forward(self, x, y, whole):
+        pairs = {"floats": (x, y), "float and number": (x, 0.5), "int64 and float": (whole, y)}
         return {
             f"{compare.__name__} of {kind}": compare(*pair)
             for compare in COMPARISONS
             for kind, pair in pairs.items()
         } | {
-            "int64 against a fraction": (long - 2**30) >= 0.5,
+            "int64 against a fraction": whole >= 0.5,
             "against infinity": x.masked_fill(y > 0, -torch.inf) == -torch.inf,
+        }
+
+
+class LargeIntegers(Case):
+    """As float32, all of these are equal."""
+
+    def examples(self):
+        yield integers(5, 7, low=-2, high=3) + 2**30, integers(7, low=-2, high=3).int() + 2**30
+
+    def forward(self, long, word):
+        return {compare.__name__: compare(long, word) for compare in COMPARISONS} | {
+            "against a number": long > 2**30 + 1,
+            "difference": long - word,
+            "floor": torch.div(long, 7, rounding_mode="floor"),
+            "remainder": long % 7,
         }
 
 
@@ -199,7 +214,10 @@ class LongChain(Case):
 
 @pytest.mark.parametrize(
     "case",
-    [Activations, Gelu, Unary, Division, Powers, Comparisons, Logic, Choices, Casts, LongChain],
+    [
+        *(Activations, Gelu, Unary, Division, Powers, Comparisons, LargeIntegers),
+        *(Logic, Choices, Casts, LongChain),
+    ],
 )
 def test_matches_pytorch(check, case):
     check(case())

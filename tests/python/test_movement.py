@@ -39,6 +39,7 @@ class Views(Case):
         return {
             "view": x.view(3, -1, 2),
             "flatten": x.flatten(),
+            "alias": torch.ops.aten.alias(x.neg()),
             "permute": x.permute(3, 0, 2, 1),
             "permute, negative": x.permute(-3, -1, 0, -2),
             "permute, rank 8": x.view(2, 1, 3, 1, 2, 1, 5, 1).permute(6, 1, 4, 0, 7, 2, 5, 3),
@@ -172,6 +173,7 @@ class Scatter(Case):
         assigned[1:3, :2] = 5.0
         assigned[:, -1] = y[0, 0]
         assigned[2] = whole
+        assigned[3][:] = assigned[0] * 2
         return {
             "range": x.slice_scatter(y[:, 1:3], 1, 2, 4),
             "step": x.slice_scatter(y[..., :3], -1, 1, None, 2),

@@ -4,7 +4,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 import pteron
@@ -66,8 +65,6 @@ def _export_vision(entry: zoo.Entry, folder: Path) -> None:
         sizes = {axis: [shape[axis] for shape in shapes] for axis in (2, 3)}
         dynamic = torch.export.Dim.DYNAMIC
         dynamic_shapes = ({axis: dynamic(min=min(s), max=max(s)) for axis, s in sizes.items()},)
-    if entry.flow == "vulkan":
-        _trace_fusion_patterns_once()
     pteron.export(
         module,
         (inputs[0],),
@@ -75,16 +72,3 @@ def _export_vision(entry: zoo.Entry, folder: Path) -> None:
         dynamic_shapes=dynamic_shapes,
         delegate="vulkan" if entry.flow == "vulkan" else None,
     )
-
-
-@cache
-def _trace_fusion_patterns_once() -> None:
-    """ExecuTorch 1.5 registers its patterns without their caches, and so traces them for each blob.
-
-    That takes two seconds, and a batched network has a blob between any two convolutions.
-    """
-    from executorch.backends.vulkan.patterns import fusable_patterns
-
-    for pattern in fusable_patterns.values():
-        if pattern.get_graphs_fn is not None:
-            pattern.get_graphs_fn = cache(pattern.get_graphs_fn)

@@ -92,7 +92,8 @@ PTERON_API pteron_status pteron_npy_parse(void *bytes, size_t size, pteron_tenso
 
 #define PTERON_NPY_HEADER_CAPACITY 256
 
-/* Writes the bytes that precede `tensor->data` in a .npy file. NumPy has no bfloat16: that fails. */
+/* Writes the bytes that precede `tensor->data` in a .npy file. NumPy has no bfloat16: that fails.
+ */
 PTERON_API pteron_status pteron_npy_header(const pteron_tensor *tensor,
                                            char out_header[PTERON_NPY_HEADER_CAPACITY],
                                            size_t *out_size, pteron_error *error);
@@ -240,9 +241,21 @@ PTERON_API void pteron_session_release(pteron_session *session);
 /* Puts state, such as a KV cache, back as it was when the session was created. */
 PTERON_API pteron_status pteron_session_reset(pteron_session *session, pteron_error *error);
 
+typedef struct pteron_dispatch_time {
+    const char *kernel;
+    const char *const *operators; /* those of the file that it covers */
+    size_t operator_count;
+    int64_t sizes[4]; /* batch, rows, columns and depth; 0 where one means nothing */
+    double seconds;
+} pteron_dispatch_time;
+
 typedef struct pteron_run_options {
     size_t size;
     const char *method; /* "forward" by default */
+    /* If this is set, the GPU times each dispatch by itself, which makes the run slower. It needs
+     * an adapter with timestamps. */
+    void (*on_dispatch_time)(void *context, const pteron_dispatch_time *time);
+    void *context;
 } pteron_run_options;
 
 /* Runs a method and waits for its results.

@@ -27,9 +27,9 @@ void arena_free(Arena *arena);
     }
 
 /* False if memory ran out. Pushing can move the items. */
-#define LIST_PUSH(arena, list, ...)                                                    \
-    (list_make_room(arena, (void *)&(list)->items, (list)->count, &(list)->capacity,   \
-                    sizeof *(list)->items) &&                                          \
+#define LIST_PUSH(arena, list, ...)                                                  \
+    (list_make_room(arena, (void *)&(list)->items, (list)->count, &(list)->capacity, \
+                    sizeof *(list)->items) &&                                        \
      ((list)->items[(list)->count] = (__VA_ARGS__), (list)->count++, true))
 
 bool list_make_room(Arena *arena, void *items_field, size_t count, size_t *capacity,

@@ -24,8 +24,6 @@ static const struct {
     [DTYPE_U32] = {"uint32", 32, KIND_INTEGER, 0, UINT32_MAX},
     [DTYPE_U64] = {"uint64", 64, KIND_INTEGER, 0, INT64_MAX},
     [DTYPE_BOOL] = {"bool", 8, KIND_BOOL, 0, 1},
-    [DTYPE_U4] = {"uint4", 4, KIND_INTEGER, 0, 15},
-    [DTYPE_U4_HIGH_FIRST] = {"uint4_high_first", 4, KIND_INTEGER, 0, 15},
 };
 
 const char *dtype_name(DType dtype) {
@@ -41,7 +39,7 @@ DTypeKind dtype_kind(DType dtype) {
 }
 
 uint64_t dtype_bytes(DType dtype, int64_t count) {
-    return (uint64_t)ceil_div(count * dtype_bits(dtype), 8);
+    return (uint64_t)(count * dtype_bits(dtype) / 8);
 }
 
 /* One element of any type. Like the files and the GPU, hosts are taken to be little-endian. */

@@ -17,9 +17,6 @@ typedef enum DType {
     DTYPE_U32 = PTERON_UINT32,
     DTYPE_U64 = PTERON_UINT64,
     DTYPE_BOOL = PTERON_BOOL,
-    /* Packed weights, which no caller sees: two to a byte, the low or the high half first. */
-    DTYPE_U4,
-    DTYPE_U4_HIGH_FIRST,
     DTYPE_COUNT,
 } DType;
 
@@ -46,7 +43,7 @@ static inline DType dtype_stored(DType dtype) {
     return dtype_bits(dtype) < 32 ? dtype : dtype_computed(dtype);
 }
 
-/* Element `index` of an array of whole bytes, at any alignment. */
+/* Element `index` of an array, at any alignment. */
 double dtype_read_real(DType dtype, const void *elements, size_t index);
 int64_t dtype_read_integer(DType dtype, const void *elements, size_t index);
 

@@ -34,7 +34,8 @@ static inline int64_t saturating_mul(int64_t a, int64_t b) {
 
 static inline int64_t product_of(const int64_t *sizes, int count) {
     int64_t product = 1;
-    for (int i = 0; i < count; i++) product = saturating_mul(product, sizes[i]);
+    for (int i = 0; i < count; i++)
+        product = saturating_mul(product, sizes[i]);
     return product;
 }
 
@@ -49,7 +50,8 @@ static inline uint64_t round_up(uint64_t size, uint64_t multiple) {
 /* The least power of two that is at least `n`, or `limit` if that is less. */
 static inline int power_of_two_above(int64_t n, int limit) {
     int power = 1;
-    while (power < n && power < limit) power *= 2;
+    while (power < n && power < limit)
+        power *= 2;
     return power;
 }
 

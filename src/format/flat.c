@@ -8,7 +8,8 @@ enum { BUDGET_PER_BYTE = 8 };
 
 uint64_t read_little_endian(const uint8_t *bytes, int width) {
     uint64_t value = 0;
-    for (int i = 0; i < width; i++) value |= (uint64_t)bytes[i] << (8 * i);
+    for (int i = 0; i < width; i++)
+        value |= (uint64_t)bytes[i] << (8 * i);
     return value;
 }
 

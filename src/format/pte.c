@@ -12,7 +12,15 @@ enum {
     PROGRAM_CONSTANT_SEGMENT = 5,
     PROGRAM_MUTABLE_SEGMENTS,
 };
-enum { PLAN_NAME, PLAN_VALUES = 2, PLAN_INPUTS, PLAN_OUTPUTS, PLAN_CHAINS, PLAN_OPERATORS, PLAN_DELEGATES };
+enum {
+    PLAN_NAME,
+    PLAN_VALUES = 2,
+    PLAN_INPUTS,
+    PLAN_OUTPUTS,
+    PLAN_CHAINS,
+    PLAN_OPERATORS,
+    PLAN_DELEGATES
+};
 enum { CHAIN_INSTRUCTIONS = 2 };
 enum { UNION_TAG, UNION_BODY };
 enum { CALL_INDEX, CALL_ARGUMENTS };
@@ -58,9 +66,9 @@ static bool decode_dtype(int64_t code, DType *out_dtype, Error *error) {
         int code;
         DType dtype;
     } CODES[] = {
-        {0, DTYPE_U8},    {1, DTYPE_I8},   {2, DTYPE_I16},  {3, DTYPE_I32},   {4, DTYPE_I64},
-        {5, DTYPE_F16},   {6, DTYPE_F32},  {7, DTYPE_F64},  {11, DTYPE_BOOL}, {15, DTYPE_BF16},
-        {27, DTYPE_U16},  {28, DTYPE_U32}, {29, DTYPE_U64},
+        {0, DTYPE_U8},   {1, DTYPE_I8},   {2, DTYPE_I16},  {3, DTYPE_I32},   {4, DTYPE_I64},
+        {5, DTYPE_F16},  {6, DTYPE_F32},  {7, DTYPE_F64},  {11, DTYPE_BOOL}, {15, DTYPE_BF16},
+        {27, DTYPE_U16}, {28, DTYPE_U32}, {29, DTYPE_U64},
     };
     for (size_t i = 0; i < COUNT_OF(CODES); i++) {
         *out_dtype = CODES[i].dtype;
@@ -92,7 +100,8 @@ static FileRange inline_bytes(FlatVector tables, uint64_t index) {
 
 /* From one of a segment's listed offsets to its end. */
 static FileRange subsegment(Decoder *d, FlatTable table, FlatVector offsets, uint64_t index) {
-    FileRange range = container_segment(&d->container, flat_unsigned(table, SUBSEGMENTS_SEGMENT, 4));
+    FileRange range =
+        container_segment(&d->container, flat_unsigned(table, SUBSEGMENTS_SEGMENT, 4));
     uint64_t offset = MIN(flat_unsigned_at(offsets, index), range.size);
     return (FileRange){.offset = range.offset + offset, .size = range.size - offset};
 }
@@ -146,13 +155,16 @@ static bool decode_value(Decoder *d, FlatTable table, const FileValues *values, 
     switch (tag) {
     case TAG_NULL: return true;
     case TAG_INT: *value = (FileValue){FILE_INT, .integer = flat_signed(body, 0, 8)}; return true;
-    case TAG_BOOL: *value = (FileValue){FILE_BOOL, .integer = flat_signed(body, 0, 1) != 0}; return true;
+    case TAG_BOOL:
+        *value = (FileValue){FILE_BOOL, .integer = flat_signed(body, 0, 1) != 0};
+        return true;
     case TAG_DOUBLE: *value = (FileValue){FILE_REAL, .real = flat_double(body, 0)}; return true;
     case TAG_TENSOR: return decode_tensor(d, body, value);
     case TAG_STRING:
         *value = (FileValue){FILE_STRING, .string = flat_string(body, 0, d->arena)};
         return value->string;
-    case TAG_DOUBLE_LIST: return decode_literals(flat_vector(body, 0, 8), FILE_REAL, d->arena, value);
+    case TAG_DOUBLE_LIST:
+        return decode_literals(flat_vector(body, 0, 8), FILE_REAL, d->arena, value);
     case TAG_BOOL_LIST: return decode_literals(flat_vector(body, 0, 1), FILE_BOOL, d->arena, value);
     case TAG_INT_LIST:
     case TAG_TENSOR_LIST:
@@ -178,8 +190,9 @@ static const char *decode_operator_name(Decoder *d, FlatTable table) {
 static bool decode_delegate(Decoder *d, FlatTable table, Delegate *delegate) {
     FlatTable blob = flat_table(table, DELEGATE_BLOB);
     uint64_t index = flat_unsigned(blob, BLOB_INDEX, 4);
-    delegate->blob = flat_unsigned(blob, BLOB_IS_SEGMENT, 1) ? container_segment(&d->container, index)
-                                                             : inline_bytes(d->inline_blobs, index);
+    delegate->blob = flat_unsigned(blob, BLOB_IS_SEGMENT, 1)
+                         ? container_segment(&d->container, index)
+                         : inline_bytes(d->inline_blobs, index);
     delegate->backend = flat_string(table, DELEGATE_ID, d->arena);
     return delegate->backend;
 }
@@ -225,8 +238,9 @@ static bool decode_instruction(Decoder *d, FlatTable table, const PteMethod *met
     case INSTRUCTION_JUMP_IF_FALSE:
         instruction->source = decode_index(body.buffer, first, 0, &method->values);
         instruction->target = (uint32_t)flat_unsigned(body, 1, 4);
-        if (instruction->kind == INSTRUCTION_MOVE ? instruction->target < method->values.count
-                                                  : instruction->target <= method->instruction_count)
+        if (instruction->kind == INSTRUCTION_MOVE
+                ? instruction->target < method->values.count
+                : instruction->target <= method->instruction_count)
             return true;
         break;
     case INSTRUCTION_FREE: return true;
@@ -291,7 +305,8 @@ bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data,
     for (size_t file = 1; file < pte->file_count; file++) {
         Container weights;
         TRY(source_open(&pte->files[file], &data[file - 1], d.arena, error));
-        TRY(container_open_ptd(&weights, file, &pte->files[file], &pte->named_data, d.arena, error));
+        TRY(container_open_ptd(&weights, file, &pte->files[file], &pte->named_data, d.arena,
+                               error));
     }
 
     bool decoded = decode_methods(&d);
@@ -305,7 +320,8 @@ bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data,
 }
 
 void pte_close(Pte *pte) {
-    for (size_t i = 0; i < pte->file_count; i++) source_close(&pte->files[i]);
+    for (size_t i = 0; i < pte->file_count; i++)
+        source_close(&pte->files[i]);
     arena_free(&pte->arena);
     *pte = (Pte){0};
 }

@@ -71,6 +71,6 @@ bool decode_sizes(FlatVector sizes, FileTensor *tensor, Error *error);
 /* Gives a tensor the start of `available` as its data. */
 bool attach_data(FileTensor *tensor, FileRange available, Error *error);
 
-#define FAIL_DAMAGED(error, ...) \
+#define FAIL_DAMAGED(error, ...)                         \
     (error_set(error, PTERON_ERROR_FORMAT, __VA_ARGS__), \
      error_append(error, "; the file is damaged, so download or export it again"), false)

@@ -5,7 +5,14 @@
 #include "format/container.h"
 
 /* The header is packed, so its fields are unaligned. */
-enum { MAGIC_AT = 4, TABLES_AT = 10, TABLES_SIZE_AT = 14, BYTES_AT = 18, BYTES_SIZE_AT = 22, HEADER_SIZE = 30 };
+enum {
+    MAGIC_AT = 4,
+    TABLES_AT = 10,
+    TABLES_SIZE_AT = 14,
+    BYTES_AT = 18,
+    BYTES_SIZE_AT = 22,
+    HEADER_SIZE = 30
+};
 
 /* Fields and union tags, as the backend's schema.fbs orders them. */
 enum { GRAPH_CHAIN = 1, GRAPH_VALUES, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_CONSTANTS };
@@ -46,7 +53,8 @@ static bool find_data(Decoder *d, FlatTable constant, FileTensor *tensor) {
         TRY(attach_named_data(tensor, &d->pte->named_data, key, d->error));
     } else {
         uint64_t offset = MIN(flat_unsigned(constant, CONSTANT_OFFSET, 8), d->raw_bytes.size);
-        FileRange rest = {.offset = d->raw_bytes.offset + offset, .size = d->raw_bytes.size - offset};
+        FileRange rest = {.offset = d->raw_bytes.offset + offset,
+                          .size = d->raw_bytes.size - offset};
         TRY(attach_data(tensor, rest, d->error));
     }
     tensor->is_cut_from_larger = length > tensor->data.size && tensor->data.size > 0;
@@ -75,15 +83,20 @@ static bool decode_value(Decoder *d, FlatTable table, const FileValues *values, 
     switch (flat_unsigned(table, UNION_TAG, 1)) {
     case TAG_NULL: return true;
     case TAG_INT: *value = (FileValue){FILE_INT, .integer = flat_signed(body, 0, 8)}; return true;
-    case TAG_SYM_INT: *value = (FileValue){FILE_INT, .integer = flat_signed(body, 0, 4)}; return true;
-    case TAG_BOOL: *value = (FileValue){FILE_BOOL, .integer = flat_signed(body, 0, 1) != 0}; return true;
+    case TAG_SYM_INT:
+        *value = (FileValue){FILE_INT, .integer = flat_signed(body, 0, 4)};
+        return true;
+    case TAG_BOOL:
+        *value = (FileValue){FILE_BOOL, .integer = flat_signed(body, 0, 1) != 0};
+        return true;
     case TAG_DOUBLE: *value = (FileValue){FILE_REAL, .real = flat_double(body, 0)}; return true;
     case TAG_TENSOR: return decode_tensor(d, body, value);
     case TAG_STRING:
         *value = (FileValue){FILE_STRING, .string = flat_string(body, 0, d->arena)};
         return value->string;
     case TAG_INT_LIST: return decode_literals(flat_vector(body, 0, 8), FILE_INT, d->arena, value);
-    case TAG_DOUBLE_LIST: return decode_literals(flat_vector(body, 0, 8), FILE_REAL, d->arena, value);
+    case TAG_DOUBLE_LIST:
+        return decode_literals(flat_vector(body, 0, 8), FILE_REAL, d->arena, value);
     case TAG_BOOL_LIST: return decode_literals(flat_vector(body, 0, 1), FILE_BOOL, d->arena, value);
     case TAG_VALUE_LIST:
         value->kind = FILE_REFERENCES;
@@ -99,8 +112,10 @@ static bool decode_graph(Decoder *d, FlatTable root, VulkanBlob *blob) {
     TRY(blob->values.items);
     for (uint32_t i = 0; i < values.count; i++)
         TRY(decode_value(d, flat_table_at(values, i), &blob->values, &blob->values.items[i]));
-    TRY(decode_indices(flat_vector(root, GRAPH_INPUTS, 4), 0, &blob->values, d->arena, &blob->inputs));
-    TRY(decode_indices(flat_vector(root, GRAPH_OUTPUTS, 4), 0, &blob->values, d->arena, &blob->outputs));
+    TRY(decode_indices(flat_vector(root, GRAPH_INPUTS, 4), 0, &blob->values, d->arena,
+                       &blob->inputs));
+    TRY(decode_indices(flat_vector(root, GRAPH_OUTPUTS, 4), 0, &blob->values, d->arena,
+                       &blob->outputs));
 
     FlatVector chain = flat_vector(root, GRAPH_CHAIN, FLAT_REFERENCE);
     TRY(blob->calls = ARENA_NEW(d->arena, VulkanCall, chain.count));
@@ -125,7 +140,8 @@ bool vulkan_decode(const Pte *pte, FileRange range, Arena *arena, VulkanBlob *bl
     uint64_t tables_size = read_little_endian(header + TABLES_SIZE_AT, 4);
     uint64_t bytes_at = read_little_endian(header + BYTES_AT, 4);
     uint64_t bytes_size = read_little_endian(header + BYTES_SIZE_AT, 8);
-    if (memcmp(header + MAGIC_AT, "VH00", 4) != 0 || !range_fits(tables_at, tables_size, range.size) ||
+    if (memcmp(header + MAGIC_AT, "VH00", 4) != 0 ||
+        !range_fits(tables_at, tables_size, range.size) ||
         (bytes_size && !range_fits(bytes_at, bytes_size, range.size)))
         return FAIL_DAMAGED(error, "a Vulkan blob has a wrong header");
 

@@ -20,7 +20,8 @@ typedef struct GpuInfo {
     uint32_t subgroup_size; /* the least that a shader can get; 1 if there are no subgroups */
 } GpuInfo;
 
-bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_t *out_count, Error *error);
+bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_t *out_count,
+                       Error *error);
 /* `adapter` is NULL, an index or part of a name. */
 bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *error);
 void gpu_close(Gpu *gpu);
@@ -53,7 +54,8 @@ typedef struct GpuBinding {
     uint64_t size;
 } GpuBinding;
 
-GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings, int count);
+GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,
+                       int count);
 void gpu_unbind(Gpu *gpu, GpuBindGroup *group);
 
 typedef struct GpuDispatch {
@@ -73,7 +75,8 @@ typedef struct GpuCopy {
 bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
                 size_t copy_count, Error *error);
 /* Runs the dispatches, each timed by itself. It needs an adapter with timestamps. */
-bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out_seconds, Error *error);
+bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out_seconds,
+              Error *error);
 
 /* A read of a GPU_READBACK buffer. It must not move while it is pending. */
 typedef struct GpuRead {

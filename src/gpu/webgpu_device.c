@@ -46,22 +46,26 @@ static pteron_adapter_kind adapter_kind(WGPUAdapterType type) {
 }
 
 static void take_limits(GpuInfo *info, const WGPULimits *limits) {
-    info->adapter.max_binding_bytes = MIN(limits->maxStorageBufferBindingSize, limits->maxBufferSize);
+    info->adapter.max_binding_bytes =
+        MIN(limits->maxStorageBufferBindingSize, limits->maxBufferSize);
     info->workgroup_bytes = limits->maxComputeWorkgroupStorageSize;
 }
 
 static GpuInfo describe(const WebGpu *api, WGPUAdapter adapter) {
     WGPUAdapterInfo native = {0};
     api->AdapterGetInfo(adapter, &native);
-    GpuInfo info = {.adapter = {
-                        .kind = adapter_kind(native.adapterType),
-                        .subgroups = api->AdapterHasFeature(adapter, FEATURE_SUBGROUPS),
-                        .float16 = api->AdapterHasFeature(adapter, WGPUFeatureName_ShaderF16),
-                        .timestamps = api->AdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery),
-                    }};
+    GpuInfo info = {
+        .adapter = {
+            .kind = adapter_kind(native.adapterType),
+            .subgroups = api->AdapterHasFeature(adapter, FEATURE_SUBGROUPS),
+            .float16 = api->AdapterHasFeature(adapter, WGPUFeatureName_ShaderF16),
+            .timestamps = api->AdapterHasFeature(adapter, WGPUFeatureName_TimestampQuery),
+        }};
     pteron_adapter_info *out = &info.adapter;
-    (void)snprintf(out->name, sizeof out->name, "%.*s", length_of(native.device), native.device.data);
-    (void)snprintf(out->driver, sizeof out->driver, "%.*s", length_of(native.description), native.description.data);
+    (void)snprintf(out->name, sizeof out->name, "%.*s", length_of(native.device),
+                   native.device.data);
+    (void)snprintf(out->driver, sizeof out->driver, "%.*s", length_of(native.description),
+                   native.description.data);
     (void)snprintf(out->backend, sizeof out->backend, "%s", backend_name(native.backendType));
     info.subgroup_size = out->subgroups ? MAX(native.subgroupMinSize, 4U) : 1;
     api->AdapterInfoFreeMembers(native);
@@ -73,14 +77,16 @@ static GpuInfo describe(const WebGpu *api, WGPUAdapter adapter) {
 }
 
 /* The preferred adapter comes first. */
-static bool find_adapters(WebGpu *api, WGPUInstance *out_instance, Adapters *adapters, Error *error) {
+static bool find_adapters(WebGpu *api, WGPUInstance *out_instance, Adapters *adapters,
+                          Error *error) {
     adapters->count = 0;
     TRY(webgpu_load(api, error));
     WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
                                  .backends = WGPUInstanceBackend_Primary,
                                  .flags = WGPUInstanceFlag_DiscardHalLabels};
     *out_instance = api->CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
-    if (!*out_instance) return FAIL(error, DEVICE, "WebGPU did not start; reinstall the GPU's driver");
+    if (!*out_instance)
+        return FAIL(error, DEVICE, "WebGPU did not start; reinstall the GPU's driver");
 
     size_t count = api->InstanceEnumerateAdapters(*out_instance, NULL, NULL);
     WGPUAdapter *handles = (WGPUAdapter *)calloc(count + 1, sizeof(WGPUAdapter));
@@ -93,7 +99,8 @@ static bool find_adapters(WebGpu *api, WGPUInstance *out_instance, Adapters *ada
         }
         Adapter adapter = {handles[i], describe(api, handles[i])};
         size_t at = adapters->count++;
-        for (; at > 0 && adapters->items[at - 1].info.adapter.kind > adapter.info.adapter.kind; at--)
+        for (; at > 0 && adapters->items[at - 1].info.adapter.kind > adapter.info.adapter.kind;
+             at--)
             adapters->items[at] = adapters->items[at - 1];
         adapters->items[at] = adapter;
     }
@@ -102,10 +109,12 @@ static bool find_adapters(WebGpu *api, WGPUInstance *out_instance, Adapters *ada
 }
 
 static void release_adapters(const WebGpu *api, const Adapters *adapters) {
-    for (size_t i = 0; i < adapters->count; i++) api->AdapterRelease(adapters->items[i].handle);
+    for (size_t i = 0; i < adapters->count; i++)
+        api->AdapterRelease(adapters->items[i].handle);
 }
 
-bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_t *out_count, Error *error) {
+bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_t *out_count,
+                       Error *error) {
     WebGpu api;
     WGPUInstance instance = NULL;
     Adapters adapters;
@@ -192,12 +201,15 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
         .requiredFeatureCount = feature_count,
         .requiredFeatures = features,
         .requiredLimits = default_limits ? NULL : &limits,
-        .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_lost, .userdata1 = gpu},
+        .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
+                                   .callback = on_lost,
+                                   .userdata1 = gpu},
         .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = gpu},
     };
     /* wgpu answers before it returns. */
     api->AdapterRequestDevice(adapter->handle, &descriptor,
-                              (WGPURequestDeviceCallbackInfo){NULL, WGPUCallbackMode_AllowSpontaneous, on_device, gpu, error});
+                              (WGPURequestDeviceCallbackInfo){
+                                  NULL, WGPUCallbackMode_AllowSpontaneous, on_device, gpu, error});
     if (!gpu->device) return FAIL(error, DEVICE, "the adapter did not open; update its driver");
     gpu->queue = api->DeviceGetQueue(gpu->device);
     api->DeviceGetLimits(gpu->device, &limits);
@@ -230,7 +242,8 @@ void gpu_close(Gpu *gpu) {
     if (!gpu) return;
     const WebGpu *api = &gpu->api;
     for (size_t i = 0; i < gpu->pipelines.count; i++)
-        if (gpu->pipelines.items[i]->handle) api->ComputePipelineRelease(gpu->pipelines.items[i]->handle);
+        if (gpu->pipelines.items[i]->handle)
+            api->ComputePipelineRelease(gpu->pipelines.items[i]->handle);
     for (size_t i = 0; i < gpu->layouts.count; i++) {
         api->PipelineLayoutRelease(gpu->layouts.items[i].pipeline);
         api->BindGroupLayoutRelease(gpu->layouts.items[i].bindings);

@@ -10,7 +10,8 @@ enum { MAX_COMPILER_THREADS = 16, COMPILER_STACK_BYTES = 8 << 20 };
 static bool find_layout(Gpu *gpu, const GpuShader *shader, Layout *out_layout) {
     for (size_t i = 0; i < gpu->layouts.count; i++) {
         *out_layout = gpu->layouts.items[i];
-        if (out_layout->storage_count == shader->storage_count && out_layout->writable == shader->writable)
+        if (out_layout->storage_count == shader->storage_count &&
+            out_layout->writable == shader->writable)
             return true;
     }
 
@@ -24,15 +25,18 @@ static bool find_layout(Gpu *gpu, const GpuShader *shader, Layout *out_layout) {
                                                       : WGPUBufferBindingType_ReadOnlyStorage};
     Layout layout = {.storage_count = shader->storage_count, .writable = shader->writable};
     layout.bindings = gpu->api.DeviceCreateBindGroupLayout(
-        gpu->device, &(WGPUBindGroupLayoutDescriptor){.entryCount = 1 + (size_t)shader->storage_count, .entries = entries});
+        gpu->device, &(WGPUBindGroupLayoutDescriptor){
+                         .entryCount = 1 + (size_t)shader->storage_count, .entries = entries});
     layout.pipeline = gpu->api.DeviceCreatePipelineLayout(
-        gpu->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &layout.bindings});
+        gpu->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1,
+                                                     .bindGroupLayouts = &layout.bindings});
     *out_layout = layout;
     return LIST_PUSH(&gpu->arena, &gpu->layouts, layout);
 }
 
 static void compile(Gpu *gpu, const GpuShader *shader) {
-    WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL, .code = {shader->source, WGPU_STRLEN}};
+    WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL,
+                                   .code = {shader->source, WGPU_STRLEN}};
     /* Plans prove every address, and kernels check the indices that come from data. */
     WGPUShaderRuntimeChecks checks =
         gpu->checks_shaders ? WGPUShaderRuntimeChecks_BoundsChecks : WGPUShaderRuntimeChecks_None;
@@ -55,7 +59,8 @@ typedef struct Compilation {
 
 static void *compile_until_done(void *context) {
     Compilation *work = context;
-    for (size_t i = work->next++; i < work->count; i = work->next++) compile(work->gpu, &work->shaders[i]);
+    for (size_t i = work->next++; i < work->count; i = work->next++)
+        compile(work->gpu, &work->shaders[i]);
     return NULL;
 }
 
@@ -76,20 +81,26 @@ bool gpu_compile(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, COMPILER_STACK_BYTES);
     size_t started = 0;
-    while (started + 1 < wanted && pthread_create(&helpers[started], &attributes, compile_until_done, &work) == 0)
+    while (started + 1 < wanted &&
+           pthread_create(&helpers[started], &attributes, compile_until_done, &work) == 0)
         started++;
     pthread_attr_destroy(&attributes);
     compile_until_done(&work);
-    while (started) pthread_join(helpers[--started], NULL);
+    while (started)
+        pthread_join(helpers[--started], NULL);
     return gpu_check(gpu, error);
 }
 
-GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings, int count) {
+GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,
+                       int count) {
     WGPUBindGroupEntry entries[1 + GPU_MAX_STORAGE_BINDINGS];
     for (int i = 0; i < count; i++)
-        entries[i] = (WGPUBindGroupEntry){.binding = (uint32_t)i, .buffer = (WGPUBuffer)bindings[i].buffer,
-                                          .offset = bindings[i].offset, .size = bindings[i].size};
-    WGPUBindGroupDescriptor descriptor = {.layout = pipeline->layout.bindings, .entryCount = (size_t)count, .entries = entries};
+        entries[i] = (WGPUBindGroupEntry){.binding = (uint32_t)i,
+                                          .buffer = (WGPUBuffer)bindings[i].buffer,
+                                          .offset = bindings[i].offset,
+                                          .size = bindings[i].size};
+    WGPUBindGroupDescriptor descriptor = {
+        .layout = pipeline->layout.bindings, .entryCount = (size_t)count, .entries = entries};
     return (GpuBindGroup *)gpu->api.DeviceCreateBindGroup(gpu->device, &descriptor);
 }
 

@@ -5,7 +5,8 @@
 enum { MAX_TIMED_DISPATCHES = 1024 };
 
 static GpuBuffer *create_buffer(Gpu *gpu, WGPUBufferUsage usage, uint64_t size, Error *error) {
-    WGPUBuffer buffer = gpu->api.DeviceCreateBuffer(gpu->device, &(WGPUBufferDescriptor){.usage = usage, .size = size});
+    WGPUBuffer buffer = gpu->api.DeviceCreateBuffer(
+        gpu->device, &(WGPUBufferDescriptor){.usage = usage, .size = size});
     if (gpu_check(gpu, error)) return (GpuBuffer *)buffer;
     gpu_buffer_release(gpu, (GpuBuffer *)buffer);
     return NULL;
@@ -22,7 +23,8 @@ void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer) {
     if (buffer) gpu->api.BufferRelease((WGPUBuffer)buffer);
 }
 
-void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *bytes, size_t size) {
+void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *bytes,
+                      size_t size) {
     if (size) gpu->api.QueueWriteBuffer(gpu->queue, (WGPUBuffer)buffer, offset, bytes, size);
 }
 
@@ -42,10 +44,11 @@ bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error) {
     return finish_and_submit(gpu, encoder, error);
 }
 
-static void encode_pass(const WebGpu *api, WGPUCommandEncoder encoder, const GpuDispatch *dispatches,
-                        size_t count, const WGPUPassTimestampWrites *timestamps) {
-    WGPUComputePassEncoder pass =
-        api->CommandEncoderBeginComputePass(encoder, &(WGPUComputePassDescriptor){.timestampWrites = timestamps});
+static void encode_pass(const WebGpu *api, WGPUCommandEncoder encoder,
+                        const GpuDispatch *dispatches, size_t count,
+                        const WGPUPassTimestampWrites *timestamps) {
+    WGPUComputePassEncoder pass = api->CommandEncoderBeginComputePass(
+        encoder, &(WGPUComputePassDescriptor){.timestampWrites = timestamps});
     for (size_t i = 0; i < count; i++) {
         const GpuDispatch *dispatch = &dispatches[i];
         if (i == 0 || dispatch->pipeline != dispatch[-1].pipeline)
@@ -66,11 +69,13 @@ bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const Gpu
                 size_t copy_count, Error *error) {
     WGPUCommandEncoder encoder = gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL);
     if (count) encode_pass(&gpu->api, encoder, dispatches, count, NULL);
-    for (size_t i = 0; i < copy_count; i++) encode_copy(&gpu->api, encoder, copies[i]);
+    for (size_t i = 0; i < copy_count; i++)
+        encode_copy(&gpu->api, encoder, copies[i]);
     return finish_and_submit(gpu, encoder, error);
 }
 
-static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *context, void *unused) {
+static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *context,
+                      void *unused) {
     (void)message, (void)unused;
     GpuRead *read = context;
     read->has_failed = status != WGPUMapAsyncStatus_Success;
@@ -79,25 +84,29 @@ static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *c
 
 void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
     *read = (GpuRead){buffer, size, gpu->last_submission, .is_pending = true};
-    WGPUBufferMapCallbackInfo callback = {.mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_mapped, .userdata1 = read};
+    WGPUBufferMapCallbackInfo callback = {
+        .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_mapped, .userdata1 = read};
     gpu->api.BufferMapAsync((WGPUBuffer)buffer, WGPUMapMode_Read, 0, size, callback);
 }
 
 void gpu_wait(Gpu *gpu, GpuRead *read) {
-    while (read->is_pending && !gpu->is_lost) gpu->api.DevicePoll(gpu->device, true, &read->submission);
+    while (read->is_pending && !gpu->is_lost)
+        gpu->api.DevicePoll(gpu->device, true, &read->submission);
 }
 
 const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
     if (!gpu_check(gpu, error)) return NULL;
     if (read->is_pending || read->has_failed) {
-        error_set(error, PTERON_ERROR_DEVICE, "the GPU did not return its results; open the device again");
+        error_set(error, PTERON_ERROR_DEVICE,
+                  "the GPU did not return its results; open the device again");
         return NULL;
     }
     return gpu->api.BufferGetConstMappedRange((WGPUBuffer)read->buffer, 0, read->size);
 }
 
 void gpu_read_end(Gpu *gpu, GpuRead *read) {
-    if (read->buffer && !read->has_failed && !gpu->is_lost) gpu->api.BufferUnmap((WGPUBuffer)read->buffer);
+    if (read->buffer && !read->has_failed && !gpu->is_lost)
+        gpu->api.BufferUnmap((WGPUBuffer)read->buffer);
     *read = (GpuRead){0};
 }
 
@@ -105,10 +114,12 @@ static bool time_into(Gpu *gpu, const GpuDispatch *dispatches, uint32_t count, G
                       double *out_seconds, Error *error) {
     const WebGpu *api = &gpu->api;
     WGPUQuerySet queries = api->DeviceCreateQuerySet(
-        gpu->device, &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = 2 * count});
+        gpu->device,
+        &(WGPUQuerySetDescriptor){.type = WGPUQueryType_Timestamp, .count = 2 * count});
     WGPUCommandEncoder encoder = api->DeviceCreateCommandEncoder(gpu->device, NULL);
     for (uint32_t i = 0; i < count; i++)
-        encode_pass(api, encoder, &dispatches[i], 1, &(WGPUPassTimestampWrites){NULL, queries, 2 * i, 2 * i + 1});
+        encode_pass(api, encoder, &dispatches[i], 1,
+                    &(WGPUPassTimestampWrites){NULL, queries, 2 * i, 2 * i + 1});
     api->CommandEncoderResolveQuerySet(encoder, queries, 0, 2 * count, (WGPUBuffer)ticks.from, 0);
     encode_copy(api, encoder, ticks);
     bool submitted = finish_and_submit(gpu, encoder, error);
@@ -125,11 +136,14 @@ static bool time_into(Gpu *gpu, const GpuDispatch *dispatches, uint32_t count, G
     return stamps;
 }
 
-bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out_seconds, Error *error) {
+bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out_seconds,
+              Error *error) {
     if (!gpu->info.adapter.timestamps)
-        return FAIL(error, DEVICE, "this device has no timestamps; use an adapter that has, at its own limits");
+        return FAIL(error, DEVICE,
+                    "this device has no timestamps; use an adapter that has, at its own limits");
     GpuCopy ticks = {.size = 2 * sizeof(uint64_t) * MAX_TIMED_DISPATCHES};
-    ticks.from = create_buffer(gpu, WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc, ticks.size, error);
+    ticks.from = create_buffer(gpu, WGPUBufferUsage_QueryResolve | WGPUBufferUsage_CopySrc,
+                               ticks.size, error);
     ticks.to = gpu_buffer_create(gpu, GPU_READBACK, ticks.size, error);
     bool timed = ticks.from && ticks.to;
     for (size_t done = 0; timed && done < count; done += MAX_TIMED_DISPATCHES) {

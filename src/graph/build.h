@@ -118,7 +118,7 @@ typedef struct Convolution {
 
 Window window_identity(void);
 Node *build_matmul(Graph *g, Node *a, Node *b);
-Node *build_matmul_q4(Graph *g, Node *x, Node *nibbles, Node *scales);
+Node *build_matmul_q4(Graph *g, Node *x, Node *words, Node *scales);
 Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolution);
 Node *build_pool(Graph *g, Node *x, PoolMode mode, Window window, bool rounds_up);
 /* `mask` is NULL, or is added to the scores [B, H, S, T]. `position` is NULL unless causal. */

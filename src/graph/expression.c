@@ -5,11 +5,10 @@
 #include "base/error.h"
 
 const OpInfo *op_info(Op op) {
-    static const OpInfo OPS[OP_COUNT] = {
-        [OP_OPERAND] = {"operand", 0, OP_TYPE_SAME},
-        [OP_SCALAR] = {"scalar", 0, OP_TYPE_SAME},
+    static const OpInfo OPS[OP_COUNT] = {[OP_OPERAND] = {"operand", 0, OP_TYPE_SAME},
+                                         [OP_SCALAR] = {"scalar", 0, OP_TYPE_SAME},
 #define X(NAME, name, arity, type) [OP_##NAME] = {#name, arity, OP_TYPE_##type},
-        ELEMENTWISE_OPS(X)
+                                         ELEMENTWISE_OPS(X)
 #undef X
     };
     return &OPS[op];
@@ -36,7 +35,8 @@ static uint8_t append(Expression *target, Expression source, const uint8_t *oper
 
         /* Scalars that merely happen to be equal stay apart, so that layers share a pipeline. */
         int at = step.op == OP_SCALAR ? target->count : 0;
-        while (at < target->count && !same_step(&target->steps[at], &step)) at++;
+        while (at < target->count && !same_step(&target->steps[at], &step))
+            at++;
         if (at == target->count) target->steps[target->count++] = step;
         moved[i] = (uint8_t)at;
     }

@@ -68,7 +68,8 @@ Origins origins_union(Origins a, Origins b, Arena *arena) {
     if (!items) return a; /* a label loses a name, and the next allocation reports the cause */
     uint32_t count = 0;
     for (uint32_t i = 0, k = 0; i < a.count || k < b.count; count++) {
-        items[count] = MIN(i < a.count ? a.items[i] : UINT32_MAX, k < b.count ? b.items[k] : UINT32_MAX);
+        items[count] =
+            MIN(i < a.count ? a.items[i] : UINT32_MAX, k < b.count ? b.items[k] : UINT32_MAX);
         i += i < a.count && a.items[i] == items[count];
         k += k < b.count && b.items[k] == items[count];
     }
@@ -106,7 +107,8 @@ bool graph_verify(const Graph *g, uint32_t stage, const Number *values, Error *e
         const Check *check = &g->checks.items[i];
         uint32_t known_from = MAX(sym_entry(&g->symbols, check->condition)->stage,
                                   sym_entry(&g->symbols, check->guard)->stage);
-        if (known_from != stage || values[check->condition].integer || !values[check->guard].integer)
+        if (known_from != stage || values[check->condition].integer ||
+            !values[check->guard].integer)
             continue;
         explain(check, values[check->values[0]], values[check->values[1]], PTERON_ERROR_ARGUMENT,
                 error);
@@ -121,7 +123,8 @@ bool shape_equal(const Shape *a, const Shape *b) {
 }
 
 static Node *resolve(Node *node) {
-    while (node->replacement) node = node->replacement;
+    while (node->replacement)
+        node = node->replacement;
     return node;
 }
 
@@ -151,7 +154,8 @@ static void count_uses(Graph *g, Tidying *tidying) {
         use(tidying, &g->states.items[i].after, g->last_stage);
     while (tidying->pending_count) {
         Node *node = tidying->pending[--tidying->pending_count];
-        for (int i = 0; i < node->input_count; i++) use(tidying, &node->inputs[i], node->stage);
+        for (int i = 0; i < node->input_count; i++)
+            use(tidying, &node->inputs[i], node->stage);
     }
 }
 
@@ -181,7 +185,8 @@ bool graph_tidy(Graph *g) {
             }
         }
     }
-    for (size_t i = 0; i < sorted_count; i++) sorted[i]->id = (uint32_t)i;
+    for (size_t i = 0; i < sorted_count; i++)
+        sorted[i]->id = (uint32_t)i;
     g->nodes.items = sorted;
     g->nodes.count = sorted_count;
     g->nodes.capacity = count;

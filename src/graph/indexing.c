@@ -38,7 +38,8 @@ Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis) {
 
 /* Indices that the caller passes are checked on the host, before anything has run. */
 static void require_input_indices(Graph *g, const Node *index, Sym size) {
-    while (index->primitive == PRIM_RESHAPE) index = index->inputs[0];
+    while (index->primitive == PRIM_RESHAPE)
+        index = index->inputs[0];
     if (index->primitive != PRIM_INPUT) return;
     Sym lowest = sym_leaf(&g->symbols, SYM_INPUT_MIN, index->index, SYM_ZERO, false);
     Sym highest = sym_leaf(&g->symbols, SYM_INPUT_MAX, index->index, SYM_ZERO, false);
@@ -69,7 +70,8 @@ Node *build_take(Graph *g, Node *x, Node *index, int64_t axis) {
     if (!require_rank(g, x, 1, MAX_RANK)) return x;
     int at = normalize_axis(g, axis, x->shape.rank);
     Shape spread = x->shape;
-    for (int i = 0; i < spread.rank; i++) spread.dims[i] = i == at ? element_count(g, index) : SYM_ONE;
+    for (int i = 0; i < spread.rank; i++)
+        spread.dims[i] = i == at ? element_count(g, index) : SYM_ONE;
     Shape result = shape_remove(x->shape, at);
     for (int i = 0; i < index->shape.rank; i++)
         result = shape_insert(g, result, at + i, index->shape.dims[i]);

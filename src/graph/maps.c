@@ -12,7 +12,8 @@ static Node *add_map(Graph *g, Shape shape, const Step *steps, int step_count, N
 Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
     if (dtype == DTYPE_BOOL) value = sym_not(g, sym_not(g, value));
     if (!dtype_is_float(dtype)) {
-        if (sym_entry(&g->symbols, value)->is_real) value = sym_binary(g, SYM_TRUNC, value, SYM_ZERO);
+        if (sym_entry(&g->symbols, value)->is_real)
+            value = sym_binary(g, SYM_TRUNC, value, SYM_ZERO);
         Sym fits = sym_and(g, sym_at_most(g, sym_int(g, INT32_MIN), value),
                            sym_at_most(g, value, sym_int(g, INT32_MAX)));
         graph_require(g, fits, "%lld does not fit the 32 bits in which a GPU holds integers", value,
@@ -47,7 +48,8 @@ static Node *apply(Graph *g, Op op, Node *const *arguments, int arity) {
     int count = 0;
     for (int i = 0; i < arity; i++) {
         int at = 0;
-        while (at < count && inputs[at] != arguments[i]) at++;
+        while (at < count && inputs[at] != arguments[i])
+            at++;
         if (at == count) {
             inputs[count++] = arguments[i];
             steps[at] = (Step){OP_OPERAND, node_is_float(arguments[i]), .arguments = {(uint8_t)at}};
@@ -78,7 +80,8 @@ Node *build_unary(Graph *g, Op op, Node *x) {
 
 static void promote_pair(Graph *g, Op op, Node **pair) {
     if (op_info(op)->type == OP_TYPE_FLOAT || node_is_float(pair[0]) || node_is_float(pair[1]))
-        for (int i = 0; i < 2; i++) pair[i] = build_promote(g, pair[i], DTYPE_F32);
+        for (int i = 0; i < 2; i++)
+            pair[i] = build_promote(g, pair[i], DTYPE_F32);
 }
 
 Node *build_binary(Graph *g, Op op, Node *a, Node *b) {

@@ -11,28 +11,33 @@ Node *build_matmul(Graph *g, Node *a, Node *b) {
     Node node = {PRIM_MATMUL, node_is_float(a) || node_is_float(b) ? DTYPE_F32 : DTYPE_I32,
                  .shape = a->shape};
     for (int i = 0; i < b->shape.rank - 2; i++)
-        node.shape.dims[i] = graph_require_equal(g, a->shape.dims[i], b->shape.dims[i],
-                                                 "batches of %lld and %lld differ; make them equal");
+        node.shape.dims[i] =
+            graph_require_equal(g, a->shape.dims[i], b->shape.dims[i],
+                                "batches of %lld and %lld differ; make them equal");
     graph_require_equal(g, size_of(g, a, -1), size_of(g, b, -2), INNER_SIZES_DIFFER);
     node.shape.dims[node.shape.rank - 1] = size_of(g, b, -1);
     Node *inputs[] = {build_promote(g, a, node.dtype), build_promote(g, b, node.dtype)};
     return graph_add(g, node, inputs, 2);
 }
 
-Node *build_matmul_q4(Graph *g, Node *x, Node *nibbles, Node *scales) {
-    if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, nibbles, 2, 2) ||
+Node *build_matmul_q4(Graph *g, Node *x, Node *words, Node *scales) {
+    if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, words, 2, 2) ||
         !require_rank(g, scales, 2, 2))
         return x;
-    Sym depth = graph_require_equal(g, size_of(g, x, -1), size_of(g, nibbles, 1), INNER_SIZES_DIFFER);
-    Sym groups = size_of(g, scales, 1);
-    graph_require_equal(g, size_of(g, scales, 0), size_of(g, nibbles, 0),
-                        "there are scales for %lld rows of weights, not %lld");
-    graph_require(g, sym_equal(g, sym_mul(g, sym_div(g, depth, groups), groups), depth),
+    Sym depth = size_of(g, x, -1);
+    Sym groups = size_of(g, scales, 0);
+    graph_require(g, sym_at_most(g, depth, sym_mul(g, size_of(g, words, 0), sym_int(g, 8))),
+                  "rows of size %lld are longer than the weights", depth, SYM_ZERO);
+    graph_require_equal(g, size_of(g, scales, 1), size_of(g, words, 1),
+                        "there are scales for %lld columns of weights, not %lld");
+    graph_require(g,
+                  sym_and(g, sym_less(g, SYM_ZERO, depth),
+                          sym_equal(g, sym_mul(g, sym_div(g, depth, groups), groups), depth)),
                   "%lld weights do not make %lld equal groups", depth, groups);
 
     Node node = {PRIM_MATMUL_Q4, DTYPE_F32, .shape = x->shape};
-    node.shape.dims[node.shape.rank - 1] = size_of(g, nibbles, 0);
-    Node *inputs[] = {build_promote(g, x, DTYPE_F32), nibbles, build_promote(g, scales, DTYPE_F32)};
+    node.shape.dims[node.shape.rank - 1] = size_of(g, words, 1);
+    Node *inputs[] = {build_promote(g, x, DTYPE_F32), words, build_promote(g, scales, DTYPE_F32)};
     return graph_add(g, node, inputs, 3);
 }
 

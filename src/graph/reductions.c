@@ -32,7 +32,8 @@ Node *build_reduce(Graph *g, Node *x, Op op, unsigned axes) {
     Regrouping regrouping = put_last(axes, x->shape.rank);
     Node *rows = build_permute(g, x, regrouping.order);
     if (!graph_ok(g)) return rows;
-    Node node = {PRIM_REDUCE, dtype_computed(x->dtype), rows->shape, .reduce = {regrouping.moved, op}};
+    Node node = {PRIM_REDUCE, dtype_computed(x->dtype), rows->shape,
+                 .reduce = {regrouping.moved, op}};
     node.shape.rank -= regrouping.moved;
 
     Shape kept = x->shape;
@@ -43,7 +44,8 @@ Node *build_reduce(Graph *g, Node *x, Op op, unsigned axes) {
 
 Node *build_mean(Graph *g, Node *x, unsigned axes) {
     Node *sum = build_reduce(g, build_promote(g, x, DTYPE_F32), OP_ADD, axes);
-    return build_binary(g, OP_DIV, sum, build_fill(g, reduced_count(g, x, axes), DTYPE_F32, (Shape){0}));
+    return build_binary(g, OP_DIV, sum,
+                        build_fill(g, reduced_count(g, x, axes), DTYPE_F32, (Shape){0}));
 }
 
 Node *build_drop_axes(Graph *g, Node *x, unsigned axes) {

@@ -2,7 +2,8 @@
 
 Sym sym_product(Graph *g, const Sym *factors, int count) {
     Sym product = SYM_ONE;
-    for (int i = 0; i < count; i++) product = sym_mul(g, product, factors[i]);
+    for (int i = 0; i < count; i++)
+        product = sym_mul(g, product, factors[i]);
     return product;
 }
 
@@ -33,7 +34,8 @@ Shape shape_insert(Graph *g, Shape shape, int axis, Sym size) {
         graph_fail(g, PTERON_ERROR_UNSUPPORTED, "it needs more than %d axes; merge some", MAX_RANK);
         return shape;
     }
-    for (int i = shape.rank++; i > axis; i--) shape.dims[i] = shape.dims[i - 1];
+    for (int i = shape.rank++; i > axis; i--)
+        shape.dims[i] = shape.dims[i - 1];
     shape.dims[axis] = size;
     return shape;
 }
@@ -41,7 +43,8 @@ Shape shape_insert(Graph *g, Shape shape, int axis, Sym size) {
 Shape shape_remove(Shape shape, int axis) {
     if (axis >= shape.rank) return shape;
     shape.rank--;
-    for (int i = axis; i < shape.rank; i++) shape.dims[i] = shape.dims[i + 1];
+    for (int i = axis; i < shape.rank; i++)
+        shape.dims[i] = shape.dims[i + 1];
     return shape;
 }
 

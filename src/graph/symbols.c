@@ -65,8 +65,13 @@ static Number apply(SymOp op, Number a, Number b, Number c) {
 }
 
 static Sym intern(Symbols *symbols, SymEntry entry) {
-    int64_t key[] = {entry.op,          entry.is_real,          entry.operands[0], entry.operands[1],
-                     entry.operands[2], entry.constant.integer, 0};
+    int64_t key[] = {entry.op,
+                     entry.is_real,
+                     entry.operands[0],
+                     entry.operands[1],
+                     entry.operands[2],
+                     entry.constant.integer,
+                     0};
     memcpy(&key[COUNT_OF(key) - 1], &entry.constant.real, sizeof(double));
     const Sym *known = table_get(&symbols->known, key, sizeof key);
     if (known) return *known;
@@ -93,7 +98,8 @@ Sym sym_constant(Symbols *symbols, Number value) {
 }
 
 Sym sym_leaf(Symbols *symbols, SymOp op, uint32_t index, Sym where, bool is_real) {
-    SymEntry entry = {op, {sym_constant(symbols, number_integer(index)), where}, .is_real = is_real};
+    SymEntry entry = {
+        op, {sym_constant(symbols, number_integer(index)), where}, .is_real = is_real};
     entry.is_from_data = op != SYM_INPUT_SIZE;
     entry.stage = op == SYM_READ ? index + 1 : sym_entry(symbols, where)->stage;
     return intern(symbols, entry);

@@ -27,16 +27,19 @@ static Sym infer_size(Graph *g, Shape from, Shape others) {
     for (int i = 0; i < others.rank; i++)
         for (int k = 0; k < from.rank; k++)
             if (from.dims[k] == others.dims[i]) from.dims[k] = others.dims[i] = SYM_ONE;
-    return sym_div(g, sym_product(g, from.dims, from.rank), sym_product(g, others.dims, others.rank));
+    return sym_div(g, sym_product(g, from.dims, from.rank),
+                   sym_product(g, others.dims, others.rank));
 }
 
 Node *build_reshape(Graph *g, Node *x, Shape shape) {
     Sym unknown = sym_int(g, -1);
     for (int i = 0; i < shape.rank; i++)
-        if (shape.dims[i] == unknown) shape.dims[i] = infer_size(g, x->shape, shape_remove(shape, i));
+        if (shape.dims[i] == unknown)
+            shape.dims[i] = infer_size(g, x->shape, shape_remove(shape, i));
     require_sizes(g, &shape);
-    graph_require_equal(g, element_count(g, x), sym_product(g, shape.dims, shape.rank),
-                        "%lld elements cannot be viewed as %lld; pass sizes that the export allows");
+    graph_require_equal(
+        g, element_count(g, x), sym_product(g, shape.dims, shape.rank),
+        "%lld elements cannot be viewed as %lld; pass sizes that the export allows");
     if (x->primitive == PRIM_RESHAPE) x = x->inputs[0];
     if (shape_equal(&x->shape, &shape)) return x;
     return add_view(g, x, (Node){PRIM_RESHAPE, .shape = shape});
@@ -135,8 +138,8 @@ Node *build_restride(Graph *g, Node *x, Shape shape, const Sym *strides, Sym off
     Sym span = SYM_ONE;
     for (int i = 0; i < shape.rank; i++) {
         view.restride.strides[i] = strides[i];
-        graph_require(g, sym_at_most(g, SYM_ZERO, strides[i]), "stride %lld is negative", strides[i],
-                      SYM_ZERO);
+        graph_require(g, sym_at_most(g, SYM_ZERO, strides[i]), "stride %lld is negative",
+                      strides[i], SYM_ZERO);
         span = sym_add(g, span, sym_mul(g, sym_sub(g, shape.dims[i], SYM_ONE), strides[i]));
     }
     Sym is_empty = sym_not(g, sym_product(g, shape.dims, shape.rank));
@@ -150,7 +153,8 @@ Node *build_choose(Graph *g, Sym condition, Node *if_true, Node *if_false) {
     if (if_true->shape.rank != if_false->shape.rank ||
         node_is_float(if_true) != node_is_float(if_false))
         return GRAPH_INVALID(g, "the results of two branches differ in rank or type");
-    Node node = {PRIM_CHOOSE, dtype_computed(if_true->dtype), if_true->shape, .condition = condition};
+    Node node = {PRIM_CHOOSE, dtype_computed(if_true->dtype), if_true->shape,
+                 .condition = condition};
     for (int i = 0; i < node.shape.rank; i++)
         node.shape.dims[i] = sym_select(g, condition, node.shape.dims[i], if_false->shape.dims[i]);
     return graph_add(g, node, (Node *[]){if_true, if_false}, 2);

@@ -28,7 +28,8 @@ static Sym window_span(Graph *g, const Window *window, int axis) {
 
 static Sym require_output(Graph *g, Sym output, Sym input) {
     graph_require(g, sym_less(g, SYM_ZERO, output),
-                  "a size of %lld is too small for its window; pass a larger input", input, SYM_ZERO);
+                  "a size of %lld is too small for its window; pass a larger input", input,
+                  SYM_ZERO);
     return output;
 }
 
@@ -56,20 +57,23 @@ static Sym transposed_count(Graph *g, Sym size, const Convolution *convolution, 
 /* [A, B, ...] with its spatial axes made three. */
 static Node *to_volume(Graph *g, Node *x) {
     Shape shape = x->shape;
-    while (shape.rank < IMAGE_RANK) shape = shape_insert(g, shape, 2, SYM_ONE);
+    while (shape.rank < IMAGE_RANK)
+        shape = shape_insert(g, shape, 2, SYM_ONE);
     return build_reshape(g, x, shape);
 }
 
 static Node *from_channels_last(Graph *g, Node *volume, int rank) {
     Shape shape = volume->shape;
-    while (shape.rank > rank) shape = shape_remove(shape, 1);
+    while (shape.rank > rank)
+        shape = shape_remove(shape, 1);
     return build_move_axis(g, build_reshape(g, volume, shape), -1, 1);
 }
 
 static Node *to_channels_last(Graph *g, Node *x) {
     Node *image = build_move_axis(g, build_promote(g, x, DTYPE_F32), 1, -1);
     Shape shape = image->shape;
-    while (shape.rank < IMAGE_RANK) shape = shape_insert(g, shape, 1, SYM_ONE);
+    while (shape.rank < IMAGE_RANK)
+        shape = shape_insert(g, shape, 1, SYM_ONE);
     return build_reshape(g, image, shape);
 }
 
@@ -89,13 +93,14 @@ Node *build_pool(Graph *g, Node *x, PoolMode mode, Window window, bool rounds_up
 }
 
 /* `weights` are [G, A, B, KD, KH, KW], where A counts outputs, or inputs if transposed. */
-static Node *add_convolution(Graph *g, Node *volume, Node *weights, const Convolution *convolution) {
+static Node *add_convolution(Graph *g, Node *volume, Node *weights,
+                             const Convolution *convolution) {
     const Sym *in = volume->shape.dims;
     Sym groups = weights->shape.dims[0];
-    weights = build_permute(g, weights, convolution->is_transposed ? ORDER(0, 3, 4, 5, 1, 2)
-                                                                   : ORDER(0, 3, 4, 5, 2, 1));
-    Node *grouped =
-        build_reshape(g, volume, SHAPE(in[0], in[1], in[2], in[3], groups, size_of(g, weights, -2)));
+    weights = build_permute(
+        g, weights, convolution->is_transposed ? ORDER(0, 3, 4, 5, 1, 2) : ORDER(0, 3, 4, 5, 2, 1));
+    Node *grouped = build_reshape(
+        g, volume, SHAPE(in[0], in[1], in[2], in[3], groups, size_of(g, weights, -2)));
     grouped = build_move_axis(g, grouped, -2, 0);
 
     Node node = {PRIM_CONV, DTYPE_F32, grouped->shape,
@@ -107,7 +112,8 @@ static Node *add_convolution(Graph *g, Node *volume, Node *weights, const Convol
                          : window_count(g, in[1 + i], &convolution->window, i, false);
     out[5] = size_of(g, weights, -1);
     Node *result = build_move_axis(g, graph_add(g, node, (Node *[]){grouped, weights}, 2), 0, -2);
-    return build_reshape(g, result, SHAPE(out[1], out[2], out[3], out[4], sym_mul(g, groups, out[5])));
+    return build_reshape(g, result,
+                         SHAPE(out[1], out[2], out[3], out[4], sym_mul(g, groups, out[5])));
 }
 
 Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolution) {
@@ -119,7 +125,8 @@ Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolutio
     if (!graph_ok(g)) return x;
 
     const Sym *w = weights->shape.dims;
-    for (int i = 0; i < SPATIAL_AXES; i++) convolution.window.kernel[i] = w[2 + i];
+    for (int i = 0; i < SPATIAL_AXES; i++)
+        convolution.window.kernel[i] = w[2 + i];
     Sym groups = sym_int(g, convolution.groups);
     graph_require_equal(g, x->shape.dims[1],
                         convolution.is_transposed ? w[0] : sym_mul(g, w[1], groups),
@@ -127,7 +134,8 @@ Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolutio
 
     Node *result;
     if (w[0] == groups && w[1] == SYM_ONE && !convolution.is_transposed) {
-        Node *taps = build_move_axis(g, build_reshape(g, weights, SHAPE(w[0], w[2], w[3], w[4])), 0, -1);
+        Node *taps =
+            build_move_axis(g, build_reshape(g, weights, SHAPE(w[0], w[2], w[3], w[4])), 0, -1);
         result = add_pool(g, volume, taps, POOL_WEIGHTED, convolution.window, false);
     } else {
         Shape by_group = SHAPE(groups, sym_div(g, w[0], groups), w[1], w[2], w[3], w[4]);

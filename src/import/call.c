@@ -53,7 +53,8 @@ Node *arg_operand(Call *c, int index, DType dtype) {
 }
 
 static Sym as_integer(Graph *g, Sym number) {
-    return sym_entry(&g->symbols, number)->is_real ? sym_binary(g, SYM_TRUNC, number, SYM_ZERO) : number;
+    return sym_entry(&g->symbols, number)->is_real ? sym_binary(g, SYM_TRUNC, number, SYM_ZERO)
+                                                   : number;
 }
 
 static Number known_at_load(Graph *g, Sym number) {
@@ -113,7 +114,8 @@ static int32_t list_value(Call *c, int index, int item) {
 Sym list_number(Call *c, int index, int item) {
     const FileValue *list = argument(c, index);
     if (list->kind != FILE_LITERALS) return frame_number(c->frame, list_value(c, index, item));
-    return literal_number(c->g, (uint32_t)item < list->literals.count ? &list->literals.items[item] : &NONE);
+    return literal_number(c->g, (uint32_t)item < list->literals.count ? &list->literals.items[item]
+                                                                      : &NONE);
 }
 
 Sym list_size(Call *c, int index, int item) {

@@ -1,7 +1,8 @@
 /* One call of an operator, as its lowering sees it, whichever kind of file it came from.
  *
  * Arguments go by their position in the operator's schema. Those past the end are None. Asking for
- * the wrong kind fails the graph and gives a harmless value, so a lowering reads straight through. */
+ * the wrong kind fails the graph and gives a harmless value, so a lowering reads straight through.
+ */
 #pragma once
 
 #include "import/frame.h"

@@ -23,7 +23,8 @@ pteron_value_info describe_value(const FileValue *value) {
     case FILE_BOOL: return (pteron_value_info){PTERON_VALUE_NUMBER, .dtype = PTERON_BOOL};
     case FILE_REAL: return (pteron_value_info){PTERON_VALUE_NUMBER, .dtype = PTERON_FLOAT64};
     case FILE_STRING:
-        return (pteron_value_info){PTERON_VALUE_STRING, PTERON_UINT8, 1, .shape = {(int64_t)strlen(value->string)}};
+        return (pteron_value_info){PTERON_VALUE_STRING, PTERON_UINT8, 1,
+                                   .shape = {(int64_t)strlen(value->string)}};
     case FILE_TENSOR: {
         const FileTensor *tensor = value->tensor;
         pteron_value_info info = {PTERON_VALUE_TENSOR, (pteron_dtype)tensor->dtype,
@@ -35,7 +36,8 @@ pteron_value_info describe_value(const FileValue *value) {
     }
 }
 
-static const pteron_value_info *describe_values(const PteMethod *method, Indices indices, Arena *arena) {
+static const pteron_value_info *describe_values(const PteMethod *method, Indices indices,
+                                                Arena *arena) {
     pteron_value_info *infos = ARENA_NEW(arena, pteron_value_info, indices.count);
     for (uint32_t i = 0; infos && i < indices.count; i++)
         infos[i] = describe_value(&method->values.items[indices.items[i]]);
@@ -58,7 +60,8 @@ static bool count_operator(Survey *survey, const char *name, bool is_delegated, 
 
 static bool count_weights(Survey *survey, FileValues values) {
     for (uint32_t i = 0; i < values.count; i++) {
-        const FileTensor *tensor = values.items[i].kind == FILE_TENSOR ? values.items[i].tensor : NULL;
+        const FileTensor *tensor =
+            values.items[i].kind == FILE_TENSOR ? values.items[i].tensor : NULL;
         if (!tensor || !tensor->has_data || tensor->is_planned) continue;
         survey->is_doubtful |= tensor->is_cut_from_larger;
         const void *key = tensor->missing_key ? (const void *)tensor->missing_key : &tensor->data;
@@ -91,17 +94,19 @@ static bool survey_method(Survey *survey, const PteMethod *method, pteron_method
             info->delegate_calls++;
         }
     }
-    pteron_operator_info *operators = ARENA_NEW(survey->arena, pteron_operator_info, survey->operators.count);
+    pteron_operator_info *operators =
+        ARENA_NEW(survey->arena, pteron_operator_info, survey->operators.count);
     TRY(operators);
-    for (size_t i = 0; i < survey->operators.count; i++) operators[i] = *survey->operators.items[i];
+    for (size_t i = 0; i < survey->operators.count; i++)
+        operators[i] = *survey->operators.items[i];
     info->operators = operators;
     info->operator_count = survey->operators.count;
     info->weight_bytes = survey->weight_bytes;
     return true;
 }
 
-bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, pteron_method_info *info,
-                     bool *is_doubtful, Error *error) {
+bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena,
+                     pteron_method_info *info, bool *is_doubtful, Error *error) {
     *info = (pteron_method_info){
         .name = method->name,
         .inputs = describe_values(method, method->inputs, arena),

@@ -10,19 +10,22 @@ bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values) {
 
 Shape declared_shape(Graph *g, const FileTensor *tensor) {
     Shape shape = {.rank = tensor->rank};
-    for (int i = 0; i < tensor->rank; i++) shape.dims[i] = sym_int(g, tensor->sizes[i]);
+    for (int i = 0; i < tensor->rank; i++)
+        shape.dims[i] = sym_int(g, tensor->sizes[i]);
     return shape;
 }
 
 static Shape stored_shape(Graph *g, const FileTensor *tensor) {
     Shape shape = {.rank = tensor->rank};
-    for (int i = 0; i < tensor->rank; i++) shape.dims[i] = sym_int(g, tensor->sizes[tensor->order[i]]);
+    for (int i = 0; i < tensor->rank; i++)
+        shape.dims[i] = sym_int(g, tensor->sizes[tensor->order[i]]);
     return shape;
 }
 
 static Node *from_stored_order(Graph *g, Node *stored, const FileTensor *tensor) {
     int inverse[MAX_RANK] = {0};
-    for (int i = 0; i < tensor->rank; i++) inverse[tensor->order[i]] = i;
+    for (int i = 0; i < tensor->rank; i++)
+        inverse[tensor->order[i]] = i;
     return build_permute(g, stored, inverse);
 }
 
@@ -132,7 +135,8 @@ Sym literal_number(Graph *g, const FileValue *value) {
 Sym frame_number(Frame *frame, int32_t value) {
     if (value < 0) return literal_number(frame->g, &(FileValue){.kind = FILE_NONE});
     const FileValue *declared = &frame->values.items[value];
-    if (declared->kind == FILE_TENSOR) return build_item(frame->g, frame_tensor(frame, value), SYM_ZERO);
+    if (declared->kind == FILE_TENSOR)
+        return build_item(frame->g, frame_tensor(frame, value), SYM_ZERO);
     Slot *slot = &frame->slots[value];
     slot->was_read = true;
     return slot->is_written ? slot->number : literal_number(frame->g, declared);
@@ -143,13 +147,15 @@ void frame_set_tensor(Frame *frame, int32_t value, Node *node) {
     const FileTensor *tensor = frame_declared(frame, value);
     if (!graph_ok(g)) return;
     if (node->shape.rank != tensor->rank) {
-        GRAPH_INVALID(g, "its result has rank %d, and the file says %d", node->shape.rank, tensor->rank);
+        GRAPH_INVALID(g, "its result has rank %d, and the file says %d", node->shape.rank,
+                      tensor->rank);
         return;
     }
     for (int i = 0; i < tensor->rank && !tensor->is_dynamic; i++)
-        graph_require_equal(g, node->shape.dims[i], sym_int(g, tensor->sizes[i]),
-                            "a size comes to %lld, and the export fixed it at %lld; change only the "
-                            "axes that were exported as dynamic");
+        graph_require_equal(
+            g, node->shape.dims[i], sym_int(g, tensor->sizes[i]),
+            "a size comes to %lld, and the export fixed it at %lld; change only the "
+            "axes that were exported as dynamic");
 
     node = build_promote(g, node, tensor->dtype);
     frame->slots[value] = (Slot){node, .is_written = true};
@@ -189,12 +195,14 @@ void frame_finish(Frame *frame) {
     for (size_t i = 0; i < frame->states.count && graph_ok(g); i++) {
         StateSlot slot = frame->states.items[i];
         const FileTensor *tensor = frame_declared(frame, slot.value);
-        Node *after = tensor->is_planned ? latest_write(frame, tensor) : frame->slots[slot.value].node;
+        Node *after =
+            tensor->is_planned ? latest_write(frame, tensor) : frame->slots[slot.value].node;
         if (!after) continue;
         after = build_permute(g, build_reshape(g, after, declared_shape(g, tensor)), tensor->order);
 
         State *state = &g->states.items[slot.state];
-        after = build_reshape(g, build_promote(g, after, state->before->dtype), state->before->shape);
+        after =
+            build_reshape(g, build_promote(g, after, state->before->dtype), state->before->shape);
         state->after = after;
     }
 }

@@ -8,8 +8,8 @@ bool import_method(const Pte *pte, const PteMethod *method, Graph *g);
 
 /* Describes a method without building it, so this works for one that cannot run. `*is_doubtful` is
  * set if the exporter may have stored a constant wrongly. */
-bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, pteron_method_info *info,
-                     bool *is_doubtful, Error *error);
+bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena,
+                     pteron_method_info *info, bool *is_doubtful, Error *error);
 pteron_value_info describe_value(const FileValue *value);
 
 bool import_vulkan_call(Frame *caller, uint32_t index, const Instruction *instruction);

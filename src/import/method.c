@@ -21,11 +21,13 @@ static bool walk_range(Walk *walk, uint32_t start, uint32_t end);
 static void declare_tensor_input(Walk *walk, uint32_t index, int32_t value) {
     Graph *g = walk->g;
     const FileTensor *tensor = frame_declared(&walk->frame, value);
-    Node node = {PRIM_INPUT, dtype_computed(tensor->dtype), declared_shape(g, tensor), .index = index};
+    Node node = {PRIM_INPUT, dtype_computed(tensor->dtype), declared_shape(g, tensor),
+                 .index = index};
     /* The file does not say which axes are dynamic, but none with a bound below 2 can be. */
     for (int axis = 0; axis < tensor->rank && tensor->is_dynamic; axis++)
         if (tensor->sizes[axis] > 1)
-            node.shape.dims[axis] = sym_leaf(&g->symbols, SYM_INPUT_SIZE, index, sym_int(g, axis), false);
+            node.shape.dims[axis] =
+                sym_leaf(&g->symbols, SYM_INPUT_SIZE, index, sym_int(g, axis), false);
     frame_set_tensor(&walk->frame, value, graph_add(g, node, NULL, 0));
 }
 
@@ -38,8 +40,9 @@ static bool declare_inputs(Walk *walk) {
         TRY(LIST_PUSH(g->arena, &g->inputs, port));
         if (port.info.kind == PTERON_VALUE_TENSOR) declare_tensor_input(walk, i, value);
         if (port.info.kind == PTERON_VALUE_NUMBER)
-            frame_set_number(&walk->frame, value,
-                             sym_leaf(&g->symbols, SYM_INPUT_ITEM, i, SYM_ZERO, declared->kind == FILE_REAL));
+            frame_set_number(
+                &walk->frame, value,
+                sym_leaf(&g->symbols, SYM_INPUT_ITEM, i, SYM_ZERO, declared->kind == FILE_REAL));
     }
     return graph_ok(g);
 }
@@ -150,7 +153,8 @@ static bool walk_jump(Walk *walk, uint32_t *at, uint32_t end) {
         return FAIL(g->error, UNSUPPORTED,
                     "a loop's length depends on the inputs; export it with a fixed length");
     if (walk->nesting == MAX_NESTING)
-        return FAIL(g->error, UNSUPPORTED, "branches nest more than %d deep; flatten them", MAX_NESTING);
+        return FAIL(g->error, UNSUPPORTED, "branches nest more than %d deep; flatten them",
+                    MAX_NESTING);
 
     const Slot *if_true = walk_branch(walk, condition, *at + 1, jump->target - 1);
     TRY(if_true);
@@ -170,7 +174,8 @@ static bool walk_instruction(Walk *walk, uint32_t at) {
     case INSTRUCTION_DELEGATE:
         if (strcmp(instruction->delegate->backend, VULKAN_BACKEND) == 0)
             return import_vulkan_call(frame, at, instruction);
-        return FAIL(walk->g->error, UNSUPPORTED, "%s is not supported", instruction->delegate->backend);
+        return FAIL(walk->g->error, UNSUPPORTED, "%s is not supported",
+                    instruction->delegate->backend);
     case INSTRUCTION_MOVE:
         frame_copy(frame, (int32_t)instruction->target, frame, instruction->source);
         return graph_ok(walk->g);
@@ -182,7 +187,8 @@ static bool walk_range(Walk *walk, uint32_t start, uint32_t end) {
     for (uint32_t at = start; at < end;) {
         if (walk->steps++ == MAX_STEPS_UNROLLED)
             return FAIL(walk->g->error, UNSUPPORTED,
-                        "its loops unroll to more than %d instructions; shorten them", MAX_STEPS_UNROLLED);
+                        "its loops unroll to more than %d instructions; shorten them",
+                        MAX_STEPS_UNROLLED);
         if (walk->method->instructions[at].kind == INSTRUCTION_JUMP_IF_FALSE)
             TRY(walk_jump(walk, &at, end));
         else

@@ -26,7 +26,8 @@ static Node *times_alpha(Call *c, Node *x) {
 }
 
 static Node *lower_add(Call *c) {
-    return finish(c, build_binary(c->g, (Op)c->variant, operand(c, 0), times_alpha(c, operand(c, 1))));
+    return finish(c,
+                  build_binary(c->g, (Op)c->variant, operand(c, 0), times_alpha(c, operand(c, 1))));
 }
 
 static Node *lower_rsub(Call *c) {
@@ -145,7 +146,8 @@ static Node *lower_glu(Call *c) {
 
 static Node *cast_argument(Call *c, int index) {
     Node *x = arg_tensor(c, index);
-    return arg_declared(c, index)->dtype == result_dtype(c) ? x : build_cast(c->g, x, result_dtype(c));
+    return arg_declared(c, index)->dtype == result_dtype(c) ? x
+                                                            : build_cast(c->g, x, result_dtype(c));
 }
 
 static Node *lower_cast(Call *c) {

@@ -78,7 +78,8 @@ static Node *lower_split(Call *c) {
         set_result(c, i, build_slice(g, x, axis, start, length, 1));
         start = sym_add(g, start, length);
     }
-    graph_require_equal(g, size, start, "a size of %lld cannot be split into parts that add up to %lld");
+    graph_require_equal(g, size, start,
+                        "a size of %lld cannot be split into parts that add up to %lld");
     return NULL;
 }
 
@@ -100,7 +101,8 @@ static Node *lower_roll(Call *c) {
         Sym size = size_of(g, x, axis);
         Sym moved = wrap_index(g, sym_binary(g, SYM_MOD, list_size(c, 1, i), size), size);
         Sym kept = sym_sub(g, size, moved);
-        Node *parts[] = {build_slice(g, x, axis, kept, moved, 1), build_slice(g, x, axis, SYM_ZERO, kept, 1)};
+        Node *parts[] = {build_slice(g, x, axis, kept, moved, 1),
+                         build_slice(g, x, axis, SYM_ZERO, kept, 1)};
         x = build_concat(g, parts, 2, axis);
     }
     return build_reshape(g, x, shape);
@@ -115,7 +117,8 @@ static Node *pad_with_value(Call *c, Node *x, int axis, Sym before, Sym after) {
     for (int side = 0; side < 3; side += 2) {
         Shape shape = x->shape;
         shape.dims[axis] = sym_max(g, side ? after : before, SYM_ZERO);
-        parts[side] = build_fill(g, arg_is_none(c, 2) ? SYM_ZERO : arg_number(c, 2), result_dtype(c), shape);
+        parts[side] =
+            build_fill(g, arg_is_none(c, 2) ? SYM_ZERO : arg_number(c, 2), result_dtype(c), shape);
     }
     return build_concat(g, parts, 3, axis);
 }
@@ -139,12 +142,14 @@ static Node *pad_from_edges(Call *c, Node *x, int axis, Sym before, Sym after) {
 
 static Node *lower_pad(Call *c) {
     Node *x = arg_tensor(c, 0);
-    for (int pair = 0; 2 * pair < list_length(c, 1) && require_rank(c->g, x, pair + 1, MAX_RANK); pair++) {
+    for (int pair = 0; 2 * pair < list_length(c, 1) && require_rank(c->g, x, pair + 1, MAX_RANK);
+         pair++) {
         Sym before = list_size(c, 1, 2 * pair);
         Sym after = list_size(c, 1, 2 * pair + 1);
         int axis = x->shape.rank - 1 - pair;
         if (before == SYM_ZERO && after == SYM_ZERO) continue;
-        x = (c->variant == PAD_CONSTANT ? pad_with_value : pad_from_edges)(c, x, axis, before, after);
+        x = (c->variant == PAD_CONSTANT ? pad_with_value : pad_from_edges)(c, x, axis, before,
+                                                                           after);
     }
     return x;
 }
@@ -156,7 +161,8 @@ static Node *at_least_rank_1(Graph *g, Node *x) {
 static Node *lower_index_select(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
-    Node *taken = build_take(g, at_least_rank_1(g, x), at_least_rank_1(g, arg_tensor(c, 2)), arg_int(c, 1));
+    Node *taken =
+        build_take(g, at_least_rank_1(g, x), at_least_rank_1(g, arg_tensor(c, 2)), arg_int(c, 1));
     return x->shape.rank ? taken : build_reshape(g, taken, x->shape);
 }
 
@@ -212,7 +218,8 @@ static Node *lower_masked_select(Call *c) {
 static Node *extend_position(Graph *g, Node *position, Node *index, Sym size) {
     Node *count = build_number(g, size);
     Node *zero = build_integer(g, 0);
-    index = build_where(g, build_binary(g, OP_LT, index, zero), build_binary(g, OP_ADD, index, count), index);
+    index = build_where(g, build_binary(g, OP_LT, index, zero),
+                        build_binary(g, OP_ADD, index, count), index);
     Node *is_outside = build_binary(g, OP_OR, build_binary(g, OP_LT, index, zero),
                                     build_binary(g, OP_GE, index, count));
     if (position) index = build_binary(g, OP_ADD, build_binary(g, OP_MUL, position, count), index);
@@ -237,21 +244,25 @@ static Node *lower_index(Call *c) {
             for (int i = 0; i < covered && is_mask; i++)
                 graph_require_equal(g, index->shape.dims[i], x->shape.dims[axis + i],
                                     "a mask of size %lld cannot index an axis of size %lld");
-            position = extend_position(g, position, is_mask ? nonzero_positions(g, index) : index, size);
+            position =
+                extend_position(g, position, is_mask ? nonzero_positions(g, index) : index, size);
 
             /* Indices that are not adjacent put their axes first. */
             if (indexed == 0) first = axis;
             if (first + indexed != axis) {
-                for (int i = 0; i < indexed; i++) x = build_move_axis(g, x, first + i, i);
+                for (int i = 0; i < indexed; i++)
+                    x = build_move_axis(g, x, first + i, i);
                 first = 0;
             }
-            for (int i = 0; i < covered; i++) x = build_move_axis(g, x, axis + i, first + indexed++);
+            for (int i = 0; i < covered; i++)
+                x = build_move_axis(g, x, axis + i, first + indexed++);
         }
         axis += covered;
     }
     if (!position || !graph_ok(g)) return x;
     Shape merged = x->shape;
-    for (int i = 0; i < indexed; i++) merged = shape_remove(merged, first);
+    for (int i = 0; i < indexed; i++)
+        merged = shape_remove(merged, first);
     merged = shape_insert(g, merged, first, sym_product(g, x->shape.dims + first, indexed));
     return build_take(g, build_reshape(g, x, merged), position, first);
 }

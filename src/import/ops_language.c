@@ -1,14 +1,18 @@
 /* The operators of language models: 4-bit weights, rotary embeddings and attention. */
 #include "import/operators.h"
 
-/* A constant of bytes [rows, width / 2], as the nibbles [rows, width] that it packs. */
-static Node *arg_nibbles(Call *c, int index, DType dtype) {
+/* A constant matrix of bytes, each with two nibbles. If its rows are whole words, it is read as
+ * words, which is the form that products take. */
+static Node *arg_packed(Call *c, int index) {
     Graph *g = c->g;
     Node *bytes = arg_tensor(c, index);
-    if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 || dtype_bits(bytes->dtype) != 8)
+    if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 ||
+        dtype_bits(bytes->dtype) != 8)
         return GRAPH_INVALID(g, "its 4-bit weights are not a constant matrix of bytes");
-    Shape shape = SHAPE(bytes->shape.dims[0], sym_mul(g, bytes->shape.dims[1], sym_int(g, 2)));
-    return build_constant(g, bytes->constant.range, dtype, shape);
+    int64_t width = sym_entry(&g->symbols, bytes->shape.dims[1])->constant.integer;
+    if (width % 4) return bytes;
+    return build_constant(g, bytes->constant.range, DTYPE_I32,
+                          SHAPE(bytes->shape.dims[0], sym_int(g, width / 4)));
 }
 
 /* Exporters pad weights, scales and biases, so each is cut to the size that counts. */
@@ -22,36 +26,56 @@ static Sym declared_width(Graph *g, const FileTensor *tensor) {
 
 static Node *lower_linear_q4(Call *c) {
     Graph *g = c->g;
-    Sym depth = declared_width(g, arg_declared(c, 0));
+    Node *x = arg_tensor(c, 0);
+    Node *words = arg_packed(c, 1);
+    if (words->dtype != DTYPE_I32)
+        return GRAPH_INVALID(g, "its 4-bit weights are not padded to whole words");
+    Sym depth =
+        graph_require_equal(g, size_of(g, x, -1), declared_width(g, arg_declared(c, 0)),
+                            "the input has width %lld and the layer takes %lld; pass that width");
     Sym width = declared_width(g, result_declared(c, 0));
-    Node *nibbles = trim(g, trim(g, arg_nibbles(c, 1, DTYPE_U4), 0, width), 1, depth);
-    Node *scales = trim(g, trim(g, arg_tensor(c, 2), 0, sym_div(g, depth, arg_size(c, 3))), 1, width);
-    Node *y = build_matmul_q4(g, arg_tensor(c, 0), nibbles, build_transpose(g, scales, 0, 1));
+    Node *scales =
+        trim(g, trim(g, arg_tensor(c, 2), 0, sym_div(g, depth, arg_size(c, 3))), 1, width);
+    Node *y = build_matmul_q4(g, x, build_transpose(g, trim(g, words, 0, width), 0, 1), scales);
     return arg_is_none(c, 4) ? y : build_binary(g, OP_ADD, y, trim(g, arg_tensor(c, 4), 0, width));
 }
 
-static Node *dequantize_rows(Graph *g, Node *nibbles, Node *scales, Node *zero_points, Node *ids) {
-    if (!require_rank(g, nibbles, 2, 2)) return nibbles;
-    Node *rows = build_take(g, nibbles, ids, 0);
-    Shape shape = rows->shape;
-    Sym groups = scales->shape.rank == 2 ? scales->shape.dims[1] : SYM_ONE;
-    Shape grouped = SHAPE(element_count(g, ids), groups, sym_div(g, size_of(g, nibbles, 1), groups));
-    Shape per_group = SHAPE(grouped.dims[0], groups, SYM_ONE);
+/* The table is stored as a product would have it, so that a tied output layer shares it. */
+static Node *dequantize_rows(Graph *g, Node *packed, bool is_high_first, Node *scales,
+                             Node *zero_points, Node *ids) {
+    if (!require_rank(g, packed, 2, 2)) return packed;
+    Sym count = element_count(g, ids);
+    Node *list = build_reshape(g, ids, SHAPE(count));
+    Node *units =
+        build_transpose(g, build_take(g, build_transpose(g, packed, 0, 1), list, 1), 0, 1);
 
-    rows = build_binary(g, OP_SUB, build_reshape(g, rows, grouped), build_float(g, 8));
+    Sym per_unit = sym_int(g, dtype_bits(packed->dtype) / 4);
+    Node *places =
+        build_binary(g, OP_XOR, build_iota(g, per_unit), build_integer(g, is_high_first));
+    Node *rows = build_binary(g, OP_SHIFT_RIGHT, build_unsqueeze(g, units, 2),
+                              build_binary(g, OP_MUL, places, build_integer(g, 4)));
+    rows = build_binary(g, OP_SUB, build_binary(g, OP_AND, rows, build_integer(g, 15)),
+                        build_float(g, 8));
+
+    Sym width = sym_mul(g, packed->shape.dims[1], per_unit);
+    Sym groups = scales->shape.rank == 2 ? scales->shape.dims[1] : SYM_ONE;
+    Shape per_group = SHAPE(count, groups, SYM_ONE);
+    rows = build_reshape(g, rows, SHAPE(count, groups, sym_div(g, width, groups)));
     if (zero_points)
-        rows = build_binary(g, OP_SUB, rows, build_reshape(g, build_take(g, zero_points, ids, 0), per_group));
-    rows = build_binary(g, OP_MUL, rows, build_reshape(g, build_take(g, scales, ids, 0), per_group));
-    return build_reshape(g, rows, shape);
+        rows = build_binary(g, OP_SUB, rows,
+                            build_reshape(g, build_take(g, zero_points, list, 0), per_group));
+    rows =
+        build_binary(g, OP_MUL, rows, build_reshape(g, build_take(g, scales, list, 0), per_group));
+    return build_reshape(g, rows, shape_insert(g, ids->shape, ids->shape.rank, width));
 }
 
 static Node *lower_embedding_q4(Call *c) {
-    Node *nibbles = arg_nibbles(c, 0, arg_flag(c, 4) ? DTYPE_U4 : DTYPE_U4_HIGH_FIRST);
-    return dequantize_rows(c->g, nibbles, arg_tensor(c, 1), NULL, arg_tensor(c, 3));
+    return dequantize_rows(c->g, arg_packed(c, 0), !arg_flag(c, 4), arg_tensor(c, 1), NULL,
+                           arg_tensor(c, 3));
 }
 
 static Node *lower_portable_embedding_q4(Call *c) {
-    return dequantize_rows(c->g, arg_nibbles(c, 0, DTYPE_U4_HIGH_FIRST), arg_tensor(c, 1),
+    return dequantize_rows(c->g, arg_packed(c, 0), true, arg_tensor(c, 1),
                            arg_optional_tensor(c, 2), arg_tensor(c, 5));
 }
 
@@ -78,7 +102,8 @@ static Node *rotate_adjacent(Graph *g, Node *x, Node *cos, Node *sin) {
 
 static Node *lower_rotary(Call *c) {
     for (int i = 0; i < 2; i++)
-        set_result(c, i, rotate_adjacent(c->g, arg_tensor(c, i), arg_tensor(c, 2), arg_tensor(c, 3)));
+        set_result(c, i,
+                   rotate_adjacent(c->g, arg_tensor(c, i), arg_tensor(c, 2), arg_tensor(c, 3)));
     return NULL;
 }
 
@@ -100,7 +125,8 @@ static Node *rotate_halves(Graph *g, Node *x, Node *cos, Node *sin, Sym position
     cos = build_reshape(g, build_slice(g, cos, 0, position, dims[1], 1), table);
     sin = build_reshape(g, build_slice(g, sin, 0, position, dims[1], 1), table);
 
-    Node *halves = build_reshape(g, trim(g, x, -1, turned), SHAPE(dims[0], dims[1], dims[2], two, half));
+    Node *halves =
+        build_reshape(g, trim(g, x, -1, turned), SHAPE(dims[0], dims[1], dims[2], two, half));
     Node *parts[] = {
         build_reshape(g, rotate(g, halves, -2, cos, sin), SHAPE(dims[0], dims[1], dims[2], turned)),
         build_slice(g, x, -1, turned, sym_sub(g, dims[3], turned), 1),
@@ -111,7 +137,9 @@ static Node *rotate_halves(Graph *g, Node *x, Node *cos, Node *sin, Sym position
 static Node *lower_rotary_halves(Call *c) {
     Sym position = arg_size(c, 4);
     for (int i = 0; i < 2; i++)
-        set_result(c, i, rotate_halves(c->g, arg_tensor(c, i), arg_tensor(c, 2), arg_tensor(c, 3), position));
+        set_result(
+            c, i,
+            rotate_halves(c->g, arg_tensor(c, i), arg_tensor(c, 2), arg_tensor(c, 3), position));
     return NULL;
 }
 
@@ -144,8 +172,8 @@ static Node *attend_to_cache(Call *c, Node *keys, Node *values, Sym position, in
         keys = trim(g, keys, 1, filled);
         values = trim(g, values, 1, filled);
     }
-    return build_attention(g, q, keys, values, is_causal ? NULL : mask, arg_scale(c, options + 3, q),
-                           is_causal ? &position : NULL);
+    return build_attention(g, q, keys, values, is_causal ? NULL : mask,
+                           arg_scale(c, options + 3, q), is_causal ? &position : NULL);
 }
 
 static Node *lower_attention_with_cache(Call *c) {
@@ -156,13 +184,15 @@ static Node *lower_attention_with_cache(Call *c) {
 }
 
 static Node *lower_attention_to_cache(Call *c) {
-    return attend_to_cache(c, arg_mutable_tensor(c, 1), arg_mutable_tensor(c, 2), arg_size(c, 3), 4);
+    return attend_to_cache(c, arg_mutable_tensor(c, 1), arg_mutable_tensor(c, 2), arg_size(c, 3),
+                           4);
 }
 
 static Node *lower_attention_by_head(Call *c) {
     Graph *g = c->g;
     Node *by_time[3];
-    for (int i = 0; i < 3; i++) by_time[i] = build_transpose(g, arg_tensor(c, i), 1, 2);
+    for (int i = 0; i < 3; i++)
+        by_time[i] = build_transpose(g, arg_tensor(c, i), 1, 2);
     Node *y = build_attention(g, by_time[0], by_time[1], by_time[2], arg_optional_tensor(c, 3),
                               arg_scale(c, 4, by_time[0]), NULL);
     return build_transpose(g, y, 1, 2);

@@ -4,7 +4,8 @@
 #include "import/operators.h"
 
 static Node *lower_matmul(Call *c) {
-    return build_narrow(c->g, build_matmul(c->g, arg_tensor(c, 0), arg_tensor(c, 1)), result_dtype(c));
+    return build_narrow(c->g, build_matmul(c->g, arg_tensor(c, 0), arg_tensor(c, 1)),
+                        result_dtype(c));
 }
 
 static Node *scaled_by_argument(Call *c, Node *x, int index) {
@@ -40,7 +41,8 @@ static Node *lower_convolution(Call *c) {
     Node *x = arg_tensor(c, 0);
     if (!require_rank(g, x, 3, 2 + SPATIAL_AXES)) return x;
     int axes = x->shape.rank - 2;
-    Convolution convolution = {window_identity(), .groups = arg_int(c, 8), .is_transposed = arg_flag(c, 6)};
+    Convolution convolution = {window_identity(), .groups = arg_int(c, 8),
+                               .is_transposed = arg_flag(c, 6)};
     read_spatial(c, 3, axes, convolution.window.stride);
     read_spatial(c, 4, axes, convolution.window.padding);
     read_spatial(c, 5, axes, convolution.window.dilation);
@@ -90,7 +92,8 @@ static Node *lower_avg_pool(Call *c) {
     bool rounds_up = arg_flag(c, 4);
     if (arg_is_none(c, 6))
         return pool(c, arg_flag(c, 5) ? POOL_MEAN_WITH_PADDING : POOL_MEAN, window, rounds_up);
-    return build_binary(c->g, OP_DIV, pool(c, POOL_SUM, window, rounds_up), arg_operand(c, 6, DTYPE_F32));
+    return build_binary(c->g, OP_DIV, pool(c, POOL_SUM, window, rounds_up),
+                        arg_operand(c, 6, DTYPE_F32));
 }
 
 /* Averages an axis down to `count` windows, as a product with a matrix of their weights. */
@@ -104,7 +107,8 @@ static Node *average_adaptively(Graph *g, Node *x, int axis, Sym count) {
     Node *end = build_binary(g, OP_DIV_TRUNC, build_binary(g, OP_ADD, scaled, reach), to);
 
     Node *at = build_unsqueeze(g, build_iota(g, size), 1);
-    Node *is_inside = build_binary(g, OP_AND, build_binary(g, OP_GE, at, start), build_binary(g, OP_LT, at, end));
+    Node *is_inside =
+        build_binary(g, OP_AND, build_binary(g, OP_GE, at, start), build_binary(g, OP_LT, at, end));
     Node *weights = build_binary(g, OP_DIV, is_inside, build_binary(g, OP_SUB, end, start));
     return build_move_axis(g, build_matmul(g, build_move_axis(g, x, axis, -1), weights), -1, axis);
 }
@@ -135,7 +139,8 @@ static Resampling arg_resampling(Call *c, int scales_index, int item, Sym size) 
 
 static Node *take_floor(Graph *g, Node *x, int axis, Node *position) {
     Node *last = build_number(g, sym_sub(g, size_of(g, x, axis), SYM_ONE));
-    return build_take(g, x, build_binary(g, OP_MINIMUM, build_promote(g, position, DTYPE_I32), last), axis);
+    return build_take(
+        g, x, build_binary(g, OP_MINIMUM, build_promote(g, position, DTYPE_I32), last), axis);
 }
 
 static Node *lower_upsample_nearest(Call *c) {
@@ -143,7 +148,8 @@ static Node *lower_upsample_nearest(Call *c) {
     Node *x = arg_tensor(c, 0);
     for (int axis = -2; axis < 0; axis++) {
         Resampling to = arg_resampling(c, 2, axis + 2, size_of(g, x, axis));
-        x = take_floor(g, x, axis, build_binary(g, OP_MUL, build_iota(g, to.count), build_number(g, to.ratio)));
+        x = take_floor(g, x, axis,
+                       build_binary(g, OP_MUL, build_iota(g, to.count), build_number(g, to.ratio)));
     }
     return x;
 }
@@ -162,13 +168,15 @@ static Node *interpolate(Graph *g, Node *x, int axis, Resampling to, bool aligns
     Node *high = take_floor(g, x, axis, build_binary(g, OP_ADD, floor, build_float(g, 1)));
     Node *weight = build_binary(g, OP_SUB, position, floor);
     if (axis == -2) weight = build_unsqueeze(g, weight, 1);
-    return build_binary(g, OP_ADD, low, build_binary(g, OP_MUL, build_binary(g, OP_SUB, high, low), weight));
+    return build_binary(g, OP_ADD, low,
+                        build_binary(g, OP_MUL, build_binary(g, OP_SUB, high, low), weight));
 }
 
 static Node *lower_upsample_bilinear(Call *c) {
     Node *x = arg_tensor(c, 0);
     for (int axis = -2; axis < 0; axis++)
-        x = interpolate(c->g, x, axis, arg_resampling(c, 3, axis + 2, size_of(c->g, x, axis)), arg_flag(c, 2));
+        x = interpolate(c->g, x, axis, arg_resampling(c, 3, axis + 2, size_of(c->g, x, axis)),
+                        arg_flag(c, 2));
     return dtype_is_float(result_dtype(c)) ? x : build_unary(c->g, OP_ROUND, x);
 }
 

@@ -52,14 +52,17 @@ static Node *position_of(Graph *g, Node *x, Node *best, unsigned axes) {
     for (int axis = 0; axis < spread.rank; axis++)
         if (!(axes >> axis & 1U)) spread.dims[axis] = SYM_ONE;
     Node *positions = build_reshape(g, build_iota(g, reduced_count(g, x, axes)), spread);
-    Node *is_best = build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
-    return build_reduce(g, build_where(g, is_best, positions, build_integer(g, INT32_MAX)), OP_MINIMUM, axes);
+    Node *is_best =
+        build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
+    return build_reduce(g, build_where(g, is_best, positions, build_integer(g, INT32_MAX)),
+                        OP_MINIMUM, axes);
 }
 
 static Node *lower_position_of_extreme(Call *c) {
     Node *x = arg_tensor(c, 0);
     unsigned axes = reduced_axes(c, x);
-    return keep_or_drop(c, position_of(c->g, x, extreme(c->g, x, (Op)c->variant, axes), axes), axes);
+    return keep_or_drop(c, position_of(c->g, x, extreme(c->g, x, (Op)c->variant, axes), axes),
+                        axes);
 }
 
 static Node *lower_extreme_and_position(Call *c) {
@@ -91,7 +94,8 @@ static Node *lower_cumsum(Call *c) {
 
 static Node *lower_softmax(Call *c) {
     Node *x = arg_tensor(c, 0);
-    return build_normalize(c->g, x, (NormalizeMode)c->variant, arg_axes(c, 1, x->shape.rank), SYM_ZERO);
+    return build_normalize(c->g, x, (NormalizeMode)c->variant, arg_axes(c, 1, x->shape.rank),
+                           SYM_ZERO);
 }
 
 static unsigned last_axes(const Node *x, int count) {
@@ -144,7 +148,8 @@ static Node *arg_per_channel(Call *c, int index, const Node *x) {
     Shape shape = SHAPE(graph_require_equal(c->g, x->shape.dims[1], element_count(c->g, vector),
                                             "the input has %lld channels and the layer takes "
                                             "%lld; pass that many"));
-    while (shape.rank < x->shape.rank - 1) shape.dims[shape.rank++] = SYM_ONE;
+    while (shape.rank < x->shape.rank - 1)
+        shape.dims[shape.rank++] = SYM_ONE;
     return build_reshape(c->g, vector, shape);
 }
 

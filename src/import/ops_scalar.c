@@ -6,14 +6,16 @@ static Node *lower_unary(Call *c) {
 }
 
 static Node *lower_binary(Call *c) {
-    return set_number_result(c, sym_binary(c->g, (SymOp)c->variant, arg_number(c, 0), arg_number(c, 1)));
+    return set_number_result(
+        c, sym_binary(c->g, (SymOp)c->variant, arg_number(c, 0), arg_number(c, 1)));
 }
 
 static Node *lower_neg(Call *c) {
     return set_number_result(c, sym_sub(c->g, SYM_ZERO, arg_number(c, 0)));
 }
 
-/* Every comparison is "less" or "equal", perhaps with its operands swapped or its answer negated. */
+/* Every comparison is "less" or "equal", perhaps with its operands swapped or its answer negated.
+ */
 enum { SWAPPED = 1, NEGATED = 2, BY_EQUALITY = 4 };
 
 static Node *lower_comparison(Call *c) {
@@ -24,7 +26,8 @@ static Node *lower_comparison(Call *c) {
 }
 
 static Node *lower_conditional(Call *c) {
-    return set_number_result(c, sym_select(c->g, arg_number(c, 0), arg_number(c, 1), arg_number(c, 2)));
+    return set_number_result(
+        c, sym_select(c->g, arg_number(c, 0), arg_number(c, 1), arg_number(c, 2)));
 }
 
 static Node *lower_size(Call *c) {

@@ -56,7 +56,8 @@ static Node *lower_repeat(Call *c) {
     Shape repeats = arg_shape(c, 1);
     if (!require_rank(g, x, 0, repeats.rank)) return x;
     Shape shape = x->shape;
-    while (shape.rank < repeats.rank) shape = shape_insert(g, shape, 0, SYM_ONE);
+    while (shape.rank < repeats.rank)
+        shape = shape_insert(g, shape, 0, SYM_ONE);
 
     for (int axis = 0; axis < shape.rank; axis++) {
         if (repeats.dims[axis] == SYM_ONE) continue;
@@ -71,7 +72,8 @@ static Node *lower_repeat(Call *c) {
 
 static Node *lower_flip(Call *c) {
     Node *x = arg_tensor(c, 0);
-    for (int i = 0; i < list_length(c, 1); i++) x = build_flip(c->g, x, list_int(c, 1, i));
+    for (int i = 0; i < list_length(c, 1); i++)
+        x = build_flip(c->g, x, list_int(c, 1, i));
     return x;
 }
 
@@ -80,7 +82,8 @@ static Node *lower_as_strided(Call *c) {
     Node *stored = build_permute(g, arg_tensor(c, 0), arg_declared(c, 0)->order);
     Shape shape = arg_shape(c, 1);
     Sym strides[MAX_RANK];
-    for (int i = 0; i < shape.rank; i++) strides[i] = list_size(c, 2, i);
+    for (int i = 0; i < shape.rank; i++)
+        strides[i] = list_size(c, 2, i);
     return build_restride(g, stored, shape, strides, arg_size_or(c, 3, SYM_ZERO));
 }
 
@@ -142,8 +145,9 @@ static Node *lower_pixel_shuffle(Call *c) {
     Sym channels = sym_binary(g, is_inverse ? SYM_MUL : SYM_FLOOR_DIV, image[0], area);
     Sym height = sym_binary(g, spatial, image[1], factor);
     Sym width = sym_binary(g, spatial, image[2], factor);
-    x = build_reshape(g, x, is_inverse ? SHAPE(batch, image[0], height, factor, width, factor)
-                                       : SHAPE(batch, channels, factor, factor, image[1], image[2]));
+    x = build_reshape(g, x,
+                      is_inverse ? SHAPE(batch, image[0], height, factor, width, factor)
+                                 : SHAPE(batch, channels, factor, factor, image[1], image[2]));
     x = build_permute(g, x, is_inverse ? ORDER(0, 1, 3, 5, 2, 4) : ORDER(0, 1, 4, 2, 5, 3));
     image[0] = channels;
     image[1] = height;
@@ -210,7 +214,9 @@ static Node *lower_arange(Call *c) {
     Sym step = has_start ? arg_number(c, 2) : SYM_ONE;
     Sym span = sym_sub(g, arg_number(c, has_start), start);
     bool counts_by_one = step == SYM_ONE && !sym_entry(&g->symbols, span)->is_real;
-    Sym count = counts_by_one ? span : sym_binary(g, SYM_CEIL, sym_binary(g, SYM_TRUE_DIV, span, step), SYM_ZERO);
+    Sym count = counts_by_one
+                    ? span
+                    : sym_binary(g, SYM_CEIL, sym_binary(g, SYM_TRUE_DIV, span, step), SYM_ZERO);
 
     DType dtype = dtype_computed(result_dtype(c));
     Node *x = build_iota(g, count);

@@ -18,7 +18,8 @@ static bool import_calls(Frame *frame, const VulkanBlob *blob, uint32_t instruct
 
     for (uint32_t i = 0; i < blob->call_count; i++) {
         const VulkanCall *call = &blob->calls[i];
-        TRY(import_operator(frame, (Origin){call->name, instruction, call->node_id}, call->arguments));
+        TRY(import_operator(frame, (Origin){call->name, instruction, call->node_id},
+                            call->arguments));
         if (strcmp(call->name, "et_vk.prepack.default") == 0 && writes[result_of(call)] > 1)
             frame_mutable_tensor(frame, result_of(call));
     }

@@ -45,7 +45,8 @@ bool nest_concats(Graph *g) {
     TRY(share_prefixes(g));
     for (size_t i = 0; i < g->nodes.count; i++) {
         Node *node = g->nodes.items[i];
-        for (int k = 0; node->primitive == PRIM_CONCAT && !node->is_constant && k < node->input_count; k++) {
+        for (int k = 0;
+             node->primitive == PRIM_CONCAT && !node->is_constant && k < node->input_count; k++) {
             Node *part = node->inputs[k];
             if (part->primitive == PRIM_CONCAT && !part->container && run_together(part, node))
                 part->container = node;

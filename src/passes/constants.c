@@ -7,8 +7,10 @@ static bool all_constant(const Graph *g, const Sym *syms, int count) {
 }
 
 static bool window_is_constant(const Graph *g, const Window *window) {
-    return all_constant(g, window->kernel, SPATIAL_AXES) && all_constant(g, window->stride, SPATIAL_AXES) &&
-           all_constant(g, window->padding, SPATIAL_AXES) && all_constant(g, window->dilation, SPATIAL_AXES);
+    return all_constant(g, window->kernel, SPATIAL_AXES) &&
+           all_constant(g, window->stride, SPATIAL_AXES) &&
+           all_constant(g, window->padding, SPATIAL_AXES) &&
+           all_constant(g, window->dilation, SPATIAL_AXES);
 }
 
 static bool attributes_are_constant(const Graph *g, const Node *node) {
@@ -42,7 +44,8 @@ void mark_constants(Graph *g) {
         node->is_constant = (node->guard == SYM_ONE || node->primitive == PRIM_CONSTANT) &&
                             all_constant(g, node->shape.dims, node->shape.rank) &&
                             attributes_are_constant(g, node);
-        for (int k = 0; k < node->input_count; k++) node->is_constant &= node->inputs[k]->is_constant;
+        for (int k = 0; k < node->input_count; k++)
+            node->is_constant &= node->inputs[k]->is_constant;
     }
 }
 
@@ -61,13 +64,15 @@ static bool is_worth_storing(const Node *node) {
 void choose_weights(Graph *g) {
     for (size_t i = 0; i < g->outputs.count; i++)
         if (g->outputs.items[i].node) g->outputs.items[i].node->is_run = true;
-    for (size_t i = 0; i < g->states.count; i++) g->states.items[i].after->is_run = true;
+    for (size_t i = 0; i < g->states.count; i++)
+        g->states.items[i].after->is_run = true;
 
     for (size_t i = g->nodes.count; i-- > 0;) {
         Node *node = g->nodes.items[i];
         node->is_run |= node->primitive == PRIM_READ;
         node->is_weight = node->is_run && node->is_constant && is_worth_storing(node);
         node->is_run &= !node->is_weight;
-        for (int k = 0; node->is_run && k < node->input_count; k++) node->inputs[k]->is_run = true;
+        for (int k = 0; node->is_run && k < node->input_count; k++)
+            node->inputs[k]->is_run = true;
     }
 }

@@ -16,7 +16,8 @@ static bool should_inline(const Node *inner, const Node *outer) {
     if (inner->primitive != PRIM_MAP) return false;
     if (inner->input_count == 0)
         return inner->expression.count + outer->expression.count <= MAX_STEPS;
-    return inner->uses == 1 && inner->stage == outer->stage && inner->is_constant == outer->is_constant &&
+    return inner->uses == 1 && inner->stage == outer->stage &&
+           inner->is_constant == outer->is_constant &&
            inner->expression.count + outer->expression.count <= MAX_FUSED_STEPS &&
            !is_surely_broadcast(&inner->shape, &outer->shape);
 }
@@ -28,7 +29,8 @@ typedef struct Operands {
 
 static uint8_t place(Operands *operands, Node *node) {
     int at = 0;
-    while (at < operands->count && operands->items[at] != node) at++;
+    while (at < operands->count && operands->items[at] != node)
+        at++;
     if (at == operands->count) operands->items[operands->count++] = node;
     return (uint8_t)at;
 }
@@ -41,17 +43,22 @@ static bool try_inline(Graph *g, Node *outer, int index, bool *out_inlined) {
     Operands operands = {0};
     uint8_t outer_map[MAX_OPERANDS] = {0};
     uint8_t inner_map[MAX_OPERANDS] = {0};
-    for (int i = 0; i < inner->input_count; i++) inner_map[i] = place(&operands, inner->inputs[i]);
+    for (int i = 0; i < inner->input_count; i++)
+        inner_map[i] = place(&operands, inner->inputs[i]);
     for (int i = 0; i < outer->input_count; i++)
         if (i != index) outer_map[i] = place(&operands, outer->inputs[i]);
     if (operands.count > MAX_FUSED_OPERANDS) return true;
 
-    for (int i = 0; i < outer->input_count; i++) outer->inputs[i]->uses--;
-    for (int i = 0; i < inner->input_count; i++) inner->inputs[i]->uses--;
-    for (int i = 0; i < operands.count; i++) operands.items[i]->uses++;
-    TRY(expression_inline(outer->expression, outer_map, index, inner->expression, inner_map, g->arena,
-                          &outer->expression));
-    TRY(outer->inputs = arena_copy(g->arena, (const void *)operands.items, (size_t)operands.count * sizeof(Node *)));
+    for (int i = 0; i < outer->input_count; i++)
+        outer->inputs[i]->uses--;
+    for (int i = 0; i < inner->input_count; i++)
+        inner->inputs[i]->uses--;
+    for (int i = 0; i < operands.count; i++)
+        operands.items[i]->uses++;
+    TRY(expression_inline(outer->expression, outer_map, index, inner->expression, inner_map,
+                          g->arena, &outer->expression));
+    TRY(outer->inputs = arena_copy(g->arena, (const void *)operands.items,
+                                   (size_t)operands.count * sizeof(Node *)));
     outer->input_count = operands.count;
     outer->origins = origins_union(outer->origins, inner->origins, g->arena);
     *out_inlined = true;

@@ -41,8 +41,8 @@ static Node *recover_safe_softmax(Graph *g, Node *node) {
         return NULL;
     Shape per_row = x->shape;
     per_row.dims[per_row.rank - 1] = SYM_ONE;
-    if (count->reduce.op != OP_ADD || count->reduce.axes != 1 || !shape_equal(&any->shape, &per_row) ||
-        !shape_equal(&node->shape, &x->shape))
+    if (count->reduce.op != OP_ADD || count->reduce.axes != 1 ||
+        !shape_equal(&any->shape, &per_row) || !shape_equal(&node->shape, &x->shape))
         return NULL;
 
     g->cursor.origins = origins_union(softmax->origins, node->origins, g->arena);

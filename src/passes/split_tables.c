@@ -18,8 +18,7 @@ static Pieces cut(Graph *g, const Node *table, uint64_t max_bytes) {
     if (table->primitive != PRIM_CONSTANT || table->shape.rank != 2) return pieces;
     int64_t rows = fixed_size(g, table, 0);
     int64_t width = fixed_size(g, table, 1);
-    /* Unless it is packed, a table is widened to 32 bits if it has to be transposed. */
-    DType held = dtype_bits(table->dtype) < 8 ? table->dtype : dtype_computed(table->dtype);
+    DType held = dtype_computed(table->dtype); /* transposing a table widens it */
     if (dtype_bytes(held, rows * width) <= max_bytes) return pieces;
     int64_t step = (int64_t)(max_bytes / dtype_bytes(held, width)) / ROW_ALIGNMENT * ROW_ALIGNMENT;
     if (step == 0 || ceil_div(rows, step) > MAX_PIECES) return pieces;
@@ -39,7 +38,7 @@ static Pieces cut(Graph *g, const Node *table, uint64_t max_bytes) {
 
 /* Every piece is asked, and the right answer kept. Only the outer ends are left unclamped, so that
  * a bad index still fails. */
-static Node *gather_from_pieces(Graph *g, const Pieces *pieces, Node *index) {
+static Node *gather_from_pieces(Graph *g, const Pieces *pieces, Node *index, int axis) {
     Node *result = NULL;
     for (int i = 0; i < pieces->count; i++) {
         Node *first = build_integer(g, pieces->first_rows[i]);
@@ -48,7 +47,7 @@ static Node *gather_from_pieces(Graph *g, const Pieces *pieces, Node *index) {
         if (i + 1 < pieces->count)
             local = build_binary(g, OP_MINIMUM, local,
                                  build_integer(g, fixed_size(g, pieces->items[i], 0) - 1));
-        Node *rows = build_gather(g, pieces->items[i], local, 0);
+        Node *rows = build_gather(g, build_move_axis(g, pieces->items[i], 0, axis), local, axis);
         result = result ? build_where(g, build_binary(g, OP_GE, index, first), rows, result) : rows;
     }
     return result;
@@ -62,19 +61,23 @@ static Node *multiply_by_pieces(Graph *g, const Node *product, Pieces *pieces) {
             pieces->items[i] = build_matmul(g, x, build_transpose(g, piece, 0, 1));
         } else {
             Sym first = sym_int(g, pieces->first_rows[i]);
-            Node *scales = build_slice(g, product->inputs[2], 0, first, piece->shape.dims[0], 1);
-            pieces->items[i] = build_matmul_q4(g, x, piece, scales);
+            Node *scales = build_slice(g, product->inputs[2], 1, first, piece->shape.dims[0], 1);
+            pieces->items[i] = build_matmul_q4(g, x, build_transpose(g, piece, 0, 1), scales);
         }
     }
     return build_concat(g, pieces->items, pieces->count, -1);
 }
 
+static const Node *untransposed(const Node *node) {
+    return node->primitive == PRIM_PERMUTE ? node->inputs[0] : NULL;
+}
+
 /* The matrix whose rows `node` looks up or multiplies by, or NULL. */
 static const Node *table_of(const Node *node) {
     switch (node->primitive) {
-    case PRIM_GATHER: return node->axis == 0 ? node->inputs[0] : NULL;
-    case PRIM_MATMUL_Q4: return node->inputs[1];
-    case PRIM_MATMUL: return node->inputs[1]->primitive == PRIM_PERMUTE ? node->inputs[1]->inputs[0] : NULL;
+    case PRIM_GATHER: return node->axis == 0 ? node->inputs[0] : untransposed(node->inputs[0]);
+    case PRIM_MATMUL:
+    case PRIM_MATMUL_Q4: return untransposed(node->inputs[1]);
     default: return NULL;
     }
 }
@@ -88,7 +91,7 @@ bool split_tables(Graph *g, uint64_t max_bytes) {
         Pieces pieces = cut(g, table, max_bytes);
         if (pieces.count == 0) continue;
         node->replacement = node->primitive == PRIM_GATHER
-                                ? gather_from_pieces(g, &pieces, node->inputs[1])
+                                ? gather_from_pieces(g, &pieces, node->inputs[1], node->axis)
                                 : multiply_by_pieces(g, node, &pieces);
     }
     return graph_tidy(g);

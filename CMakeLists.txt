@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.21)
+project(pteron LANGUAGES C)
+
+option(PTERON_TESTS "Build the C tests" OFF)
+option(PTERON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PTERON_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(PTERON_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g -O1)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+# Initializers that leave fields zero are the idiom here.
+add_library(pteron_warnings INTERFACE)
+target_compile_options(pteron_warnings INTERFACE
+    -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${PTERON_WERROR}>:-Werror>)
+
+include(cmake/webgpu.cmake)
+find_package(Threads REQUIRED)
+set(webgpu_file_name "libwgpu_native${CMAKE_SHARED_LIBRARY_SUFFIX}")
+configure_file("${WEBGPU_LIBRARY}" "${CMAKE_BINARY_DIR}/${webgpu_file_name}" COPYONLY)
+
+file(GLOB shaders CONFIGURE_DEPENDS src/kernels/wgsl/*.wgsl)
+add_custom_command(
+    OUTPUT shader_files.c
+    COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${PROJECT_SOURCE_DIR}/src/kernels/wgsl"
+            -DOUTPUT=shader_files.c -P "${PROJECT_SOURCE_DIR}/cmake/embed_shaders.cmake"
+    DEPENDS ${shaders} cmake/embed_shaders.cmake
+    VERBATIM)
+
+# The C tests link these objects themselves, to reach what the library hides.
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+add_library(pteron_core OBJECT ${core_sources} shader_files.c)
+target_include_directories(pteron_core PUBLIC include src)
+target_include_directories(pteron_core SYSTEM PUBLIC "${WEBGPU_INCLUDE_DIR}")
+target_compile_definitions(pteron_core PUBLIC
+    _GNU_SOURCE _FILE_OFFSET_BITS=64 PTERON_WEBGPU_FILE_NAME="${webgpu_file_name}")
+target_link_libraries(pteron_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS} PRIVATE pteron_warnings)
+
+add_library(pteron SHARED)
+target_link_libraries(pteron PRIVATE pteron_core)
+target_include_directories(pteron PUBLIC include)
+
+install(TARGETS pteron LIBRARY DESTINATION lib)
+install(FILES "${CMAKE_BINARY_DIR}/${webgpu_file_name}" DESTINATION lib)
+install(DIRECTORY include/ DESTINATION include)
+
+add_subdirectory(cli)
+if(PTERON_TESTS)
+    enable_testing()
+    add_subdirectory(tests/c)
+endif()

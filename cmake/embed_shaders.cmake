@@ -1,0 +1,16 @@
+# Writes OUTPUT, a C table of the .wgsl files in FOLDER, without their comments and indentation.
+file(GLOB shaders "${FOLDER}/*.wgsl")
+set(arrays "")
+set(rows "")
+foreach(path IN LISTS shaders)
+    get_filename_component(name "${path}" NAME_WE)
+    file(READ "${path}" text)
+    string(REGEX REPLACE " *//[^\n]*" "" text "${text}")
+    string(REGEX REPLACE "\n[ \n]+" "\n" text "${text}")
+    string(HEX "${text}" hex)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+    string(APPEND arrays "static const char text_${name}[] = {${bytes}0};\n")
+    string(APPEND rows "    {\"${name}\", text_${name}},\n")
+endforeach()
+file(WRITE "${OUTPUT}"
+     "#include \"kernels/template.h\"\n\n${arrays}\nconst ShaderFile SHADER_FILES[] = {\n${rows}    {0},\n};\n")

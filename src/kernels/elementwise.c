@@ -1,0 +1,86 @@
+/* Kernels in which each thread works alone on a few elements of the result. */
+#include "kernels/shader.h"
+
+enum { THREADS = 128 };
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b) {
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
+static bool dispatch_quads(Shader *s, int64_t count, int64_t width) {
+    int64_t quads_per_row = ceil_div(width, 4);
+    int64_t quads = count / width * quads_per_row;
+    shader_u32(s, "quads_per_row", quads_per_row);
+    shader_u32(s, "quads", quads);
+    shader_epilogue(s, width, FOUR_LANES);
+    s->dispatch.sizes[1] = count / width;
+    s->dispatch.sizes[2] = width;
+    return shader_dispatch(s, THREADS, ceil_div(quads, THREADS));
+}
+
+/* A row is the longest run that every tensor steps through evenly. With equal shapes that is all.
+ */
+bool emit_map(Emitter *e, const Task *task) {
+    const Epilogue *epilogue = &task->epilogue;
+    int64_t count = tensor_count(&epilogue->result);
+    int64_t width = count;
+    for (int i = -1; i < epilogue->operand_count; i++) {
+        Tensor runs = tensor_collapse(i < 0 ? &epilogue->result : &epilogue->operands[i]);
+        width = greatest_common_divisor(width, tensor_width(&runs));
+    }
+    Shader s = shader_begin(e, task, "map");
+    shader_constant(&s, "IS_FLAT", width == count);
+    return dispatch_quads(&s, count, width);
+}
+
+bool emit_gather(Emitter *e, const Task *task) {
+    const Tensor *shape = &task->shape;
+    int axis = task->node->axis;
+    int64_t width = tensor_width(shape);
+    Tensor source = tensor_slice(&task->inputs[0], axis, 0, 1, 1);
+    source = tensor_broadcast(&source, shape->sizes, shape->rank);
+    Tensor index = tensor_broadcast(&task->inputs[1], shape->sizes, shape->rank);
+
+    Shader s = shader_begin(e, task, "gather");
+    shader_input(&s, "source", &source, width, ONE_LANE);
+    shader_input(&s, "index", &index, width, FOUR_LANES);
+    shader_status(&s);
+    shader_u32(&s, "size", task->inputs[0].sizes[axis]);
+    shader_u32(&s, "stride", task->inputs[0].strides[axis]);
+    shader_u32(&s, "last_col", width - 1);
+    return dispatch_quads(&s, tensor_count(shape), width);
+}
+
+bool emit_search(Emitter *e, const Task *task) {
+    int64_t count = tensor_count(&task->shape);
+    int64_t width = tensor_width(&task->shape);
+    int64_t length = tensor_count(&task->inputs[0]);
+    Shader s = shader_begin(e, task, "search");
+    shader_input(&s, "sorted", &task->inputs[0], length, ONE_LANE);
+    shader_input(&s, "values", &task->inputs[1], width, ONE_LANE);
+    shader_u32(&s, "length", length);
+    shader_u32(&s, "count", count);
+    shader_u32(&s, "cols", width);
+    shader_epilogue(&s, width, ONE_LANE);
+    return shader_dispatch(&s, THREADS, ceil_div(count, THREADS));
+}
+
+bool emit_pool(Emitter *e, const Task *task) {
+    static const char *const MODES[] = {"max",  "max_index",         "sum",
+                                        "mean", "mean_with_padding", "weighted"};
+    const Window *window = &task->node->pool.window;
+    PoolMode mode = task->node->pool.mode;
+    int64_t channels = tensor_width(&task->shape);
+
+    Shader s = shader_begin(e, task, "pool");
+    shader_option(&s, "mode", MODES[mode]);
+    shader_constant(&s, "IS_MAX", mode == POOL_MAX || mode == POOL_MAX_INDEX);
+    shader_constant(&s, "IS_MEAN", mode == POOL_MEAN || mode == POOL_MEAN_WITH_PADDING);
+    shader_constant(&s, "KERNEL_Z", emitter_assume(e, window->kernel[0]));
+    shader_constant(&s, "KERNEL_Y", emitter_assume(e, window->kernel[1]));
+    shader_constant(&s, "KERNEL_X", emitter_assume(e, window->kernel[2]));
+    shader_window(&s, window, &task->inputs[0], &task->shape);
+    shader_input(&s, "image", &task->inputs[0], channels, FOUR_LANES);
+    if (mode == POOL_WEIGHTED) shader_input(&s, "weights", &task->inputs[1], channels, FOUR_LANES);
+    return dispatch_quads(&s, tensor_count(&task->shape), channels);
+}

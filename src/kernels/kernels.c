@@ -1,0 +1,70 @@
+#include <string.h>
+
+#include "kernels/shader.h"
+
+Task task_storing(const Node *node, const Tensor *result, Origins origins) {
+    static const Step PRIMITIVE[2] = {{OP_OPERAND, false, {OPERAND_PRIMITIVE}},
+                                      {OP_OPERAND, true, {OPERAND_PRIMITIVE}}};
+    Expression expression = {(Step *)&PRIMITIVE[node_is_float(node)], 1};
+    return (Task){node, .shape = *result, .epilogue = {expression, .result = *result},
+                  .origins = origins};
+}
+
+int task_binding_count(const Task *task, int operand_count) {
+    bool reports_status = task->node && task->node->primitive == PRIM_GATHER;
+    return task->input_count + reports_status + operand_count + 1;
+}
+
+int64_t task_width(const Task *task) {
+    if (!task->node) return 0;
+    if (task->node->primitive != PRIM_NORMALIZE) return tensor_width(&task->shape);
+    int axes = task->node->normalize.axes;
+    return product_of(task->shape.sizes + task->shape.rank - axes, axes);
+}
+
+void patch_apply(const Patch *patch, const Number *values, uint32_t *words) {
+    Number number = values[patch->sym];
+    float real = (float)number.real;
+    if (patch->is_float)
+        memcpy(&words[patch->word], &real, sizeof real);
+    else
+        words[patch->word] =
+            (uint32_t)patch->base + (uint32_t)number.integer * (uint32_t)patch->scale;
+}
+
+int64_t emitter_assume(Emitter *e, Sym sym) {
+    int64_t value = e->values[sym].integer;
+    if (!sym_is_constant(e->symbols, sym) && !e->is_assumed[sym]) {
+        e->is_assumed[sym] = true;
+        if (!LIST_PUSH(e->arena, &e->assumptions, (Assumption){sym, value}))
+            error_set_out_of_memory(e->error);
+    }
+    return value;
+}
+
+Storage *emitter_storage(Emitter *e, DType dtype, int64_t count) {
+    Storage storage = {.dtype = dtype, .count = count};
+    return arena_copy(e->arena, &storage, sizeof storage);
+}
+
+/* WebGPU does not say how many cores a GPU has, so this goes by its kind. */
+int64_t threads_to_fill(const GpuInfo *gpu) {
+    return gpu->adapter.kind == PTERON_ADAPTER_DISCRETE ? 128 * 512 : 16 * 512;
+}
+
+bool emit_task(Emitter *e, const Task *task) {
+    if (tensor_count(&task->epilogue.result) == 0) return true;
+    switch (task->node ? task->node->primitive : PRIM_MAP) {
+    case PRIM_MATMUL:
+    case PRIM_MATMUL_Q4:
+    case PRIM_CONV: return emit_matmul(e, task);
+    case PRIM_POOL: return emit_pool(e, task);
+    case PRIM_REDUCE: return emit_reduce(e, task);
+    case PRIM_NORMALIZE: return emit_normalize(e, task);
+    case PRIM_SCAN: return emit_scan(e, task);
+    case PRIM_GATHER: return emit_gather(e, task);
+    case PRIM_SEARCH: return emit_search(e, task);
+    case PRIM_ATTENTION: return emit_attention(e, task);
+    default: return emit_map(e, task);
+    }
+}

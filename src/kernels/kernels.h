@@ -1,0 +1,101 @@
+/* From tasks to dispatches: which kernel runs a primitive, in what variant, over what grid. */
+#pragma once
+
+#include "base/text.h"
+#include "graph/graph.h"
+#include "kernels/tensor.h"
+
+/* In an epilogue's expression, the operand that stands for the primitive's own value. */
+enum { OPERAND_PRIMITIVE = MAX_OPERANDS };
+
+/* What happens to each element that a kernel computes, on its way to memory. Element i of the
+ * primitive's result, in row-major order, meets element i of each tensor here, whatever its shape.
+ */
+typedef struct Epilogue {
+    Expression expression;
+    Tensor operands[MAX_OPERANDS];
+    int operand_count;
+    Tensor result;
+} Epilogue;
+
+enum { MAX_TASK_INPUTS = 4 };
+
+/* A primitive, and the maps that are fused after it. */
+typedef struct Task {
+    const Node *node; /* NULL if there are only maps */
+    Tensor inputs[MAX_TASK_INPUTS];
+    int input_count;
+    Tensor shape; /* of the primitive's result */
+    Epilogue epilogue;
+    Origins origins;
+} Task;
+
+/* A task for `node` whose epilogue only stores to `result`. */
+Task task_storing(const Node *node, const Tensor *result, Origins origins);
+/* How many bindings the task would take with this many operands in its epilogue. */
+int task_binding_count(const Task *task, int operand_count);
+/* The width of the rows in which its kernel hands over elements; 0 if any will do. */
+int64_t task_width(const Task *task);
+
+/* A parameter that follows a number of the host: word = base + number * scale. */
+typedef struct Patch {
+    uint32_t word;
+    Sym sym;
+    int64_t base;
+    int64_t scale;
+    bool is_float; /* then it is the number itself */
+} Patch;
+
+void patch_apply(const Patch *patch, const Number *values, uint32_t *words);
+
+typedef struct Dispatch {
+    const char *kernel;
+    const char *recipe; /* a template that expands to the shader, and names it in caches */
+    bool uses_subgroups;
+    Storage *bindings[GPU_MAX_STORAGE_BINDINGS];
+    int binding_count;
+    unsigned writable;
+    uint32_t first_word; /* of its parameters */
+    uint32_t word_count;
+    uint32_t grid[2];
+    Origins origins;
+    int64_t sizes[4]; /* for profiles: batch, rows, columns and depth */
+} Dispatch;
+
+/* A number that a plan was made for. */
+typedef struct Assumption {
+    Sym sym;
+    int64_t value;
+} Assumption;
+
+/* Overrides the choice of variant, so that tests and tuning can reach each one. */
+typedef struct Tuning {
+    int tile; /* counted from 1 */
+    int splits;
+} Tuning;
+
+/* The dispatches of one plan, as they are emitted. */
+typedef struct Emitter {
+    Arena *arena;
+    Error *error;
+    const GpuInfo *gpu;
+    Tuning tuning;
+    const Symbols *symbols;
+    const Number *values;
+    Storage *status; /* a word for the origin, plus 1, of an operator that met a bad index */
+
+    LIST(Dispatch) dispatches;
+    LIST(uint32_t) words;
+    LIST(Patch) patches;
+    LIST(Assumption) assumptions;
+    bool *is_assumed; /* for each Sym */
+    Text fields;
+    Text body;
+} Emitter;
+
+/* The live value of `sym`. The plan is then good only for runs in which it has that value. */
+int64_t emitter_assume(Emitter *e, Sym sym);
+/* A temporary; NULL on failure. */
+Storage *emitter_storage(Emitter *e, DType dtype, int64_t count);
+
+bool emit_task(Emitter *e, const Task *task);

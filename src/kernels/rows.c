@@ -1,0 +1,97 @@
+/* Kernels in which a team of threads goes along each row. */
+#include <math.h>
+#include <stdio.h>
+
+#include "kernels/shader.h"
+
+enum { THREADS = 256, COLUMN_SPREAD = 8, CONTIGUOUS_LANES = 32 };
+
+/* As many lanes as there is work for, but no more than it takes to fill the device. */
+static int team_size(const Emitter *e, int64_t teams, int64_t steps, int fewest, int most) {
+    int64_t filling = MAX(fewest, ceil_div(threads_to_fill(e->gpu), teams));
+    return power_of_two_above(MIN(steps, filling), most);
+}
+
+static Number identity_of(Op op, bool is_float) {
+    switch (op) {
+    case OP_MUL: return number_integer(1);
+    case OP_MAXIMUM: return number_real(is_float ? -INFINITY : (double)INT32_MIN);
+    case OP_MINIMUM: return number_real(is_float ? INFINITY : (double)INT32_MAX);
+    default: return number_integer(0);
+    }
+}
+
+bool emit_reduce(Emitter *e, const Task *task) {
+    const Tensor *x = &task->inputs[0];
+    int kept = task->shape.rank;
+    int64_t length = product_of(x->sizes + kept, x->rank - kept);
+    int64_t width = tensor_width(&task->shape);
+    int64_t rows = tensor_count(&task->shape) / width;
+    bool by_columns = width > 1 && x->strides[kept - 1] == 1;
+    int64_t slots_per_row = by_columns ? ceil_div(width, 4) : width;
+    int64_t slots = rows * slots_per_row;
+
+    Shader s = shader_begin(e, task, "reduce");
+    int lanes;
+    if (by_columns) {
+        int order[MAX_TENSOR_RANK];
+        for (int i = 0; i < x->rank; i++)
+            order[i] = i < kept - 1 ? i : i + 1;
+        order[x->rank - 1] = kept - 1;
+        Tensor columns_last = tensor_permute(x, order);
+        shader_input(&s, "x", &columns_last, width, FOUR_LANES);
+        lanes = team_size(e, slots, length / 4, 1, THREADS / COLUMN_SPREAD);
+    } else {
+        shader_input(&s, "x", x, length, FOUR_LANES);
+        lanes = team_size(e, slots, ceil_div(length, 4), CONTIGUOUS_LANES, THREADS);
+    }
+    shader_team(&s, lanes, by_columns ? COLUMN_SPREAD : 1);
+    shader_constant(&s, "BY_COLUMNS", by_columns);
+
+    bool is_float = node_is_float(task->node);
+    char combine[24];
+    (void)snprintf(combine, sizeof combine, "%s_%c", op_info(task->node->reduce.op)->name,
+                   is_float ? 'f' : 'i');
+    shader_option(&s, "combine", combine);
+    shader_number(&s, "identity", identity_of(task->node->reduce.op, is_float), is_float);
+    shader_u32(&s, "length", length);
+    shader_u32(&s, "slots", slots);
+    shader_u32(&s, "slots_per_row", slots_per_row);
+    shader_epilogue(&s, width, by_columns ? FOUR_LANES : ONE_LANE);
+    s.dispatch.sizes[1] = rows;
+    s.dispatch.sizes[2] = width;
+    s.dispatch.sizes[3] = length;
+    return shader_dispatch(&s, THREADS, ceil_div(slots, THREADS / lanes));
+}
+
+bool emit_normalize(Emitter *e, const Task *task) {
+    static const char *const MODES[] = {"layer", "rms", "softmax", "safe_softmax", "log_softmax"};
+    NormalizeMode mode = task->node->normalize.mode;
+    int64_t length = task_width(task);
+    int64_t rows = tensor_count(&task->shape) / length;
+    int lanes = team_size(e, rows, ceil_div(length, 4), CONTIGUOUS_LANES, THREADS);
+
+    Shader s = shader_begin(e, task, "normalize");
+    shader_option(&s, "mode", MODES[mode]);
+    shader_constant(&s, "IS_SOFTMAX", mode >= NORMALIZE_SOFTMAX);
+    shader_team(&s, lanes, 1);
+    shader_input(&s, "x", &task->inputs[0], length, FOUR_LANES);
+    shader_symbol(&s, "epsilon", task->node->normalize.epsilon, true);
+    shader_u32(&s, "length", length);
+    shader_u32(&s, "rows", rows);
+    shader_epilogue(&s, length, FOUR_LANES);
+    s.dispatch.sizes[1] = rows;
+    s.dispatch.sizes[2] = length;
+    return shader_dispatch(&s, THREADS, ceil_div(rows, THREADS / lanes));
+}
+
+bool emit_scan(Emitter *e, const Task *task) {
+    int64_t length = tensor_width(&task->shape);
+    int threads = length > 4096 ? THREADS : CONTIGUOUS_LANES;
+    Shader s = shader_begin(e, task, "scan");
+    shader_input(&s, "x", &task->inputs[0], length, ONE_LANE);
+    shader_u32(&s, "length", length);
+    shader_u32(&s, "run_length", ceil_div(length, threads));
+    shader_epilogue(&s, length, ONE_LANE);
+    return shader_dispatch(&s, threads, tensor_count(&task->shape) / length);
+}

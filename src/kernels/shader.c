@@ -1,0 +1,240 @@
+#include "kernels/shader.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { WORDS_PER_BINDING_STEP = GPU_BINDING_ALIGNMENT / 4 };
+
+static const char *scalar_type(bool is_float) {
+    return is_float ? "f32" : "i32";
+}
+
+static void push_word(Shader *s, uint32_t word) {
+    s->failed |= !LIST_PUSH(s->e->arena, &s->e->words, word);
+}
+
+Shader shader_begin(Emitter *e, const Task *task, const char *kernel) {
+    Shader s = {e, task, .dispatch = {kernel, .origins = task->origins}};
+    while (e->words.count % WORDS_PER_BINDING_STEP && !s.failed)
+        push_word(&s, 0);
+    s.dispatch.first_word = (uint32_t)e->words.count;
+    e->fields.length = e->body.length = 0;
+    text_printf(&e->fields, "struct Parameters {\n");
+    return s;
+}
+
+void shader_constant(Shader *s, const char *name, int64_t value) {
+    text_printf(&s->e->body, "#const %s %" PRId64 "\n", name, value);
+}
+
+void shader_option(Shader *s, const char *name, const char *word) {
+    text_printf(&s->e->body, "#set %s %s\n", name, word);
+}
+
+void shader_u32(Shader *s, const char *name, int64_t value) {
+    text_printf(&s->e->fields, "%s: u32,\n", name);
+    push_word(s, (uint32_t)value);
+}
+
+void shader_number(Shader *s, const char *name, Number value, bool is_float) {
+    text_printf(&s->e->fields, "%s: %s,\n", name, scalar_type(is_float));
+    uint32_t word = 0;
+    patch_apply(&(Patch){.scale = 1, .is_float = is_float}, &value, &word);
+    push_word(s, word);
+}
+
+/* Has the parameter that was just added follow a number. */
+static void follow(Shader *s, Patch patch) {
+    if (s->failed) return;
+    patch.word = (uint32_t)s->e->words.count - 1;
+    patch_apply(&patch, s->e->values, s->e->words.items);
+    if (!sym_is_constant(s->e->symbols, patch.sym))
+        s->failed |= !LIST_PUSH(s->e->arena, &s->e->patches, patch);
+}
+
+void shader_symbol(Shader *s, const char *name, Sym sym, bool is_float) {
+    shader_number(s, name, number_integer(0), is_float);
+    follow(s, (Patch){.sym = sym, .scale = 1, .is_float = is_float});
+}
+
+/* Returns the binding's number in the shader. */
+static int bind(Shader *s, Storage *storage, bool is_writable) {
+    Dispatch *dispatch = &s->dispatch;
+    dispatch->writable |= (unsigned)is_writable << dispatch->binding_count;
+    dispatch->bindings[dispatch->binding_count] = storage;
+    return ++dispatch->binding_count;
+}
+
+static void add_axes(Shader *s, const char *name, const char *half, const Tensor *axes) {
+    for (int split = 0; split + 1 < axes->rank; split++) {
+        text_printf(&s->e->fields, "%s_%s_size%d: u32,\n%s_%s_stride%d: u32,\n", name, half, split,
+                    name, half, split);
+        push_word(s, (uint32_t)axes->sizes[axes->rank - 1 - split]);
+        push_word(s, (uint32_t)axes->strides[axes->rank - 1 - split]);
+    }
+    text_printf(&s->e->fields, "%s_%s_stride: u32,\n", name, half);
+    push_word(s, (uint32_t)axes->strides[0]);
+}
+
+static bool strides_are_aligned(const Tensor *axes, int count) {
+    for (int axis = 0; axis < count; axis++)
+        if (axes->strides[axis] % 4) return false;
+    return true;
+}
+
+/* How four columns are reached: as one vector, as one element for all, or one by one. */
+static const char *choose_access(const Matrix *matrix, bool is_store, Lanes lanes) {
+    const Tensor *cols = &matrix->cols;
+    int64_t stride = cols->strides[cols->rank - 1];
+    bool has_whole_quads = tensor_width(cols) % 4 == 0;
+    if (lanes == ONE_LANE || (!is_store && stride == 0 && (has_whole_quads || cols->rank == 1)))
+        return "single";
+    bool is_vector = stride == 1 && has_whole_quads && cols->storage &&
+                     dtype_bits(cols->storage->dtype) == 32 && cols->offset % 4 == 0 &&
+                     cols->shift_stride % 4 == 0 && strides_are_aligned(cols, cols->rank - 1) &&
+                     strides_are_aligned(&matrix->rows, matrix->rows.rank);
+    return is_vector ? "vector" : "scattered";
+}
+
+static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_t width,
+                       Lanes lanes, bool is_store) {
+    Matrix matrix;
+    if (!tensor_as_matrix(tensor, width, &matrix)) {
+        error_set(s->e->error, PTERON_ERROR_UNSUPPORTED,
+                  "the %s kernel cannot address a tensor; report this as a bug in Pteron",
+                  s->dispatch.kernel);
+        return;
+    }
+    const Tensor *cols = &matrix.cols;
+    text_printf(&s->e->fields, "%s_last_col: u32,\n%s_offset: u32,\n", name, name);
+    push_word(s, (uint32_t)MAX(width - 1, 0));
+    push_word(s, (uint32_t)cols->offset);
+    if (cols->shift_stride)
+        follow(s, (Patch){.sym = cols->shift, .base = cols->offset, .scale = cols->shift_stride});
+    add_axes(s, name, "row", &matrix.rows);
+    add_axes(s, name, "col", cols);
+
+    DType dtype = tensor_dtype(tensor);
+    text_printf(&s->e->body,
+                "#include %s name=%s binding=%d type=%s format=%s access=%s row_splits=%d "
+                "col_splits=%d has_unit_cols=%d\n",
+                is_store ? "store" : "load", name,
+                tensor->storage ? bind(s, tensor->storage, is_store) : 0,
+                scalar_type(dtype_is_float(dtype)),
+                tensor->storage ? dtype_name(dtype == DTYPE_BOOL ? DTYPE_U8 : dtype) : "iota",
+                choose_access(&matrix, is_store, lanes), matrix.rows.rank - 1, cols->rank - 1,
+                cols->strides[0] == 1);
+}
+
+void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
+    add_tensor(s, name, tensor, width, lanes, false);
+}
+
+void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
+    add_tensor(s, name, tensor, width, lanes, true);
+}
+
+void shader_status(Shader *s) {
+    Origins origins = s->task->node->origins;
+    text_printf(&s->e->body, "#set status_binding %d\n", bind(s, s->e->status, true));
+    shader_u32(s, "origin", origins.count ? (int64_t)origins.items[0] + 1 : UINT32_MAX);
+}
+
+void shader_team(Shader *s, int lanes, int spread) {
+    int shuffles = 0;
+    int exchanges = 0;
+    for (int distance = spread; distance < lanes * spread; distance *= 2)
+        *((uint32_t)distance < s->e->gpu->subgroup_size ? &shuffles : &exchanges) += 1;
+    s->dispatch.uses_subgroups = shuffles > 0;
+    shader_constant(s, "LANES", lanes);
+    shader_constant(s, "SPREAD", spread);
+    shader_constant(s, "SHUFFLES", shuffles);
+    shader_constant(s, "EXCHANGES", exchanges);
+}
+
+void shader_window(Shader *s, const Window *window, const Tensor *input, const Tensor *output) {
+    const int64_t *from = input->sizes + input->rank - 1 - SPATIAL_AXES;
+    const int64_t *to = output->sizes + output->rank - 1 - SPATIAL_AXES;
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        const struct {
+            const char *name;
+            int64_t value;
+        } fields[] = {
+            {"input", from[i]},
+            {"output", to[i]},
+            {"kernel", emitter_assume(s->e, window->kernel[i])},
+            {"stride", emitter_assume(s->e, window->stride[i])},
+            {"padding", emitter_assume(s->e, window->padding[i])},
+            {"dilation", emitter_assume(s->e, window->dilation[i])},
+        };
+        for (size_t k = 0; k < COUNT_OF(fields); k++) {
+            text_printf(&s->e->fields, "%s_%c: u32,\n", fields[k].name, "zyx"[i]);
+            push_word(s, (uint32_t)fields[k].value);
+        }
+    }
+    shader_u32(s, "input_pixels", product_of(from, SPATIAL_AXES));
+    shader_u32(s, "output_pixels", product_of(to, SPATIAL_AXES));
+    shader_constant(s, "IS_VOLUME",
+                    from[0] > 1 || to[0] > 1 || window->kernel[0] != SYM_ONE ||
+                        window->padding[0] != SYM_ZERO);
+}
+
+static void add_step(Shader *s, const Expression *expression, int index) {
+    Text *body = &s->e->body;
+    const Step *step = &expression->steps[index];
+    const uint8_t *arguments = step->arguments;
+    if (step->op == OP_SCALAR) {
+        char name[24];
+        (void)snprintf(name, sizeof name, "scalar%d", index);
+        shader_symbol(s, name, step->scalar, step->is_float);
+        text_printf(body, "let v%d = vec4(p.%s);\n", index, name);
+    } else if (step->op == OP_OPERAND && arguments[0] == OPERAND_PRIMITIVE) {
+        text_printf(body, "let v%d = value;\n", index);
+    } else if (step->op == OP_OPERAND) {
+        text_printf(body, "let v%d = operand%d(row, col);\n", index, arguments[0]);
+    } else {
+        const OpInfo *op = op_info(step->op);
+        bool takes_floats = expression->steps[arguments[op->arity - 1]].is_float;
+        text_printf(body, "let v%d = %s_%c(", index, op->name, takes_floats ? 'f' : 'i');
+        for (int i = 0; i < op->arity; i++)
+            text_printf(body, "v%d%s", arguments[i], i + 1 < op->arity ? ", " : ");\n");
+    }
+}
+
+void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
+    const Epilogue *epilogue = &s->task->epilogue;
+    for (int i = 0; i < epilogue->operand_count; i++) {
+        char name[24];
+        (void)snprintf(name, sizeof name, "operand%d", i);
+        shader_input(s, name, &epilogue->operands[i], width, lanes);
+    }
+    shader_output(s, "store", &epilogue->result, width, lanes);
+
+    Text *body = &s->e->body;
+    text_printf(body, "alias Value = vec4<%s>;\nfn finish(row: u32, col: u32, value: Value) {\n",
+                scalar_type(!s->task->node || node_is_float(s->task->node)));
+    for (int i = 0; i < epilogue->expression.count; i++)
+        add_step(s, &epilogue->expression, i);
+    text_printf(body, "store(row, col, v%d);\n}\n", epilogue->expression.count - 1);
+}
+
+bool shader_dispatch(Shader *s, int threads, int64_t groups) {
+    Emitter *e = s->e;
+    Dispatch *dispatch = &s->dispatch;
+    dispatch->grid[1] = (uint32_t)ceil_div(groups, GPU_MAX_GROUPS_PER_AXIS);
+    dispatch->grid[0] = (uint32_t)ceil_div(groups, dispatch->grid[1]);
+    shader_u32(s, "grid_width", dispatch->grid[0]);
+    shader_u32(s, "groups", groups);
+    while (e->words.count % 4 && !s->failed)
+        push_word(s, 0);
+    dispatch->word_count = (uint32_t)e->words.count - dispatch->first_word;
+
+    text_printf(&e->fields,
+                "}\n#const THREADS %d\n%s#include arithmetic\n#include functions\n#include "
+                "entry\n#include %s\n",
+                threads, text_string(&e->body), dispatch->kernel);
+    TRY(!s->failed && !e->fields.failed && !e->body.failed && !error_is_set(e->error));
+    TRY(dispatch->recipe = arena_copy(e->arena, e->fields.chars, e->fields.length));
+    return LIST_PUSH(e->arena, &e->dispatches, *dispatch);
+}

@@ -1,0 +1,53 @@
+/* Puts one dispatch together. Each call adds to the shader's text and to its parameters at once, so
+ * the two cannot disagree. Sizes are parameters; only what selects a variant is text. */
+#pragma once
+
+#include "kernels/kernels.h"
+
+typedef struct Shader {
+    Emitter *e;
+    const Task *task;
+    Dispatch dispatch;
+    bool failed;
+} Shader;
+
+/* Whether a kernel reads and writes four columns at a time, or one. */
+typedef enum Lanes { FOUR_LANES, ONE_LANE } Lanes;
+
+Shader shader_begin(Emitter *e, const Task *task, const char *kernel);
+
+/* A constant of the template and of WGSL. */
+void shader_constant(Shader *s, const char *name, int64_t value);
+/* A word for the template. */
+void shader_option(Shader *s, const char *name, const char *word);
+/* These appear as p.name. */
+void shader_u32(Shader *s, const char *name, int64_t value);
+void shader_number(Shader *s, const char *name, Number value, bool is_float);
+void shader_symbol(Shader *s, const char *name, Sym sym, bool is_float);
+
+/* Defines name(row, col), over rows of `width` elements. */
+void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes);
+void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes);
+void shader_status(Shader *s);
+/* The constants of across.wgsl. */
+void shader_team(Shader *s, int lanes, int spread);
+/* The parameters of window.wgsl. Sizes are those of [..., D, H, W, C]. */
+void shader_window(Shader *s, const Window *window, const Tensor *input, const Tensor *output);
+
+/* Defines Value, the vector that the kernel computes, and finish(row, col, value), which applies
+ * the task's epilogue. */
+void shader_epilogue(Shader *s, int64_t width, Lanes lanes);
+bool shader_dispatch(Shader *s, int threads, int64_t groups);
+
+/* Roughly how many threads keep the device busy. */
+int64_t threads_to_fill(const GpuInfo *gpu);
+
+bool emit_map(Emitter *e, const Task *task);
+bool emit_gather(Emitter *e, const Task *task);
+bool emit_search(Emitter *e, const Task *task);
+bool emit_reduce(Emitter *e, const Task *task);
+bool emit_normalize(Emitter *e, const Task *task);
+bool emit_scan(Emitter *e, const Task *task);
+bool emit_pool(Emitter *e, const Task *task);
+bool emit_matmul(Emitter *e, const Task *task);
+bool emit_attention(Emitter *e, const Task *task);

@@ -1,0 +1,80 @@
+/* Tensors as kernels see them: live sizes and strides over some storage. */
+#pragma once
+
+#include "base/dtype.h"
+#include "gpu/gpu.h"
+#include "graph/symbols.h"
+
+/* A GPU buffer that can be replaced by a larger one. */
+typedef struct Buffer {
+    GpuBuffer *handle;
+    uint64_t size;
+} Buffer;
+
+typedef struct Storage {
+    DType dtype;
+    int64_t count;
+    Buffer *buffer; /* NULL for a temporary, until the plan gives it one */
+    uint64_t offset;
+
+    /* For the planner. */
+    size_t written_by; /* one more than the index of the last task that writes it */
+    int64_t first_use;
+    int64_t last_use;
+    bool is_listed;
+} Storage;
+
+/* Whole vectors of four words, and never nothing, since WebGPU cannot bind that. */
+static inline uint64_t storage_bytes(const Storage *storage) {
+    return round_up(dtype_bytes(storage->dtype, MAX(storage->count, 1)), 16);
+}
+
+enum { MAX_TENSOR_RANK = MAX_RANK + 1 };
+
+typedef struct Tensor {
+    Storage *storage; /* NULL if each element is its own address */
+    int rank;
+    int64_t sizes[MAX_TENSOR_RANK];
+    int64_t strides[MAX_TENSOR_RANK];
+    int64_t offset;
+    /* A further offset that changes without a new plan, such as the position in a cache. */
+    Sym shift;
+    int64_t shift_stride;
+} Tensor;
+
+static inline DType tensor_dtype(const Tensor *tensor) {
+    return tensor->storage ? tensor->storage->dtype : DTYPE_I32;
+}
+
+static inline int64_t tensor_count(const Tensor *tensor) {
+    return product_of(tensor->sizes, tensor->rank);
+}
+
+/* The size of the last axis, or 1. */
+static inline int64_t tensor_width(const Tensor *tensor) {
+    return tensor->rank ? tensor->sizes[tensor->rank - 1] : 1;
+}
+
+/* `order` lists the axes from the outermost in memory; NULL means row-major. */
+Tensor tensor_dense(Storage *storage, const int64_t *sizes, int rank, const int *order);
+Tensor tensor_permute(const Tensor *tensor, const int *order);
+Tensor tensor_broadcast(const Tensor *tensor, const int64_t *sizes, int rank);
+Tensor tensor_slice(const Tensor *tensor, int axis, int64_t start, int64_t length, int64_t step);
+/* False if no strides can do it. */
+bool tensor_reshape(const Tensor *tensor, const int64_t *sizes, int rank, Tensor *out_view);
+/* The same elements in the same order, with as few axes as can be. */
+Tensor tensor_collapse(const Tensor *tensor);
+/* The axes from the outermost in memory to the innermost. */
+void tensor_memory_order(const Tensor *tensor, int *out_order);
+/* Whether its elements, in order, are exactly those of its storage. */
+bool tensor_is_whole_storage(const Tensor *tensor);
+bool tensor_equal(const Tensor *a, const Tensor *b);
+
+/* A tensor as a matrix. Both halves are collapsed, and have at least one axis. */
+typedef struct Matrix {
+    Tensor rows;
+    Tensor cols;
+} Matrix;
+
+/* False if a row of `width` elements would end in the middle of an axis. */
+bool tensor_as_matrix(const Tensor *tensor, int64_t width, Matrix *out_matrix);

@@ -1,0 +1,36 @@
+/* How a matrix product is cut among workgroups and threads. */
+#pragma once
+
+#include "kernels/kernels.h"
+
+typedef struct Product {
+    int64_t batch;
+    int64_t rows;
+    int64_t cols;
+    int64_t depth_quads;
+} Product;
+
+/* The constants of matmul.wgsl. */
+typedef struct Tile {
+    int rows;  /* of each thread */
+    int quads; /* of columns, of each thread */
+    int threads_x;
+    int threads_y;
+    int slices;
+    int step; /* quads of depth that each slice takes from workgroup memory; 0 to use none */
+} Tile;
+
+typedef struct Tiling {
+    Tile tile;
+    int64_t row_tiles;
+    int64_t col_tiles;
+    int64_t splits; /* of the depth, among workgroups; a second dispatch adds them up */
+    int64_t quads_per_split;
+} Tiling;
+
+static inline int tile_threads(const Tile *tile) {
+    return tile->threads_x * tile->threads_y * tile->slices;
+}
+
+int tile_shared_quads(const Tile *tile);
+Tiling choose_tiling(Product product, const GpuInfo *gpu, Tuning tuning);

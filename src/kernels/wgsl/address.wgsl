@@ -1,0 +1,22 @@
+// Kernels see every tensor as a matrix. Its rows and its columns can each stand for several axes
+// with any strides, which is all that views and broadcasts are.
+
+fn ${name}_address(row: u32, col: u32) -> u32 {
+    var address = p.${name}_offset;
+    var rest = row;
+#for axis row_splits
+    address += (rest % p.${name}_row_size${axis}) * p.${name}_row_stride${axis};
+    rest /= p.${name}_row_size${axis};
+#end
+    address += rest * p.${name}_row_stride;
+    rest = col;
+#for axis col_splits
+    address += (rest % p.${name}_col_size${axis}) * p.${name}_col_stride${axis};
+    rest /= p.${name}_col_size${axis};
+#end
+#if has_unit_cols
+    return address + rest;
+#else
+    return address + rest * p.${name}_col_stride;
+#end
+}

@@ -1,0 +1,96 @@
+// Elementwise operations with PyTorch's meaning, on four lanes. Bools are the integers 0 and 1.
+
+alias F = vec4<f32>;
+alias I = vec4<i32>;
+alias U = vec4<u32>;
+alias B = vec4<bool>;
+
+// Compilers may assume that floats are finite, so these go by the bits.
+fn float_bits(bits: u32) -> f32 { return bitcast<f32>(bits); }
+fn infinity() -> f32 { return float_bits(0x7f800000u); }
+fn not_a_number() -> f32 { return float_bits(0x7fc00000u); }
+fn magnitude_bits(x: F) -> U { return bitcast<U>(x) & U(0x7fffffffu); }
+fn is_nan(x: F) -> B { return magnitude_bits(x) > U(0x7f800000u); }
+fn is_infinite(x: F) -> B { return magnitude_bits(x) == U(0x7f800000u); }
+fn is_finite(x: F) -> B { return magnitude_bits(x) < U(0x7f800000u); }
+fn is_negative(x: F) -> B { return bitcast<I>(x) < I(0); }
+fn with_sign_of(x: F, signed: F) -> F {
+    return bitcast<F>(magnitude_bits(x) | (bitcast<U>(signed) & U(0x80000000u)));
+}
+
+#include either_type t=f T=F
+#include either_type t=i T=I
+
+fn is_nan_f(x: F) -> I { return I(is_nan(x)); }
+fn is_nan_i(x: I) -> I { return I(0); }
+fn is_inf_f(x: F) -> I { return I(is_infinite(x)); }
+fn is_inf_i(x: I) -> I { return I(0); }
+fn is_zero_f(x: F) -> I { return I(magnitude_bits(x) == U(0u)); }
+fn is_zero_i(x: I) -> I { return I(x == I(0)); }
+
+fn maximum_f(a: F, b: F) -> F { return select(b, a, (a > b) | is_nan(a)); }
+fn minimum_f(a: F, b: F) -> F { return select(b, a, (a < b) | is_nan(a)); }
+fn maximum_i(a: I, b: I) -> I { return max(a, b); }
+fn minimum_i(a: I, b: I) -> I { return min(a, b); }
+fn relu_f(x: F) -> F { return select(x, F(0.0), is_negative(x) & !is_nan(x)); }
+fn relu_i(x: I) -> I { return max(x, I(0)); }
+
+fn floor_f(x: F) -> F { return floor(x); }
+fn ceil_f(x: F) -> F { return ceil(x); }
+fn round_f(x: F) -> F { return round(x); }
+fn trunc_f(x: F) -> F { return trunc(x); }
+fn floor_i(x: I) -> I { return x; }
+fn ceil_i(x: I) -> I { return x; }
+fn round_i(x: I) -> I { return x; }
+fn trunc_i(x: I) -> I { return x; }
+
+// GPUs multiply by a reciprocal, which can leave 49 / 49 below 1. One more step mends that.
+fn div_f(a: F, b: F) -> F {
+    let rough = a / b;
+    let refined = rough + fma(-rough, b, a) / b;
+    return select(rough, refined, is_finite(refined) & (rough != F(0.0)));
+}
+
+fn fmod_f(a: F, b: F) -> F {
+    let divisor = abs(b);
+    var rest = fma(-trunc(abs(a) / divisor), divisor, abs(a));
+    rest = fma(-floor(rest / divisor), divisor, rest);
+    rest = select(rest, rest + divisor, rest < F(0.0));
+    rest = select(rest, rest - divisor, rest >= divisor);
+    return select(with_sign_of(rest, a), a, is_infinite(b) & is_finite(a));
+}
+
+fn div_floor_f(a: F, b: F) -> F {
+    let rest = fmod_f(a, b);
+    let quotient = round(div_f(a - rest, b)) - F((rest != F(0.0)) & ((rest < F(0.0)) != (b < F(0.0))));
+    return select(quotient, a / b, b == F(0.0));
+}
+
+fn div_trunc_f(a: F, b: F) -> F { return trunc(div_f(a, b)); }
+fn div_trunc_i(a: I, b: I) -> I { return a / b; }
+fn fmod_i(a: I, b: I) -> I { return a - b * (a / b); }
+fn div_floor_i(a: I, b: I) -> I { return (a - remainder_i(a, b)) / b; }
+
+fn and_i(a: I, b: I) -> I { return a & b; }
+fn or_i(a: I, b: I) -> I { return a | b; }
+fn xor_i(a: I, b: I) -> I { return a ^ b; }
+fn shift_left_i(a: I, b: I) -> I { return select(a << U(b), I(0), U(b) > U(31u)); }
+fn shift_right_i(a: I, b: I) -> I { return a >> min(U(b), U(31u)); }
+fn wrap_signed_i(x: I, bits: I) -> I { return (x << U(32 - bits)) >> U(32 - bits); }
+
+fn to_integer_f(x: F) -> I { return I(x); }
+fn to_float_i(x: I) -> F { return F(x); }
+
+// To the nearest, ties to even.
+fn drop_low_bits(x: F, count: u32) -> F {
+    let bits = bitcast<U>(x);
+    let rounded = bits + U((1u << (count - 1u)) - 1u) + ((bits >> U(count)) & U(1u));
+    return select(bitcast<F>((rounded >> U(count)) << U(count)), x, is_nan(x));
+}
+
+fn to_bfloat_f(x: F) -> F { return drop_low_bits(x, 16u); }
+
+fn to_half_f(x: F) -> F {
+    let rounded = select(drop_low_bits(x, 13u), round(x * 0x1p24f) * 0x1p-24f, abs(x) < F(0x1p-14f));
+    return select(rounded, with_sign_of(F(infinity()), x), abs(x) >= F(65520.0));
+}

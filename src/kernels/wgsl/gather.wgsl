@@ -1,0 +1,23 @@
+// `source` stands still along the gathered axis, so an index only adds to its address.
+
+@group(0) @binding(${status_binding}) var<storage, read_write> status: array<u32>;
+
+fn run(group: u32, thread: u32) {
+    let quad = group * THREADS + thread;
+    if (quad >= p.quads) {
+        return;
+    }
+    let row = quad / p.quads_per_row;
+    let col = 4u * (quad % p.quads_per_row);
+    let indices = U(index(row, col));
+    if (any(indices >= U(p.size))) {
+        status[0] = p.origin;
+    }
+    let steps = min(indices, U(p.size - 1u)) * p.stride;
+    let cols = min(col + LANE_INDICES, U(p.last_col));
+    finish(row, col, Value(
+#for lane 4
+        source_at(source_address(row, cols[${lane}]) + steps[${lane}]),
+#end
+    ));
+}

@@ -1,0 +1,144 @@
+// A workgroup computes one tile of the result over one split of the shared axis. Each thread keeps
+// ROWS by QUADS quads of sums in registers, and SLICES copies of the threads share the work.
+
+#include matmul_operands
+
+const TILE_ROWS = THREADS_Y * ROWS;
+const TILE_QUADS = THREADS_X * QUADS;
+const TEAM = THREADS_X * THREADS_Y;
+
+// One stage of both matrices. Rows of the left are padded, to fall in different banks.
+const DEPTH = SLICES * STEP;
+const LEFT_PITCH = DEPTH + 1u;
+const RIGHT_START = TILE_ROWS * LEFT_PITCH;
+
+#if SHARED_QUADS
+var<workgroup> tile: array<Value, SHARED_QUADS>;
+#end
+
+struct Place {
+    batch: u32,
+    split: u32,
+    row: u32,
+    quad: u32,
+}
+
+fn row_in(place: Place, row: u32) -> Row {
+    return row_at(place.batch * p.rows + min(place.row + row, p.rows - 1u));
+}
+
+fn col_in(place: Place, quad: u32) -> u32 {
+    return 4u * min(place.quad + quad, p.col_quads - 1u);
+}
+
+fn deliver(place: Place, row: u32, quad: u32, sum: Value) {
+    if ((place.row + row < p.rows) & (place.quad + quad < p.col_quads)) {
+        finish((place.batch * p.rows + place.row + row) * p.splits + place.split, 4u * (place.quad + quad), sum);
+    }
+}
+
+fn run(group: u32, thread: u32) {
+    let x = thread % THREADS_X;
+    let y = (thread / THREADS_X) % THREADS_Y;
+    let slice = thread / TEAM;
+    let layer = group / (p.row_tiles * p.col_tiles);
+    let place = Place(layer / p.splits, layer % p.splits, (group % p.row_tiles) * TILE_ROWS,
+                      ((group / p.row_tiles) % p.col_tiles) * TILE_QUADS);
+    let start = place.split * p.quads_per_split;
+    let end = min(start + p.quads_per_split, p.depth_quads);
+
+#for i ROWS
+#for j QUADS
+    var sum${i}_${j} = Value();
+#end
+#end
+
+#if STEP
+    // The next stage is fetched into registers while this one is multiplied.
+    let left_row = thread / DEPTH;
+    let left_quad = thread % DEPTH;
+    let right_row = thread / TILE_QUADS;
+    let right_col = col_in(place, thread % TILE_QUADS);
+#for i LEFT_LOADS
+    let row${i} = row_in(place, left_row + ${i}u * (THREADS / DEPTH));
+    var left${i} = load_left(row${i}, depth_at(start + left_quad, end));
+#end
+#for i RIGHT_LOADS
+    var right${i} = load_right(place.batch, 4u * start + right_row + ${i}u * (THREADS / TILE_QUADS), end, right_col);
+#end
+
+    for (var quad = start; quad < end; quad += DEPTH) {
+#for i LEFT_LOADS
+        tile[(left_row + ${i}u * (THREADS / DEPTH)) * LEFT_PITCH + left_quad] = left${i};
+#end
+#for i RIGHT_LOADS
+        tile[RIGHT_START + thread + ${i}u * THREADS] = right${i};
+#end
+        workgroupBarrier();
+
+        let next = quad + DEPTH;
+        let depth = depth_at(next + left_quad, end);
+#for i LEFT_LOADS
+        left${i} = load_left(row${i}, depth);
+#end
+#for i RIGHT_LOADS
+        right${i} = load_right(place.batch, 4u * next + right_row + ${i}u * (THREADS / TILE_QUADS), end, right_col);
+#end
+
+#for step STEP
+        {
+            let at = slice * STEP + ${step}u;
+#for k 4
+#for j QUADS
+            let b${k}_${j} = tile[RIGHT_START + (4u * at + ${k}u) * TILE_QUADS + x + ${j}u * THREADS_X];
+#end
+#end
+#for i ROWS
+            let a${i} = tile[(y + ${i}u * THREADS_Y) * LEFT_PITCH + at];
+#include matmul_step
+#end
+        }
+#end
+        workgroupBarrier();
+    }
+#else
+#for i ROWS
+    let row${i} = row_in(place, y + ${i}u * THREADS_Y);
+#end
+    for (var quad = start + slice; quad < end; quad += SLICES) {
+        let depth = depth_at(quad, end);
+#for k 4
+#for j QUADS
+        let b${k}_${j} = load_right(place.batch, 4u * quad + ${k}u, end, col_in(place, x + ${j}u * THREADS_X));
+#end
+#end
+#for i ROWS
+        let a${i} = load_left(row${i}, depth);
+#include matmul_step
+#end
+    }
+#end
+
+#if SLICES == 1
+#for i ROWS
+#for j QUADS
+    deliver(place, y + ${i}u * THREADS_Y, x + ${j}u * THREADS_X, sum${i}_${j});
+#end
+#end
+#else
+    const RESULTS = TILE_ROWS * TILE_QUADS;
+#for i ROWS
+#for j QUADS
+    tile[slice * RESULTS + (y + ${i}u * THREADS_Y) * TILE_QUADS + x + ${j}u * THREADS_X] = sum${i}_${j};
+#end
+#end
+    workgroupBarrier();
+    for (var at = thread; at < RESULTS; at += THREADS) {
+        var sum = tile[at];
+        for (var other = 1u; other < SLICES; other++) {
+            sum += tile[other * RESULTS + at];
+        }
+        deliver(place, at / TILE_QUADS, at % TILE_QUADS, sum);
+    }
+#end
+}

@@ -1,0 +1,30 @@
+// LANES threads share each result. With BY_COLUMNS, the reduced axes are rows of `x`, and a thread
+// keeps four columns apart; otherwise they are its columns.
+
+#include across name=across type=Value combine=${combine}
+
+fn run(group: u32, thread: u32) {
+    let lane = (thread / SPREAD) % LANES;
+    let slot = group * (THREADS / LANES) + thread / (SPREAD * LANES) * SPREAD + thread % SPREAD;
+    let at = min(slot, p.slots - 1u);
+    let row = at / p.slots_per_row;
+    let identity = Value(p.identity);
+    var total = identity;
+#if BY_COLUMNS
+    let col = 4u * (at % p.slots_per_row);
+    for (var i = lane; i < p.length; i += LANES) {
+        total = ${combine}(total, x(row * p.length + i, col));
+    }
+#else
+    let col = at % p.slots_per_row;
+    for (var i = 4u * lane; i < p.length; i += 4u * LANES) {
+        total = ${combine}(total, select(identity, x(at, i), i + LANE_INDICES < U(p.length)));
+    }
+    total = ${combine}(total, total.zwxy);
+    total = ${combine}(total, total.yxwz);
+#end
+    total = across(total, thread);
+    if (lane == 0u && slot < p.slots) {
+        finish(row, col, total);
+    }
+}

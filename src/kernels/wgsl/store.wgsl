@@ -1,0 +1,23 @@
+// Writes four columns, from a multiple of four, or as many as there are.
+
+#include address
+
+#if access == vector
+@group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<vec4<${type}>>;
+#else
+@group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<${type}>;
+#end
+
+fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
+#if access == vector
+    ${name}_data[${name}_address(row, col) >> 2u] = value;
+#elif access == single
+    ${name}_data[${name}_address(row, col)] = value.x;
+#else
+#for lane 4
+    if (col + ${lane}u <= p.${name}_last_col) {
+        ${name}_data[${name}_address(row, col + ${lane}u)] = value[${lane}];
+    }
+#end
+#end
+}

@@ -1,0 +1,142 @@
+/* Joins maps and copies to the task before them, as its epilogue. This needs live strides: it works
+ * through any views that merely renumber the elements that the task computes. */
+#include "plan/schedule.h"
+
+bool tasks_add(Tasks *tasks, const Task *task, size_t *out_producer) {
+    Task *stored = arena_copy(tasks->scratch, task, sizeof *task);
+    TRY(stored && LIST_PUSH(tasks->scratch, &tasks->list, stored));
+    *out_producer = task->epilogue.result.storage->written_by = tasks->list.count;
+    return true;
+}
+
+/* `tensor` goes through the elements of the task's result as they lie in memory. Makes it go
+ * through them as the task computes them. */
+static bool align(const Task *task, Tensor *tensor) {
+    const Tensor *result = &task->epilogue.result;
+    if (!tensor_is_whole_storage(result)) {
+        int order[MAX_TENSOR_RANK];
+        int inverse[MAX_TENSOR_RANK];
+        tensor_memory_order(result, order);
+        for (int i = 0; i < result->rank; i++)
+            inverse[order[i]] = i;
+        Tensor in_memory = tensor_permute(result, order);
+        TRY(tensor_reshape(tensor, in_memory.sizes, in_memory.rank, tensor));
+        *tensor = tensor_permute(tensor, inverse);
+    }
+    Matrix matrix;
+    return task_width(task) == 0 || tensor_as_matrix(tensor, task_width(task), &matrix);
+}
+
+/* A dispatch cannot read the buffer that it writes, nor move past a write to one that it reads. */
+static bool can_read_later(const Tensor *tensors, int count, size_t position,
+                           const Storage *written) {
+    for (int i = 0; i < count; i++) {
+        const Storage *storage = tensors[i].storage;
+        if (storage && (storage == written || storage->written_by > position)) return false;
+    }
+    return true;
+}
+
+typedef struct Map {
+    Expression expression;
+    const Operand *operands;
+    int count;
+    const Tensor *result;
+} Map;
+
+/* Works out the task that does both. False if there is none; the expression is not joined yet. */
+static bool join(const Task *task, const Map *map, int joined, Task *out_task,
+                 uint8_t *out_numbers) {
+    const Operand *link = &map->operands[joined];
+    const Epilogue *before = &task->epilogue;
+    int operand_count = before->operand_count + map->count - 1;
+    TRY(task_binding_count(task, operand_count) <= GPU_MAX_STORAGE_BINDINGS);
+    TRY(before->expression.count + map->expression.count <= MAX_STEPS);
+    TRY(can_read_later(task->inputs, task->input_count, link->producer, map->result->storage));
+    TRY(can_read_later(before->operands, before->operand_count, link->producer,
+                       map->result->storage));
+
+    int order[MAX_TENSOR_RANK];
+    tensor_memory_order(&link->tensor, order);
+    Tensor in_memory = tensor_permute(&link->tensor, order);
+    TRY(tensor_is_whole_storage(&in_memory));
+
+    *out_task = *task;
+    Epilogue *after = &out_task->epilogue;
+    for (int i = 0; i < map->count; i++) {
+        if (i == joined) continue;
+        out_numbers[i] = (uint8_t)after->operand_count;
+        Tensor *operand = &after->operands[after->operand_count++];
+        *operand = tensor_permute(&map->operands[i].tensor, order);
+        TRY(align(task, operand));
+    }
+    after->result = tensor_permute(map->result, order);
+    return align(task, &after->result);
+}
+
+/* Sets `*out_producer` to 0 if no operand's task can take the map. The latest is tried first. */
+static bool fuse(Tasks *tasks, const Map *map, Origins origins, size_t *out_producer) {
+    static const uint8_t UNCHANGED[MAX_OPERANDS + 1] = {0, 1, 2, 3, 4, 5, 6, OPERAND_PRIMITIVE};
+    *out_producer = 0;
+    for (size_t below = SIZE_MAX;;) {
+        int latest = -1;
+        size_t producer = 0;
+        for (int i = 0; i < map->count; i++)
+            if (map->operands[i].producer < below && map->operands[i].producer > producer)
+                producer = map->operands[latest = i].producer;
+        if (latest < 0) return true;
+        below = producer;
+
+        const Task *task = tasks->list.items[producer - 1];
+        Task both;
+        uint8_t numbers[MAX_OPERANDS] = {0};
+        if (!join(task, map, latest, &both, numbers)) continue;
+        TRY(expression_inline(map->expression, numbers, latest, task->epilogue.expression,
+                              UNCHANGED, tasks->scratch, &both.epilogue.expression));
+        both.origins = origins_union(task->origins, origins, tasks->e->arena);
+        tasks->list.items[producer - 1] = NULL;
+        return tasks_add(tasks, &both, out_producer);
+    }
+}
+
+static bool add_through_temporary(Tasks *tasks, const Map *map, Origins origins,
+                                  size_t *out_producer) {
+    const Tensor *result = map->result;
+    Storage *storage = emitter_storage(tasks->e, result->storage->dtype, tensor_count(result));
+    TRY(storage);
+    Operand between = {.tensor = tensor_dense(storage, result->sizes, result->rank, NULL)};
+    TRY(tasks_add_map(tasks, map->expression, map->operands, map->count, &between.tensor, origins,
+                      out_producer));
+    return tasks_add_copy(tasks, &between, result, origins, out_producer);
+}
+
+bool tasks_add_map(Tasks *tasks, Expression expression, const Operand *operands, int count,
+                   const Tensor *result, Origins origins, size_t *out_producer) {
+    *out_producer = 0;
+    if (tensor_count(result) == 0) return true;
+    Map map = {expression, operands, count, result};
+    for (int i = 0; i < count; i++)
+        if (operands[i].tensor.storage == result->storage)
+            return add_through_temporary(tasks, &map, origins, out_producer);
+
+    TRY(fuse(tasks, &map, origins, out_producer));
+    if (*out_producer) return true;
+
+    int order[MAX_TENSOR_RANK];
+    tensor_memory_order(result, order);
+    Task task = {
+        .epilogue = {expression, .operand_count = count, .result = tensor_permute(result, order)},
+        .origins = origins};
+    for (int i = 0; i < count; i++)
+        task.epilogue.operands[i] = tensor_permute(&operands[i].tensor, order);
+    return tasks_add(tasks, &task, out_producer);
+}
+
+bool tasks_add_copy(Tasks *tasks, const Operand *from, const Tensor *to, Origins origins,
+                    size_t *out_producer) {
+    static const Step COPY[2] = {{OP_OPERAND, false}, {OP_OPERAND, true}};
+    *out_producer = 0;
+    if (tensor_equal(&from->tensor, to)) return true;
+    Expression expression = {(Step *)&COPY[dtype_is_float(tensor_dtype(to))], 1};
+    return tasks_add_map(tasks, expression, from, 1, to, origins, out_producer);
+}

@@ -1,0 +1,159 @@
+#include "plan/plan.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "plan/schedule.h"
+
+static bool check_binding_sizes(const Plan *plan, const Graph *graph, const GpuInfo *gpu,
+                                Error *error) {
+    uint64_t limit = gpu->adapter.max_binding_bytes;
+    for (size_t i = 0; i < plan->count; i++) {
+        const Dispatch *dispatch = &plan->dispatches[i];
+        for (int k = 0; k < dispatch->binding_count; k++) {
+            if (storage_bytes(dispatch->bindings[k]) <= limit) continue;
+            error_set(error, PTERON_ERROR_UNSUPPORTED,
+                      "a tensor takes %" PRIu64 " bytes, and this device binds at most %" PRIu64
+                      "; use smaller inputs or another device",
+                      storage_bytes(dispatch->bindings[k]), limit);
+            graph_blame(graph, dispatch->origins, error);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool build(Plan *plan, const PlanRequest *request, Emitter *e, Arena *scratch) {
+    Workspace *workspace = request->workspace;
+    TRY(e->is_assumed = ARENA_NEW(scratch, bool, e->symbols->entries.count));
+    TRY(plan->status = e->status = emitter_storage(e, DTYPE_I32, 1));
+    plan->status->buffer = workspace->results;
+    plan->result_bytes = storage_bytes(plan->status);
+
+    Tasks tasks = {.e = e, .scratch = scratch};
+    TRY(schedule(plan, request, &tasks));
+    for (size_t i = 0; i < tasks.list.count; i++)
+        if (tasks.list.items[i]) TRY(emit_task(e, tasks.list.items[i]));
+    TRY(!error_is_set(e->error));
+    plan->dispatches = e->dispatches.items;
+    plan->count = e->dispatches.count;
+    plan->assumptions = e->assumptions.items;
+    plan->assumption_count = e->assumptions.count;
+    plan->patches = e->patches.items;
+    plan->patch_count = e->patches.count;
+    plan->words = e->words.items;
+    plan->word_count = e->words.count;
+
+    TRY(check_binding_sizes(plan, request->graph, e->gpu, e->error));
+    TRY(place_storages(plan, workspace, scratch));
+    TRY(plan->commands = ARENA_NEW(&plan->arena, GpuDispatch, plan->count));
+    for (size_t i = 0; i < plan->count; i++)
+        memcpy(plan->commands[i].grid, plan->dispatches[i].grid, sizeof plan->commands[i].grid);
+    return pipelines_provide(request->pipelines, plan->dispatches, plan->commands, plan->count,
+                             scratch, e->error);
+}
+
+bool plan_make(Plan *plan, const PlanRequest *request, Error *error) {
+    *plan = (Plan){0};
+    Arena scratch = {0};
+    Emitter e = {&plan->arena,
+                 error,
+                 gpu_info(request->workspace->gpu),
+                 request->tuning,
+                 &request->graph->symbols,
+                 request->values};
+    bool built = build(plan, request, &e, &scratch);
+    request->workspace->allocations += plan->arena.block_count + scratch.block_count;
+    text_free(&e.fields);
+    text_free(&e.body);
+    arena_free(&scratch);
+    return built;
+}
+
+static void unbind(Plan *plan, Gpu *gpu) {
+    for (size_t i = 0; plan->commands && i < plan->count; i++) {
+        gpu_unbind(gpu, plan->commands[i].bindings);
+        plan->commands[i].bindings = NULL;
+    }
+    plan->generation = 0;
+}
+
+void plan_free(Plan *plan, Gpu *gpu) {
+    unbind(plan, gpu);
+    gpu_buffer_release(gpu, plan->parameters);
+    arena_free(&plan->arena);
+    *plan = (Plan){0};
+}
+
+bool plan_fits(const Plan *plan, const Number *values) {
+    for (size_t i = 0; i < plan->assumption_count; i++)
+        if (values[plan->assumptions[i].sym].integer != plan->assumptions[i].value) return false;
+    return true;
+}
+
+static bool bind(Plan *plan, Workspace *workspace, Error *error) {
+    Gpu *gpu = workspace->gpu;
+    unbind(plan, gpu);
+    TRY(workspace_reserve(workspace, workspace->results, plan->result_bytes, error));
+    TRY(workspace_reserve(workspace, &workspace->readback, plan->result_bytes, error));
+    for (size_t i = 0; i < plan->storages.count; i++) {
+        const Storage *storage = plan->storages.items[i];
+        TRY(workspace_reserve(workspace, storage->buffer, storage->offset + storage_bytes(storage),
+                              error));
+    }
+    if (plan->count && !plan->parameters) {
+        TRY(plan->parameters = gpu_buffer_create(gpu, GPU_PARAMETERS, 4 * plan->word_count, error));
+        gpu_buffer_write(gpu, plan->parameters, 0, plan->words, 4 * plan->word_count);
+    }
+
+    for (size_t i = 0; i < plan->count; i++) {
+        const Dispatch *dispatch = &plan->dispatches[i];
+        GpuBinding bindings[1 + GPU_MAX_STORAGE_BINDINGS] = {{plan->parameters,
+                                                              UINT64_C(4) * dispatch->first_word,
+                                                              UINT64_C(4) * dispatch->word_count}};
+        for (int k = 0; k < dispatch->binding_count; k++) {
+            const Storage *storage = dispatch->bindings[k];
+            bindings[1 + k] =
+                (GpuBinding){storage->buffer->handle, storage->offset, storage_bytes(storage)};
+        }
+        plan->commands[i].bindings =
+            gpu_bind(gpu, plan->commands[i].pipeline, bindings, 1 + dispatch->binding_count);
+    }
+    workspace->allocations += plan->count;
+    TRY(gpu_check(gpu, error));
+    plan->generation = workspace->generation;
+    return true;
+}
+
+bool plan_prepare(Plan *plan, Workspace *workspace, const Number *values, Error *error) {
+    if (plan->generation != workspace->generation) TRY(bind(plan, workspace, error));
+
+    size_t first = SIZE_MAX;
+    size_t end = 0;
+    for (size_t i = 0; i < plan->patch_count; i++) {
+        size_t at = plan->patches[i].word;
+        uint32_t before = plan->words[at];
+        patch_apply(&plan->patches[i], values, plan->words);
+        if (plan->words[at] == before) continue;
+        first = MIN(first, at);
+        end = MAX(end, at + 1);
+    }
+    if (end)
+        gpu_buffer_write(workspace->gpu, plan->parameters, 4 * first, &plan->words[first],
+                         4 * (end - first));
+    if (plan_reports_status(plan))
+        gpu_buffer_write(workspace->gpu, workspace->results->handle, 0, &(uint32_t){0},
+                         sizeof(uint32_t));
+    return true;
+}
+
+bool plan_check_status(const Plan *plan, const Graph *graph, const uint8_t *results, Error *error) {
+    uint32_t status = 0;
+    if (plan_reports_status(plan)) memcpy(&status, results, sizeof status);
+    if (status == 0) return true;
+    error_set(error, PTERON_ERROR_ARGUMENT,
+              "an index is out of range; pass indices within the tensor that they index");
+    uint32_t origin = status - 1;
+    graph_blame(graph, (Origins){&origin, origin < graph->origins.count}, error);
+    return false;
+}

@@ -1,0 +1,32 @@
+/* The steps of making a plan. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* Tasks in the order in which they run. Fusing moves one to the end, and leaves NULL behind. */
+typedef struct Tasks {
+    Emitter *e;
+    Arena *scratch;
+    LIST(Task *) list;
+} Tasks;
+
+/* A tensor, and what its one reader may do with it. */
+typedef struct Operand {
+    Tensor tensor;
+    bool is_exclusive; /* nothing else reads its storage */
+    size_t producer;   /* if so, one more than the index of the task that fills it; or 0 */
+} Operand;
+
+/* Each of these sets `*out_producer` for the result. */
+bool tasks_add(Tasks *tasks, const Task *task, size_t *out_producer);
+/* The operands have the result's shape. The map joins the task of one of them if it can. */
+bool tasks_add_map(Tasks *tasks, Expression expression, const Operand *operands, int count,
+                   const Tensor *result, Origins origins, size_t *out_producer);
+bool tasks_add_copy(Tasks *tasks, const Operand *from, const Tensor *to, Origins origins,
+                    size_t *out_producer);
+
+/* Turns the nodes of the request into tasks, and notes the plan's transfers. */
+bool schedule(Plan *plan, const PlanRequest *request, Tasks *tasks);
+
+/* Lists the plan's storages, and gives each temporary a buffer of the workspace. */
+bool place_storages(Plan *plan, Workspace *workspace, Arena *scratch);

@@ -1,0 +1,46 @@
+#include "plan/workspace.h"
+
+bool workspace_init(Workspace *workspace, Gpu *gpu) {
+    *workspace = (Workspace){.gpu = gpu, .generation = 1};
+    workspace->results = workspace_add_buffer(workspace);
+    return workspace->results;
+}
+
+void workspace_free(Workspace *workspace) {
+    for (size_t i = 0; i < workspace->buffers.count; i++)
+        gpu_buffer_release(workspace->gpu, workspace->buffers.items[i]->handle);
+    gpu_buffer_release(workspace->gpu, workspace->readback.handle);
+    arena_free(&workspace->arena);
+    *workspace = (Workspace){0};
+}
+
+Buffer *workspace_add_buffer(Workspace *workspace) {
+    Buffer *buffer = ARENA_NEW(&workspace->arena, Buffer, 1);
+    return buffer && LIST_PUSH(&workspace->arena, &workspace->buffers, buffer) ? buffer : NULL;
+}
+
+Buffer *workspace_temporary(Workspace *workspace, size_t index) {
+    while (workspace->temporaries.count <= index) {
+        Buffer *buffer = workspace_add_buffer(workspace);
+        if (!buffer || !LIST_PUSH(&workspace->arena, &workspace->temporaries, buffer)) return NULL;
+    }
+    return workspace->temporaries.items[index];
+}
+
+bool workspace_reserve(Workspace *workspace, Buffer *buffer, uint64_t size, Error *error) {
+    if (size <= buffer->size) return true;
+    workspace->generation += buffer->handle != NULL;
+    workspace->allocations++;
+    gpu_buffer_release(workspace->gpu, buffer->handle);
+    GpuUsage usage = buffer == &workspace->readback ? GPU_READBACK : GPU_STORAGE;
+    buffer->handle = gpu_buffer_create(workspace->gpu, usage, size, error);
+    buffer->size = buffer->handle ? size : 0;
+    return buffer->handle;
+}
+
+uint64_t workspace_bytes(const Workspace *workspace) {
+    uint64_t bytes = workspace->readback.size;
+    for (size_t i = 0; i < workspace->buffers.count; i++)
+        bytes += workspace->buffers.items[i]->size;
+    return bytes;
+}

@@ -1,0 +1,176 @@
+/* Checks and converts what crosses between the caller and the GPU. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/run.h"
+
+static int64_t count_of(const pteron_tensor *tensor) {
+    return product_of(tensor->shape, (int)tensor->rank);
+}
+
+static bool check_dtype(const pteron_tensor *given, const pteron_value_info *declared, size_t index,
+                        Error *error) {
+    if (!pteron_dtype_name(given->dtype))
+        return FAIL(error, ARGUMENT, "input %zu has no valid dtype; use one of pteron_dtype",
+                    index);
+    DTypeKind kind = dtype_kind((DType)given->dtype);
+    DTypeKind wanted = dtype_kind((DType)declared->dtype);
+    bool is_whole_number = given->rank == 0 && kind == KIND_INTEGER && wanted == KIND_FLOAT;
+    return kind == wanted || is_whole_number ||
+           FAIL(error, ARGUMENT, "input %zu is %s, and the method takes %s; convert it", index,
+                pteron_dtype_name(given->dtype), pteron_dtype_name(declared->dtype));
+}
+
+static bool check_shape(const pteron_tensor *given, const pteron_value_info *declared, size_t index,
+                        Error *error) {
+    if (given->rank != declared->rank)
+        return FAIL(error, ARGUMENT,
+                    "input %zu has rank %u, and the method takes rank %u; give it a shape like %s",
+                    index, given->rank, declared->rank,
+                    shape_text(declared->shape, (int)declared->rank).chars);
+    for (uint32_t axis = 0; axis < given->rank; axis++) {
+        int64_t size = given->shape[axis];
+        int64_t bound = declared->shape[axis];
+        if (size == bound || (declared->dynamic && bound > 1 && size >= 0 && size < bound))
+            continue;
+        return FAIL(error, ARGUMENT,
+                    declared->dynamic ? "input %zu has shape %s, and the exported bound is %s; "
+                                        "keep within it, or export with a larger one"
+                                      : "input %zu has shape %s, and the method takes %s; pass "
+                                        "that, or export with dynamic shapes",
+                    index, shape_text(given->shape, (int)given->rank).chars,
+                    shape_text(declared->shape, (int)declared->rank).chars);
+    }
+    int64_t count = count_of(given);
+    if (count >= MAX_ELEMENTS)
+        return FAIL(error, ARGUMENT, "input %zu has too many elements; pass a smaller one", index);
+    uint64_t needed = dtype_bytes((DType)given->dtype, count);
+    return (given->size >= needed && (given->data || !needed)) ||
+           FAIL(error, ARGUMENT,
+                "input %zu has %zu bytes, and its shape needs %" PRIu64 "; set its data and size",
+                index, given->data ? given->size : 0, needed);
+}
+
+bool check_inputs(const Run *run, Error *error) {
+    const Graph *g = &run->method->graph;
+    if (run->input_count != g->inputs.count)
+        return FAIL(error, ARGUMENT, "the method takes %zu input%s, and got %zu; pass one for each",
+                    g->inputs.count, g->inputs.count == 1 ? "" : "s", run->input_count);
+    if (run->output_count != g->outputs.count)
+        return FAIL(error, ARGUMENT,
+                    "the method has %zu output%s, and got room for %zu; pass one for each",
+                    g->outputs.count, g->outputs.count == 1 ? "" : "s", run->output_count);
+    TRY(api_require((run->inputs || !run->input_count) && (run->outputs || !run->output_count),
+                    "a list of tensors", error));
+    for (size_t i = 0; i < run->input_count; i++) {
+        const pteron_value_info *declared = &g->inputs.items[i].info;
+        if (declared->kind == PTERON_VALUE_TENSOR || declared->kind == PTERON_VALUE_NUMBER)
+            TRY(check_dtype(&run->inputs[i], declared, i, error) &&
+                check_shape(&run->inputs[i], declared, i, error));
+    }
+    return true;
+}
+
+static Number read_element(DType dtype, const void *elements, size_t index, bool as_real) {
+    return as_real ? number_real(dtype_read_real(dtype, elements, index))
+                   : number_integer(dtype_read_integer(dtype, elements, index));
+}
+
+/* An empty input has extremes that pass any check on indices. */
+static Number extreme_of(const pteron_tensor *input, bool is_max) {
+    int64_t extreme = is_max ? -1 : 0;
+    for (int64_t i = 0, count = count_of(input); i < count; i++) {
+        int64_t value = dtype_read_integer((DType)input->dtype, input->data, (size_t)i);
+        extreme = is_max ? MAX(extreme, value) : MIN(extreme, value);
+    }
+    return number_integer(extreme);
+}
+
+Number read_leaf(void *context, SymOp op, int64_t index, int64_t where) {
+    const Run *run = context;
+    if (op == SYM_READ) return run->item;
+    const pteron_tensor *input = &run->inputs[index];
+    if (op == SYM_INPUT_SIZE) return number_integer(input->shape[where]);
+    if (op != SYM_INPUT_ITEM) return extreme_of(input, op == SYM_INPUT_MAX);
+    if (where < 0 || where >= count_of(input)) return number_integer(0); /* a check refuses it */
+    bool is_real = dtype_is_float((DType)run->method->graph.inputs.items[index].info.dtype);
+    return read_element((DType)input->dtype, input->data, (size_t)where, is_real);
+}
+
+bool upload_input(Run *run, const Transfer *upload, Error *error) {
+    pteron_session *session = run->session;
+    const pteron_tensor *input = &run->inputs[upload->node->index];
+    const Storage *storage = upload->storage;
+    size_t count = (size_t)storage->count;
+    const void *words = input->data;
+    if ((DType)input->dtype != storage->dtype) {
+        TRY(bytes_reserve(&session->conversion, 4 * count, &session->workspace.allocations));
+        words = session->conversion.data;
+        size_t done = dtype_convert(storage->dtype, session->conversion.data, (DType)input->dtype,
+                                    input->data, count);
+        if (done < count)
+            return FAIL(
+                error, ARGUMENT,
+                "input %u holds %" PRId64 ", which does not fit the 32 bits in which a GPU holds "
+                "integers; keep integers within that range",
+                upload->node->index, dtype_read_integer((DType)input->dtype, input->data, done));
+    }
+    gpu_buffer_write(session->workspace.gpu, storage->buffer->handle, 0, words, 4 * count);
+    session->report.bytes_uploaded += 4 * count;
+    return true;
+}
+
+/* Everything about an output but where its data goes. */
+static pteron_tensor describe_output(const Run *run, size_t index) {
+    const Port *port = &run->method->graph.outputs.items[index];
+    pteron_tensor tensor = {.dtype = port->info.dtype, .rank = port->info.rank};
+    for (uint32_t axis = 0; axis < tensor.rank; axis++)
+        tensor.shape[axis] = port->node ? run->held->values[port->node->shape.dims[axis]].integer
+                                        : port->info.shape[axis];
+    tensor.size = (size_t)dtype_bytes((DType)tensor.dtype, count_of(&tensor));
+    return tensor;
+}
+
+bool check_outputs(const Run *run, Error *error) {
+    for (size_t i = 0; i < run->output_count; i++) {
+        size_t size = describe_output(run, i).size;
+        if (!run->outputs[i].data)
+            TRY(bytes_reserve(&run->held->outputs[i], size, &run->session->workspace.allocations));
+        else if (run->outputs[i].size < size)
+            return FAIL(error, ARGUMENT,
+                        "output %zu needs %zu bytes, and its buffer has %zu; pass a larger one", i,
+                        size, run->outputs[i].size);
+    }
+    return true;
+}
+
+static void deliver_from_host(const Run *run, const Port *port, const pteron_tensor *output) {
+    if (port->info.kind == PTERON_VALUE_STRING) memcpy(output->data, port->string, output->size);
+    if (port->info.kind != PTERON_VALUE_NUMBER) return;
+    Number number = run->held->values[port->number];
+    if (output->dtype == PTERON_FLOAT64)
+        memcpy(output->data, &number.real, output->size);
+    else
+        dtype_convert((DType)output->dtype, output->data, DTYPE_I64, &number.integer, 1);
+}
+
+bool deliver_outputs(Run *run, const uint8_t *results, Error *error) {
+    for (size_t i = 0; i < run->output_count; i++) {
+        void *data = run->outputs[i].data ? run->outputs[i].data : run->held->outputs[i].data;
+        run->outputs[i] = describe_output(run, i);
+        run->outputs[i].data = data;
+        deliver_from_host(run, &run->method->graph.outputs.items[i], &run->outputs[i]);
+    }
+    for (size_t i = 0; results && i < run->plan->downloads.count; i++) {
+        const Transfer *download = &run->plan->downloads.items[i];
+        const Storage *storage = download->storage;
+        const pteron_tensor *output = &run->outputs[download->output];
+        size_t count = (size_t)storage->count;
+        if (dtype_convert((DType)output->dtype, output->data, storage->dtype,
+                          results + storage->offset, count) < count)
+            return FAIL(error, UNSUPPORTED,
+                        "output %u has a value that %s cannot hold; use a wider dtype",
+                        download->output, pteron_dtype_name(output->dtype));
+    }
+    return true;
+}

@@ -1,0 +1,59 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/objects.h"
+
+pteron_status pteron_list_adapters(pteron_adapter_info *out_adapters, size_t capacity,
+                                   size_t *out_count, pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    return api_end(api_require(out_count && (out_adapters || !capacity), "an argument", error) &&
+                       gpu_list_adapters(out_adapters, capacity, out_count, error),
+                   error);
+}
+
+static bool open_device(const pteron_device_options *given, pteron_device **out_device,
+                        Error *error) {
+    TRY(api_require(out_device, "out_device", error));
+    *out_device = NULL;
+    pteron_device_options options;
+    TRY(api_options(&options, sizeof options, given, error));
+    const char *limits = getenv("PTERON_LIMITS");
+    if (limits && *limits) {
+        if (strcmp(limits, "default") != 0)
+            return FAIL(error, ARGUMENT, "PTERON_LIMITS is '%s'; set it to 'default', or unset it",
+                        limits);
+        options.default_limits = true;
+    }
+
+    Gpu *gpu;
+    TRY(gpu_open(options.adapter ? options.adapter : getenv("PTERON_DEVICE"),
+                 options.default_limits, &gpu, error));
+    pteron_device *device = calloc(1, sizeof *device);
+    if (!device) {
+        gpu_close(gpu);
+        return false;
+    }
+    device->references = 1;
+    device->gpu = device->pipelines.gpu = gpu;
+    *out_device = device;
+    return true;
+}
+
+pteron_status pteron_device_open(const pteron_device_options *options, pteron_device **out_device,
+                                 pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    return api_end(open_device(options, out_device, error), error);
+}
+
+void pteron_device_release(pteron_device *device) {
+    if (!device || --device->references > 0) return;
+    gpu_close(device->gpu);
+    arena_free(&device->pipelines.arena);
+    free(device);
+}
+
+const pteron_adapter_info *pteron_device_adapter(const pteron_device *device) {
+    return device ? &gpu_info(device->gpu)->adapter : NULL;
+}

@@ -1,0 +1,149 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/import.h"
+#include "runtime/objects.h"
+
+/* Leaves the end of the message free for the mend. */
+enum { MAX_LISTED_CHARS = 3600 };
+
+static bool list_unsupported(pteron_program *program, Arena *scratch) {
+    Error *obstacle = &program->obstacle;
+    Table listed = {0};
+    size_t left_out = 0;
+    for (uint32_t i = 0; i < program->pte.method_count; i++) {
+        for (size_t k = 0; k < program->methods[i].operator_count; k++) {
+            const pteron_operator_info *op = &program->methods[i].operators[k];
+            if (op->supported || table_get(&listed, op->name, strlen(op->name))) continue;
+            error_set(obstacle, PTERON_ERROR_UNSUPPORTED,
+                      "%s uses operators or delegates that Pteron does not support:",
+                      program->pte.files[0].name);
+            if (strlen(obstacle->message) + strlen(op->name) < MAX_LISTED_CHARS)
+                error_append(obstacle, "%s %s", listed.count ? "," : "", op->name);
+            else
+                left_out++;
+            TRY(table_put(scratch, &listed, op->name, strlen(op->name), program));
+        }
+    }
+    if (left_out) error_append(obstacle, ", and %zu more that `pteron inspect` lists", left_out);
+    if (listed.count)
+        error_append(obstacle,
+                     "; export the model without them, with VulkanPartitioner or with no delegate");
+    return true;
+}
+
+/* Only building a method shows what state it has, and whether its operators' arguments are sound.
+ */
+static bool try_import(pteron_program *program, uint32_t index, Arena *scratch) {
+    const PteMethod *method = &program->pte.methods[index];
+    Error *obstacle = &program->obstacle;
+    Graph g;
+    if (!graph_init(&g, scratch, obstacle) || !import_method(&program->pte, method, &g)) {
+        error_prepend(obstacle, "%s, method '%s': ", program->pte.files[0].name, method->name);
+        return obstacle->status != PTERON_ERROR_MEMORY;
+    }
+    for (size_t i = 0; i < g.states.count; i++) {
+        Sym count = element_count(&g, g.states.items[i].before);
+        program->methods[index].state_bytes +=
+            4 * (uint64_t)sym_entry(&g.symbols, count)->constant.integer;
+    }
+    return true;
+}
+
+static bool examine(pteron_program *program, Error *error) {
+    Pte *pte = &program->pte;
+    TRY(program->methods = ARENA_NEW(&pte->arena, pteron_method_info, pte->method_count));
+    for (uint32_t i = 0; i < pte->method_count; i++) {
+        if (describe_method(pte, &pte->methods[i], &pte->arena, &program->methods[i],
+                            &program->is_doubtful, error))
+            continue;
+        error_prepend(error, "%s: ", pte->files[0].name);
+        return false;
+    }
+    Arena scratch = {0};
+    bool examined = list_unsupported(program, &scratch);
+    for (uint32_t i = 0; examined && i < pte->method_count && !error_is_set(&program->obstacle);
+         i++) {
+        arena_free(&scratch);
+        examined = try_import(program, i, &scratch);
+    }
+    arena_free(&scratch);
+    return examined;
+}
+
+static bool open_program(const pteron_source *source, const pteron_program_options *given,
+                         pteron_program **out_program, Error *error) {
+    TRY(api_require(out_program, "out_program", error));
+    *out_program = NULL;
+    pteron_program_options options;
+    TRY(api_options(&options, sizeof options, given, error));
+    TRY(api_require(options.data || !options.data_count, "the list of .ptd files", error));
+
+    pteron_program *program = calloc(1, sizeof *program);
+    TRY(program);
+    program->references = 1;
+    if (pte_open(&program->pte, source, options.data, options.data_count, error) &&
+        examine(program, error))
+        *out_program = program;
+    else
+        pteron_program_release(program);
+    return *out_program;
+}
+
+pteron_status pteron_program_open(const pteron_source *source,
+                                  const pteron_program_options *options,
+                                  pteron_program **out_program, pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    return api_end(open_program(source, options, out_program, error), error);
+}
+
+void pteron_program_release(pteron_program *program) {
+    if (!program || --program->references > 0) return;
+    pte_close(&program->pte);
+    free(program);
+}
+
+pteron_status pteron_program_check(const pteron_program *program, pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    if (api_require(program, "the program", error)) *error = program->obstacle;
+    return error->status;
+}
+
+const char *pteron_program_warning(const pteron_program *program) {
+    if (!program || !program->is_doubtful) return NULL;
+    return "a constant is a slice of a larger tensor, whose offset the Vulkan exporter does not "
+           "store, so results may be wrong; clone() it before exporting, or use pteron.export";
+}
+
+size_t pteron_program_method_count(const pteron_program *program) {
+    return program ? program->pte.method_count : 0;
+}
+
+const pteron_method_info *pteron_program_method(const pteron_program *program, size_t index) {
+    return index < pteron_program_method_count(program) ? &program->methods[index] : NULL;
+}
+
+bool program_find_method(const pteron_program *program, const char *name, uint32_t *out_index,
+                         Error *error) {
+    if (!name) name = "forward";
+    for (*out_index = 0; *out_index < program->pte.method_count; ++*out_index)
+        if (strcmp(program->methods[*out_index].name, name) == 0) return true;
+    error_set(error, PTERON_ERROR_ARGUMENT, "there is no method '%s'; choose one of:", name);
+    for (uint32_t i = 0; i < program->pte.method_count; i++)
+        error_append(error, "%s %s", i ? "," : "", program->methods[i].name);
+    return false;
+}
+
+pteron_status pteron_program_find_method(const pteron_program *program, const char *name,
+                                         const pteron_method_info **out_method,
+                                         pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    uint32_t index = 0;
+    bool found = api_require(program && out_method, "an argument", error) &&
+                 program_find_method(program, name, &index, error);
+    if (out_method) *out_method = found ? &program->methods[index] : NULL;
+    return api_end(found, error);
+}

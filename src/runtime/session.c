@@ -1,0 +1,150 @@
+/* Sessions, and the state that each holds. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "runtime/upload.h"
+
+static bool write_initial_value(pteron_session *session, SessionState *held, Error *error) {
+    if (held->starts_as_zeros) return true;
+    const State *state = held->state;
+    Upload upload = {state->initial, state->initial_dtype, state->before->dtype,
+                     held->buffer.handle, .onto_zeros = true};
+    TRY(upload_constant(session->model, &upload, error));
+    held->starts_as_zeros = !upload.wrote;
+    return true;
+}
+
+static bool provide_state(pteron_session *session, const Graph *g, const State *state,
+                          Buffer **out_buffer, Error *error) {
+    Gpu *gpu = session->workspace.gpu;
+    Storage storage = {.dtype = state->before->dtype, .count = 1};
+    for (int i = 0; i < state->before->shape.rank; i++)
+        storage.count = saturating_mul(
+            storage.count, sym_entry(&g->symbols, state->before->shape.dims[i])->constant.integer);
+    if (storage.count >= MAX_ELEMENTS ||
+        storage_bytes(&storage) > gpu_info(gpu)->adapter.max_binding_bytes)
+        return FAIL(error, UNSUPPORTED,
+                    "a state of %" PRId64
+                    " elements is more than this device binds; export a smaller one",
+                    storage.count);
+
+    for (size_t i = 0; state->shared_key && i < session->states.count; i++) {
+        SessionState *other = session->states.items[i];
+        *out_buffer = &other->buffer;
+        if (other->state->shared_key == state->shared_key &&
+            other->buffer.size == storage_bytes(&storage))
+            return true;
+    }
+    SessionState *held = ARENA_NEW(&session->arena, SessionState, 1);
+    TRY(held && LIST_PUSH(&session->arena, &session->states, held));
+    *held = (SessionState){state, .buffer.size = storage_bytes(&storage)};
+    TRY(held->buffer.handle = gpu_buffer_create(gpu, GPU_STORAGE, held->buffer.size, error));
+    session->report.state_bytes += held->buffer.size;
+    *out_buffer = &held->buffer;
+    return write_initial_value(session, held, error);
+}
+
+static bool prepare_method(pteron_session *session, const Graph *g, SessionMethod *method,
+                           Error *error) {
+    Arena *arena = &session->arena;
+    TRY(method->values = ARENA_NEW(arena, Number, g->symbols.entries.count));
+    TRY(method->carried = ARENA_NEW(arena, Buffer *, g->nodes.count));
+    TRY(method->states = ARENA_NEW(arena, Buffer *, g->states.count));
+    TRY(method->stages = ARENA_NEW(arena, PlanCache, (size_t)g->last_stage + 1));
+    TRY(method->outputs = ARENA_NEW(arena, Bytes, g->outputs.count));
+    symbols_fill_constants(&g->symbols, method->values);
+    for (size_t i = 0; i < g->states.count; i++)
+        TRY(provide_state(session, g, &g->states.items[i], &method->states[i], error));
+    return true;
+}
+
+/* PTERON_TILE is a tile's number, and after a comma a count of splits. */
+static Tuning tuning_from_environment(void) {
+    const char *text = getenv("PTERON_TILE");
+    if (!text) return (Tuning){0};
+    char *end;
+    Tuning tuning = {.tile = (int)strtol(text, &end, 10)};
+    if (*end == ',') tuning.splits = (int)strtol(end + 1, NULL, 10);
+    return tuning;
+}
+
+static bool prepare_session(pteron_session *session, Error *error) {
+    const pteron_model *model = session->model;
+    session->tuning = tuning_from_environment();
+    session->report = (pteron_run_report){.weight_bytes = model->weight_bytes, .reason = ""};
+    TRY(workspace_init(&session->workspace, model->device->gpu));
+    TRY(session->methods =
+            ARENA_NEW(&session->arena, SessionMethod, model->program->pte.method_count));
+    for (uint32_t i = 0; i < model->program->pte.method_count; i++)
+        TRY(prepare_method(session, &model->methods[i].graph, &session->methods[i], error));
+    return gpu_check(model->device->gpu, error);
+}
+
+static bool create_session(pteron_model *model, pteron_session **out_session, Error *error) {
+    TRY(api_require(out_session, "out_session", error));
+    *out_session = NULL;
+    TRY(api_require(model, "the model", error));
+    pteron_session *session = calloc(1, sizeof *session);
+    TRY(session);
+    session->model = model;
+    model->references++;
+    if (prepare_session(session, error))
+        *out_session = session;
+    else
+        pteron_session_release(session);
+    return *out_session;
+}
+
+pteron_status pteron_session_create(pteron_model *model, pteron_session **out_session,
+                                    pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    return api_end(create_session(model, out_session, error), error);
+}
+
+static void free_method(SessionMethod *method, const Graph *g, Gpu *gpu) {
+    for (uint32_t stage = 0; method->stages && stage <= g->last_stage; stage++) {
+        Plan **plans = method->stages[stage].plans;
+        for (int i = 0; i < PLANS_PER_STAGE && plans[i]; i++) {
+            plan_free(plans[i], gpu);
+            free(plans[i]);
+        }
+    }
+    for (size_t i = 0; method->outputs && i < g->outputs.count; i++)
+        free(method->outputs[i].data);
+}
+
+void pteron_session_release(pteron_session *session) {
+    if (!session) return;
+    pteron_model *model = session->model;
+    Gpu *gpu = model->device->gpu;
+    for (uint32_t i = 0; session->methods && i < model->program->pte.method_count; i++)
+        free_method(&session->methods[i], &model->methods[i].graph, gpu);
+    for (size_t i = 0; i < session->states.count; i++)
+        gpu_buffer_release(gpu, session->states.items[i]->buffer.handle);
+    workspace_free(&session->workspace);
+    arena_free(&session->arena);
+    free(session->conversion.data);
+    free(session);
+    pteron_model_release(model);
+}
+
+static bool reset_session(pteron_session *session, Error *error) {
+    TRY(api_require(session, "the session", error));
+    for (size_t i = 0; i < session->states.count; i++) {
+        SessionState *held = session->states.items[i];
+        TRY(gpu_buffer_clear(session->workspace.gpu, held->buffer.handle, error));
+        TRY(write_initial_value(session, held, error));
+    }
+    return true;
+}
+
+pteron_status pteron_session_reset(pteron_session *session, pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    return api_end(reset_session(session, error), error);
+}
+
+const pteron_run_report *pteron_session_last_run(const pteron_session *session) {
+    return session ? &session->report : NULL;
+}

@@ -172,6 +172,41 @@ PTERON_API pteron_status pteron_program_find_method(const pteron_program *progra
                                                     const pteron_method_info **out_method,
                                                     pteron_error *error);
 
+/* Certificates: the claim that one output of one method of one file can be skipped, with no effect
+ * on the other outputs or on state. A run proves the claim again before it relies on it. */
+
+typedef struct pteron_certificate pteron_certificate;
+
+typedef enum pteron_proof {
+    /* The method is one delegate call, and the output is a leaf. Skips the operator that makes it. */
+    PTERON_PROOF_STRICT = 0,
+    /* For any method. Skips all that no other output and no state depends on. */
+    PTERON_PROOF_LIVENESS,
+} pteron_proof;
+
+typedef struct pteron_certificate_info {
+    const char *method;
+    size_t output;
+    pteron_proof proof;
+    const char *flaw; /* why its text could not be understood; otherwise NULL */
+} pteron_certificate_info;
+
+/* Fails, with the reason, if the claim cannot be proven. A NULL method means "forward". */
+PTERON_API pteron_status pteron_program_certify(pteron_program *program, const char *method,
+                                                size_t output, pteron_proof proof,
+                                                pteron_certificate **out_certificate,
+                                                pteron_error *error);
+/* Malformed text still gives a certificate: one with a flaw, which no run acts on. */
+PTERON_API pteron_status pteron_certificate_parse(const char *text, size_t size,
+                                                  pteron_certificate **out_certificate,
+                                                  pteron_error *error);
+/* One line, with no newline, that lives as long as the certificate. This is what hashes the file. */
+PTERON_API pteron_status pteron_certificate_text(pteron_certificate *certificate,
+                                                 const char **out_text, pteron_error *error);
+PTERON_API const pteron_certificate_info *
+pteron_certificate_describe(const pteron_certificate *certificate);
+PTERON_API void pteron_certificate_release(pteron_certificate *certificate);
+
 /* Devices */
 
 typedef struct pteron_device pteron_device;
@@ -224,6 +259,8 @@ typedef struct pteron_model_options {
     /* Called as weights reach the GPU; last with done == total. */
     void (*on_progress)(void *context, uint64_t done, uint64_t total);
     void *context;
+    /* Holds the KV caches of fused attention operators in 16-bit floats. Sums stay in 32 bits. */
+    bool half_cache;
 } pteron_model_options;
 
 PTERON_API pteron_status pteron_model_load(pteron_device *device, pteron_program *program,
@@ -256,7 +293,18 @@ typedef struct pteron_run_options {
      * an adapter with timestamps. */
     void (*on_dispatch_time)(void *context, const pteron_dispatch_time *time);
     void *context;
+    /* Skips the output that this names, in place of any that the session's scope names. That
+     * output's pteron_tensor, and its buffer, are then left untouched. If the claim does not hold
+     * for this run, the run is a normal one, and the report gives the reason. */
+    pteron_certificate *discard;
 } pteron_run_options;
+
+/* Makes a certificate the default of the calling thread's runs on this session, until the matching
+ * pop. Scopes nest, and the inner replaces the outer; NULL opens one that skips nothing. */
+PTERON_API pteron_status pteron_session_push_discard(pteron_session *session,
+                                                     pteron_certificate *certificate,
+                                                     pteron_error *error);
+PTERON_API pteron_status pteron_session_pop_discard(pteron_session *session, pteron_error *error);
 
 /* Runs a method and waits for its results.
  *
@@ -285,6 +333,7 @@ typedef struct pteron_run_report {
     uint64_t peak_live_bytes;  /* the most bytes of activations that were needed at one time */
     bool suppressed;           /* whether an output was skipped */
     const char *reason;        /* why an output that was to be skipped was not; otherwise "" */
+    size_t suppressed_output;  /* which one was */
 } pteron_run_report;
 
 /* What the latest run did. The result lives as long as the session. */

@@ -248,6 +248,28 @@ static bool decode_instruction(Decoder *d, FlatTable table, const PteMethod *met
     return FAIL_DAMAGED(d->error, "an instruction refers to something that is not there");
 }
 
+static void mark_read(const PteMethod *method, Indices indices, bool *is_read) {
+    for (uint32_t i = 0; i < indices.count; i++)
+        if (indices.items[i] >= 0 && (uint32_t)indices.items[i] < method->values.count)
+            is_read[indices.items[i]] = true;
+}
+
+/* The exporter declares a dynamic integer input as None. Nothing reads one that really is None. */
+static bool find_integer_inputs(Decoder *d, PteMethod *method) {
+    FileValue *values = method->values.items;
+    bool *is_read = ARENA_NEW(d->arena, bool, method->values.count);
+    TRY(is_read);
+    for (uint32_t i = 0; i < method->instruction_count; i++)
+        mark_read(method, method->instructions[i].arguments, is_read);
+    for (uint32_t i = 0; i < method->values.count; i++)
+        if (values[i].kind == FILE_REFERENCES) mark_read(method, values[i].references, is_read);
+    for (uint32_t i = 0; i < method->inputs.count && method->values.count; i++) {
+        int32_t input = method->inputs.items[i];
+        if (values[input].kind == FILE_NONE && is_read[input]) values[input].kind = FILE_INT;
+    }
+    return true;
+}
+
 static bool decode_method(Decoder *d, FlatTable plan, PteMethod *method) {
     TRY(method->name = flat_string(plan, PLAN_NAME, d->arena));
     FlatVector values = flat_vector(plan, PLAN_VALUES, FLAT_REFERENCE);
@@ -274,7 +296,7 @@ static bool decode_method(Decoder *d, FlatTable plan, PteMethod *method) {
     for (uint32_t i = 0; i < code.count; i++)
         TRY(decode_instruction(d, flat_table_at(code, i), method, &callees,
                                &method->instructions[i]));
-    return true;
+    return find_integer_inputs(d, method);
 }
 
 static bool decode_methods(Decoder *d) {

@@ -83,3 +83,7 @@ Tiling choose_tiling(Product product, const GpuInfo *gpu, Tuning tuning) {
     }
     return best;
 }
+
+int tile_count(void) {
+    return (int)COUNT_OF(TILES);
+}

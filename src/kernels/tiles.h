@@ -34,3 +34,4 @@ static inline int tile_threads(const Tile *tile) {
 
 int tile_shared_quads(const Tile *tile);
 Tiling choose_tiling(Product product, const GpuInfo *gpu, Tuning tuning);
+int tile_count(void);

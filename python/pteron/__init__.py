@@ -4,6 +4,8 @@
 >>> (logits,) = model.run(image)
 """
 
+from ._certificate import Certificate
+from ._chat import Chat
 from ._device import Adapter, devices
 from ._errors import (
     ArgumentError,
@@ -16,24 +18,32 @@ from ._errors import (
     UnsupportedError,
 )
 from ._export import export
+from ._generator import GenerationReport, Generator, LanguageInfo
 from ._model import Model, RunReport, load
 from ._program import Method, Operator, Value
+from ._sampling import Sampling
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Adapter",
     "ArgumentError",
+    "Certificate",
+    "Chat",
     "DeviceError",
     "Error",
     "ExportError",
     "FileError",
     "FormatError",
+    "GenerationReport",
+    "Generator",
+    "LanguageInfo",
     "Method",
     "Model",
     "Operator",
     "OutOfMemoryError",
     "RunReport",
+    "Sampling",
     "UnsupportedError",
     "Value",
     "devices",

@@ -30,6 +30,7 @@ class Call:
             for index, value in enumerate(self._values)
         ]
         self._run = _capi.library().pteron_session_run
+        self._last_run = _capi.library().pteron_session_last_run
         self._options = _capi.RunOptions(method=info.name)
         self._outputs = (_capi.Tensor * len(self._values))()
         self._output_bytes = memoryview(self._outputs).cast("B") if self._values else bytearray()
@@ -37,11 +38,16 @@ class Call:
         self._error = _capi.Error()
 
     def __call__(
-        self, session: int, inputs: Sequence[Any], out: Sequence[Array | None] | None
+        self,
+        session: int,
+        inputs: Sequence[Any],
+        out: Sequence[Array | None] | None,
+        certificate: int | None,
     ) -> list[Any]:
         arrays = [x if is_plain(x) else plain_input(x, i) for i, x in enumerate(inputs)]
         targets = self._new_targets() if out is None else self._given_targets(out)
         self._output_bytes[:] = b"".join([ABSENT if t is None else pack(t) for t in targets])
+        self._options.discard = certificate
         if self._run(
             session,
             ctypes.addressof(self._options),
@@ -52,10 +58,20 @@ class Call:
             ctypes.addressof(self._error),
         ):
             raise self._error.exception()
+        skipped = None if certificate is None else self._skipped_output(session)
         return [
-            _python_value(value, result) if target is None else _live_part(target, result)
-            for value, result, target in zip(self._values, self._results, targets, strict=True)
+            None if index == skipped else self._output(index, target)
+            for index, target in enumerate(targets)
         ]
+
+    def _skipped_output(self, session: int) -> int | None:
+        report = self._last_run(session).contents
+        return report.suppressed_output if report.suppressed else None
+
+    def _output(self, index: int, target: Array | None) -> Any:
+        if target is None:
+            return _python_value(self._values[index], self._results[index])
+        return _live_part(target, self._results[index])
 
     def _new_targets(self) -> list[Array | None]:
         return [None if v is None else np.empty(v.shape, v.dtype) for v in self._known]

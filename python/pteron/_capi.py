@@ -1,8 +1,20 @@
-"""include/pteron.h, declared to ctypes."""
+"""include/pteron.h and pteron_generate.h, declared to ctypes."""
 
 import ctypes
 import functools
-from ctypes import POINTER, c_bool, c_char, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_bool,
+    c_char,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any
 
 from . import _errors
@@ -19,6 +31,8 @@ DTYPES = (
 )
 VALUE_KINDS = ("tensor", "number", "string", "none")
 ADAPTER_KINDS = ("discrete", "integrated", "other", "software")
+PROOFS = ("strict", "liveness")
+FINISHES = (None, "stop_token", "max_tokens", "context_full", "cancelled")
 
 _EXCEPTIONS: dict[int, type[_errors.Error]] = {
     1: _errors.ArgumentError,
@@ -41,7 +55,7 @@ class Tensor(ctypes.Structure):
     _fields_ = (
         ("dtype", c_int),
         ("rank", ctypes.c_uint32),
-        ("shape", ctypes.c_int64 * MAX_RANK),
+        ("shape", c_int64 * MAX_RANK),
         ("data", c_void_p),
         ("size", c_size_t),
     )
@@ -68,8 +82,38 @@ class DeviceOptions(Options):
     _fields_ = (("adapter", c_char_p), ("default_limits", c_bool))  # type: ignore[assignment]
 
 
+class ModelOptions(Options):
+    _fields_ = (  # type: ignore[assignment]
+        ("on_progress", c_void_p),
+        ("context", c_void_p),
+        ("half_cache", c_bool),
+    )
+
+
 class RunOptions(Options):
-    _fields_ = (("method", c_char_p),)  # type: ignore[assignment]
+    _fields_ = (  # type: ignore[assignment]
+        ("method", c_char_p),
+        ("on_dispatch_time", c_void_p),
+        ("context", c_void_p),
+        ("discard", c_void_p),
+    )
+
+
+class GeneratorOptions(Options):
+    _fields_ = (("keep_all_logits", c_bool),)  # type: ignore[assignment]
+
+
+class SamplingOptions(Options):
+    _fields_ = (  # type: ignore[assignment]
+        ("max_tokens", c_int64),
+        ("temperature", c_double),
+        ("top_k", c_int64),
+        ("top_p", c_double),
+        ("seed", c_uint64),
+        ("stop_tokens", POINTER(c_int32)),
+        ("stop_token_count", c_size_t),
+        ("ignore_stop_tokens", c_bool),
+    )
 
 
 class ValueInfo(ctypes.Structure):
@@ -77,7 +121,7 @@ class ValueInfo(ctypes.Structure):
         ("kind", c_int),
         ("dtype", c_int),
         ("rank", ctypes.c_uint32),
-        ("shape", ctypes.c_int64 * MAX_RANK),
+        ("shape", c_int64 * MAX_RANK),
         ("dynamic", c_bool),
     )
 
@@ -133,6 +177,41 @@ class RunReport(ctypes.Structure):
         ("peak_live_bytes", c_uint64),
         ("suppressed", c_bool),
         ("reason", c_char_p),
+        ("suppressed_output", c_size_t),
+    )
+
+
+class CertificateInfo(ctypes.Structure):
+    _fields_ = (("method", c_char_p), ("output", c_size_t), ("proof", c_int), ("flaw", c_char_p))
+
+
+class LanguageInfo(ctypes.Structure):
+    _fields_ = (
+        ("context_length", c_int64),
+        ("chunk_length", c_int64),
+        ("vocabulary_size", c_int64),
+        ("begin_token", c_int64),
+        ("stop_tokens", POINTER(c_int32)),
+        ("stop_token_count", c_size_t),
+    )
+
+
+class GenerationReport(ctypes.Structure):
+    _fields_ = (
+        ("finish", c_int),
+        ("stop_token", c_int32),
+        ("prompt_tokens", c_int64),
+        ("generated_tokens", c_int64),
+        ("history_tokens", c_int64),
+        ("prefill_seconds", c_double),
+        ("decode_seconds", c_double),
+        ("prefill_dispatches", c_uint64),
+        ("step_dispatches", c_uint64),
+        ("step_bytes_read_back", c_uint64),
+        ("step_allocations", c_uint64),
+        ("weight_bytes", c_uint64),
+        ("cache_bytes", c_uint64),
+        ("activation_bytes", c_uint64),
     )
 
 
@@ -149,11 +228,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pteron_program_warning": (c_char_p, _HANDLE),
     "pteron_program_method_count": (c_size_t, _HANDLE),
     "pteron_program_method": (POINTER(MethodInfo), _HANDLE, c_size_t),
+    "pteron_program_certify": (_STATUS, _HANDLE, c_char_p, c_size_t, c_int, _OUT_HANDLE, _ERROR),
+    "pteron_certificate_parse": (_STATUS, c_char_p, c_size_t, _OUT_HANDLE, _ERROR),
+    "pteron_certificate_text": (_STATUS, _HANDLE, POINTER(c_char_p), _ERROR),
+    "pteron_certificate_describe": (POINTER(CertificateInfo), _HANDLE),
+    "pteron_certificate_release": (None, _HANDLE),
     "pteron_list_adapters": (_STATUS, POINTER(AdapterInfo), c_size_t, POINTER(c_size_t), _ERROR),
     "pteron_device_open": (_STATUS, POINTER(DeviceOptions), _OUT_HANDLE, _ERROR),
     "pteron_device_release": (None, _HANDLE),
     "pteron_device_adapter": (POINTER(AdapterInfo), _HANDLE),
-    "pteron_model_load": (_STATUS, _HANDLE, _HANDLE, c_void_p, _OUT_HANDLE, _ERROR),
+    "pteron_model_load": (_STATUS, _HANDLE, _HANDLE, POINTER(ModelOptions), _OUT_HANDLE, _ERROR),
     "pteron_model_release": (None, _HANDLE),
     "pteron_session_create": (_STATUS, _HANDLE, _OUT_HANDLE, _ERROR),
     "pteron_session_release": (None, _HANDLE),
@@ -161,23 +245,55 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     # Its pointers are untyped because ctypes converts plain addresses fastest.
     "pteron_session_run": (_STATUS, _HANDLE, c_void_p, *(c_void_p, c_size_t) * 2, c_void_p),
     "pteron_session_last_run": (POINTER(RunReport), _HANDLE),
+    "pteron_generator_create": (_STATUS, _HANDLE, POINTER(GeneratorOptions), _OUT_HANDLE, _ERROR),
+    "pteron_generator_release": (None, _HANDLE),
+    "pteron_generator_reset": (_STATUS, _HANDLE, _ERROR),
+    "pteron_generator_info": (POINTER(LanguageInfo), _HANDLE),
+    "pteron_generator_report": (POINTER(GenerationReport), _HANDLE),
+    "pteron_generator_start": (
+        _STATUS,
+        _HANDLE,
+        POINTER(c_int32),
+        c_size_t,
+        POINTER(SamplingOptions),
+        _ERROR,
+    ),
+    "pteron_generator_next": (_STATUS, _HANDLE, POINTER(c_int32), _ERROR),
 }
 
 
+class Library:
+    """libpteron's functions, each given its signature when it is first asked for."""
+
+    def __init__(self) -> None:
+        path = library_path()
+        try:
+            self._loaded = ctypes.CDLL(str(path))
+        except OSError as error:
+            raise _unsound_library(error) from None
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _SIGNATURES:
+            raise AttributeError(name)
+        try:
+            function = self._loaded[name]
+        except AttributeError as error:
+            raise _unsound_library(error) from None
+        function.restype, *function.argtypes = _SIGNATURES[name]
+        setattr(self, name, function)
+        return function
+
+
+def _unsound_library(cause: Exception) -> _errors.FileError:
+    return _errors.FileError(
+        f"cannot load libpteron ({cause}); rebuild it, or point PTERON_LIBRARY at a sound copy"
+    )
+
+
 @functools.cache
-def library() -> ctypes.CDLL:
+def library() -> Library:
     """libpteron, loaded at first use so that exporting needs no build."""
-    path = library_path()
-    try:
-        loaded = ctypes.CDLL(str(path))
-        for name, (result, *parameters) in _SIGNATURES.items():
-            function = getattr(loaded, name)
-            function.restype, function.argtypes = result, parameters
-    except (OSError, AttributeError) as error:
-        raise _errors.FileError(
-            f"cannot load libpteron ({error}); rebuild it, or point PTERON_LIBRARY at a sound copy"
-        ) from None
-    return loaded
+    return Library()
 
 
 def call(function: Any, *arguments: Any) -> None:

@@ -1,14 +1,17 @@
 """Adapters, and the open devices that models share."""
 
 import collections
+import contextlib
 import ctypes
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from . import _capi
+from ._errors import DeviceError
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,22 @@ class Device:
         self.lock = threading.Lock()
         self.failed = False
         self._releases: collections.deque[Callable[[], object]] = collections.deque()
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """Holds the lock, and remembers a failure of the GPU."""
+        with self.lock:
+            try:
+                yield
+            except DeviceError:
+                self.failed = True
+                raise
+
+    def release_with(
+        self, owner: object, release: Any, handle: int, keeping: object
+    ) -> "weakref.finalize[..., object]":
+        """Releases a handle when its owner goes, and keeps what it was made from until then."""
+        return weakref.finalize(owner, self.release, lambda: (release(handle), keeping))
 
     def release(self, release: Callable[[], object]) -> None:
         """Calls `release` under the lock: now if it is free, or else along with a later one.

@@ -1,18 +1,23 @@
 """Loading and running."""
 
+import contextlib
 import dataclasses
+import threading
 import warnings
-import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Self
 
 from . import _capi
-from ._call import Call
-from ._device import Adapter, Device, shared_device
+from ._certificate import Certificate, Proof, certify
+from ._chat import Chat
+from ._device import Adapter, shared_device
 from ._errors import ArgumentError, DeviceError
+from ._generator import Generator
 from ._program import Method, Program, Source
 from ._tensors import Array
+from ._tokenizer import Tokenizer, TokenizerSource
+from ._weights import Weights
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +44,11 @@ class RunReport:
 
 
 def load(
-    source: Source, data: Source | Iterable[Source] = (), *, device: int | str | None = None
+    source: Source,
+    data: Source | Iterable[Source] = (),
+    *,
+    device: int | str | None = None,
+    half_cache: bool = False,
 ) -> "Model":
     """Reads a .pte file and puts its weights on a GPU.
 
@@ -48,38 +57,18 @@ def load(
         data: The .ptd files that hold external weights, each a path or bytes.
         device: An index into `devices()`, or part of an adapter's name. The default is
             $PTERON_DEVICE, or else the preferred adapter.
+        half_cache: Holds the KV caches of fused attention operators in 16-bit floats.
     """
     program = Program(source, data)  # First, so that a bad file is named even with no GPU.
     if program.warning:
         warnings.warn(program.warning, RuntimeWarning, stacklevel=2)
-    return Model(_Weights(program, shared_device(device)))
+    return Model(Weights(program, shared_device(device), half_cache=half_cache))
 
 
-class _Weights:
-    """A program on a device, released with the last of its sessions."""
+class _Scope(threading.local):
+    """The certificate that the calling thread's runs use."""
 
-    def __init__(self, program: Program, device: Device) -> None:
-        library = _capi.library()
-        self.program, self.device = program, device
-        self.calls = {name: Call(program, name) for name in program.methods}
-        with device.lock:
-            device.finish_releases()
-            try:
-                handle = _capi.create(
-                    library.pteron_model_load, device.handle, program.handle, None
-                )
-            except DeviceError:
-                device.failed = True
-                raise
-        self.handle = handle
-        _release_with(self, device, library.pteron_model_release, handle, keeping=program)
-
-
-def _release_with(
-    owner: object, device: Device, release: Any, handle: int, keeping: object
-) -> "weakref.finalize[..., object]":
-    """Releases a handle when its owner goes, and keeps what it was made from until then."""
-    return weakref.finalize(owner, device.release, lambda: (release(handle), keeping))
+    certificate: Certificate | None = None
 
 
 class Model:
@@ -88,15 +77,16 @@ class Model:
     Any thread can call it; calls that share a device take turns.
     """
 
-    def __init__(self, weights: _Weights) -> None:
+    def __init__(self, weights: Weights) -> None:
         library = _capi.library()
         self._device = weights.device
         self._methods = MappingProxyType(weights.program.methods)
-        with self._device.lock:
+        self._scope = _Scope()
+        with self._device.turn():
             self._session = _capi.create(library.pteron_session_create, weights.handle)
-        self._weights: _Weights | None = weights
-        self._release = _release_with(
-            self, self._device, library.pteron_session_release, self._session, keeping=weights
+        self._weights: Weights | None = weights
+        self._release = self._device.release_with(
+            self, library.pteron_session_release, self._session, keeping=weights
         )
 
     @property
@@ -122,16 +112,17 @@ class Model:
                 the result is filled from its start, and that part is returned.
 
         Returns:
-            An array for each tensor. A number, a string or None comes back as itself.
+            An array for each tensor. A number, a string or None comes back as itself. An output
+            that was skipped, under `discarding`, is None.
         """
+        certificate = self._scope.certificate
         with self._device.lock:
-            call = self._open_weights().calls.get(method)
-            if call is None:
-                raise ArgumentError(
-                    f"the program has no method {method!r}; choose from {', '.join(self._methods)}"
-                )
+            call = self._open_weights().call(method)
             try:
-                return call(self._session, inputs, out)
+                if certificate is None:
+                    return call(self._session, inputs, out, None)
+                with certificate._borrowed() as handle:
+                    return call(self._session, inputs, out, handle)
             except DeviceError:
                 self._device.failed = True
                 raise
@@ -146,18 +137,74 @@ class Model:
         fields["reason"] = _capi.text(fields["reason"])
         return RunReport(**fields)
 
+    def certify(self, output: int, proof: Proof = "strict", method: str = "forward") -> Certificate:
+        """Proves that an output can be skipped with no effect on the others, or on state.
+
+        Args:
+            output: The output's index.
+            proof: "strict" takes a leaf output of a method that is one delegate call, and skips
+                the operator that makes it. "liveness" takes any method, and skips all that only
+                this output needs.
+            method: The name of the method.
+
+        Raises:
+            Error: With the reason, if the claim cannot be proven.
+        """
+        return certify(self._open_weights(), method, output, proof)
+
+    @contextlib.contextmanager
+    def discarding(self, certificate: Certificate | None) -> Iterator[None]:
+        """Skips the certified output in this thread's runs of this model, within a `with` block.
+
+        Blocks nest, and the inner replaces the outer; with None, nothing is skipped. A run that the
+        certificate does not fit is a normal one, and `last_run.reason` says why.
+        """
+        if not isinstance(certificate, Certificate | None):
+            raise ArgumentError(
+                f"cannot discard with {type(certificate).__name__}; pass the result of "
+                "model.certify or of Certificate.load, or None"
+            )
+        outer, self._scope.certificate = self._scope.certificate, certificate
+        try:
+            yield
+        finally:
+            self._scope.certificate = outer
+
+    def generator(
+        self, tokenizer: "TokenizerSource | None" = None, *, keep_all_logits: bool = False
+    ) -> Generator:
+        """A text generator over this language model's weights, with a KV cache of its own.
+
+        Args:
+            tokenizer: The path of a tokenizer.json, or a `tokenizers.Tokenizer`. Without one, the
+                generator takes and gives token ids alone.
+            keep_all_logits: Computes the logits of every chunk of a prompt, though only the last
+                are needed.
+        """
+        opened = None if tokenizer is None else Tokenizer(tokenizer)
+        return Generator(self._open_weights(), opened, keep_all_logits=keep_all_logits)
+
+    def chat(self, tokenizer: TokenizerSource, *, system: str | None = None) -> Chat:
+        """A conversation with this language model, with a KV cache of its own.
+
+        Args:
+            tokenizer: As for `generator`. Its special tokens choose ChatML or Llama 3's form.
+            system: Instructions that open the conversation.
+        """
+        return Chat(self._open_weights(), Tokenizer(tokenizer), system)
+
     def session(self) -> "Model":
         """Another model over the same weights, with state of its own, as it was after loading."""
         return Model(self._open_weights())
 
     def reset(self) -> None:
         """Puts state, such as a KV cache, back as it was after loading."""
-        with self._device.lock:
+        with self._device.turn():
             self._open_weights()
             _capi.call(_capi.library().pteron_session_reset, self._session)
 
     def close(self) -> None:
-        """Frees the GPU memory now. Weights stay while another session uses them."""
+        """Frees the GPU memory now. Weights stay while a session or a generator uses them."""
         with self._device.lock:
             self._weights = None
             self._release()
@@ -173,7 +220,7 @@ class Model:
         place = "closed" if self._weights is None else f"on {self.device.name}"
         return f"<pteron.Model with {', '.join(self._methods)}, {place}>"
 
-    def _open_weights(self) -> _Weights:
+    def _open_weights(self) -> Weights:
         if self._weights is None:
             raise ArgumentError("the model is closed; load it again")
         return self._weights

@@ -1,0 +1,37 @@
+"""Checks on numbers that go to the library, since ctypes wraps those that do not fit."""
+
+import ctypes
+import numbers
+from collections.abc import Iterable
+
+from ._errors import ArgumentError
+
+
+def checked_integer(name: str, value: object, least: int = 0, bits: int = 63) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) < 1 << bits:
+        raise ArgumentError(
+            f"{name} is {value!r}; pass an integer that is at least {least} and below 2**{bits}"
+        )
+    return int(value)
+
+
+def checked_real(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real):
+        raise ArgumentError(f"{name} is {value!r}; pass a number")
+    return float(value)
+
+
+def token_array(name: str, ids: Iterable[int]) -> "ctypes.Array[ctypes.c_int32]":
+    """Token ids from a list, a NumPy array or a torch tensor."""
+    items = ids.tolist() if hasattr(ids, "tolist") else ids
+    if not isinstance(items, Iterable) or isinstance(items, str | bytes):
+        raise ArgumentError(f"{name} cannot be {type(ids).__name__}; pass a list of token ids")
+    tokens = list(items)
+    for token in tokens:
+        if not isinstance(token, int | numbers.Integral):
+            raise ArgumentError(
+                f"{name} holds a {type(token).__name__}; pass a flat list of token ids"
+            )
+        if not -(1 << 31) <= int(token) < 1 << 31:
+            raise ArgumentError(f"{name} holds token {token}, which is outside the vocabulary")
+    return (ctypes.c_int32 * len(tokens))(*tokens)

@@ -1,0 +1,176 @@
+"""Generation, token by token."""
+
+import contextlib
+import ctypes
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import Self, Unpack, overload
+
+from . import _capi
+from ._arguments import token_array
+from ._errors import ArgumentError
+from ._sampling import Sampling, c_options
+from ._tokenizer import Tokenizer
+from ._weights import Weights
+
+
+@dataclasses.dataclass(frozen=True)
+class LanguageInfo:
+    """What a language model's file says of it."""
+
+    context_length: int
+    """The most tokens that a history can hold."""
+    chunk_length: int
+    """The most that one run takes."""
+    vocabulary_size: int
+    begin_token: int | None
+    stop_tokens: tuple[int, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class GenerationReport:
+    """What the latest generation has done so far."""
+
+    finish: str | None
+    """Why it ended: "stop_token", "max_tokens" or "context_full". None until it has."""
+    stop_token: int | None
+    prompt_tokens: int
+    generated_tokens: int
+    """With the stop token, if there was one."""
+    history_tokens: int
+    prefill_seconds: float
+    """From the start until the first token was known."""
+    decode_seconds: float
+    """From then until the latest was."""
+    prefill_dispatches: int
+    step_dispatches: int
+    """Of the latest token, as are the next two."""
+    step_bytes_read_back: int
+    step_allocations: int
+    weight_bytes: int
+    cache_bytes: int
+    activation_bytes: int
+
+    @property
+    def prefill_rate(self) -> float:
+        """Tokens of the prompt a second, or 0 if none has been timed."""
+        return self.prompt_tokens / self.prefill_seconds if self.prefill_seconds else 0.0
+
+    @property
+    def decode_rate(self) -> float:
+        """Tokens a second after the first, or 0 if none has been timed."""
+        return (self.generated_tokens - 1) / self.decode_seconds if self.decode_seconds else 0.0
+
+
+class Generator:
+    """A KV cache, and the history that it holds: every prompt, and every token generated.
+
+    `Model.generator` makes these.
+    """
+
+    def __init__(
+        self, weights: Weights, tokenizer: Tokenizer | None, *, keep_all_logits: bool = False
+    ) -> None:
+        self._library = library = _capi.library()
+        self._device = weights.device
+        self._tokenizer = tokenizer
+        self._generation = 0
+        options = _capi.GeneratorOptions(keep_all_logits=keep_all_logits)
+        with self._device.turn():
+            self._handle = _capi.create(library.pteron_generator_create, weights.handle, options)
+            self._info = _describe(library.pteron_generator_info(self._handle).contents)
+        self._release = self._device.release_with(
+            self, library.pteron_generator_release, self._handle, keeping=weights
+        )
+        if tokenizer is not None:
+            tokenizer.require_fit(self._info.vocabulary_size)
+
+    @property
+    def info(self) -> LanguageInfo:
+        return self._info
+
+    @overload
+    def generate(self, prompt: str, **sampling: Unpack[Sampling]) -> Iterator[str]: ...
+    @overload
+    def generate(self, prompt: Iterable[int], **sampling: Unpack[Sampling]) -> Iterator[int]: ...
+    def generate(
+        self, prompt: str | Iterable[int], **sampling: Unpack[Sampling]
+    ) -> Iterator[str] | Iterator[int]:
+        """Appends a prompt to the history, and yields what follows: text for text, ids for ids.
+
+        A bad prompt or option raises here, and changes nothing. The iterator of an unfinished
+        generation ends where it is. A stop token joins the history, but is not yielded.
+        """
+        if not isinstance(prompt, str):
+            return self._start(prompt, sampling)
+        if self._tokenizer is None:
+            raise ArgumentError(
+                "text needs a tokenizer; pass one to model.generator, or pass token ids"
+            )
+        if not prompt:
+            raise ArgumentError("the prompt is empty; pass some text")
+        ids = self._tokenizer.encode_prompt(prompt, is_first=self.report.history_tokens == 0)
+        return self._tokenizer.stream(self._start(ids, sampling), after=ids)
+
+    @property
+    def report(self) -> GenerationReport:
+        with self._turn():
+            report = self._library.pteron_generator_report(self._handle).contents
+            fields = {f.name: getattr(report, f.name) for f in dataclasses.fields(GenerationReport)}
+        fields["finish"] = _capi.FINISHES[fields["finish"]]
+        fields["stop_token"] = _token_or_none(fields["stop_token"])
+        return GenerationReport(**fields)
+
+    def reset(self) -> None:
+        """Forgets the history."""
+        with self._turn():
+            self._generation += 1
+            _capi.call(self._library.pteron_generator_reset, self._handle)
+
+    def close(self) -> None:
+        """Frees the cache now."""
+        with self._device.lock:
+            self._release()
+            self._device.finish_releases()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _start(self, prompt: Iterable[int], sampling: Sampling) -> Iterator[int]:
+        ids, options = token_array("the prompt", prompt), c_options(sampling)
+        with self._turn():
+            _capi.call(self._library.pteron_generator_start, self._handle, ids, len(ids), options)
+            self._generation += 1
+            generation = self._generation
+        return iter(lambda: self._next(generation), -1)
+
+    def _next(self, generation: int) -> int:
+        token = ctypes.c_int32(-1)
+        with self._turn():
+            if generation == self._generation:
+                _capi.call(self._library.pteron_generator_next, self._handle, token)
+        return token.value
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._device.turn():
+            if not self._release.alive:
+                raise ArgumentError("the generator is closed; make another")
+            yield
+
+
+def _describe(info: _capi.LanguageInfo) -> LanguageInfo:
+    return LanguageInfo(
+        context_length=info.context_length,
+        chunk_length=info.chunk_length,
+        vocabulary_size=info.vocabulary_size,
+        begin_token=_token_or_none(info.begin_token),
+        stop_tokens=tuple(info.stop_tokens[: info.stop_token_count]),
+    )
+
+
+def _token_or_none(token: int) -> int | None:
+    return None if token < 0 else token

@@ -1,0 +1,97 @@
+"""Text to token ids and back, through Hugging Face's `tokenizers`, imported when it is needed."""
+
+import copy
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeAlias
+
+from ._errors import ArgumentError, FileError, FormatError, UnsupportedError
+
+if TYPE_CHECKING:
+    import tokenizers
+
+TokenizerSource: TypeAlias = "str | os.PathLike[str] | tokenizers.Tokenizer"
+
+# Models round their vocabulary up, for faster products, by less than this many tokens.
+MAX_PADDING = 1024
+
+
+class Tokenizer:
+    def __init__(self, source: TokenizerSource) -> None:
+        self._editable = _read(source)
+        self._editable.padding = self._editable.truncation = None
+        self._compiled = self._compile()
+
+    def require_fit(self, vocabulary_size: int) -> None:
+        size = self._compiled.get_vocab_size()
+        if not 0 <= vocabulary_size - size < MAX_PADDING:
+            raise ArgumentError(
+                f"the tokenizer has {size} tokens and the model {vocabulary_size}; "
+                "pass the tokenizer that came with the model"
+            )
+
+    def find(self, spelling: str) -> int | None:
+        return self._compiled.token_to_id(spelling)
+
+    def make_special(self, spellings: Sequence[str]) -> None:
+        """Keeps plain text from spelling these tokens, even if the file lets it."""
+        special = {token.content for token in self._compiled.added_tokens.values() if token.special}
+        if ordinary := [spelling for spelling in spellings if spelling not in special]:
+            self._editable.add_special_tokens(ordinary)
+            self._compiled = self._compile()
+
+    def encode_prompt(self, text: str, *, is_first: bool) -> list[int]:
+        """A special token's spelling is that token. A first prompt gets the opening tokens."""
+        return self._compiled.encode(_checked(text), add_special_tokens=is_first).ids
+
+    def encode_plain(self, text: str) -> list[int]:
+        """A special token's spelling is text like any other."""
+        return self._compiled.encode(
+            _checked(text), add_special_tokens=False, encode_special_tokens=True
+        ).ids
+
+    def stream(self, tokens: Iterable[int], after: Sequence[int] = ()) -> Iterator[str]:
+        """The text of tokens that follow `after`, in pieces that never split a character."""
+        stream = self._compiled.decode_stream(after, skip_special_tokens=True)
+        return filter(None, map(stream.step, tokens))
+
+    def _compile(self) -> "tokenizers.CompiledTokenizer":
+        try:
+            return self._editable.compile()
+        except ValueError as error:
+            raise UnsupportedError(
+                f"the tokenizer has a feature that the tokenizers package lacks: {error}"
+            ) from None
+
+
+def _read(source: TokenizerSource) -> "tokenizers.Tokenizer":
+    try:
+        from tokenizers import CompiledTokenizer, Tokenizer  # noqa: F401
+    except ImportError as error:
+        raise UnsupportedError(
+            f"text needs version 1 of the tokenizers package ({error}); "
+            "run: pip install 'pteron[text]'"
+        ) from error
+    if isinstance(source, Tokenizer):
+        return copy.copy(source)
+    if not isinstance(source, str | os.PathLike):
+        raise ArgumentError(
+            f"cannot use {type(source).__name__} as a tokenizer; "
+            "pass the path of a tokenizer.json, or a tokenizers.Tokenizer"
+        )
+    try:
+        return Tokenizer.from_file(source)
+    except OSError as error:
+        raise FileError(f"cannot read {source}: {error.strerror or error}") from None
+    except ValueError as error:
+        raise FormatError(f"{source} is not a tokenizer.json: {error}") from None
+
+
+def _checked(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ArgumentError(
+            f"the text has a lone surrogate at {error.start}; pass valid Unicode"
+        ) from None
+    return text

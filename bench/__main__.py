@@ -1,6 +1,7 @@
 """Times whole models on Pteron, and manages the zoo that holds them.
 
-    python -m bench                                     time every batch-1 export
+    python -m bench                                     time every batch-1 export, and the Llama
+    python -m bench --llama                             time the Llama alone
     python -m bench -m resnet50 vit_b_16 -f vulkan      time some
     python -m bench export                              fill the zoo, and run nothing
     python -m bench pack b1.tar.zst --variants b1       make an archive of part of it
@@ -15,11 +16,13 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pteron
-from bench import archive, export, table, zoo
-from bench.measure import Failure, measure
+from bench import archive, export, generation, table, zoo
+from bench.measure import Failure, Result, measure
 
 COMMANDS = ("time", "export", "pack", "unpack")
 
@@ -68,13 +71,13 @@ def _parser() -> argparse.ArgumentParser:
             help="any of %(choices)s",
         )  # fmt: skip
         command.add_argument("-f", "--flows", nargs="+", choices=zoo.FLOWS, default=zoo.FLOWS)
-    for command in (fill, pack):
-        command.add_argument("--variants", nargs="+", choices=zoo.VARIANTS, default=zoo.VARIANTS)
         command.add_argument(
             "--llama", action="store_true", help=f"{zoo.LLAMA} alone, or with the --models named"
         )
+    for command in (fill, pack):
+        command.add_argument("--variants", nargs="+", choices=zoo.VARIANTS, default=zoo.VARIANTS)
 
-    time.set_defaults(variants=["b1"], llama=False)
+    time.set_defaults(variants=["b1"])
     time.add_argument("--device", help="an adapter's index, or part of its name")
     time.add_argument("--seconds", type=float, default=1, help="of timed runs for each model")
     time.add_argument("--json", type=Path, default="build/bench.json", help="default: %(default)s")
@@ -96,33 +99,57 @@ def _export(options: argparse.Namespace) -> list[Path]:
 
 
 def _time(options: argparse.Namespace) -> int:
-    folders = _export(options)
-    print(table.header(), flush=True)
+    folders = [export.ensure(options.zoo, entry) for entry in _selection(options)]
+    llama = export.ensure_llama(options.zoo) if _wants_llama(options) else None
+    failures: dict[str, str] = {}
+
+    def attempt(name: str, run: Callable[[], Result]) -> Result | None:
+        try:
+            return run()
+        except Failure as error:
+            failures[name] = str(error)
+            print(f"bench: {name}: {error}", file=sys.stderr)
+            return None
 
     measurements = []
-    failures = {}
+    if folders:
+        print(table.header(), flush=True)
     for folder in folders:
-        try:
-            measurement = measure(folder, options.device, options.seconds)
-        except Failure as error:
-            failures[folder.name] = str(error)
-            print(f"bench: {folder.name}: {error}", file=sys.stderr)
-        else:
-            measurements.append(measurement)
-            print(table.row(measurement), flush=True)
-    if measurements:
-        adapter = measurements[0].adapter
+        if row := attempt(folder.name, partial(measure, folder, options.device, options.seconds)):
+            measurements.append(row)
+            print(table.row(row), flush=True)
+
+    generations = []
+    if llama:
+        run = partial(generation.measure, llama, options.device, options.seconds)
+        for name, half_cache in ((llama.name, False), (f"{llama.name} with half_cache", True)):
+            if column := attempt(name, partial(run, half_cache=half_cache)):
+                generations.append(column)
+    if generations:
+        print(f"\n{table.generation(generations)}")
+    if timed := measurements or generations:
+        adapter = timed[0].adapter
         print(f"\nOn {adapter.name} ({adapter.kind}, {adapter.backend}, {adapter.driver}).")
 
     results = {
         "pteron": pteron.__version__,
         "limits": os.environ.get("PTERON_LIMITS"),
         "measurements": [dataclasses.asdict(measurement) for measurement in measurements],
+        "generation": [dataclasses.asdict(column) for column in generations],
         "failures": failures,
     }
     options.json.parent.mkdir(parents=True, exist_ok=True)
     options.json.write_text(json.dumps(results, indent=2) + "\n")
     return 1 if failures else 0
+
+
+def _wants_llama(options: argparse.Namespace) -> bool:
+    if options.llama or options.models:
+        return bool(options.llama)
+    if all(adapter.kind == "software" for adapter in pteron.devices()):
+        print(f"bench: with no GPU, {zoo.LLAMA} takes hours; --llama runs it", file=sys.stderr)
+        return False
+    return True
 
 
 if __name__ == "__main__":

@@ -12,14 +12,15 @@ from bench import zoo
 
 def ensure(root: Path, entry: zoo.Entry) -> Path:
     """The entry's folder, exported first if the zoo lacks it."""
-    return _ensure_folder(root / entry.name, lambda folder: _export_vision(entry, folder))
+    return ensure_folder(root / entry.name, lambda folder: _export_vision(entry, folder))
 
 
 def ensure_llama(root: Path) -> Path:
-    return _ensure_folder(root / zoo.LLAMA, _export_llama)
+    return ensure_folder(root / zoo.LLAMA, _export_llama)
 
 
-def _ensure_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
+def ensure_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
+    """The folder, filled first if it does not exist."""
     if folder.exists():
         return folder
     print(f"exporting {folder.name}", file=sys.stderr, flush=True)

@@ -8,11 +8,14 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pteron
 from bench import zoo
 
 MIN_TIMED_RUNS = 5
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,14 @@ def measure(folder: Path, device: str | None, seconds: float) -> Measurement:
     Each entry gets a new process, so that none finds its pipelines compiled by the one before. The
     time to load therefore includes opening the device.
     """
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    return in_new_process(_measure_here, folder, device, seconds)
+
+
+def in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
+    # Unlike a spawned process, a fork server's child does not inherit our peak of memory.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
         try:
-            return process.submit(_measure_here, folder, device, seconds).result()
+            return process.submit(function, *arguments).result()
         except BrokenProcessPool:
             raise Failure("the process crashed") from None
         except pteron.Error as error:
@@ -61,13 +69,13 @@ def _measure_here(folder: Path, device: str | None, seconds: float) -> Measureme
         loaded = time.perf_counter()
         first_outputs = model.run(*inputs)
         answered = time.perf_counter()
-        _check(first_outputs, cases[0])
+        check(first_outputs, cases[0])
 
         _sample_ms(lambda: model.run(*inputs), seconds / 4, min_runs=1)
         times = _sample_ms(lambda: model.run(*inputs), seconds, MIN_TIMED_RUNS)
         report, adapter = model.last_run, model.device
         # The warm path is the one that was timed, so it is checked too, on every input.
-        error = max(_check(model.run(*case.inputs), case) for case in cases)
+        error = max(check(model.run(*case.inputs), case) for case in cases)
 
     deciles = statistics.quantiles(times, n=10, method="inclusive")
     return Measurement(
@@ -88,15 +96,16 @@ def _measure_here(folder: Path, device: str | None, seconds: float) -> Measureme
     )
 
 
-def _check(outputs: list[zoo.Array], case: zoo.Case) -> float:
+def check(outputs: list[zoo.Array], case: zoo.Case, tolerance: float = zoo.TOLERANCE) -> float:
+    """Returns the error against PyTorch, or raises Failure if it is too large."""
     try:
         error = zoo.relative_error(outputs, case.outputs)
     except ValueError as mismatch:
         raise Failure(str(mismatch)) from None
-    if not error <= zoo.TOLERANCE:
+    if not error <= tolerance:
         raise Failure(
             f"it differs from PyTorch by {error:.2g} of the largest output; "
-            f"{zoo.TOLERANCE:g} is allowed"
+            f"{tolerance:g} is allowed"
         )
     return error
 

@@ -1,0 +1,147 @@
+"""Times the zoo's Llama through the generator, by the wall clock, after checking its logits."""
+
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import pteron
+from bench import zoo
+from bench.measure import check, in_new_process
+
+DECODE_POSITIONS = (128, 1968)
+DECODE_STEPS = 64
+PROMPT_LENGTHS = (512, 437)  # a whole chunk, and one that fills no tile evenly
+MIN_TIMED_RUNS = 3
+HALF_CACHE_TOLERANCE = 1e-2
+
+# Loading it opens the device, whose own memory is not the Llama's doing.
+SMALL_MODEL = Path(__file__).resolve().parents[1] / "examples" / "fashion" / "model.pte"
+
+
+@dataclass(frozen=True)
+class Generation:
+    half_cache: bool
+    adapter: pteron.Adapter
+    error: float
+    decode_rates: dict[int, float]
+    """Tokens a second, by the position at which decoding starts."""
+    prefill_rates: dict[int, float]
+    """Tokens a second, by the prompt's length."""
+    long_prompt: int
+    long_prefill_ms: float
+    long_prefill_with_all_logits_ms: float
+    step_dispatches: int
+    step_bytes_read_back: int
+    step_allocations: int
+    weight_bytes: int
+    cache_bytes: int
+    activation_bytes: int
+    load_ms: float
+    load_host_bytes: int
+    """The most that loading added to the process's resident memory."""
+
+    @property
+    def memory_ratio(self) -> float:
+        """GPU memory in all, over that of the weights and the cache."""
+        return 1 + self.activation_bytes / (self.weight_bytes + self.cache_bytes)
+
+
+def measure(folder: Path, device: str | None, seconds: float, *, half_cache: bool) -> Generation:
+    """Each figure is a median over about a quarter of `seconds`, after one run to warm up."""
+    return in_new_process(_measure_here, folder, device, seconds / 4, half_cache)
+
+
+def _measure_here(folder: Path, device: str | None, seconds: float, half_cache: bool) -> Generation:
+    pteron.load(SMALL_MODEL, device=device).close()
+    resident = _resident_bytes()
+    start = time.perf_counter()
+    model = pteron.load(folder / "model.pte", device=device, half_cache=half_cache)
+    load_ms = (time.perf_counter() - start) * 1e3
+    load_host_bytes = _peak_resident_bytes() - resident
+
+    tolerance = HALF_CACHE_TOLERANCE if half_cache else zoo.TOLERANCE
+    error = max(check(model.run(*case.inputs), case, tolerance) for case in zoo.read_cases(folder))
+
+    def median(run: Callable[[pteron.Generator, int], float], length: int) -> float:
+        return _median(lambda: run(generator, length), seconds)
+
+    with model.generator(keep_all_logits=True) as generator:
+        long_prompt = generator.info.context_length - 1
+        with_all_logits = median(_prefill_seconds, long_prompt)
+    with model.generator() as generator:
+        long_prefill = median(_prefill_seconds, long_prompt)
+        prefill_rates = {n: n / median(_prefill_seconds, n) for n in PROMPT_LENGTHS}
+        decode_rates = {n: DECODE_STEPS / median(_decode_seconds, n) for n in DECODE_POSITIONS}
+        report = generator.report
+
+    return Generation(
+        half_cache=half_cache,
+        adapter=model.device,
+        error=error,
+        decode_rates=decode_rates,
+        prefill_rates=prefill_rates,
+        long_prompt=long_prompt,
+        long_prefill_ms=long_prefill * 1e3,
+        long_prefill_with_all_logits_ms=with_all_logits * 1e3,
+        step_dispatches=report.step_dispatches,
+        step_bytes_read_back=report.step_bytes_read_back,
+        step_allocations=report.step_allocations,
+        weight_bytes=report.weight_bytes,
+        cache_bytes=report.cache_bytes,
+        activation_bytes=report.activation_bytes,
+        load_ms=load_ms,
+        load_host_bytes=load_host_bytes,
+    )
+
+
+def _prefill_seconds(generator: pteron.Generator, length: int) -> float:
+    """From handing over a prompt until its first token is known."""
+    prompt = _fresh_prompt(generator, length)
+    start = time.perf_counter()
+    next(_generate(generator, prompt, 1))
+    return time.perf_counter() - start
+
+
+def _decode_seconds(generator: pteron.Generator, position: int) -> float:
+    """From the first token after a prompt until DECODE_STEPS more are known."""
+    tokens = _generate(generator, _fresh_prompt(generator, position), 1 + DECODE_STEPS)
+    times = [time.perf_counter() for _ in tokens]
+    return times[DECODE_STEPS] - times[0]
+
+
+def _fresh_prompt(generator: pteron.Generator, length: int) -> list[int]:
+    generator.reset()
+    ids = np.random.default_rng(0).integers(generator.info.vocabulary_size, size=length)
+    return list(map(int, ids))
+
+
+def _generate(generator: pteron.Generator, prompt: list[int], count: int) -> Iterator[int]:
+    return generator.generate(prompt, max_tokens=count, ignore_stop_tokens=True)
+
+
+def _median(run: Callable[[], float], seconds: float) -> float:
+    run()
+    samples: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline or len(samples) < MIN_TIMED_RUNS:
+        samples.append(run())
+    return statistics.median(samples)
+
+
+def _resident_bytes() -> int:
+    """Only Linux tells the present size; elsewhere the peak so far stands in."""
+    statm = Path("/proc/self/statm")
+    if not statm.exists():
+        return _peak_resident_bytes()
+    return int(statm.read_text().split()[1]) * resource.getpagesize()
+
+
+def _peak_resident_bytes() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit

@@ -1,0 +1,19 @@
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+add_library(pteron_test_support OBJECT support.c rig.c)
+target_include_directories(pteron_test_support SYSTEM PUBLIC "${CMOCKA_INCLUDE_DIR}")
+target_compile_definitions(pteron_test_support PUBLIC
+    FASHION="${PROJECT_SOURCE_DIR}/examples/fashion/")
+target_link_libraries(pteron_test_support PUBLIC pteron_core pteron_warnings "${CMOCKA_LIBRARY}")
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source IN LISTS tests)
+    cmake_path(GET source STEM name)
+    add_executable(${name} "${source}")
+    target_link_libraries(${name} PRIVATE pteron_test_support pteron_core)
+    # The core looks for the WebGPU library beside the binary that holds it.
+    set_target_properties(${name} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}" ENABLE_EXPORTS ON)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()

@@ -1,0 +1,42 @@
+/* A graph that a test builds by hand, and runs on the adapter as a model's method is run. */
+#pragma once
+
+#include "graph/build.h"
+#include "runtime/objects.h"
+#include "support.h"
+
+typedef struct Rig {
+    Graph *g;
+    Error error;
+    pteron_program program;
+    pteron_method_info info;
+    pteron_model model;
+    Method method;
+    pteron_session *session;
+} Rig;
+
+/* Setups for a group of tests, whose state is then a device. With no adapter, they fail. */
+int open_device(void **state);
+int open_device_at_default_limits(void **state);
+int close_device(void **state);
+
+/* `state` is a test's. The rig must not move. */
+void rig_begin(Rig *rig, void **state);
+/* A float input, with these bounds on its sizes. */
+Node *rig_input(Rig *rig, const int64_t *bounds, int rank);
+/* A float input of exactly these sizes. */
+Node *rig_fixed_input(Rig *rig, const int64_t *sizes, int rank);
+/* Ends the graph with its one output, and gives it a new session. */
+void rig_compile(Rig *rig, Node *output);
+void rig_end(Rig *rig);
+
+/* These live as long as the rig. Elements are whole numbers, so sums of products are exact. */
+pteron_tensor rig_random(Rig *rig, const int64_t *sizes, int rank);
+pteron_tensor rig_zeros(Rig *rig, const int64_t *sizes, int rank);
+
+/* Whether a run gives `expected`. If it does not, this prints the first difference. */
+bool rig_gives(Rig *rig, const pteron_tensor *inputs, pteron_tensor expected, double tolerance);
+
+static inline float *floats(pteron_tensor tensor) {
+    return tensor.data;
+}

@@ -55,6 +55,7 @@ install(TARGETS pteron LIBRARY DESTINATION lib)
 install(FILES "${CMAKE_BINARY_DIR}/${webgpu_file_name}" DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)
 
+add_subdirectory(tokenizer)
 add_subdirectory(cli)
 if(PTERON_TESTS)
     enable_testing()

@@ -19,16 +19,17 @@ RUN_PYTHON = PYTHONPATH="$(CURDIR)/python" $(WITH_ADAPTER) $(BIN)/python
 PYTEST = $(RUN_PYTHON) -m pytest --log-level=WARNING
 IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
 
-C_FILES = $(sort $(shell find include src cli examples tests -name '*.[ch]'))
+C_FILES = $(sort $(shell find include src tokenizer cli examples tests -name '*.[ch]'))
 
-.PHONY: all demo demo-resnet50 test test-c test-python test-cli test-install conformance bench \
-	lint lint-c lint-python format clean
+.PHONY: all demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
+	conformance bench lint lint-c lint-python format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
 all: $(VENV)/.has-build
 	@scripts/install-system compiler
 	@scripts/install-system stb || echo "Until then, build/pteron does not read pictures." >&2
+	@scripts/install-system tokenizer || echo "Until then, build/pteron does not generate text." >&2
 	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release
 	$(call COMPILE,build)
 
@@ -39,7 +40,7 @@ demo: all
 demo-resnet50: all $(VENV)/.has-examples
 	$(RUN_PYTHON) examples/resnet50/classify.py $(ARGS)
 
-test: test-c test-python test-cli test-install
+test: test-c test-python test-tokenizer test-cli test-install
 
 test-c: all
 	@scripts/install-system cmocka
@@ -48,14 +49,14 @@ test-c: all
 	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/sanitize --parallel $(JOBS) \
 		--output-on-failure --no-tests=error
 
-test-python test-cli: test-%: all $(VENV)/.has-test
+test-python test-tokenizer test-cli: test-%: all $(VENV)/.has-test
 	$(PYTEST) $(IN_PARALLEL) tests/$* $(ARGS)
 
 test-install: all
 	$(WITH_ADAPTER) scripts/check-install $(BIN)/python
 
 conformance: all $(VENV)/.has-test
-	$(PYTEST) tests/conformance $(ARGS)
+	$(PYTEST) tests/conformance tests/tokenizer/published.py $(ARGS)
 
 bench: all $(VENV)/.has-test
 	$(RUN_PYTHON) -m bench $(ARGS)
@@ -63,12 +64,12 @@ bench: all $(VENV)/.has-test
 lint: lint-c lint-python
 
 lint-c: $(VENV)/.has-build $(VENV)/.has-lint
-	@scripts/install-system compiler stb cmocka
+	@scripts/install-system compiler stb tokenizer cmocka
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python scripts/check_includes.py
 	$(CONFIGURE) -B build/lint -DCMAKE_BUILD_TYPE=Release -DPTERON_WERROR=ON -DPTERON_TESTS=ON
 	$(call COMPILE,build/lint)
-	find src cli examples tests -name '*.c' | xargs -n 1 -P $(JOBS) \
+	find src tokenizer cli examples tests -name '*.c' | xargs -n 1 -P $(JOBS) \
 		$(BIN)/clang-tidy --quiet -p build/lint --extra-arg-before=-I"$(CURDIR)/include"
 
 # mypy reads the types of the packages that the benchmarks and examples import.

@@ -38,11 +38,14 @@ def fault_in_library(folder: str, source: Path, header: Path) -> str | None:
 
 
 def fault_in_front_end(root: Path, source: Path, header: Path, quoted: bool) -> str | None:
+    top = source.parent.name
+    if top == "tokenizer" and header.parts[0] == "base":
+        return None
     places = (source.parent, root / "include")
     allowed = ".." not in header.parts and any((place / header).is_file() for place in places)
     internal = header.parts[0] in MAY_INCLUDE or header.name in WEBGPU_HEADERS
     if internal or (quoted and not allowed):
-        return "cli/ may include only its own headers and those of include/"
+        return f"{top}/ may include only its own headers and those of include/"
     return None
 
 
@@ -54,7 +57,8 @@ def includes(source: Path) -> Iterator[tuple[int, Path, bool]]:
 
 
 def faults(root: Path) -> Iterator[str]:
-    for source in sorted([*root.glob("src/**/*.[ch]"), *root.glob("cli/**/*.[ch]")]):
+    patterns = ("src/**/*.[ch]", "tokenizer/*.[ch]", "cli/*.[ch]")
+    for source in sorted(source for pattern in patterns for source in root.glob(pattern)):
         name = source.relative_to(root)
         top, folder = name.parts[:2]
         if top == "src" and folder not in MAY_INCLUDE:

@@ -1,0 +1,137 @@
+/* Sends a text down the steps, depth first, so that its words reach BPE in order. */
+#include <stdlib.h>
+
+#include "call.h"
+#include "tokenizer.h"
+#include "utf8.h"
+
+typedef struct Encoder {
+    const pteron_tokenizer *tokenizer;
+    pteron_encode_options options;
+    Searcher searcher;
+    BpeScratch scratch;
+    pteron_tokens *tokens;
+} Encoder;
+
+static bool encode_piece(Encoder *encoder, const Step *step, Piece piece);
+
+static Piece part_of(Piece piece, size_t start, size_t end) {
+    return (Piece){span_slice(piece.text, start, end), piece.starts_input && start == 0};
+}
+
+static bool encode_rewritten(Encoder *encoder, const Step *step, Piece piece) {
+    Text text = {0};
+    bool ok = step_rewrite(step, piece, &encoder->searcher, &text) &&
+              encode_piece(encoder, step + 1, (Piece){span_of_text(&text), piece.starts_input});
+    text_free(&text);
+    return ok;
+}
+
+static bool encode_around_added(Encoder *encoder, const Step *step, Piece piece) {
+    AddedMatch match;
+    for (size_t at = 0; at < piece.text.size; at = match.end) {
+        match = added_find(step->added, piece.text, at, encoder->options.parse_special);
+        TRY(encode_piece(encoder, step + 1, part_of(piece, at, match.start)));
+        if (match.token) TRY(tokens_append(encoder->tokens, match.token->id));
+    }
+    return true;
+}
+
+/* A split sees a piece as a row of stretches, each a match or a gap, and gathers them in parts. */
+typedef struct Split {
+    const Step *step;
+    Piece piece;
+    size_t part_start;
+    bool after_match;
+} Split;
+
+static bool joins_previous(SplitRule rule, bool after_match, bool is_match) {
+    switch (rule) {
+    case SPLIT_MERGED_WITH_PREVIOUS: return !after_match && is_match;
+    case SPLIT_MERGED_WITH_NEXT: return after_match && !is_match;
+    case SPLIT_CONTIGUOUS: return after_match == is_match;
+    default: return false;
+    }
+}
+
+static bool end_part(Encoder *encoder, Split *split, size_t end) {
+    Piece part = part_of(split->piece, split->part_start, end);
+    split->part_start = end;
+    bool removed = split->step->split == SPLIT_REMOVED && split->after_match;
+    return removed || encode_piece(encoder, split->step + 1, part);
+}
+
+static bool begin_stretch(Encoder *encoder, Split *split, size_t start, bool found) {
+    bool is_match = found != split->step->inverted;
+    if (!joins_previous(split->step->split, split->after_match, is_match))
+        TRY(end_part(encoder, split, start));
+    split->after_match = is_match;
+    return true;
+}
+
+static bool encode_split(Encoder *encoder, const Step *step, Piece piece) {
+    Split split = {.step = step, .piece = piece};
+    Match match;
+    for (size_t at = 0; at < piece.text.size; at = match.end) {
+        TRY(pattern_find(step->pattern, piece.text, at, &encoder->searcher, &match));
+        if (match.start > at) TRY(begin_stretch(encoder, &split, at, false));
+        if (match.found) TRY(begin_stretch(encoder, &split, match.start, true));
+    }
+    return end_part(encoder, &split, piece.text.size);
+}
+
+static bool encode_piece(Encoder *encoder, const Step *step, Piece piece) {
+    const pteron_tokenizer *tokenizer = encoder->tokenizer;
+    if (!piece.text.size) return true;
+    if (step == tokenizer->steps.items + tokenizer->steps.count)
+        return bpe_encode(&tokenizer->bpe, piece.text, &encoder->scratch, encoder->tokens);
+    switch (step->kind) {
+    case STEP_ADDED_TOKENS: return encode_around_added(encoder, step, piece);
+    case STEP_SPLIT: return encode_split(encoder, step, piece);
+    default: return encode_rewritten(encoder, step, piece);
+    }
+}
+
+static bool append_all(pteron_tokens *tokens, const int32_t *ids, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        TRY(tokens_append(tokens, ids[i]));
+    return true;
+}
+
+static bool encode_text(Encoder *encoder, Span text, Error *error) {
+    size_t sound = well_formed_size(text);
+    if (sound < text.size)
+        return FAIL(error, ARGUMENT, "the text is not UTF-8 at byte %zu (0x%02x); convert it",
+                    sound, (uint8_t)text.chars[sound]);
+
+    const pteron_tokenizer_info *info = &encoder->tokenizer->info;
+    const pteron_encode_options *options = &encoder->options;
+    if (options->add_begin_tokens)
+        TRY(append_all(encoder->tokens, info->begin_tokens, info->begin_token_count));
+    TRY(encode_piece(encoder, encoder->tokenizer->steps.items, (Piece){text, !options->continues}));
+    return !options->add_end_tokens ||
+           append_all(encoder->tokens, info->end_tokens, info->end_token_count);
+}
+
+pteron_status pteron_tokenizer_encode(const pteron_tokenizer *tokenizer, const char *text,
+                                      size_t size, const pteron_encode_options *options,
+                                      pteron_tokens *tokens, pteron_error *error) {
+    Error fallback;
+    error = call_begin(error, &fallback);
+    if (!call_require(tokenizer && (text || !size) && tokens, error)) return error->status;
+
+    Encoder encoder = {.tokenizer = tokenizer, .searcher.error = error, .tokens = tokens};
+    size_t count_before = tokens->count;
+    bool ok = call_options(&encoder.options, sizeof encoder.options, options, error) &&
+              encode_text(&encoder, (Span){text, size}, error);
+    if (!ok) tokens->count = count_before;
+    searcher_free(&encoder.searcher);
+    bpe_scratch_free(&encoder.scratch);
+    return call_end(ok, error);
+}
+
+void pteron_tokens_release(pteron_tokens *tokens) {
+    if (!tokens) return;
+    free(tokens->ids);
+    *tokens = (pteron_tokens){0};
+}

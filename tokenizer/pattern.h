@@ -1,0 +1,37 @@
+/* Strings and regular expressions to search for, on PCRE2. */
+#pragma once
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "span.h"
+
+typedef pcre2_code Pattern;
+
+typedef enum PatternSyntax {
+    PATTERN_LITERAL,
+    PATTERN_REGEX,      /* ^ and $ match at the ends of the text */
+    PATTERN_LINE_REGEX, /* and at those of each line */
+} PatternSyntax;
+
+/* Refuses an expression that PCRE2 would read differently from the engines of other tokenizers. */
+bool pattern_compile(Span source, PatternSyntax syntax, Pattern **out_pattern, Error *error);
+void pattern_free(Pattern *pattern);
+
+/* Memory that is reused from search to search. It starts zeroed but for `error`. */
+typedef struct Searcher {
+    pcre2_match_data *data;
+    Error *error;
+} Searcher;
+
+void searcher_free(Searcher *searcher);
+
+typedef struct Match {
+    bool found;
+    size_t start; /* both are the text's size if nothing is found */
+    size_t end;
+} Match;
+
+/* Finds the first match that ends after `from`. The text is well formed. */
+bool pattern_find(const Pattern *pattern, Span text, size_t from, Searcher *searcher,
+                  Match *out_match);

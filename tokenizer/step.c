@@ -1,0 +1,79 @@
+#include "step.h"
+
+#include <stdlib.h>
+#include <utf8proc.h>
+
+bool steps_add(Arena *arena, Steps *steps, Step step, Error *error) {
+    if (steps->count == MAX_STEPS)
+        return FAIL(error, UNSUPPORTED, "it has more than %d steps, the most that Pteron takes",
+                    MAX_STEPS);
+    TRY(span_keep(arena, &step.text));
+    steps->items[steps->count++] = step;
+    return true;
+}
+
+bool steps_add_search(Arena *arena, Steps *steps, Step step, Span source, PatternSyntax syntax,
+                      Error *error) {
+    return steps_add(arena, steps, step, error) &&
+           pattern_compile(source, syntax, &steps->items[steps->count - 1].pattern, error);
+}
+
+void steps_free(Steps *steps) {
+    for (size_t i = 0; i < steps->count; i++)
+        pattern_free(steps->items[i].pattern);
+    steps->count = 0;
+}
+
+static bool normalize(const Step *step, Span text, Text *out_text) {
+    int form = (step->composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
+               (step->compatible ? UTF8PROC_COMPAT : 0) | UTF8PROC_STABLE;
+    utf8proc_uint8_t *normal;
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): the enum is a set of flags */
+    utf8proc_option_t options = (utf8proc_option_t)form;
+    utf8proc_ssize_t size = utf8proc_map((const utf8proc_uint8_t *)text.chars,
+                                         (utf8proc_ssize_t)text.size, &normal, options);
+    TRY(size >= 0);
+    text_append(out_text, (const char *)normal, (size_t)size);
+    free(normal);
+    return true;
+}
+
+static bool prepend(const Step *step, Piece piece, Text *out_text) {
+    bool applies = step->prepend != PREPEND_IF_MISSING_AT_START || piece.starts_input;
+    bool needed = step->prepend == PREPEND_ALWAYS || !span_starts_with(piece.text, step->text);
+    if (applies && needed) text_append_span(out_text, step->text);
+    text_append_span(out_text, piece.text);
+    return true;
+}
+
+static bool replace(const Step *step, Span text, Searcher *searcher, Text *out_text) {
+    Match match;
+    for (size_t at = 0; at < text.size; at = match.end) {
+        TRY(pattern_find(step->pattern, text, at, searcher, &match));
+        text_append_span(out_text, span_slice(text, at, match.start));
+        if (match.found) text_append_span(out_text, step->text);
+    }
+    return true;
+}
+
+bool step_rewrite(const Step *step, Piece piece, Searcher *searcher, Text *out_text) {
+    bool ok = step->kind == STEP_NORMALIZE ? normalize(step, piece.text, out_text)
+              : step->kind == STEP_PREPEND ? prepend(step, piece, out_text)
+                                           : replace(step, piece.text, searcher, out_text);
+    return ok && !out_text->failed;
+}
+
+bool steps_rewrite(Arena *arena, const Step *steps, size_t count, Searcher *searcher, Span *span) {
+    Text current = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < count && span->size; i++) {
+        Text next = {0};
+        ok = step_rewrite(&steps[i], (Piece){*span, true}, searcher, &next);
+        text_free(&current);
+        current = next;
+        *span = span_of_text(&current);
+    }
+    ok = ok && span_keep(arena, span);
+    text_free(&current);
+    return ok;
+}

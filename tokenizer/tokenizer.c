@@ -1,0 +1,117 @@
+#include "tokenizer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "call.h"
+
+/* Eight times the largest in use. It stops a model that is given by mistake from filling memory. */
+enum { MAX_FILE_MEBIBYTES = 256 };
+
+static bool read_stream(FILE *stream, Text *out_file, Error *error) {
+    char block[16384];
+    while (!feof(stream)) {
+        size_t size = fread(block, 1, sizeof block, stream);
+        if (ferror(stream)) return FAIL(error, IO, "it cannot be read: %s", strerror(errno));
+        text_append(out_file, block, size);
+        TRY(!out_file->failed);
+        if (out_file->length >> 20 >= MAX_FILE_MEBIBYTES)
+            return FAIL(error, FORMAT, "it is too large for a tokenizer; give a tokenizer.json");
+    }
+    return true;
+}
+
+static bool read_file(const char *path, Text *out_file, Error *error) {
+    FILE *stream = fopen(path, "rb");
+    if (!stream) return FAIL(error, IO, "it cannot be read: %s", strerror(errno));
+    bool ok = read_stream(stream, out_file, error);
+    fclose(stream);
+    return ok;
+}
+
+static bool looks_like_json(Span file) {
+    size_t at = 0;
+    while (at < file.size && file.chars[at] && strchr(" \t\r\n", file.chars[at]))
+        at++;
+    return at < file.size && file.chars[at] == '{';
+}
+
+/* A protocol buffer whose first field, a piece, starts with its own first field. */
+static bool looks_like_sentencepiece(Span file) {
+    return file.size > 2 && file.chars[0] == 0x0a && file.chars[2] == 0x0a;
+}
+
+static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error) {
+    Span byte_order_mark = span_of("\xef\xbb\xbf");
+    if (span_starts_with(file, byte_order_mark)) file = span_from(file, byte_order_mark.size);
+
+    if (looks_like_json(file)) return tokenizer_read_json(tokenizer, file, error);
+    if (looks_like_tiktoken(file)) return tokenizer_read_tiktoken(tokenizer, file, error);
+    if (looks_like_sentencepiece(file))
+        return FAIL(error, UNSUPPORTED,
+                    "it is a SentencePiece model, which Pteron does not read; give the "
+                    "tokenizer.json of the same model");
+    return FAIL(error, FORMAT, "it is neither a tokenizer.json nor Llama 3's tokenizer.model");
+}
+
+static bool read_source(pteron_tokenizer *tokenizer, const pteron_source *source, Error *error) {
+    Text file = {0};
+    bool ok = source->bytes ? read_any_format(tokenizer, (Span){source->bytes, source->size}, error)
+                            : read_file(source->path, &file, error) &&
+                                  read_any_format(tokenizer, span_of_text(&file), error);
+    text_free(&file);
+    if (!ok) error_prepend(error, "%s: ", source->path ? source->path : "the tokenizer");
+    return ok;
+}
+
+static bool open_tokenizer(const pteron_source *source, pteron_tokenizer **out_tokenizer,
+                           Error *error) {
+    pteron_tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
+    TRY(tokenizer);
+    atomic_init(&tokenizer->references, 1);
+    if (!read_source(tokenizer, source, error)) {
+        pteron_tokenizer_release(tokenizer);
+        return false;
+    }
+    added_index(&tokenizer->added_before_normalizing);
+    added_index(&tokenizer->added_after_normalizing);
+    tokenizer->info.vocabulary_size = (int64_t)tokenizer->bpe.vocabulary.count;
+    *out_tokenizer = tokenizer;
+    return true;
+}
+
+bool tokenizer_name_added(pteron_tokenizer *tokenizer, AddedToken *token) {
+    TRY(span_keep(&tokenizer->arena, &token->spelling));
+    Token *named = &tokenizer->bpe.vocabulary.tokens[token->id];
+    *named = (Token){token->spelling, token->special};
+    return !token->special || table_put(&tokenizer->arena, &tokenizer->special_by_spelling,
+                                        token->spelling.chars, token->spelling.size, named);
+}
+
+pteron_status pteron_tokenizer_open(const pteron_source *source, pteron_tokenizer **out_tokenizer,
+                                    pteron_error *error) {
+    Error fallback;
+    error = call_begin(error, &fallback);
+    if (out_tokenizer) *out_tokenizer = NULL;
+    bool ok = call_require(source && (source->path || source->bytes) && out_tokenizer, error) &&
+              open_tokenizer(source, out_tokenizer, error);
+    return call_end(ok, error);
+}
+
+void pteron_tokenizer_release(pteron_tokenizer *tokenizer) {
+    if (!tokenizer || atomic_fetch_sub(&tokenizer->references, 1) > 1) return;
+    steps_free(&tokenizer->steps);
+    arena_free(&tokenizer->arena);
+    free(tokenizer);
+}
+
+const pteron_tokenizer_info *pteron_tokenizer_describe(const pteron_tokenizer *tokenizer) {
+    return tokenizer ? &tokenizer->info : NULL;
+}
+
+int32_t pteron_tokenizer_find_special(const pteron_tokenizer *tokenizer, const char *spelling) {
+    if (!tokenizer || !spelling) return NO_TOKEN;
+    const Token *token = table_get(&tokenizer->special_by_spelling, spelling, strlen(spelling));
+    return token ? (int32_t)(token - tokenizer->bpe.vocabulary.tokens) : NO_TOKEN;
+}

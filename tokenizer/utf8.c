@@ -1,0 +1,55 @@
+#include "utf8.h"
+
+#include <utf8proc.h>
+
+Character first_character(Span text) {
+    const uint8_t *bytes = (const uint8_t *)text.chars;
+    uint8_t lead = bytes[0];
+    if (lead < 0x80) return (Character){lead, 1, CHARACTER_WHOLE};
+    if (lead < 0xc2 || lead > 0xf4) return (Character){0, 1, CHARACTER_BROKEN};
+
+    /* The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF. */
+    int least = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    int most = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    size_t size = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    int32_t code = lead & (0x7f >> size);
+    for (size_t i = 1; i < size; i++, least = 0x80, most = 0xbf) {
+        if (i == text.size) return (Character){0, i, CHARACTER_UNFINISHED};
+        if (bytes[i] < least || bytes[i] > most) return (Character){0, i, CHARACTER_BROKEN};
+        code = code << 6 | (bytes[i] & 0x3f);
+    }
+    return (Character){code, size, CHARACTER_WHOLE};
+}
+
+Character last_character(Span text) {
+    size_t start = text.size - 1;
+    while (start > 0 && (text.chars[start] & 0xc0) == 0x80)
+        start--;
+    return first_character(span_from(text, start));
+}
+
+size_t well_formed_size(Span text) {
+    size_t size = 0;
+    while (size < text.size) {
+        Character character = first_character(span_from(text, size));
+        if (character.wholeness != CHARACTER_WHOLE) break;
+        size += character.size;
+    }
+    return size;
+}
+
+bool is_white_space(int32_t code) {
+    return (code >= '\t' && code <= '\r') || code == 0x85 ||
+           utf8proc_category_string(code)[0] == 'Z';
+}
+
+bool is_word_character(int32_t code) {
+    const char *category = utf8proc_category_string(code);
+    bool is_joiner = code == 0x200c || code == 0x200d;
+    bool is_enclosed_letter =
+        (code >= 0x24b6 && code <= 0x24e9) || (code >= 0x1f130 && code <= 0x1f149) ||
+        (code >= 0x1f150 && code <= 0x1f169) || (code >= 0x1f170 && code <= 0x1f189);
+    return category[0] == 'L' || category[0] == 'M' || strcmp(category, "Nd") == 0 ||
+           strcmp(category, "Nl") == 0 || strcmp(category, "Pc") == 0 || is_joiner ||
+           is_enclosed_letter;
+}

@@ -9,7 +9,8 @@
  * nothing. A device, with its models and sessions, serves one thread at a time.
  *
  * A call that can fail returns a status and, if `error` is not NULL, a sentence with the cause and
- * the mend. A refused run leaves its session as it was. The library never prints or exits.
+ * the mend. The library never prints or exits. A refused run leaves its session as it was, with one
+ * exception: a bad index that only the GPU can see may be found after state has changed.
  *
  * In an options struct, set `size` to its sizeof; every other field means the default at zero, and
  * NULL stands for all defaults. Structs that the library lends by pointer can grow at the end.
@@ -178,7 +179,8 @@ PTERON_API pteron_status pteron_program_find_method(const pteron_program *progra
 typedef struct pteron_certificate pteron_certificate;
 
 typedef enum pteron_proof {
-    /* The method is one delegate call, and the output is a leaf. Skips the operator that makes it. */
+    /* The method is one delegate call, and the output is a leaf. Skips the operator that makes it.
+     */
     PTERON_PROOF_STRICT = 0,
     /* For any method. Skips all that no other output and no state depends on. */
     PTERON_PROOF_LIVENESS,
@@ -200,7 +202,8 @@ PTERON_API pteron_status pteron_program_certify(pteron_program *program, const c
 PTERON_API pteron_status pteron_certificate_parse(const char *text, size_t size,
                                                   pteron_certificate **out_certificate,
                                                   pteron_error *error);
-/* One line, with no newline, that lives as long as the certificate. This is what hashes the file. */
+/* One line, with no newline, that lives as long as the certificate. This is what hashes the file.
+ */
 PTERON_API pteron_status pteron_certificate_text(pteron_certificate *certificate,
                                                  const char **out_text, pteron_error *error);
 PTERON_API const pteron_certificate_info *

@@ -67,7 +67,8 @@ typedef struct GpuDispatch {
 typedef struct GpuCopy {
     GpuBuffer *from;
     GpuBuffer *to;
-    uint64_t offset; /* in both */
+    uint64_t from_offset;
+    uint64_t to_offset;
     uint64_t size;
 } GpuCopy;
 

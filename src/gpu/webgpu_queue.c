@@ -61,8 +61,8 @@ static void encode_pass(const WebGpu *api, WGPUCommandEncoder encoder,
 }
 
 static void encode_copy(const WebGpu *api, WGPUCommandEncoder encoder, GpuCopy copy) {
-    api->CommandEncoderCopyBufferToBuffer(encoder, (WGPUBuffer)copy.from, copy.offset,
-                                          (WGPUBuffer)copy.to, copy.offset, copy.size);
+    api->CommandEncoderCopyBufferToBuffer(encoder, (WGPUBuffer)copy.from, copy.from_offset,
+                                          (WGPUBuffer)copy.to, copy.to_offset, copy.size);
 }
 
 bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,

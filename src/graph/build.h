@@ -100,11 +100,15 @@ Node *build_search(Graph *g, Node *sorted, Node *values);
 
 /* `op` is OP_ADD, OP_MUL, OP_MAXIMUM or OP_MINIMUM. The axes are kept, with size 1. */
 Node *build_reduce(Graph *g, Node *x, Op op, unsigned axes);
+/* The first position along `axes` that holds `best`, or a NaN. */
+Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes);
 Node *build_mean(Graph *g, Node *x, unsigned axes);
 Sym reduced_count(Graph *g, const Node *x, unsigned axes);
 Node *build_drop_axes(Graph *g, Node *x, unsigned axes);
 Node *build_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym epsilon);
 Node *build_running_sum(Graph *g, Node *x, int64_t axis);
+/* Over all of `x`. The weights are integers, and their sum must fit 32 bits. */
+Node *build_cutoff(Graph *g, Node *x, Node *weights, Sym goal);
 
 /* Products and windows. Images are [batch, channels, ...], with one to three spatial axes, which
  * are the last of a Window's three. */

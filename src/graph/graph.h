@@ -37,6 +37,7 @@ typedef enum Primitive {
     PRIM_SCAN,      /* a running sum */
     PRIM_GATHER,    /* source and index, of the node's shape but for the source's `axis` */
     PRIM_SEARCH,    /* for each element of the second input, how many of the first are less */
+    PRIM_CUTOFF,    /* the largest value that, with those above it, has weights that reach `goal` */
     PRIM_MATMUL_Q4, /* [..., K] by words [K / 8, N] of nibbles less 8, with scales [groups, N] */
     PRIM_ATTENTION, /* queries [B, S, H, D] over keys and values [B, T, H / group, D] */
 
@@ -113,6 +114,7 @@ struct Node {
             Sym offset;
         } restride;
         Sym condition;
+        Sym goal;
         Expression expression;
         int axis;
         struct {

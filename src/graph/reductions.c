@@ -74,3 +74,20 @@ Node *build_running_sum(Graph *g, Node *x, int64_t axis) {
     Regrouping regrouping = put_last(1U << normalize_axis(g, axis, x->shape.rank), x->shape.rank);
     return add_along(g, x, (Node){.primitive = PRIM_SCAN}, &regrouping);
 }
+
+Node *build_cutoff(Graph *g, Node *x, Node *weights, Sym goal) {
+    Node *inputs[] = {build_promote(g, x, DTYPE_F32),
+                      build_expand(g, build_promote(g, weights, DTYPE_I32), x->shape)};
+    return graph_add(g, (Node){PRIM_CUTOFF, DTYPE_F32, .goal = goal}, inputs, 2);
+}
+
+Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes) {
+    Shape spread = x->shape;
+    for (int axis = 0; axis < spread.rank; axis++)
+        if (!(axes >> axis & 1U)) spread.dims[axis] = SYM_ONE;
+    Node *positions = build_reshape(g, build_iota(g, reduced_count(g, x, axes)), spread);
+    Node *is_best =
+        build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
+    return build_reduce(g, build_where(g, is_best, positions, build_integer(g, INT32_MAX)),
+                        OP_MINIMUM, axes);
+}

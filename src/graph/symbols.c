@@ -19,13 +19,18 @@ static int64_t floor_divide(int64_t a, int64_t b) {
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
+static int64_t integer_modulo(int64_t a, int64_t b) {
+    if (b == 0 || b == -1) return 0;
+    return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
+}
+
 static Number apply_to_integers(SymOp op, int64_t a, int64_t b) {
     switch (op) {
     case SYM_ADD: return number_integer(saturating_add(a, b));
     case SYM_SUB: return number_integer(saturating_sub(a, b));
     case SYM_MUL: return number_integer(saturating_mul(a, b));
     case SYM_FLOOR_DIV: return number_integer(floor_divide(a, b));
-    case SYM_MOD: return number_integer(b == 0 || b == -1 ? 0 : a % b);
+    case SYM_MOD: return number_integer(integer_modulo(a, b));
     case SYM_MIN: return number_integer(MIN(a, b));
     case SYM_MAX: return number_integer(MAX(a, b));
     case SYM_EQUAL: return number_integer(a == b);
@@ -40,7 +45,7 @@ static Number apply_to_reals(SymOp op, double a, double b) {
     case SYM_SUB: return number_real(a - b);
     case SYM_MUL: return number_real(a * b);
     case SYM_FLOOR_DIV: return number_real(floor(a / b));
-    case SYM_MOD: return number_real(fmod(a, b));
+    case SYM_MOD: return number_real(a - b * floor(a / b));
     case SYM_TRUE_DIV: return number_real(a / b);
     case SYM_MIN: return number_real(MIN(a, b));
     case SYM_MAX: return number_real(MAX(a, b));

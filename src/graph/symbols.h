@@ -37,7 +37,7 @@ typedef enum SymOp {
     SYM_SUB,
     SYM_MUL,
     SYM_FLOOR_DIV,
-    SYM_MOD, /* as C has it */
+    SYM_MOD, /* with the sign of the divisor, as in Python */
     SYM_TRUE_DIV,
     SYM_MIN,
     SYM_MAX,

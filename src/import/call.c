@@ -48,7 +48,9 @@ const FileTensor *arg_declared(Call *c, int index) {
 }
 
 Node *arg_operand(Call *c, int index, DType dtype) {
-    if (arg_is_tensor(c, index)) return build_promote(c->g, arg_tensor(c, index), dtype);
+    /* An integer that is about to become a float need not fit 32 bits. */
+    if (arg_is_tensor(c, index) && !frame_is_scalar_constant(c->frame, value_at(c, index)))
+        return build_promote(c->g, arg_tensor(c, index), dtype);
     return build_fill(c->g, arg_number(c, index), dtype, (Shape){0});
 }
 

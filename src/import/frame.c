@@ -37,6 +37,21 @@ const FileTensor *frame_declared(Frame *frame, int32_t value) {
     return &SCALAR;
 }
 
+bool frame_is_scalar_constant(Frame *frame, int32_t value) {
+    const FileTensor *tensor = frame_declared(frame, value);
+    return tensor->rank == 0 && tensor->has_data && !tensor->missing_key && !tensor->is_planned &&
+           !frame->slots[value].is_written;
+}
+
+static Sym read_scalar(Frame *frame, const FileTensor *tensor) {
+    Graph *g = frame->g;
+    uint8_t element[sizeof(int64_t)];
+    if (!pte_read(frame->pte, tensor->data, element, g->error)) return SYM_ZERO;
+    return dtype_is_float(tensor->dtype)
+               ? sym_real(g, dtype_read_real(tensor->dtype, element, 0))
+               : sym_int(g, dtype_read_integer(tensor->dtype, element, 0));
+}
+
 static Node *make_constant(Frame *frame, const FileTensor *tensor) {
     Graph *g = frame->g;
     if (tensor->missing_key)
@@ -46,13 +61,7 @@ static Node *make_constant(Frame *frame, const FileTensor *tensor) {
                           tensor->missing_key);
 
     /* `x * 2` is exported with the 2 as a tensor. As a number it takes no binding. */
-    uint8_t element[sizeof(int64_t)];
-    if (tensor->rank == 0 && pte_read(frame->pte, tensor->data, element, g->error)) {
-        Sym value = dtype_is_float(tensor->dtype)
-                        ? sym_real(g, dtype_read_real(tensor->dtype, element, 0))
-                        : sym_int(g, dtype_read_integer(tensor->dtype, element, 0));
-        return build_number(g, value);
-    }
+    if (tensor->rank == 0) return build_number(g, read_scalar(frame, tensor));
     Node *stored = build_constant(g, tensor->data, tensor->dtype, stored_shape(g, tensor));
     return from_stored_order(g, stored, tensor);
 }
@@ -136,7 +145,9 @@ Sym frame_number(Frame *frame, int32_t value) {
     if (value < 0) return literal_number(frame->g, &(FileValue){.kind = FILE_NONE});
     const FileValue *declared = &frame->values.items[value];
     if (declared->kind == FILE_TENSOR)
-        return build_item(frame->g, frame_tensor(frame, value), SYM_ZERO);
+        return frame_is_scalar_constant(frame, value)
+                   ? read_scalar(frame, declared->tensor)
+                   : build_item(frame->g, frame_tensor(frame, value), SYM_ZERO);
     Slot *slot = &frame->slots[value];
     slot->was_read = true;
     return slot->is_written ? slot->number : literal_number(frame->g, declared);

@@ -37,6 +37,8 @@ bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values);
 const FileTensor *frame_declared(Frame *frame, int32_t value);
 Node *frame_tensor(Frame *frame, int32_t value);
 Sym frame_number(Frame *frame, int32_t value);
+/* Whether a tensor is a number that the file holds, which frame_number then gives with no read. */
+bool frame_is_scalar_constant(Frame *frame, int32_t value);
 Sym literal_number(Graph *g, const FileValue *value);
 
 void frame_set_tensor(Frame *frame, int32_t value, Node *node);

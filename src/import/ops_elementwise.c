@@ -20,6 +20,15 @@ static Node *lower_binary(Call *c) {
     return finish(c, build_binary(c->g, (Op)c->variant, operand(c, 0), operand(c, 1)));
 }
 
+static Node *lower_round(Call *c) {
+    if (arg_is_none(c, 1)) return lower_unary(c);
+    Graph *g = c->g;
+    double decimals = (double)arg_int(c, 1);
+    Node *scale = build_float(g, pow(10, fabs(decimals)));
+    Node *scaled = build_binary(g, decimals < 0 ? OP_DIV : OP_MUL, operand(c, 0), scale);
+    return build_binary(g, decimals < 0 ? OP_MUL : OP_DIV, build_unary(g, OP_ROUND, scaled), scale);
+}
+
 static Node *times_alpha(Call *c, Node *x) {
     if (arg_is_none(c, 2) || arg_equals(c, 2, 1)) return x;
     return build_binary(c->g, OP_MUL, x, operand(c, 2));
@@ -145,9 +154,9 @@ static Node *lower_glu(Call *c) {
 }
 
 static Node *cast_argument(Call *c, int index) {
-    Node *x = arg_tensor(c, index);
-    return arg_declared(c, index)->dtype == result_dtype(c) ? x
-                                                            : build_cast(c->g, x, result_dtype(c));
+    DType dtype = result_dtype(c);
+    Node *x = dtype_is_float(dtype) ? operand(c, index) : arg_tensor(c, index);
+    return arg_declared(c, index)->dtype == dtype ? x : build_cast(c->g, x, dtype);
 }
 
 static Node *lower_cast(Call *c) {
@@ -221,7 +230,7 @@ const Operator ELEMENTWISE_OPERATORS[] = {
     {"aten.reciprocal", lower_unary, OP_RECIPROCAL},
     {"aten.relu", lower_unary, OP_RELU},
     {"aten.remainder", lower_binary, OP_REMAINDER},
-    {"aten.round", lower_unary, OP_ROUND},
+    {"aten.round", lower_round, OP_ROUND},
     {"aten.rsqrt", lower_unary, OP_RSQRT},
     {"aten.rsub", lower_rsub},
     {"aten.sigmoid", lower_unary, OP_SIGMOID},

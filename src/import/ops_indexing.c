@@ -99,7 +99,7 @@ static Node *lower_roll(Call *c) {
     for (int i = 0; i < list_length(c, 1); i++) {
         int64_t axis = is_flat ? 0 : list_int(c, 2, i);
         Sym size = size_of(g, x, axis);
-        Sym moved = wrap_index(g, sym_binary(g, SYM_MOD, list_size(c, 1, i), size), size);
+        Sym moved = sym_binary(g, SYM_MOD, list_size(c, 1, i), size);
         Sym kept = sym_sub(g, size, moved);
         Node *parts[] = {build_slice(g, x, axis, kept, moved, 1),
                          build_slice(g, x, axis, SYM_ZERO, kept, 1)};

@@ -158,6 +158,8 @@ static Node *interpolate(Graph *g, Node *x, int axis, Resampling to, bool aligns
     Sym size = size_of(g, x, axis);
     Sym gaps = sym_max(g, sym_sub(g, to.count, SYM_ONE), SYM_ONE);
     if (aligns_corners) to.ratio = sym_binary(g, SYM_TRUE_DIV, sym_sub(g, size, SYM_ONE), gaps);
+    /* PyTorch copies an axis that keeps its size, whatever the scale. */
+    to.ratio = sym_select(g, sym_equal(g, size, to.count), SYM_ONE, to.ratio);
     Node *center = build_float(g, aligns_corners ? 0 : 0.5);
     Node *position = build_binary(g, OP_ADD, build_iota(g, to.count), center);
     position = build_binary(g, OP_MUL, position, build_number(g, to.ratio));

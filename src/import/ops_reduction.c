@@ -46,22 +46,10 @@ static Node *lower_any(Call *c) {
     return keep_or_drop(c, build_unary(g, OP_TO_BOOL, build_reduce(g, flags, OP_ADD, axes)), axes);
 }
 
-/* The first position along `axes` that holds `best`, or a NaN. */
-static Node *position_of(Graph *g, Node *x, Node *best, unsigned axes) {
-    Shape spread = x->shape;
-    for (int axis = 0; axis < spread.rank; axis++)
-        if (!(axes >> axis & 1U)) spread.dims[axis] = SYM_ONE;
-    Node *positions = build_reshape(g, build_iota(g, reduced_count(g, x, axes)), spread);
-    Node *is_best =
-        build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
-    return build_reduce(g, build_where(g, is_best, positions, build_integer(g, INT32_MAX)),
-                        OP_MINIMUM, axes);
-}
-
 static Node *lower_position_of_extreme(Call *c) {
     Node *x = arg_tensor(c, 0);
     unsigned axes = reduced_axes(c, x);
-    return keep_or_drop(c, position_of(c->g, x, extreme(c->g, x, (Op)c->variant, axes), axes),
+    return keep_or_drop(c, build_position_of(c->g, x, extreme(c->g, x, (Op)c->variant, axes), axes),
                         axes);
 }
 

@@ -22,6 +22,24 @@ int64_t task_width(const Task *task) {
     return product_of(task->shape.sizes + task->shape.rank - axes, axes);
 }
 
+static bool has_even_runs(const Tensor *tensor) {
+    Tensor runs = tensor_collapse(tensor);
+    return tensor_width(&runs) % 2 == 0;
+}
+
+bool task_writes_whole_words(const Task *task) {
+    const Epilogue *epilogue = &task->epilogue;
+    if (dtype_bits(epilogue->result.storage->dtype) == 32) return true;
+    bool has_four_lanes = !task->node || task->node->primitive == PRIM_MATMUL ||
+                          task->node->primitive == PRIM_MATMUL_Q4;
+    Tensor runs = tensor_collapse(&epilogue->result);
+    TRY(has_four_lanes && task_width(task) % 2 == 0 && has_even_runs(&runs) &&
+        runs.strides[runs.rank - 1] == 1);
+    for (int i = 0; i < epilogue->operand_count; i++)
+        TRY(has_even_runs(&epilogue->operands[i]));
+    return true;
+}
+
 void patch_apply(const Patch *patch, const Number *values, uint32_t *words) {
     Number number = values[patch->sym];
     float real = (float)number.real;
@@ -52,11 +70,16 @@ int64_t threads_to_fill(const GpuInfo *gpu) {
     return gpu->adapter.kind == PTERON_ADAPTER_DISCRETE ? 128 * 512 : 16 * 512;
 }
 
+bool avoids_barriers(const GpuInfo *gpu, int64_t work) {
+    return gpu->adapter.kind == PTERON_ADAPTER_SOFTWARE && work >= 1 << 20;
+}
+
 bool emit_task(Emitter *e, const Task *task) {
     if (tensor_count(&task->epilogue.result) == 0) return true;
     switch (task->node ? task->node->primitive : PRIM_MAP) {
+    case PRIM_MATMUL_Q4: return task_is_matvec(task) ? emit_matvec(e, task) : emit_matmul(e, task);
+    case PRIM_CUTOFF: return emit_cutoff(e, task);
     case PRIM_MATMUL:
-    case PRIM_MATMUL_Q4:
     case PRIM_CONV: return emit_matmul(e, task);
     case PRIM_POOL: return emit_pool(e, task);
     case PRIM_REDUCE: return emit_reduce(e, task);

@@ -28,6 +28,7 @@ typedef struct Task {
     Tensor shape; /* of the primitive's result */
     Epilogue epilogue;
     Origins origins;
+    const Node *norm; /* an RMS norm that it applies to its first input, with its last as gains */
 } Task;
 
 /* A task for `node` whose epilogue only stores to `result`. */
@@ -36,6 +37,11 @@ Task task_storing(const Node *node, const Tensor *result, Origins origins);
 int task_binding_count(const Task *task, int operand_count);
 /* The width of the rows in which its kernel hands over elements; 0 if any will do. */
 int64_t task_width(const Task *task);
+
+/* Has the task do the work of `norm`, which makes its first input, if its kernel can. */
+bool task_absorb_norm(Task *task, const Task *norm);
+/* Whether each thread would write whole words of the result, as it must if that is 16-bit. */
+bool task_writes_whole_words(const Task *task);
 
 /* A parameter that follows a number of the host: word = base + number * scale. */
 typedef struct Patch {

@@ -5,6 +5,7 @@
 #include "kernels/shader.h"
 
 enum { THREADS = 256, COLUMN_SPREAD = 8, CONTIGUOUS_LANES = 32 };
+enum { SHORTEST_PART = 2048, FEWEST_PARTS = 8 };
 
 /* As many lanes as there is work for, but no more than it takes to fill the device. */
 static int team_size(const Emitter *e, int64_t teams, int64_t steps, int fewest, int most) {
@@ -21,13 +22,15 @@ static Number identity_of(Op op, bool is_float) {
     }
 }
 
-bool emit_reduce(Emitter *e, const Task *task) {
+/* With more than one part, the task's result has an axis more, with a total for each part. */
+static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
     const Tensor *x = &task->inputs[0];
-    int kept = task->shape.rank;
+    int kept = x->rank - task->node->reduce.axes;
     int64_t length = product_of(x->sizes + kept, x->rank - kept);
     int64_t width = tensor_width(&task->shape);
     int64_t rows = tensor_count(&task->shape) / width;
-    bool by_columns = width > 1 && x->strides[kept - 1] == 1;
+    int64_t part_length = 4 * ceil_div(ceil_div(length, 4), parts);
+    bool by_columns = parts == 1 && width > 1 && x->strides[kept - 1] == 1;
     int64_t slots_per_row = by_columns ? ceil_div(width, 4) : width;
     int64_t slots = rows * slots_per_row;
 
@@ -43,7 +46,7 @@ bool emit_reduce(Emitter *e, const Task *task) {
         lanes = team_size(e, slots, length / 4, 1, THREADS / COLUMN_SPREAD);
     } else {
         shader_input(&s, "x", x, length, FOUR_LANES);
-        lanes = team_size(e, slots, ceil_div(length, 4), CONTIGUOUS_LANES, THREADS);
+        lanes = team_size(e, slots, part_length / 4, CONTIGUOUS_LANES, THREADS);
     }
     shader_team(&s, lanes, by_columns ? COLUMN_SPREAD : 1);
     shader_constant(&s, "BY_COLUMNS", by_columns);
@@ -55,6 +58,8 @@ bool emit_reduce(Emitter *e, const Task *task) {
     shader_option(&s, "combine", combine);
     shader_number(&s, "identity", identity_of(task->node->reduce.op, is_float), is_float);
     shader_u32(&s, "length", length);
+    shader_u32(&s, "parts", parts);
+    shader_u32(&s, "part_length", part_length);
     shader_u32(&s, "slots", slots);
     shader_u32(&s, "slots_per_row", slots_per_row);
     shader_epilogue(&s, width, by_columns ? FOUR_LANES : ONE_LANE);
@@ -62,6 +67,29 @@ bool emit_reduce(Emitter *e, const Task *task) {
     s.dispatch.sizes[2] = width;
     s.dispatch.sizes[3] = length;
     return shader_dispatch(&s, THREADS, ceil_div(slots, THREADS / lanes));
+}
+
+/* A few long rows would leave the device idle, so their parts are reduced first. */
+bool emit_reduce(Emitter *e, const Task *task) {
+    int64_t results = tensor_count(&task->shape);
+    int64_t length = tensor_count(&task->inputs[0]) / results;
+    int64_t parts = MIN(length / SHORTEST_PART, 4 * threads_to_fill(e->gpu) / THREADS / results);
+    if (parts < FEWEST_PARTS) return emit_totals(e, task, 1);
+
+    Tensor shape = task->shape;
+    shape.sizes[shape.rank++] = parts;
+    Tensor totals = tensor_dense(emitter_storage(e, task->node->dtype, results * parts),
+                                 shape.sizes, shape.rank, NULL);
+    TRY(totals.storage);
+    Task first = task_storing(task->node, &totals, task->node->origins);
+    first.inputs[0] = task->inputs[0];
+
+    Node along_parts = *task->node;
+    along_parts.reduce.axes = 1;
+    Task second = *task;
+    second.node = &along_parts;
+    second.inputs[0] = totals;
+    return emit_totals(e, &first, parts) && emit_totals(e, &second, 1);
 }
 
 bool emit_normalize(Emitter *e, const Task *task) {
@@ -94,4 +122,15 @@ bool emit_scan(Emitter *e, const Task *task) {
     shader_u32(&s, "run_length", ceil_div(length, threads));
     shader_epilogue(&s, length, ONE_LANE);
     return shader_dispatch(&s, threads, tensor_count(&task->shape) / length);
+}
+
+bool emit_cutoff(Emitter *e, const Task *task) {
+    int64_t length = tensor_count(&task->inputs[0]);
+    Shader s = shader_begin(e, task, "cutoff");
+    shader_input(&s, "values", &task->inputs[0], length, FOUR_LANES);
+    shader_input(&s, "weights", &task->inputs[1], length, FOUR_LANES);
+    shader_symbol(&s, "goal", task->node->goal, false);
+    shader_u32(&s, "length", length);
+    shader_epilogue(&s, 1, ONE_LANE);
+    return shader_dispatch(&s, THREADS, 1);
 }

@@ -90,10 +90,12 @@ static const char *choose_access(const Matrix *matrix, bool is_store, Lanes lane
     bool has_whole_quads = tensor_width(cols) % 4 == 0;
     if (lanes == ONE_LANE || (!is_store && stride == 0 && (has_whole_quads || cols->rank == 1)))
         return "single";
-    bool is_vector = stride == 1 && has_whole_quads && cols->storage &&
-                     dtype_bits(cols->storage->dtype) == 32 && cols->offset % 4 == 0 &&
-                     cols->shift_stride % 4 == 0 && strides_are_aligned(cols, cols->rank - 1) &&
-                     strides_are_aligned(&matrix->rows, matrix->rows.rank);
+    bool is_vector =
+        stride == 1 && has_whole_quads && cols->storage &&
+        (dtype_bits(cols->storage->dtype) == 32 || cols->storage->dtype == DTYPE_F16) &&
+        cols->offset % 4 == 0 && cols->shift_stride % 4 == 0 &&
+        strides_are_aligned(cols, cols->rank - 1) &&
+        strides_are_aligned(&matrix->rows, matrix->rows.rank);
     return is_vector ? "vector" : "scattered";
 }
 
@@ -150,7 +152,7 @@ void shader_team(Shader *s, int lanes, int spread) {
     shader_constant(s, "LANES", lanes);
     shader_constant(s, "SPREAD", spread);
     shader_constant(s, "SHUFFLES", shuffles);
-    shader_constant(s, "EXCHANGES", exchanges);
+    shader_constant(s, "EXCHANGES", ceil_div(exchanges, 3));
 }
 
 void shader_window(Shader *s, const Window *window, const Tensor *input, const Tensor *output) {

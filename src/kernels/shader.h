@@ -41,6 +41,9 @@ bool shader_dispatch(Shader *s, int threads, int64_t groups);
 
 /* Roughly how many threads keep the device busy. */
 int64_t threads_to_fill(const GpuInfo *gpu);
+/* A CPU runs barriers slowly, which matters once a kernel has this many multiplications of quads.
+ */
+bool avoids_barriers(const GpuInfo *gpu, int64_t work);
 
 bool emit_map(Emitter *e, const Task *task);
 bool emit_gather(Emitter *e, const Task *task);
@@ -50,4 +53,7 @@ bool emit_normalize(Emitter *e, const Task *task);
 bool emit_scan(Emitter *e, const Task *task);
 bool emit_pool(Emitter *e, const Task *task);
 bool emit_matmul(Emitter *e, const Task *task);
+bool task_is_matvec(const Task *task);
+bool emit_matvec(Emitter *e, const Task *task);
+bool emit_cutoff(Emitter *e, const Task *task);
 bool emit_attention(Emitter *e, const Task *task);

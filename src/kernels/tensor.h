@@ -22,6 +22,8 @@ typedef struct Storage {
     int64_t first_use;
     int64_t last_use;
     bool is_listed;
+    bool is_temporary;
+    bool is_needed;
 } Storage;
 
 /* Whole vectors of four words, and never nothing, since WebGPU cannot bind that. */

@@ -4,30 +4,35 @@
 
 #include "kernels/shader.h"
 
-static const Tile TILES[] = {
-    {8, 2, 16, 16, 1, 4}, /* 1: 128 x 128 */
-    {8, 2, 16, 16, 1, 2}, /* 2 */
-    {8, 2, 16, 8, 1, 4},  /* 3: 64 x 128 */
-    {8, 1, 16, 8, 1, 4},  /* 4: 64 x 64 */
-    {4, 1, 16, 16, 1, 4}, /* 5: 64 x 64 */
-    {8, 1, 16, 8, 2, 4},  /* 6: 64 x 64 */
-    {4, 1, 16, 8, 2, 4},  /* 7: 32 x 64 */
-    {8, 1, 16, 4, 4, 4},  /* 8: 32 x 64 */
-    {4, 1, 8, 8, 4, 4},   /* 9: 32 x 32 */
-    {4, 1, 8, 16, 1, 4},  /* 10: 64 x 32 */
-    {4, 1, 8, 4, 8, 2},   /* 11: 16 x 32 */
-    {4, 1, 4, 4, 16, 2},  /* 12: 16 x 16 */
-    {4, 1, 8, 16, 1, 0},  /* 13: 64 x 32 */
-    {2, 1, 4, 32, 1, 0},  /* 14: 64 x 16 */
-    {4, 1, 8, 4, 8, 0},   /* 15: 16 x 32 */
-    {2, 1, 4, 4, 16, 0},  /* 16: 8 x 16 */
-    {1, 1, 4, 1, 64, 0},  /* 17: 1 x 16 */
-    {8, 2, 8, 8, 2, 4},   /* 18: 64 x 64 */
-    {8, 1, 8, 4, 8, 2},   /* 19: 32 x 32 */
-    {8, 2, 8, 8, 1, 0},   /* 20: 64 x 64 */
+/* Costs are in nanoseconds, fitted to timings of common layers on one large GPU. Only how they
+ * compare matters. A stage is one turn of the loop over the depth. */
+typedef struct Candidate {
+    Tile tile;
+    int stage_work;    /* for which a stage keeps a core busy */
+    int stage_latency; /* that it takes on an idle core */
+    int fixed_work;    /* of each workgroup */
+} Candidate;
+
+static const Candidate CANDIDATES[] = {
+    {{8, 1, 16, 16, 1, 4}, 1037, 1067, 1411}, /* 128 x 64 */
+    {{4, 2, 8, 16, 1, 4}, 520, 845, 1394},    /* 64 x 64 */
+    {{4, 1, 16, 16, 1, 4}, 562, 796, 593},    /* 64 x 64 */
+    {{4, 2, 16, 8, 1, 4}, 560, 875, 1158},    /* 32 x 128 */
+    {{4, 1, 16, 8, 2, 4}, 578, 610, 584},     /* 32 x 64 */
+    {{4, 1, 8, 8, 2, 4}, 271, 658, 411},      /* 32 x 32 */
+    {{4, 1, 8, 8, 4, 4}, 589, 546, 745},      /* 32 x 32 */
+    {{4, 1, 8, 4, 8, 2}, 364, 479, 429},      /* 16 x 32 */
+    {{4, 1, 4, 4, 16, 2}, 480, 374, 584},     /* 16 x 16 */
+    {{1, 1, 4, 1, 64, 0}, 174, 1039, 123},    /* 1 x 16 */
+    {{8, 2, 8, 8, 1, 0}, 400, 1500, 3000},    /* 64 x 64, with no barrier */
 };
 
-enum { CPU_TILE = 20, CPU_TILE_FROM_QUADS = 1 << 20, MAX_SPLITS = 32 };
+enum { MAX_SPLITS = 24, SPLIT_COST = 2450, THREADS_PER_CORE = 512 };
+enum { SPLIT_SUMS_PER_NANOSECOND = 1500, FREE_SPLIT_SUMS = 1 << 18 };
+
+int tile_count(void) {
+    return (int)COUNT_OF(CANDIDATES);
+}
 
 int tile_shared_quads(const Tile *tile) {
     int rows = tile->rows * tile->threads_y;
@@ -37,44 +42,54 @@ int tile_shared_quads(const Tile *tile) {
     return MAX(stage, tile->slices > 1 ? tile->slices * rows * quads : 0);
 }
 
+static int64_t quads_per_stage(const Tile *tile) {
+    return (int64_t)tile->slices * MAX(tile->step, 1);
+}
+
 static Tiling tile_with(Product product, const Tile *tile, int64_t splits) {
-    int64_t stage = (int64_t)tile->slices * MAX(tile->step, 1);
-    int64_t stages = ceil_div(MAX(product.depth_quads, 1), stage);
+    int64_t stages = ceil_div(MAX(product.depth_quads, 1), quads_per_stage(tile));
     int64_t stages_per_split = ceil_div(stages, splits);
     return (Tiling){*tile, ceil_div(product.rows, (int64_t)tile->rows * tile->threads_y),
                     ceil_div(product.cols, (int64_t)4 * tile->quads * tile->threads_x),
-                    ceil_div(stages, stages_per_split), stages_per_split * stage};
+                    ceil_div(stages, stages_per_split), stages_per_split * quads_per_stage(tile)};
 }
 
-static double estimate(Product product, const Tiling *tiling, const GpuInfo *gpu) {
-    const Tile *tile = &tiling->tile;
-    double cores = (double)threads_to_fill(gpu) / 512;
-    double groups =
-        (double)(product.batch * tiling->row_tiles * tiling->col_tiles * tiling->splits);
-    double steps = (double)tiling->quads_per_split / tile->slices;
-    double work = 16.0 * tile->rows * tile->quads +
-                  (tile->step ? 6.0 : 14.0) * (tile->rows + 4 * tile->quads);
-    double busy = ceil(groups / cores) * tile_threads(tile) / 128 * (steps * work + 200);
-    double waiting = steps / MAX(tile->step, 1) * 600;
-    return fmax(busy, waiting) + 0.3 * fmin(busy, waiting) + (tiling->splits > 1 ? 5000 : 0);
+static double estimate(Product product, const Candidate *candidate, const Tiling *tiling,
+                       const GpuInfo *gpu) {
+    int64_t groups = product.batch * tiling->row_tiles * tiling->col_tiles * tiling->splits;
+    int64_t groups_per_core = ceil_div(groups, threads_to_fill(gpu) / THREADS_PER_CORE);
+    int64_t stages = tiling->quads_per_split / quads_per_stage(&tiling->tile);
+    double busy =
+        (double)groups_per_core * (double)(stages * candidate->stage_work + candidate->fixed_work);
+    double waiting = (double)(stages * candidate->stage_latency);
+    double sums = (double)(tiling->splits * product.batch * product.rows * product.cols);
+    return sqrt(busy * busy + waiting * waiting) +
+           (tiling->splits > 1 ? SPLIT_COST + sums / SPLIT_SUMS_PER_NANOSECOND : 0);
+}
+
+/* Partial sums may take as much memory as the product's own operands and result. */
+static int64_t most_splits(Product product, const GpuInfo *gpu) {
+    int64_t rows = product.batch * product.rows;
+    int64_t room = MAX(FREE_SPLIT_SUMS, rows * (4 * product.depth_quads + 2 * product.cols));
+    room = MIN(room, (int64_t)(gpu->adapter.max_binding_bytes / sizeof(float)));
+    return MAX(1, MIN(MAX_SPLITS, room / (rows * product.cols)));
 }
 
 Tiling choose_tiling(Product product, const GpuInfo *gpu, Tuning tuning) {
-    /* A CPU runs barriers slowly, which matters only when there is real work. */
+    Tiling best = tile_with(product, &CANDIDATES[tile_count() - 1].tile, 1);
     int64_t work =
         product_of((int64_t[]){product.batch, product.rows, product.cols, product.depth_quads}, 4);
-    if (!tuning.tile && gpu->adapter.kind == PTERON_ADAPTER_SOFTWARE && work >= CPU_TILE_FROM_QUADS)
-        return tile_with(product, &TILES[CPU_TILE - 1], 1);
+    if (!tuning.tile && avoids_barriers(gpu, work)) return best;
 
-    Tiling best = tile_with(product, &TILES[CPU_TILE - 1], 1);
     double best_cost = INFINITY;
-    for (int i = 0; i < (int)COUNT_OF(TILES); i++) {
-        if (16U * (unsigned)tile_shared_quads(&TILES[i]) > gpu->workgroup_bytes) continue;
+    int64_t last = tuning.splits ? tuning.splits : most_splits(product, gpu);
+    for (int i = 0; i < tile_count(); i++) {
+        const Candidate *candidate = &CANDIDATES[i];
+        if (16U * (unsigned)tile_shared_quads(&candidate->tile) > gpu->workgroup_bytes) continue;
         if (tuning.tile && tuning.tile != i + 1) continue;
-        for (int splits = 1; splits <= MAX_SPLITS; splits++) {
-            if (tuning.splits && splits != tuning.splits) continue;
-            Tiling tiling = tile_with(product, &TILES[i], splits);
-            double cost = estimate(product, &tiling, gpu);
+        for (int64_t splits = MAX(tuning.splits, 1); splits <= last; splits++) {
+            Tiling tiling = tile_with(product, &candidate->tile, splits);
+            double cost = estimate(product, candidate, &tiling, gpu);
             if (cost < best_cost) {
                 best = tiling;
                 best_cost = cost;
@@ -82,8 +97,4 @@ Tiling choose_tiling(Product product, const GpuInfo *gpu, Tuning tuning) {
         }
     }
     return best;
-}
-
-int tile_count(void) {
-    return (int)COUNT_OF(TILES);
 }

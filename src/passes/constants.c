@@ -28,6 +28,7 @@ static bool attributes_are_constant(const Graph *g, const Node *node) {
         for (int i = 0; i < node->expression.count; i++)
             if (!all_constant(g, &node->expression.steps[i].scalar, 1)) return false;
         return true;
+    case PRIM_CUTOFF: return all_constant(g, &node->goal, 1);
     case PRIM_CONV: return window_is_constant(g, &node->conv.window);
     case PRIM_POOL: return window_is_constant(g, &node->pool.window);
     case PRIM_NORMALIZE: return all_constant(g, &node->normalize.epsilon, 1);

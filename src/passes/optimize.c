@@ -1,9 +1,12 @@
 #include "passes/passes.h"
 
-bool optimize(Graph *g, uint64_t max_binding_bytes) {
+bool optimize(Graph *g, PassOptions options) {
     TRY(recover_patterns(g));
-    TRY(split_tables(g, max_binding_bytes));
+    TRY(split_tables(g, options.max_binding_bytes));
     mark_constants(g);
+    TRY(merge_sibling_products(g, options.max_binding_bytes));
+    mark_constants(g);
+    if (options.half_cache) halve_caches(g);
     TRY(fuse_maps(g));
     TRY(nest_concats(g));
     choose_weights(g);

@@ -3,8 +3,13 @@
 
 #include "graph/build.h"
 
-/* Runs them all. `max_binding_bytes` is the one fact of the device that they need. */
-bool optimize(Graph *g, uint64_t max_binding_bytes);
+typedef struct PassOptions {
+    uint64_t max_binding_bytes; /* the one fact of the device that passes need */
+    bool half_cache;
+} PassOptions;
+
+/* Runs them all. */
+bool optimize(Graph *g, PassOptions options);
 
 /* Turns what exporters spell out back into the primitives that have kernels of their own. */
 bool recover_patterns(Graph *g);
@@ -13,6 +18,10 @@ bool split_tables(Graph *g, uint64_t max_bytes);
 /* Lets a concat that extends an earlier one share its storage. */
 bool nest_concats(Graph *g);
 void mark_constants(Graph *g);
+/* It needs constants marked, and they must be marked again after it. */
+bool merge_sibling_products(Graph *g, uint64_t max_bytes);
+/* Holds the state that attention reads in 16-bit floats. */
+void halve_caches(Graph *g);
 /* Joins chains of maps into single expressions. */
 bool fuse_maps(Graph *g);
 /* Decides which constants are computed at load, and which nodes are left for each run. */

@@ -71,7 +71,7 @@ static bool join(const Task *task, const Map *map, int joined, Task *out_task,
         TRY(align(task, operand));
     }
     after->result = tensor_permute(map->result, order);
-    return align(task, &after->result);
+    return align(task, &after->result) && task_writes_whole_words(out_task);
 }
 
 /* Sets `*out_producer` to 0 if no operand's task can take the map. The latest is tried first. */
@@ -102,7 +102,8 @@ static bool fuse(Tasks *tasks, const Map *map, Origins origins, size_t *out_prod
 static bool add_through_temporary(Tasks *tasks, const Map *map, Origins origins,
                                   size_t *out_producer) {
     const Tensor *result = map->result;
-    Storage *storage = emitter_storage(tasks->e, result->storage->dtype, tensor_count(result));
+    Storage *storage =
+        emitter_storage(tasks->e, dtype_computed(result->storage->dtype), tensor_count(result));
     TRY(storage);
     Operand between = {.tensor = tensor_dense(storage, result->sizes, result->rank, NULL)};
     TRY(tasks_add_map(tasks, map->expression, map->operands, map->count, &between.tensor, origins,
@@ -129,7 +130,20 @@ bool tasks_add_map(Tasks *tasks, Expression expression, const Operand *operands,
         .origins = origins};
     for (int i = 0; i < count; i++)
         task.epilogue.operands[i] = tensor_permute(&operands[i].tensor, order);
+    if (!task_writes_whole_words(&task))
+        return add_through_temporary(tasks, &map, origins, out_producer);
     return tasks_add(tasks, &task, out_producer);
+}
+
+void tasks_absorb(Tasks *tasks, Task *task, size_t producer) {
+    const Task *before = producer ? tasks->list.items[producer - 1] : NULL;
+    if (!before || !can_read_later(before->inputs, before->input_count, producer, NULL) ||
+        !can_read_later(before->epilogue.operands, before->epilogue.operand_count, producer,
+                        NULL) ||
+        !task_absorb_norm(task, before))
+        return;
+    task->origins = origins_union(task->origins, before->origins, tasks->e->arena);
+    tasks->list.items[producer - 1] = NULL;
 }
 
 bool tasks_add_copy(Tasks *tasks, const Operand *from, const Tensor *to, Origins origins,

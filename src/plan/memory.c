@@ -13,6 +13,7 @@ static bool list_storages(Plan *plan) {
             storage->last_use = (int64_t)i;
             if (storage->is_listed) continue;
             storage->is_listed = true;
+            storage->is_temporary = !storage->buffer;
             storage->first_use = (int64_t)i;
             TRY(LIST_PUSH(&plan->arena, &plan->storages, storage));
         }

@@ -141,7 +141,7 @@ bool plan_prepare(Plan *plan, Workspace *workspace, const Number *values, Error 
     if (end)
         gpu_buffer_write(workspace->gpu, plan->parameters, 4 * first, &plan->words[first],
                          4 * (end - first));
-    if (plan_reports_status(plan))
+    if (plan->status->is_listed)
         gpu_buffer_write(workspace->gpu, workspace->results->handle, 0, &(uint32_t){0},
                          sizeof(uint32_t));
     return true;
@@ -149,7 +149,7 @@ bool plan_prepare(Plan *plan, Workspace *workspace, const Number *values, Error 
 
 bool plan_check_status(const Plan *plan, const Graph *graph, const uint8_t *results, Error *error) {
     uint32_t status = 0;
-    if (plan_reports_status(plan)) memcpy(&status, results, sizeof status);
+    if (plan->status->is_listed) memcpy(&status, results, sizeof status);
     if (status == 0) return true;
     error_set(error, PTERON_ERROR_ARGUMENT,
               "an index is out of range; pass indices within the tensor that they index");

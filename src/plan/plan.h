@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plan/pipelines.h"
+#include "plan/selection.h"
 #include "plan/workspace.h"
 
 typedef struct Place {
@@ -33,10 +34,11 @@ typedef struct Transfer {
     uint32_t output; /* the index of an output */
 } Transfer;
 
-typedef struct Plan {
+struct Plan {
     Arena arena;
     LIST(Transfer) uploads;
     LIST(Transfer) downloads;
+    LIST(Transfer) carries; /* to later stages */
     LIST(Storage *) storages;
     Storage *status;
     uint64_t result_bytes;
@@ -53,8 +55,9 @@ typedef struct Plan {
     uint32_t *words;
     size_t word_count;
     GpuBuffer *parameters;
-    uint64_t generation; /* of the workspace that it is bound to; 0 if it is not bound */
-} Plan;
+    uint64_t generation;     /* of the workspace that it is bound to; 0 if it is not bound */
+    Selection selections[2]; /* with everything, and with the output that was last skipped */
+};
 
 /* Free the plan whether or not it was made. */
 bool plan_make(Plan *plan, const PlanRequest *request, Error *error);
@@ -64,10 +67,5 @@ bool plan_fits(const Plan *plan, const Number *values);
 /* Readies the plan for a run with these values. For a warm plan, that is at most one write. */
 bool plan_prepare(Plan *plan, Workspace *workspace, const Number *values, Error *error);
 
-/* Whether any dispatch can report a bad index. */
-static inline bool plan_reports_status(const Plan *plan) {
-    return plan->status->is_listed;
-}
-
-/* Fails if the results that were read back report a bad index. */
+/* Fails if the status word, read back at the start of `results`, reports a bad index. */
 bool plan_check_status(const Plan *plan, const Graph *graph, const uint8_t *results, Error *error);

@@ -253,11 +253,13 @@ static bool schedule_kernel(Scheduler *s, const Node *node, Operand *out) {
         give_storage(s, &out->tensor, node->dtype, (Place){0}));
     out->is_exclusive = true;
     Task task = task_storing(node, &out->tensor, node->origins);
-    for (; task.input_count < node->input_count; task.input_count++) {
-        Operand input;
-        TRY(use(s, node->inputs[task.input_count], &input));
-        task.inputs[task.input_count] = input.tensor;
+    Operand input = {0};
+    task.input_count = node->input_count;
+    for (int i = node->input_count; i-- > 0;) {
+        TRY(use(s, node->inputs[i], &input));
+        task.inputs[i] = input.tensor;
     }
+    tasks_absorb(s->tasks, &task, input.producer);
     return tasks_add(s->tasks, &task, &out->producer);
 }
 
@@ -295,6 +297,7 @@ static bool schedule_node(Scheduler *s, const Node *node) {
     if (!node->is_carried || is_loading(s)) return true;
     Tensor carried;
     return use(s, node, &result) && carried_tensor(s, node, &carried) &&
+           LIST_PUSH(s->e->arena, &s->plan->carries, (Transfer){node, carried.storage}) &&
            copy_to(s, &result, &carried, node->origins);
 }
 

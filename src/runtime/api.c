@@ -13,6 +13,13 @@ bool bytes_reserve(Bytes *bytes, size_t size, uint64_t *allocations) {
     return bytes->data;
 }
 
+bool publish(_Atomic(char *) *slot, char *string) {
+    TRY(string);
+    char *empty = NULL;
+    if (!atomic_compare_exchange_strong(slot, &empty, string)) free(string);
+    return true;
+}
+
 Error *api_begin(pteron_error *given, Error *fallback) {
     Error *error = given ? given : fallback;
     error_clear(error);

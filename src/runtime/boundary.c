@@ -41,6 +41,10 @@ static bool check_shape(const pteron_tensor *given, const pteron_value_info *dec
                     index, shape_text(given->shape, (int)given->rank).chars,
                     shape_text(declared->shape, (int)declared->rank).chars);
     }
+    return true;
+}
+
+static bool check_data(const pteron_tensor *given, size_t index, Error *error) {
     int64_t count = count_of(given);
     if (count >= MAX_ELEMENTS)
         return FAIL(error, ARGUMENT, "input %zu has too many elements; pass a smaller one", index);
@@ -64,9 +68,11 @@ bool check_inputs(const Run *run, Error *error) {
                     "a list of tensors", error));
     for (size_t i = 0; i < run->input_count; i++) {
         const pteron_value_info *declared = &g->inputs.items[i].info;
-        if (declared->kind == PTERON_VALUE_TENSOR || declared->kind == PTERON_VALUE_NUMBER)
-            TRY(check_dtype(&run->inputs[i], declared, i, error) &&
-                check_shape(&run->inputs[i], declared, i, error));
+        if (declared->kind != PTERON_VALUE_TENSOR && declared->kind != PTERON_VALUE_NUMBER)
+            continue;
+        TRY(check_dtype(&run->inputs[i], declared, i, error) &&
+            check_shape(&run->inputs[i], declared, i, error));
+        if (i > 0 || !run->first_input_place) TRY(check_data(&run->inputs[i], i, error));
     }
     return true;
 }
@@ -102,6 +108,12 @@ bool upload_input(Run *run, const Transfer *upload, Error *error) {
     const pteron_tensor *input = &run->inputs[upload->node->index];
     const Storage *storage = upload->storage;
     size_t count = (size_t)storage->count;
+    const Place *place = upload->node->index == 0 ? run->first_input_place : NULL;
+    if (place) {
+        GpuCopy copy = {place->buffer->handle, storage->buffer->handle, place->offset, 0,
+                        4 * count};
+        return gpu_submit(session->workspace.gpu, NULL, 0, &copy, 1, error);
+    }
     const void *words = input->data;
     if ((DType)input->dtype != storage->dtype) {
         TRY(bytes_reserve(&session->conversion, 4 * count, &session->workspace.allocations));
@@ -132,7 +144,8 @@ static pteron_tensor describe_output(const Run *run, size_t index) {
 }
 
 bool check_outputs(const Run *run, Error *error) {
-    for (size_t i = 0; i < run->output_count; i++) {
+    for (size_t i = 0; i < run->output_count && !run->leaves_outputs; i++) {
+        if (discards(run->discard, i)) continue;
         size_t size = describe_output(run, i).size;
         if (!run->outputs[i].data)
             TRY(bytes_reserve(&run->held->outputs[i], size, &run->session->workspace.allocations));
@@ -156,13 +169,16 @@ static void deliver_from_host(const Run *run, const Port *port, const pteron_ten
 
 bool deliver_outputs(Run *run, const uint8_t *results, Error *error) {
     for (size_t i = 0; i < run->output_count; i++) {
+        if (discards(run->discard, i)) continue;
         void *data = run->outputs[i].data ? run->outputs[i].data : run->held->outputs[i].data;
         run->outputs[i] = describe_output(run, i);
+        if (run->leaves_outputs) continue;
         run->outputs[i].data = data;
         deliver_from_host(run, &run->method->graph.outputs.items[i], &run->outputs[i]);
     }
     for (size_t i = 0; results && i < run->plan->downloads.count; i++) {
         const Transfer *download = &run->plan->downloads.items[i];
+        if (discards(run->discard, download->output)) continue;
         const Storage *storage = download->storage;
         const pteron_tensor *output = &run->outputs[download->output];
         size_t count = (size_t)storage->count;

@@ -82,7 +82,8 @@ static bool build_method(Loader *loader, uint32_t index, Table *named, Error *er
     Method *method = &model->methods[index];
     Graph *g = &method->graph;
     TRY(graph_init(g, &model->arena, error) && import_method(pte, &pte->methods[index], g));
-    TRY(optimize(g, gpu_info(model->device->gpu)->adapter.max_binding_bytes));
+    TRY(optimize(g, (PassOptions){gpu_info(model->device->gpu)->adapter.max_binding_bytes,
+                                  model->has_half_cache}));
     g->error = NULL; /* the caller's, and the graph outlives the call */
     TRY(method->weights = ARENA_NEW(&model->arena, Place, g->nodes.count));
 
@@ -142,8 +143,8 @@ static bool compute(Loader *loader, const Method *method, const Node **nodes, si
         Transfer upload = plan->uploads.items[i];
         TRY(upload_node(loader, upload.node, (Place){upload.storage->buffer, 0}, error));
     }
-    GpuCopy status = {workspace->results->handle, workspace->readback.handle, 0,
-                      plan->result_bytes};
+    GpuCopy status = {workspace->results->handle, workspace->readback.handle,
+                      .size = plan->result_bytes};
     TRY(gpu_submit(workspace->gpu, plan->commands, plan->count, &status, 1, error));
     gpu_read_start(workspace->gpu, status.to, (size_t)status.size, &loader->read);
     return true;

@@ -29,6 +29,7 @@ static bool load_model(pteron_device *device, pteron_program *program,
     model->references = 1;
     model->device = device;
     model->program = program;
+    model->has_half_cache = options.half_cache;
     device->references++;
     program->references++;
     if (load_weights(model, &options, error))

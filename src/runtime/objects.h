@@ -1,6 +1,7 @@
 /* The objects behind the public handles. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "format/pte.h"
@@ -10,6 +11,8 @@ struct pteron_program {
     atomic_int references;
     Pte pte;
     pteron_method_info *methods;
+    const char ***strict_obstacles; /* by method and output */
+    _Atomic(char *) digest;         /* NULL until it is asked for */
     bool is_doubtful;
     Error obstacle; /* why it cannot run, if it cannot */
 };
@@ -33,6 +36,7 @@ struct pteron_model {
     Method *methods;
     LIST(Buffer *) weight_buffers;
     uint64_t weight_bytes;
+    bool has_half_cache;
 };
 
 /* Host memory that is reused, and grows as needed. */
@@ -62,15 +66,24 @@ typedef struct SessionState {
     bool starts_as_zeros;
 } SessionState;
 
+typedef struct Scope {
+    pthread_t thread;
+    pteron_certificate *certificate;
+} Scope;
+
 struct pteron_session {
     pteron_model *model;
+    const Method *graphs; /* the model's methods, unless the session is the library's own */
+    size_t method_count;
     Arena arena;
     Workspace workspace;
     SessionMethod *methods;
     LIST(SessionState *) states;
     Tuning tuning;
     Bytes conversion;
+    LIST(Scope) scopes;
     pteron_run_report report;
+    Error reason; /* why the latest run skipped nothing */
 };
 
 /* Growing loses the contents, and counts as one of `*allocations`. */
@@ -85,3 +98,10 @@ bool api_require(bool condition, const char *what, Error *error);
 
 bool program_find_method(const pteron_program *program, const char *name, uint32_t *out_index,
                          Error *error);
+/* The SHA-256 of the .pte, in hex. It is worked out once; NULL on failure. */
+const char *program_digest(pteron_program *program, Error *error);
+/* Stores a string from malloc in an empty slot, or frees it if another thread was first. */
+bool publish(_Atomic(char *) *slot, char *string);
+
+bool session_create(pteron_model *model, const Method *graphs, size_t count,
+                    pteron_session **out_session, Error *error);

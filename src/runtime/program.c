@@ -1,11 +1,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/sha256.h"
 #include "import/import.h"
-#include "runtime/objects.h"
+#include "runtime/certificate.h"
 
 /* Leaves the end of the message free for the mend. */
 enum { MAX_LISTED_CHARS = 3600 };
+enum { HASHED_PIECE_BYTES = 1 << 16 };
 
 static bool list_unsupported(pteron_program *program, Arena *scratch) {
     Error *obstacle = &program->obstacle;
@@ -47,11 +49,13 @@ static bool try_import(pteron_program *program, uint32_t index, Arena *scratch) 
         program->methods[index].state_bytes +=
             4 * (uint64_t)sym_entry(&g.symbols, count)->constant.integer;
     }
-    return true;
+    program->strict_obstacles[index] = find_strict_obstacles(method, &g, &program->pte.arena);
+    return program->strict_obstacles[index];
 }
 
 static bool examine(pteron_program *program, Error *error) {
     Pte *pte = &program->pte;
+    TRY(program->strict_obstacles = ARENA_NEW(&pte->arena, const char **, pte->method_count));
     TRY(program->methods = ARENA_NEW(&pte->arena, pteron_method_info, pte->method_count));
     for (uint32_t i = 0; i < pte->method_count; i++) {
         if (describe_method(pte, &pte->methods[i], &pte->arena, &program->methods[i],
@@ -101,6 +105,7 @@ pteron_status pteron_program_open(const pteron_source *source,
 void pteron_program_release(pteron_program *program) {
     if (!program || --program->references > 0) return;
     pte_close(&program->pte);
+    free(program->digest);
     free(program);
 }
 
@@ -109,6 +114,22 @@ pteron_status pteron_program_check(const pteron_program *program, pteron_error *
     error = api_begin(error, &fallback);
     if (api_require(program, "the program", error)) *error = program->obstacle;
     return error->status;
+}
+
+const char *program_digest(pteron_program *program, Error *error) {
+    if (program->digest) return program->digest;
+    const Source *file = &program->pte.files[0];
+    Sha256 hash;
+    sha256_begin(&hash);
+    uint8_t piece[HASHED_PIECE_BYTES];
+    for (uint64_t at = 0; at < file->size; at += sizeof piece) {
+        size_t size = (size_t)MIN(file->size - at, sizeof piece);
+        if (!source_read(file, at, size, piece, error)) return NULL;
+        sha256_add(&hash, piece, size);
+    }
+    char hex[SHA256_HEX_LENGTH + 1];
+    sha256_end(&hash, hex);
+    return publish(&program->digest, strdup(hex)) ? program->digest : NULL;
 }
 
 const char *pteron_program_warning(const pteron_program *program) {

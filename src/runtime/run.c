@@ -3,9 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The first submit is short, so that the GPU starts while the host encodes the rest. None is long
- * enough to look like a hang. */
-enum { FIRST_CHUNK = 16, CHUNK_GROWTH = 3, LARGEST_CHUNK = 256, MAX_COPIES = 16 };
+#include "runtime/certificate.h"
 
 static bool make_plan(Run *run, Plan **out_plan, Error *error) {
     pteron_session *session = run->session;
@@ -45,78 +43,6 @@ static bool find_plan(Run *run, Error *error) {
     return true;
 }
 
-static bool time_dispatches(Run *run, Error *error) {
-    const Plan *plan = run->plan;
-    const Graph *g = &run->method->graph;
-    Arena scratch = {0};
-    double *seconds = ARENA_NEW(&scratch, double, plan->count);
-    const char **names = ARENA_NEW(&scratch, const char *, g->origins.count);
-    bool timed = seconds && names &&
-                 gpu_time(run->session->workspace.gpu, plan->commands, plan->count, seconds, error);
-    for (size_t i = 0; timed && i < plan->count; i++) {
-        const Dispatch *dispatch = &plan->dispatches[i];
-        for (uint32_t k = 0; k < dispatch->origins.count; k++)
-            names[k] = g->origins.items[dispatch->origins.items[k]].name;
-        pteron_dispatch_time time = {dispatch->kernel, names, dispatch->origins.count,
-                                     .seconds = seconds[i]};
-        memcpy(time.sizes, dispatch->sizes, sizeof time.sizes);
-        run->options.on_dispatch_time(run->options.context, &time);
-    }
-    arena_free(&scratch);
-    return timed;
-}
-
-/* Results that lie next to each other travel in one copy. */
-static size_t list_copies(const Run *run, GpuCopy copies[MAX_COPIES]) {
-    const Workspace *workspace = &run->session->workspace;
-    const Plan *plan = run->plan;
-    size_t count = 0;
-    for (size_t i = !plan_reports_status(plan); i <= plan->downloads.count; i++) {
-        const Storage *storage = i ? plan->downloads.items[i - 1].storage : plan->status;
-        GpuCopy *last = count ? &copies[count - 1] : NULL;
-        if (!last || (count < MAX_COPIES &&
-                      last->offset + last->size + GPU_BINDING_ALIGNMENT <= storage->offset)) {
-            last = &copies[count++];
-            *last = (GpuCopy){workspace->results->handle, workspace->readback.handle,
-                              .offset = storage->offset};
-        }
-        last->size = storage->offset + storage_bytes(storage) - last->offset;
-        run->session->report.bytes_read_back += dtype_bytes(storage->dtype, storage->count);
-    }
-    return count;
-}
-
-static bool submit(Run *run, Error *error) {
-    pteron_run_report *report = &run->session->report;
-    Gpu *gpu = run->session->workspace.gpu;
-    const GpuDispatch *commands = run->plan->commands;
-    size_t left = run->plan->count;
-    report->dispatches += left;
-    if (run->options.on_dispatch_time) {
-        TRY(time_dispatches(run, error));
-        left = 0;
-    }
-    for (size_t chunk = FIRST_CHUNK; left >= 2 * chunk;
-         chunk = MIN(chunk * CHUNK_GROWTH, (size_t)LARGEST_CHUNK)) {
-        TRY(gpu_submit(gpu, commands, chunk, NULL, 0, error));
-        report->submits++;
-        commands += chunk;
-        left -= chunk;
-    }
-
-    GpuCopy copies[MAX_COPIES];
-    size_t copy_count = list_copies(run, copies);
-    if (left || copy_count) {
-        TRY(gpu_submit(gpu, commands, left, copies, copy_count, error));
-        report->submits++;
-    }
-    if (copy_count) {
-        gpu_read_start(gpu, copies[0].to, (size_t)run->plan->result_bytes, &run->read);
-        report->readbacks++;
-    }
-    return true;
-}
-
 /* Whatever can refuse the run comes before the submit, which is what changes state. */
 static bool start_stage(Run *run, Error *error) {
     const Graph *g = &run->method->graph;
@@ -129,15 +55,17 @@ static bool start_stage(Run *run, Error *error) {
     Plan *plan = run->plan;
     pteron_session *session = run->session;
     TRY(plan_prepare(plan, &session->workspace, values, error));
-    for (size_t i = 0; i < plan->uploads.count; i++)
+    TRY(run->selection = plan_select(plan, g, run->discard));
+    for (size_t i = 0; run->selection->count && i < plan->uploads.count; i++)
         TRY(upload_input(run, &plan->uploads.items[i], error));
     session->report.peak_live_bytes = MAX(session->report.peak_live_bytes, plan->peak_live_bytes);
-    return submit(run, error);
+    return submit_stage(run, error);
 }
 
 static bool take_results(Run *run, const uint8_t *results, Error *error) {
     const Graph *g = &run->method->graph;
-    if (results) TRY(plan_check_status(run->plan, g, results, error));
+    if (results && run->selection->reports_status)
+        TRY(plan_check_status(run->plan, g, results, error));
     run->is_done = run->stage == g->last_stage;
     if (run->is_done) return deliver_outputs(run, results, error);
 
@@ -161,18 +89,53 @@ static bool finish_stage(Run *run, Error *error) {
     return taken;
 }
 
-bool run_begin(Run *run, Error *error) {
+static bool overlap(const pteron_tensor *a, const pteron_tensor *b) {
+    uintptr_t x = (uintptr_t)a->data;
+    uintptr_t y = (uintptr_t)b->data;
+    return x && y && x < y + b->size && y < x + a->size;
+}
+
+static bool find_discard(const Run *run, pteron_certificate *certificate, uint32_t method,
+                         Discard *out_discard, Error *reason) {
+    TRY(certificate_apply(certificate, run->session->model->program, method, out_discard, reason));
+    for (size_t i = 0; i < run->output_count; i++)
+        if (i != out_discard->output &&
+            overlap(&run->outputs[i], &run->outputs[out_discard->output]))
+            return FAIL(reason, ARGUMENT,
+                        "output %u shares its buffer with output %zu; give each its own",
+                        out_discard->output, i);
+    return true;
+}
+
+/* Whatever stands in the way of skipping an output leaves a normal run. */
+static void choose_discard(Run *run, uint32_t method) {
+    pteron_session *session = run->session;
+    pteron_certificate *certificate =
+        run->options.discard ? run->options.discard : scoped_certificate(session);
+    if (!certificate) return;
+    error_clear(&session->reason);
+    if (find_discard(run, certificate, method, &run->discard, &session->reason)) {
+        session->report.suppressed = true;
+        session->report.suppressed_output = run->discard.output;
+    } else {
+        error_set_out_of_memory(&session->reason);
+        run->discard = (Discard){0};
+        session->report.reason = session->reason.message;
+    }
+}
+
+bool run_begin(Run *run, uint32_t method, Error *error) {
     pteron_session *session = run->session;
     const pteron_run_report *last = &session->report;
     session->report = (pteron_run_report){
         .weight_bytes = last->weight_bytes, .state_bytes = last->state_bytes, .reason = ""};
     session->workspace.allocations = 0;
 
-    uint32_t index;
-    TRY(program_find_method(session->model->program, run->options.method, &index, error));
-    run->method = &session->model->methods[index];
-    run->held = &session->methods[index];
-    return check_inputs(run, error) && start_stage(run, error);
+    run->method = &session->graphs[method];
+    run->held = &session->methods[method];
+    TRY(check_inputs(run, error));
+    choose_discard(run, method);
+    return start_stage(run, error);
 }
 
 bool run_step(Run *run, Error *error) {
@@ -185,6 +148,21 @@ bool run_step(Run *run, Error *error) {
     return true;
 }
 
+bool run_to_end(Run *run, Error *error) {
+    while (!run->is_done) {
+        gpu_wait(run->session->workspace.gpu, &run->read);
+        TRY(run_step(run, error));
+    }
+    return true;
+}
+
+Place run_output_place(const Run *run, uint32_t output) {
+    const Transfer *download = run->plan->downloads.items;
+    while (download->output != output)
+        download++;
+    return (Place){download->storage->buffer, download->storage->offset};
+}
+
 pteron_status pteron_session_run(pteron_session *session, const pteron_run_options *options,
                                  const pteron_tensor *inputs, size_t input_count,
                                  pteron_tensor *outputs, size_t output_count, pteron_error *error) {
@@ -192,12 +170,11 @@ pteron_status pteron_session_run(pteron_session *session, const pteron_run_optio
     error = api_begin(error, &fallback);
     Run run = {session, .inputs = inputs, .input_count = input_count, .outputs = outputs,
                .output_count = output_count};
-    bool is_sound = api_require(session, "the session", error) &&
-                    api_options(&run.options, sizeof run.options, options, error) &&
-                    run_begin(&run, error);
-    while (is_sound && !run.is_done) {
-        gpu_wait(session->workspace.gpu, &run.read);
-        is_sound = run_step(&run, error);
-    }
+    uint32_t method;
+    bool is_sound =
+        api_require(session, "the session", error) &&
+        api_options(&run.options, sizeof run.options, options, error) &&
+        program_find_method(session->model->program, run.options.method, &method, error) &&
+        run_begin(&run, method, error) && run_to_end(&run, error);
     return api_end(is_sound, error);
 }

@@ -11,7 +11,15 @@ typedef struct Run {
     size_t input_count;
     pteron_tensor *outputs;
     size_t output_count;
+    /* If this is set, the first input is copied from there, in 32-bit elements. Its data on the
+     * host serves only the host's own checks. */
+    const Place *first_input_place;
+    /* The outputs stay on the GPU: they get a shape but no data, and the run ends without a wait.
+     */
+    bool leaves_outputs;
 
+    Discard discard;
+    const Selection *selection;
     const Method *method;
     SessionMethod *held;
     uint32_t stage;
@@ -21,9 +29,15 @@ typedef struct Run {
     bool is_done;
 } Run;
 
-/* The fields down to `output_count` are the caller's to set. */
-bool run_begin(Run *run, Error *error);
+/* The fields down to `leaves_outputs` are the caller's to set. */
+bool run_begin(Run *run, uint32_t method, Error *error);
 bool run_step(Run *run, Error *error);
+/* Steps and waits. */
+bool run_to_end(Run *run, Error *error);
+/* Where the last stage, once started, puts an output that is not empty. */
+Place run_output_place(const Run *run, uint32_t output);
+
+bool submit_stage(Run *run, Error *error);
 
 /* The boundary between the caller's tensors and the GPU's. */
 bool check_inputs(const Run *run, Error *error);

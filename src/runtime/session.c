@@ -73,20 +73,19 @@ static bool prepare_session(pteron_session *session, Error *error) {
     session->tuning = tuning_from_environment();
     session->report = (pteron_run_report){.weight_bytes = model->weight_bytes, .reason = ""};
     TRY(workspace_init(&session->workspace, model->device->gpu));
-    TRY(session->methods =
-            ARENA_NEW(&session->arena, SessionMethod, model->program->pte.method_count));
-    for (uint32_t i = 0; i < model->program->pte.method_count; i++)
-        TRY(prepare_method(session, &model->methods[i].graph, &session->methods[i], error));
+    TRY(session->methods = ARENA_NEW(&session->arena, SessionMethod, session->method_count));
+    for (uint32_t i = 0; i < session->method_count; i++)
+        TRY(prepare_method(session, &session->graphs[i].graph, &session->methods[i], error));
     return gpu_check(model->device->gpu, error);
 }
 
-static bool create_session(pteron_model *model, pteron_session **out_session, Error *error) {
-    TRY(api_require(out_session, "out_session", error));
-    *out_session = NULL;
-    TRY(api_require(model, "the model", error));
+bool session_create(pteron_model *model, const Method *graphs, size_t count,
+                    pteron_session **out_session, Error *error) {
     pteron_session *session = calloc(1, sizeof *session);
     TRY(session);
     session->model = model;
+    session->graphs = graphs;
+    session->method_count = count;
     model->references++;
     if (prepare_session(session, error))
         *out_session = session;
@@ -99,7 +98,11 @@ pteron_status pteron_session_create(pteron_model *model, pteron_session **out_se
                                     pteron_error *error) {
     Error fallback;
     error = api_begin(error, &fallback);
-    return api_end(create_session(model, out_session, error), error);
+    if (out_session) *out_session = NULL;
+    return api_end(api_require(model && out_session, "an argument", error) &&
+                       session_create(model, model->methods, model->program->pte.method_count,
+                                      out_session, error),
+                   error);
 }
 
 static void free_method(SessionMethod *method, const Graph *g, Gpu *gpu) {
@@ -118,10 +121,12 @@ void pteron_session_release(pteron_session *session) {
     if (!session) return;
     pteron_model *model = session->model;
     Gpu *gpu = model->device->gpu;
-    for (uint32_t i = 0; session->methods && i < model->program->pte.method_count; i++)
-        free_method(&session->methods[i], &model->methods[i].graph, gpu);
+    for (uint32_t i = 0; session->methods && i < session->method_count; i++)
+        free_method(&session->methods[i], &session->graphs[i].graph, gpu);
     for (size_t i = 0; i < session->states.count; i++)
         gpu_buffer_release(gpu, session->states.items[i]->buffer.handle);
+    for (size_t i = 0; i < session->scopes.count; i++)
+        pteron_certificate_release(session->scopes.items[i].certificate);
     workspace_free(&session->workspace);
     arena_free(&session->arena);
     free(session->conversion.data);

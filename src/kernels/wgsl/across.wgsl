@@ -10,11 +10,20 @@ fn ${name}(value: ${type}, thread: u32) -> ${type} {
 #for step SHUFFLES
     total = ${combine}(total, subgroupShuffleXor(total, SPREAD << ${step}u));
 #end
+    // What subgroups cannot reach goes through workgroup memory, up to eight ways at a time.
 #for step EXCHANGES
-    ${name}_exchange[thread] = total;
-    workgroupBarrier();
-    total = ${combine}(total, ${name}_exchange[thread ^ (SPREAD << (SHUFFLES + ${step}u))]);
-    workgroupBarrier();
+    {
+        const DONE = (1u << SHUFFLES) << (3u * ${step}u);
+        const WAYS = min(LANES / DONE, 8u);
+        let first = thread & ~((WAYS - 1u) * DONE * SPREAD);
+        ${name}_exchange[thread] = total;
+        workgroupBarrier();
+        total = ${name}_exchange[first];
+        for (var way = 1u; way < WAYS; way++) {
+            total = ${combine}(total, ${name}_exchange[first + way * DONE * SPREAD]);
+        }
+        workgroupBarrier();
+    }
 #end
     return total;
 }

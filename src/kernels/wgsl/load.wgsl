@@ -3,11 +3,20 @@
 #include address
 
 #if access == vector
+#if format == float16
+@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<vec2<u32>>;
+
+fn ${name}(row: u32, col: u32) -> vec4<f32> {
+    let pairs = ${name}_data[${name}_address(row, col) >> 2u];
+    return vec4(unpack2x16float(pairs.x), unpack2x16float(pairs.y));
+}
+#else
 @group(0) @binding(${binding}) var<storage, read> ${name}_data: array<vec4<${type}>>;
 
 fn ${name}(row: u32, col: u32) -> vec4<${type}> {
     return ${name}_data[${name}_address(row, col) >> 2u];
 }
+#end
 #else
 #if format == float32
 @group(0) @binding(${binding}) var<storage, read> ${name}_data: array<f32>;

@@ -1,5 +1,5 @@
 // LANES threads share each result. With BY_COLUMNS, the reduced axes are rows of `x`, and a thread
-// keeps four columns apart; otherwise they are its columns.
+// keeps four columns apart; otherwise they are its columns, and a long row is cut into parts.
 
 #include across name=across type=Value combine=${combine}
 
@@ -17,8 +17,9 @@ fn run(group: u32, thread: u32) {
     }
 #else
     let col = at % p.slots_per_row;
-    for (var i = 4u * lane; i < p.length; i += 4u * LANES) {
-        total = ${combine}(total, select(identity, x(at, i), i + LANE_INDICES < U(p.length)));
+    let start = (at % p.parts) * p.part_length;
+    for (var i = start + 4u * lane; i < min(start + p.part_length, p.length); i += 4u * LANES) {
+        total = ${combine}(total, select(identity, x(at / p.parts, i), i + LANE_INDICES < U(p.length)));
     }
     total = ${combine}(total, total.zwxy);
     total = ${combine}(total, total.yxwz);

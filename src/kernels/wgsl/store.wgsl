@@ -2,14 +2,22 @@
 
 #include address
 
-#if access == vector
+#if format == float16
+@group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<u32>;
+#elif access == vector
 @group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<vec4<${type}>>;
 #else
 @group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<${type}>;
 #end
 
 fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
-#if access == vector
+#if format == float16
+    let rounded = to_half_f(value);
+    ${name}_data[${name}_address(row, col) >> 1u] = pack2x16float(rounded.xy);
+    if (col + 2u <= p.${name}_last_col) {
+        ${name}_data[${name}_address(row, col + 2u) >> 1u] = pack2x16float(rounded.zw);
+    }
+#elif access == vector
     ${name}_data[${name}_address(row, col) >> 2u] = value;
 #elif access == single
     ${name}_data[${name}_address(row, col)] = value.x;

@@ -1,0 +1,55 @@
+// The largest value such that it and those above it weigh at least the target, or -inf. One
+// workgroup finds it a byte at a time, from a histogram of the values that still match.
+
+var<workgroup> histogram: array<atomic<u32>, 256>;
+var<workgroup> found: vec2<u32>;  // the key's leading bytes, and the weight still to be reached
+
+// Larger floats get smaller keys. Applied to a key, it gives the float's bits back.
+fn flip(bits: U) -> U { return select(bits ^ U(0x7fffffffu), bits, bits >= U(0x80000000u)); }
+
+fn run(group: u32, thread: u32) {
+    if (thread == 0u) {
+        found = vec2(0u, u32(p.goal));
+    }
+    for (var byte = 0u; byte < 4u; byte++) {
+        let shift = 24u - 8u * byte;
+        let settled = ~(0xffffffffu >> (8u * byte));
+        atomicStore(&histogram[thread], 0u);
+        workgroupBarrier();
+
+        // Neighbours mostly fall in one bin, so a thread adds up each run before it takes a turn.
+        let prefix = found.x;
+        var bin = 0u;
+        var pending = 0u;
+        for (var col = 4u * thread; col < p.length; col += 4u * THREADS) {
+            let keys = flip(bitcast<U>(values(0u, col)));
+            let counts = (col + LANE_INDICES < U(p.length)) & ((keys & U(settled)) == U(prefix));
+            let amounts = select(U(), U(weights(0u, col)), counts);
+#for lane 4
+            if (amounts[${lane}] != 0u) {
+                let next = (keys[${lane}] >> shift) & 255u;
+                if (next != bin) {
+                    atomicAdd(&histogram[bin], pending);
+                    bin = next;
+                    pending = 0u;
+                }
+                pending += amounts[${lane}];
+            }
+#end
+        }
+        atomicAdd(&histogram[bin], pending);
+        workgroupBarrier();
+
+        if (thread == 0u) {
+            var at = 0u;
+            for (; at < 255u && atomicLoad(&histogram[at]) < found.y; at++) {
+                found.y -= atomicLoad(&histogram[at]);
+            }
+            found.x |= at << shift;
+        }
+        workgroupBarrier();
+    }
+    if (thread == 0u) {
+        finish(0u, 0u, select(bitcast<F>(flip(U(found.x))), F(-infinity()), found.x == 0xffffffffu));
+    }
+}

@@ -1,0 +1,118 @@
+#include "llm/sampler.h"
+
+#include <math.h>
+
+#include "passes/passes.h"
+
+/* Chances are summed as integers, in which the order of the sum does not matter. */
+#define WHOLE_CHANCE 0x1p30
+
+enum { ALL = 1 }; /* the one axis of the logits */
+
+static Node *position_of_largest(Graph *g, Node *x) {
+    return build_position_of(g, x, build_reduce(g, x, OP_MAXIMUM, ALL), ALL);
+}
+
+/* If `applies`, drops all but the largest scores whose weights reach the goal. */
+static Node *keep_largest(Graph *g, Node *scores, Sym applies, bool by_chance, Sym goal) {
+    Sym outer = g->cursor.guard;
+    g->cursor.guard = sym_and(g, outer, applies);
+    Node *weights = build_integer(g, 1);
+    if (by_chance) {
+        weights = build_normalize(g, scores, NORMALIZE_SOFTMAX, ALL, SYM_ZERO);
+        weights = build_unary(g, OP_ROUND,
+                              build_binary(g, OP_MUL, weights, build_float(g, WHOLE_CHANCE)));
+    }
+    Node *is_kept = build_binary(g, OP_GE, scores, build_cutoff(g, scores, weights, goal));
+    Node *kept = build_where(g, is_kept, scores, build_float(g, -INFINITY));
+    g->cursor.guard = outer;
+    return build_choose(g, applies, kept, scores);
+}
+
+/* The largest of the scores plus Gumbel noise is a draw from their softmax. */
+static Node *draw(Graph *g, Node *logits, const Sym *numbers) {
+    Node *scores = build_binary(g, OP_SUB, logits, build_reduce(g, logits, OP_MAXIMUM, ALL));
+    scores = build_binary(g, OP_DIV, scores, build_number(g, numbers[SAMPLER_TEMPERATURE]));
+    Sym top_k = numbers[SAMPLER_TOP_K];
+    Sym top_p = numbers[SAMPLER_TOP_P];
+    scores = keep_largest(g, scores, sym_less(g, SYM_ZERO, top_k), false, top_k);
+    scores = keep_largest(
+        g, scores, sym_less(g, SYM_ZERO, top_p), true,
+        sym_binary(g, SYM_CEIL, sym_mul(g, top_p, sym_real(g, WHOLE_CHANCE)), SYM_ZERO));
+
+    Node *seed = build_fill(g, numbers[SAMPLER_SEED], DTYPE_I32, (Shape){0});
+    Node *noise = build_binary(g, OP_UNIFORM, seed, build_iota(g, element_count(g, logits)));
+    noise = build_unary(g, OP_LOG, build_unary(g, OP_NEG, build_unary(g, OP_LOG, noise)));
+    return position_of_largest(g, build_binary(g, OP_SUB, scores, noise));
+}
+
+bool sampler_build(Method *sampler, int64_t vocabulary_size, Arena *arena, Error *error) {
+    Graph *g = &sampler->graph;
+    TRY(graph_init(g, arena, error));
+    graph_begin_operator(g, (Origin){"sample", 0, -1});
+    TRY(LIST_PUSH(arena, &g->inputs,
+                  (Port){{PTERON_VALUE_TENSOR, PTERON_FLOAT32, 1, {vocabulary_size}}}));
+    Node *logits =
+        graph_add(g, (Node){PRIM_INPUT, DTYPE_F32, SHAPE(sym_int(g, vocabulary_size))}, NULL, 0);
+    Sym numbers[SAMPLER_INPUTS];
+    for (uint32_t i = SAMPLER_TEMPERATURE; i < SAMPLER_INPUTS; i++) {
+        TRY(LIST_PUSH(arena, &g->inputs, (Port){{PTERON_VALUE_NUMBER, PTERON_FLOAT64}}));
+        numbers[i] = sym_leaf(&g->symbols, SYM_INPUT_ITEM, i, SYM_ZERO, true);
+    }
+
+    Sym is_random = sym_less(g, SYM_ZERO, numbers[SAMPLER_TEMPERATURE]);
+    g->cursor.guard = is_random;
+    Node *drawn = draw(g, logits, numbers);
+    g->cursor.guard = sym_not(g, is_random);
+    Node *likeliest = position_of_largest(g, logits);
+    g->cursor.guard = SYM_ONE;
+    Port token = {{PTERON_VALUE_TENSOR, PTERON_INT32, 1, {1}},
+                  build_choose(g, is_random, drawn, likeliest)};
+    TRY(LIST_PUSH(arena, &g->outputs, token) && graph_tidy(g));
+    TRY(optimize(g, (PassOptions){.max_binding_bytes = UINT64_MAX}));
+    g->error = NULL;
+    return true;
+}
+
+/* SplitMix64's step, cut to what the GPU's integers hold. */
+static int32_t seed_for(uint64_t seed, int64_t position) {
+    uint64_t mixed =
+        seed * UINT64_C(0xd1342543de82ef95) + (uint64_t)position * UINT64_C(0x9e3779b97f4a7c15);
+    mixed = (mixed ^ mixed >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (int32_t)(mixed >> 33);
+}
+
+bool choice_start(Choice *choice, Place logits, const pteron_sampling_options *options,
+                  int64_t position, Error *error) {
+    int64_t vocabulary_size =
+        choice->session->graphs[0].graph.inputs.items[SAMPLER_LOGITS].info.shape[0];
+    double *numbers = choice->numbers;
+    numbers[SAMPLER_TEMPERATURE] =
+        options->temperature > 0 ? fmin(fmax(options->temperature, 1e-30), 1e30) : 0;
+    numbers[SAMPLER_TOP_K] = options->top_k < vocabulary_size ? (double)options->top_k : 0;
+    numbers[SAMPLER_TOP_P] = options->top_p < 1 ? options->top_p : 0;
+    numbers[SAMPLER_SEED] = seed_for(options->seed, position);
+    for (int i = SAMPLER_TEMPERATURE; i < SAMPLER_INPUTS; i++)
+        choice->inputs[i] =
+            (pteron_tensor){PTERON_FLOAT64, .data = &numbers[i], .size = sizeof(double)};
+    choice->inputs[SAMPLER_LOGITS] = (pteron_tensor){PTERON_FLOAT32, 1, {vocabulary_size}};
+    choice->logits = logits;
+    choice->output = (pteron_tensor){.data = &choice->token, .size = sizeof choice->token};
+
+    choice->run = (Run){choice->session,
+                        .inputs = choice->inputs,
+                        .input_count = SAMPLER_INPUTS,
+                        .outputs = &choice->output,
+                        .output_count = 1,
+                        .first_input_place = &choice->logits};
+    return run_begin(&choice->run, 0, error);
+}
+
+Place choice_place(const Choice *choice) {
+    return run_output_place(&choice->run, 0);
+}
+
+bool choice_finish(Choice *choice, Error *error) {
+    return !choice->run.read.buffer || run_to_end(&choice->run, error);
+}

@@ -1,0 +1,92 @@
+/* Hands the commands of a stage to the GPU, and starts the read of its results. */
+#include <string.h>
+
+#include "runtime/run.h"
+
+/* The first submit is short, so that the GPU starts while the host encodes the rest. None is long
+ * enough to look like a hang. */
+enum { FIRST_CHUNK = 16, CHUNK_GROWTH = 3, LARGEST_CHUNK = 256, MAX_COPIES = 16 };
+
+static bool time_dispatches(Run *run, Error *error) {
+    const Selection *selection = run->selection;
+    const Graph *g = &run->method->graph;
+    Arena scratch = {0};
+    double *seconds = ARENA_NEW(&scratch, double, selection->count);
+    const char **names = ARENA_NEW(&scratch, const char *, g->origins.count);
+    bool timed = seconds && names &&
+                 gpu_time(run->session->workspace.gpu, selection->commands, selection->count,
+                          seconds, error);
+    for (size_t i = 0; timed && i < selection->count; i++) {
+        const Dispatch *dispatch = &run->plan->dispatches[selection->indices[i]];
+        for (uint32_t k = 0; k < dispatch->origins.count; k++)
+            names[k] = g->origins.items[dispatch->origins.items[k]].name;
+        pteron_dispatch_time time = {dispatch->kernel, names, dispatch->origins.count,
+                                     .seconds = seconds[i]};
+        memcpy(time.sizes, dispatch->sizes, sizeof time.sizes);
+        run->options.on_dispatch_time(run->options.context, &time);
+    }
+    arena_free(&scratch);
+    return timed;
+}
+
+typedef struct Copies {
+    GpuCopy items[MAX_COPIES];
+    size_t count;
+} Copies;
+
+/* Results that lie next to each other travel in one copy. */
+static void add_copy(Copies *copies, const Storage *storage, pteron_session *session) {
+    const Workspace *workspace = &session->workspace;
+    GpuCopy *last = copies->count ? &copies->items[copies->count - 1] : NULL;
+    if (!last || (copies->count < MAX_COPIES &&
+                  last->from_offset + last->size + GPU_BINDING_ALIGNMENT <= storage->offset)) {
+        last = &copies->items[copies->count++];
+        *last = (GpuCopy){workspace->results->handle, workspace->readback.handle, storage->offset,
+                          storage->offset};
+    }
+    last->size = storage->offset + storage_bytes(storage) - last->from_offset;
+    session->report.bytes_read_back += dtype_bytes(storage->dtype, storage->count);
+}
+
+static Copies list_copies(const Run *run) {
+    Copies copies = {0};
+    bool is_last = run->stage == run->method->graph.last_stage;
+    if (is_last && run->leaves_outputs) return copies;
+    if (run->selection->reports_status) add_copy(&copies, run->plan->status, run->session);
+    for (size_t i = 0; i < run->plan->downloads.count; i++) {
+        const Transfer *download = &run->plan->downloads.items[i];
+        if (!is_last || !discards(run->discard, download->output))
+            add_copy(&copies, download->storage, run->session);
+    }
+    return copies;
+}
+
+bool submit_stage(Run *run, Error *error) {
+    pteron_run_report *report = &run->session->report;
+    Gpu *gpu = run->session->workspace.gpu;
+    const GpuDispatch *commands = run->selection->commands;
+    size_t left = run->selection->count;
+    report->dispatches += left;
+    if (run->options.on_dispatch_time) {
+        TRY(time_dispatches(run, error));
+        left = 0;
+    }
+    for (size_t chunk = FIRST_CHUNK; left >= 2 * chunk;
+         chunk = MIN(chunk * CHUNK_GROWTH, (size_t)LARGEST_CHUNK)) {
+        TRY(gpu_submit(gpu, commands, chunk, NULL, 0, error));
+        report->submits++;
+        commands += chunk;
+        left -= chunk;
+    }
+
+    Copies copies = list_copies(run);
+    if (left || copies.count) {
+        TRY(gpu_submit(gpu, commands, left, copies.items, copies.count, error));
+        report->submits++;
+    }
+    if (copies.count) {
+        gpu_read_start(gpu, copies.items[0].to, (size_t)run->plan->result_bytes, &run->read);
+        report->readbacks++;
+    }
+    return true;
+}

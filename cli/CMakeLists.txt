@@ -3,7 +3,9 @@ option(PTERON_PICTURES "Read PNG and JPEG pictures, if stb's headers are install
 add_executable(pteron_cli
     classes.c
     command_bench.c
+    command_certify.c
     command_devices.c
+    command_generate.c
     command_inspect.c
     command_run.c
     file.c
@@ -27,10 +29,18 @@ if(PTERON_PICTURES AND PTERON_STB_DIR)
     # stb is compiled in, so that the command needs no library of it, and apart from our warnings.
     add_library(pteron_stb OBJECT bitmap_stb.c)
     target_include_directories(pteron_stb SYSTEM PRIVATE ${PTERON_STB_DIR})
+    target_include_directories(pteron_stb PRIVATE ../include)
     target_link_libraries(pteron_cli PRIVATE pteron_stb)
 else()
     message(STATUS "The pteron command will not read pictures: that needs stb (libstb-dev)")
     target_sources(pteron_cli PRIVATE bitmap_absent.c)
+endif()
+
+if(TARGET pteron_tokenizer)
+    target_sources(pteron_cli PRIVATE chat.c generate.c reply.c)
+    target_link_libraries(pteron_cli PRIVATE pteron_tokenizer)
+else()
+    target_sources(pteron_cli PRIVATE generate_absent.c)
 endif()
 
 if(APPLE)

@@ -53,9 +53,13 @@ static void print_preview(pteron_value_kind kind, const pteron_tensor *tensor) {
 static void print_outputs(const Options *options, const LoadedModel *model,
                           const LabelList *labels) {
     for (size_t i = 0; i < model->method->output_count; i++) {
+        printf("output%zu: ", i);
+        if (model_skipped(model, i)) {
+            puts("skipped");
+            continue;
+        }
         const pteron_tensor *tensor = &model->outputs[i];
         pteron_value_info value = value_describe(&model->method->outputs[i], tensor);
-        printf("output%zu: ", i);
         value_print(&value);
         putchar('\n');
         if (labels_fit(labels, tensor)) {
@@ -99,21 +103,35 @@ static void write_elements(JsonWriter *json, pteron_value_kind kind, const ptero
     json_end_array(json);
 }
 
+static void write_output(JsonWriter *json, const Options *options, const LoadedModel *model,
+                         size_t index, const LabelList *labels) {
+    if (model_skipped(model, index)) {
+        json_bool(json, "skipped", true);
+        return;
+    }
+    const pteron_tensor *tensor = &model->outputs[index];
+    pteron_value_info value = value_describe(&model->method->outputs[index], tensor);
+    value_write_json(json, &value);
+    if (!options->output_folder) write_elements(json, value.kind, tensor);
+    if (labels_fit(labels, tensor)) {
+        write_classes(json, tensor, labels, shown_classes(options, labels));
+    }
+}
+
 static void write_outputs(const Options *options, const LoadedModel *model,
                           const LabelList *labels) {
     JsonWriter json = json_begin();
     json_string(&json, "method", model->method->name);
     json_string(&json, "device", pteron_device_adapter(model->device)->name);
+    const pteron_run_report *run = pteron_session_last_run(model->session);
+    json_count(&json, "dispatches", run->dispatches);
+    json_count(&json, "bytes_read_back", run->bytes_read_back);
+    json_bool(&json, "suppressed", run->suppressed);
+    json_string(&json, "reason", *run->reason ? run->reason : NULL);
     json_begin_array(&json, "outputs");
     for (size_t i = 0; i < model->method->output_count; i++) {
-        const pteron_tensor *tensor = &model->outputs[i];
-        pteron_value_info value = value_describe(&model->method->outputs[i], tensor);
         json_begin_object(&json, NULL);
-        value_write_json(&json, &value);
-        if (!options->output_folder) write_elements(&json, value.kind, tensor);
-        if (labels_fit(labels, tensor)) {
-            write_classes(&json, tensor, labels, shown_classes(options, labels));
-        }
+        write_output(&json, options, model, i, labels);
         json_end_object(&json);
     }
     json_end_array(&json);
@@ -126,24 +144,35 @@ static bool save_outputs(const LoadedModel *model, const char *folder) {
     bool ok = true;
     for (size_t i = 0; ok && i < model->method->output_count; i++) {
         snprintf(path, capacity, "%s/output%zu.npy", folder, i);
-        ok = tensor_save(&model->outputs[i], path);
+        ok = model_skipped(model, i) || tensor_save(&model->outputs[i], path);
     }
     free(path);
     return ok;
 }
 
 static bool check_labels(const char *path, const LabelList *labels, const LoadedModel *model) {
-    if (model->method->output_count == 0) {
+    size_t first_kept = model_skipped(model, 0) ? 1 : 0;
+    if (first_kept == model->method->output_count) {
         return FAIL("%s has no output to label; leave out --labels", model->method->name);
     }
     for (size_t i = 0; i < model->method->output_count; i++) {
-        if (labels_fit(labels, &model->outputs[i])) return true;
+        if (!model_skipped(model, i) && labels_fit(labels, &model->outputs[i])) return true;
     }
-    const pteron_tensor *first = &model->outputs[0];
-    return FAIL("%s has %zu label%s, but no output has that many classes (output0 is %s); give the "
-                "labels that the model was trained on, one on each line",
-                path, labels->count, plural(labels->count),
-                format_shape(first->shape, first->rank).text);
+    const pteron_tensor *first = &model->outputs[first_kept];
+    return FAIL(
+        "%s has %zu label%s, but no output has that many classes (output%zu is %s); give the "
+        "labels that the model was trained on, one on each line",
+        path, labels->count, plural(labels->count), first_kept,
+        format_shape(first->shape, first->rank).text);
+}
+
+static bool run_once(const Options *options, LoadedModel *model, const InputList *inputs) {
+    if (!model_run(model, inputs->tensors)) return false;
+    const pteron_run_report *run = pteron_session_last_run(model->session);
+    if (model->discard && !run->suppressed) {
+        note("%s does not hold, so no output was skipped: %s", options->certificate, run->reason);
+    }
+    return true;
 }
 
 static bool execute_run(const Options *options) {
@@ -153,8 +182,9 @@ static bool execute_run(const Options *options) {
     LabelList labels = {0};
     bool ok = model_open(options, &model) && inputs_read(options, model.method, &inputs) &&
               (!options->labels || labels_read(options->labels, &labels)) &&
+              (!options->certificate || model_read_certificate(&model, options->certificate)) &&
               (!folder || file_make_folder(folder)) && model_upload(&model, options) &&
-              model_run(&model, inputs.tensors) && (!folder || save_outputs(&model, folder)) &&
+              run_once(options, &model, &inputs) && (!folder || save_outputs(&model, folder)) &&
               (!options->labels || check_labels(options->labels, &labels, &model));
     if (ok) (options->json ? write_outputs : print_outputs)(options, &model, &labels);
     labels_release(&labels);
@@ -175,6 +205,6 @@ const Command RUN_COMMAND = {
         "      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n",
     .syntax.takes_model = true,
     .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(OUTPUT) |
-                      OPTION(LABELS) | OPTION(TOP) | OPTION(JSON),
+                      OPTION(DISCARD) | OPTION(LABELS) | OPTION(TOP) | OPTION(JSON),
     .execute = execute_run,
 };

@@ -18,10 +18,21 @@ void *allocate(size_t count, size_t size) {
     return or_exit(calloc(count ? count : 1, size));
 }
 
+void *reallocate(void *memory, size_t size) {
+    return or_exit(realloc(memory, size ? size : 1));
+}
+
+void bytes_append(FileBytes *bytes, const char *more, size_t size) {
+    bytes->data = reallocate(bytes->data, bytes->size + size + 1);
+    memcpy(bytes->data + bytes->size, more, size);
+    bytes->size += size;
+    bytes->data[bytes->size] = '\0';
+}
+
 static FileBytes read_stream(FILE *stream) {
     FileBytes bytes = {0};
     for (size_t capacity = 65536;; capacity *= 2) {
-        bytes.data = or_exit(realloc(bytes.data, capacity));
+        bytes.data = reallocate(bytes.data, capacity);
         bytes.size += fread(bytes.data + bytes.size, 1, capacity - bytes.size, stream);
         if (bytes.size < capacity) break;
     }

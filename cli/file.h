@@ -7,10 +7,16 @@
 /* Zeroed memory, even for a count of 0. Running out ends the command with status 1. */
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 
+/* Resizes memory from `allocate`, or NULL. What is added is not zeroed. */
+__attribute__((returns_nonnull)) void *reallocate(void *memory, size_t size);
+
 typedef struct FileBytes {
     char *data; /* the caller's to free; a NUL follows the last byte */
     size_t size;
 } FileBytes;
+
+/* Adds to the end of bytes that started zeroed. */
+void bytes_append(FileBytes *bytes, const char *more, size_t size);
 
 /* Reads to the end, so the path can name a pipe. */
 bool file_read(const char *path, FileBytes *out_bytes);

@@ -5,10 +5,6 @@
 
 #include "terminal.h"
 
-static bool succeeded(pteron_status status, const pteron_error *error) {
-    return status == PTERON_OK || FAIL("%s", error->message);
-}
-
 bool program_open(const Options *options, pteron_program **out_program) {
     pteron_source *data = allocate(options->data.count, sizeof *data);
     for (size_t i = 0; i < options->data.count; i++) {
@@ -48,6 +44,15 @@ bool model_open(const Options *options, LoadedModel *out_model) {
     return true;
 }
 
+bool model_read_certificate(LoadedModel *model, const char *path) {
+    FileBytes file;
+    if (!file_read(path, &file)) return false;
+    pteron_error error;
+    pteron_status status = pteron_certificate_parse(file.data, file.size, &model->discard, &error);
+    free(file.data);
+    return succeeded(status, &error);
+}
+
 static bool open_device(LoadedModel *model, const char *adapter) {
     double start = monotonic_seconds();
     pteron_device_options options = {.size = sizeof options, .adapter = adapter};
@@ -66,7 +71,7 @@ static void show_progress(void *bar, uint64_t done, uint64_t total) {
     progress_update(bar, done, total);
 }
 
-bool model_upload(LoadedModel *model, const Options *options) {
+bool model_upload_weights(LoadedModel *model, const Options *options) {
     if (!open_device(model, options->device)) return false;
 
     double start = monotonic_seconds();
@@ -75,14 +80,21 @@ bool model_upload(LoadedModel *model, const Options *options) {
         .size = sizeof model_options,
         .on_progress = show_progress,
         .context = &bar,
+        .half_cache = options->half_cache,
     };
-    pteron_model *weights = NULL;
     pteron_error error;
     pteron_status status =
-        pteron_model_load(model->device, model->program, &model_options, &weights, &error);
-    if (status == PTERON_OK) status = pteron_session_create(weights, &model->session, &error);
-    pteron_model_release(weights); /* the session keeps them */
+        pteron_model_load(model->device, model->program, &model_options, &model->weights, &error);
     progress_end(&bar);
+    model->load_seconds += monotonic_seconds() - start;
+    return succeeded(status, &error);
+}
+
+bool model_upload(LoadedModel *model, const Options *options) {
+    if (!model_upload_weights(model, options)) return false;
+    double start = monotonic_seconds();
+    pteron_error error;
+    pteron_status status = pteron_session_create(model->weights, &model->session, &error);
     model->load_seconds += monotonic_seconds() - start;
     return succeeded(status, &error);
 }
@@ -90,15 +102,26 @@ bool model_upload(LoadedModel *model, const Options *options) {
 bool model_run(LoadedModel *model, const pteron_tensor *inputs) {
     const pteron_method_info *method = model->method;
     memset(model->outputs, 0, method->output_count * sizeof *model->outputs);
-    pteron_run_options options = {.size = sizeof options, .method = method->name};
+    pteron_run_options options = {
+        .size = sizeof options,
+        .method = method->name,
+        .discard = model->discard,
+    };
     pteron_error error;
     pteron_status status = pteron_session_run(model->session, &options, inputs, method->input_count,
                                               model->outputs, method->output_count, &error);
     return succeeded(status, &error);
 }
 
+bool model_skipped(const LoadedModel *model, size_t output) {
+    const pteron_run_report *run = pteron_session_last_run(model->session);
+    return run->suppressed && run->suppressed_output == output;
+}
+
 void model_release(LoadedModel *model) {
+    pteron_certificate_release(model->discard);
     pteron_session_release(model->session);
+    pteron_model_release(model->weights);
     pteron_device_release(model->device);
     pteron_program_release(model->program);
     free(model->outputs);

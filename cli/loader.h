@@ -13,15 +13,23 @@ typedef struct LoadedModel {
     const pteron_method_info *method;
     pteron_tensor *outputs; /* of the latest run */
     pteron_device *device;
+    pteron_model *weights;
     pteron_session *session;
-    double device_seconds; /* to open the device */
-    double load_seconds;   /* to read the file and bring the weights to the GPU */
+    pteron_certificate *discard; /* names an output that runs skip; can be NULL */
+    double device_seconds;       /* to open the device */
+    double load_seconds;         /* to read the file and bring the weights to the GPU */
 } LoadedModel;
 
 /* Reads the program and finds the method. Release the model even if this fails. */
 bool model_open(const Options *options, LoadedModel *out_model);
-/* Opens the device and brings the model onto it. */
+/* Reads a certificate for every run to use. One that does not hold is no failure. */
+bool model_read_certificate(LoadedModel *model, const char *path);
+/* Opens the device and brings the weights onto it. */
+bool model_upload_weights(LoadedModel *model, const Options *options);
+/* Does that, and makes the session. */
 bool model_upload(LoadedModel *model, const Options *options);
 /* `inputs` has one tensor for each input of the method. */
 bool model_run(LoadedModel *model, const pteron_tensor *inputs);
+/* Whether the latest run skipped this output. */
+bool model_skipped(const LoadedModel *model, size_t output);
 void model_release(LoadedModel *model);

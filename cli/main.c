@@ -12,10 +12,8 @@ typedef enum ExitStatus {
 } ExitStatus;
 
 static const Command *const COMMANDS[] = {
-    &RUN_COMMAND,
-    &INSPECT_COMMAND,
-    &BENCH_COMMAND,
-    &DEVICES_COMMAND,
+    &RUN_COMMAND,   &GENERATE_COMMAND, &INSPECT_COMMAND,
+    &BENCH_COMMAND, &CERTIFY_COMMAND,  &DEVICES_COMMAND,
 };
 
 static void print_overview(FILE *stream) {
@@ -45,10 +43,15 @@ static void print_help(const Command *command) {
     options_print_help(command->syntax);
 }
 
+static bool parse(const Command *command, int argc, char **argv, Options *out_options) {
+    return options_parse(command->syntax, argc, argv, out_options) &&
+           (out_options->help || !command->check_usage || command->check_usage(out_options));
+}
+
 static ExitStatus execute(const Command *command, int argc, char **argv) {
     Options options;
     ExitStatus status = STATUS_DONE;
-    if (!options_parse(command->syntax, argc, argv, &options)) {
+    if (!parse(command, argc, argv, &options)) {
         status = STATUS_WRONG_USAGE;
     } else if (options.help) {
         print_help(command);

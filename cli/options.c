@@ -1,6 +1,8 @@
 #include "options.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <float.h>
 #include <getopt.h>
 #include <math.h>
 #include <stdio.h>
@@ -25,11 +27,36 @@ typedef struct OptionRow {
 
 static const char SIZE_SYNTAX[] = "N or HEIGHTxWIDTH, from 1 to 16384";
 static const char COUNT_SYNTAX[] = "a whole number from 1 to 1000000";
+static const char INDEX_SYNTAX[] = "a whole number from 0 to 1000000";
 
 static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
     [OPTION_INPUT] = {'i', "input", "INPUT", "a .npy file, a picture or a number; once for each",
                       NULL},
     [OPTION_OUTPUT] = {'o', "output", "DIR", "write output0.npy, output1.npy... there", "a folder"},
+    [OPTION_DISCARD] = {0, "discard", "FILE", "skip the output that this certificate names",
+                        "a file"},
+    [OPTION_OUTPUT_INDEX] = {0, "output", "N", "the output to skip, counted from 0", INDEX_SYNTAX},
+    [OPTION_PROOF] = {0, "proof", "NAME", "strict (default) or liveness", "strict or liveness"},
+    [OPTION_CERTIFICATE] = {'o', "save", "FILE", "write the certificate there, not to stdout",
+                            "a file"},
+    [OPTION_TOKENIZER] = {0, "tokenizer", "FILE", "a tokenizer.json, or Llama 3's tokenizer.model",
+                          "a file"},
+    [OPTION_PROMPT] = {0, "prompt", "TEXT", "the text to continue; in a chat, the first message",
+                       NULL},
+    [OPTION_CHAT] = {0, "chat", NULL, "hold a conversation; each line of stdin is a message", NULL},
+    [OPTION_SYSTEM] = {0, "system", "TEXT", "the system message of a chat", "some text"},
+    [OPTION_MAX_TOKENS] = {0, "max-tokens", "N", "end a reply after N tokens (default: no limit)",
+                           COUNT_SYNTAX},
+    [OPTION_TEMPERATURE] = {0, "temperature", "T",
+                            "sample; the default, 0, takes the likeliest token",
+                            "a number that is 0 or more"},
+    [OPTION_TOP_K] = {0, "top-k", "K", "sample among the K likeliest (default 0, for all)",
+                      INDEX_SYNTAX},
+    [OPTION_TOP_P] = {0, "top-p", "P", "and among the fewest whose chances add up to P",
+                      "a number above 0, up to 1"},
+    [OPTION_SEED] = {0, "seed", "N", "the same seed samples the same text (default 0)",
+                     "a whole number below 2^64"},
+    [OPTION_HALF_CACHE] = {0, "half-cache", NULL, "hold the KV cache in 16-bit floats", NULL},
     [OPTION_METHOD] = {'m', "method", "NAME", "the method to use", NULL},
     [OPTION_DATA] = {'d', "data", "FILE", "a .ptd file of external weights; can be repeated", NULL},
     [OPTION_DEVICE] = {0, "device", "ADAPTER", "an index or part of a name from 'pteron devices'",
@@ -39,8 +66,7 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
     [OPTION_TOP] = {0, "top", "N", "how many classes to print (default 5)", COUNT_SYNTAX},
     [OPTION_RUNS] = {0, "runs", "N", "timed runs (default: 3 seconds' worth, 5 to 1000)",
                      COUNT_SYNTAX},
-    [OPTION_WARMUP] = {0, "warmup", "N", "untimed runs after the first (default 2)",
-                       "a whole number from 0 to 1000000"},
+    [OPTION_WARMUP] = {0, "warmup", "N", "untimed runs after the first (default 2)", INDEX_SYNTAX},
     [OPTION_RESIZE] = {0, "resize", "N|HxW", "scale a picture's shorter side to N, or both sides",
                        SIZE_SYNTAX},
     [OPTION_CROP] = {0, "crop", "N|HxW", "then keep its center (default: the input's size)",
@@ -73,6 +99,36 @@ static bool parse_count(const char *text, long least, size_t *out_count) {
     if (!scan_whole(&text, least, MAX_COUNT, &count) || *text) return false;
     *out_count = (size_t)count;
     return true;
+}
+
+static bool parse_limit(const char *text, long least, int64_t *out_limit) {
+    size_t count = 0;
+    bool parsed = parse_count(text, least, &count);
+    *out_limit = (int64_t)count;
+    return parsed;
+}
+
+static bool parse_seed(const char *text, uint64_t *out_seed) {
+    char *end = NULL;
+    errno = 0;
+    *out_seed = strtoull(text, &end, 10);
+    return isdigit((unsigned char)*text) && !*end && errno == 0;
+}
+
+static bool parse_real(const char *text, double least, double most, double *out_value) {
+    char *end = NULL;
+    *out_value = strtod(text, &end);
+    return end != text && !*end && *out_value >= least && *out_value <= most;
+}
+
+const char *proof_name(pteron_proof proof) {
+    return proof == PTERON_PROOF_LIVENESS ? "liveness" : "strict";
+}
+
+static bool parse_proof(const char *text, pteron_proof *out_proof) {
+    bool liveness = strcmp(text, proof_name(PTERON_PROOF_LIVENESS)) == 0;
+    *out_proof = liveness ? PTERON_PROOF_LIVENESS : PTERON_PROOF_STRICT;
+    return strcmp(text, proof_name(*out_proof)) == 0;
 }
 
 /* A single number leaves the width at 0. */
@@ -114,9 +170,24 @@ static bool parse_channels(const char *text, float above, ChannelValues *out_cha
 }
 
 static bool store(OptionId id, const char *text, Options *options) {
+    pteron_sampling_options *sampling = &options->sampling;
     switch (id) {
     case OPTION_INPUT: options->inputs.items[options->inputs.count++] = text; return true;
     case OPTION_OUTPUT: options->output_folder = text; return *text != '\0';
+    case OPTION_DISCARD:
+    case OPTION_CERTIFICATE: options->certificate = text; return *text != '\0';
+    case OPTION_OUTPUT_INDEX: return parse_count(text, 0, &options->output_index);
+    case OPTION_PROOF: return parse_proof(text, &options->proof);
+    case OPTION_TOKENIZER: options->tokenizer = text; return *text != '\0';
+    case OPTION_PROMPT: options->prompt = text; return true;
+    case OPTION_CHAT: options->chat = true; return true;
+    case OPTION_SYSTEM: options->system = text; return *text != '\0';
+    case OPTION_MAX_TOKENS: return parse_limit(text, 1, &sampling->max_tokens);
+    case OPTION_TEMPERATURE: return parse_real(text, 0, DBL_MAX, &sampling->temperature);
+    case OPTION_TOP_K: return parse_limit(text, 0, &sampling->top_k);
+    case OPTION_TOP_P: return parse_real(text, DBL_MIN, 1, &sampling->top_p);
+    case OPTION_SEED: return parse_seed(text, &sampling->seed);
+    case OPTION_HALF_CACHE: options->half_cache = true; return true;
     case OPTION_METHOD: options->method = text; return true;
     case OPTION_DATA: options->data.items[options->data.count++] = text; return true;
     case OPTION_DEVICE: options->device = text; return true;
@@ -160,9 +231,9 @@ static GetoptTables make_getopt_tables(Syntax syntax) {
     return tables;
 }
 
-static OptionId id_of_code(int code) {
+static OptionId id_of_code(Syntax syntax, int code) {
     for (int id = 0; id < OPTION_COUNT; id++) {
-        if (code == OPTION_ROWS[id].letter) return (OptionId)id;
+        if (accepts(syntax, id) && code == OPTION_ROWS[id].letter) return (OptionId)id;
     }
     return (OptionId)(code - FIRST_LONG_CODE);
 }
@@ -175,7 +246,7 @@ static bool take_operand(Syntax syntax, const char *command, const char *text, O
     return true;
 }
 
-static bool take_option(int code, char **argv, Options *options) {
+static bool take_option(Syntax syntax, int code, char **argv, Options *options) {
     const char *command = argv[0];
     const char *word = argv[optind - 1];
     if (code == ':') return FAIL("%s needs a value; see 'pteron %s --help'", word, command);
@@ -185,10 +256,23 @@ static bool take_option(int code, char **argv, Options *options) {
         return FAIL("'%s' is not an option of %s; see 'pteron %s --help'", is_long ? word : letter,
                     command, command);
     }
-    OptionId id = id_of_code(code);
+    OptionId id = id_of_code(syntax, code);
+    options->given |= (OptionSet)1 << id;
     const OptionRow *row = &OPTION_ROWS[id];
     return store(id, optarg, options) ||
            FAIL("--%s takes %s, not '%s'", row->name, row->expects, optarg);
+}
+
+static bool check_complete(Syntax syntax, const char *command, const Options *options) {
+    if (syntax.takes_model && !options->model) {
+        return FAIL("%s needs a .pte file; see 'pteron %s --help'", command, command);
+    }
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (!((syntax.required & ~options->given) >> id & 1)) continue;
+        return FAIL("%s needs --%s %s; see 'pteron %s --help'", command, OPTION_ROWS[id].name,
+                    OPTION_ROWS[id].argument, command);
+    }
+    return true;
 }
 
 bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options) {
@@ -197,21 +281,19 @@ bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options) {
         .inputs.items = (const char **)allocate((size_t)argc, sizeof(const char *)),
         .top = 5,
         .warmup = 2,
+        .sampling.size = sizeof(pteron_sampling_options),
     };
     GetoptTables tables = make_getopt_tables(syntax);
     for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
         bool ok = code == OPERAND_CODE ? take_operand(syntax, argv[0], optarg, out_options)
-                                       : take_option(code, argv, out_options);
+                                       : take_option(syntax, code, argv, out_options);
         if (!ok) return false;
         if (out_options->help) return true;
     }
     for (int after_dashes = optind; after_dashes < argc; after_dashes++) {
         if (!take_operand(syntax, argv[0], argv[after_dashes], out_options)) return false;
     }
-    if (syntax.takes_model && !out_options->model) {
-        return FAIL("%s needs a .pte file; see 'pteron %s --help'", argv[0], argv[0]);
-    }
-    return true;
+    return check_complete(syntax, argv[0], out_options);
 }
 
 void options_release(Options *options) {

@@ -2,11 +2,26 @@
 #pragma once
 
 #include "picture.h"
+#include "pteron_generate.h"
 
 /* In the order of --help. */
 typedef enum OptionId {
     OPTION_INPUT,
     OPTION_OUTPUT,
+    OPTION_DISCARD,
+    OPTION_OUTPUT_INDEX,
+    OPTION_PROOF,
+    OPTION_CERTIFICATE,
+    OPTION_TOKENIZER,
+    OPTION_PROMPT,
+    OPTION_CHAT,
+    OPTION_SYSTEM,
+    OPTION_MAX_TOKENS,
+    OPTION_TEMPERATURE,
+    OPTION_TOP_K,
+    OPTION_TOP_P,
+    OPTION_SEED,
+    OPTION_HALF_CACHE,
     OPTION_METHOD,
     OPTION_DATA,
     OPTION_DEVICE,
@@ -38,6 +53,7 @@ typedef struct StringList {
 
 /* Strings are borrowed from argv, and NULL when not given. */
 typedef struct Options {
+    OptionSet given;
     const char *model;
     const char *method;
     StringList data;
@@ -49,12 +65,22 @@ typedef struct Options {
     size_t top;
     size_t runs; /* 0 leaves it to the command */
     size_t warmup;
+    const char *certificate; /* the file to read or to write */
+    size_t output_index;
+    pteron_proof proof;
+    const char *tokenizer;
+    const char *prompt;
+    bool chat;
+    const char *system;
+    pteron_sampling_options sampling;
+    bool half_cache;
     bool json;
     bool help;
 } Options;
 
 typedef struct Syntax {
     OptionSet options; /* besides --help */
+    OptionSet required;
     bool takes_model;
 } Syntax;
 
@@ -63,3 +89,6 @@ bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options);
 void options_release(Options *options);
 
 void options_print_help(Syntax syntax);
+
+/* As --proof spells it. */
+const char *proof_name(pteron_proof proof);

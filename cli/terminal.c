@@ -48,6 +48,20 @@ void print_name(const char *name) {
     print_text(name, strlen(name));
 }
 
+void print_prose(const char *text, size_t size) {
+    if (isatty(STDOUT_FILENO)) {
+        for (size_t start = 0, at = 0; at <= size; at++) {
+            if (at < size && text[at] != '\n' && text[at] != '\t') continue;
+            print_text(text + start, at - start);
+            if (at < size) putchar(text[at]);
+            start = at + 1;
+        }
+    } else {
+        fwrite(text, 1, size, stdout);
+    }
+    fflush(stdout);
+}
+
 void print_bytes(uint64_t bytes) {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
     if (bytes < 1024) {

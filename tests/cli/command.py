@@ -7,20 +7,23 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("PTERON_BUILD", ROOT / "build"))
 FASHION = ROOT / "examples" / "fashion"
 
 NO_ADAPTER = {"VK_DRIVER_FILES": "/no/driver.json", "VK_ICD_FILENAMES": "/no/driver.json"}
 
 
 def invoke(
-    *arguments: object, env: dict[str, str] | None = None, program: Path = BUILD / "pteron"
+    *arguments: object,
+    env: dict[str, str] | None = None,
+    program: Path = BUILD / "pteron",
+    stdin: bytes = b"",
 ) -> subprocess.CompletedProcess[str]:
     """Decodes strictly and leaves line ends alone, so that stray bytes show."""
     done = subprocess.run(
         [program, *map(str, arguments)],
         env={**os.environ, **(env or {})},
-        stdin=subprocess.DEVNULL,
+        input=stdin,
         capture_output=True,
         timeout=300,
     )

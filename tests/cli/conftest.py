@@ -14,6 +14,8 @@ import pteron
 
 pytest.register_assert_rewrite("command")
 
+from command import ROOT, compile_c  # noqa: E402
+
 
 class Function(torch.nn.Module):
     def __init__(self, function):
@@ -92,6 +94,14 @@ def sliced_constant(tmp_path_factory):
     path = tmp_path_factory.mktemp("sliced_constant") / "model.pte"
     path.write_bytes(edge.to_executorch().buffer)
     return path
+
+
+@pytest.fixture(scope="session")
+def bare_program(tmp_path_factory):
+    """The command as it is built where stb and the tokenizer's libraries are missing."""
+    left_out = {"bitmap_stb.c", "chat.c", "generate.c", "reply.c"}
+    sources = [path for path in ROOT.glob("cli/*.c") if path.name not in left_out]
+    return compile_c(tmp_path_factory.mktemp("bare") / "pteron", *sources)
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from command import ROOT, compile_c, refuse, report, succeed
+from command import refuse, report, succeed
 from PIL import Image
 from torchvision.transforms import InterpolationMode
 from torchvision.transforms import functional as transforms
@@ -131,9 +131,7 @@ def test_a_truncated_picture(name, echo, saved):
     assert f"cannot decode {path}" in refuse("run", echo(1, 3, 32, 32), "-i", path)
 
 
-def test_a_build_without_stb_says_what_to_install(echo, saved, tmp_path):
-    sources = [path for path in ROOT.glob("cli/*.c") if path.name != "bitmap_stb.c"]
-    program = compile_c(tmp_path / "pteron", *sources)
+def test_a_build_without_stb_says_what_to_install(echo, saved, bare_program):
     path = saved(noise(32, 32))
-    assert "libstb-dev" in refuse("run", echo(1, 3, 32, 32), "-i", path, program=program)
-    assert report("run", echo(1), "-i", 2, program=program)["outputs"][0]["values"] == [2]
+    assert "libstb-dev" in refuse("run", echo(1, 3, 32, 32), "-i", path, program=bare_program)
+    assert report("run", echo(1), "-i", 2, program=bare_program)["outputs"][0]["values"] == [2]

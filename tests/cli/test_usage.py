@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from command import BUILD, ROOT, compile_c, invoke, refuse, succeed
 
-COMMANDS = ["run", "inspect", "bench", "devices"]
+COMMANDS = ["run", "generate", "inspect", "bench", "certify", "devices"]
 
 
 def test_help_lists_every_command():
@@ -29,7 +29,7 @@ def test_help_fits_a_terminal_and_agrees_with_the_manual(command):
     assert text.startswith(f"Usage: pteron {command} ")
     assert max(map(len, text.splitlines())) <= 80
     manual = (ROOT / "docs/cli.md").read_text()
-    assert [flag for flag in re.findall(r"--[a-z]+", text) if flag not in manual] == []
+    assert [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in manual] == []
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,22 @@ def test_help_fits_a_terminal_and_agrees_with_the_manual(command):
         ("run a.pte --mean 1,2,3,4,5", "--mean takes"),
         ("run a.pte --mean nan", "--mean takes"),
         ("run a.pte --std 1,0,1", "--std takes"),
+        ("run a.pte --discard=", "--discard takes a file"),
+        ("certify a.pte -o a.cert", "certify needs --output N"),
+        ("certify a.pte --output -1", "--output takes a whole number"),
+        ("certify a.pte --output 0 --proof trust", "strict or liveness"),
+        ("generate a.pte --prompt a", "generate needs --tokenizer FILE"),
+        ("generate a.pte --tokenizer t", "needs --prompt TEXT or --chat"),
+        ("generate a.pte --tokenizer t --prompt a --system b", "add --chat"),
+        ("generate a.pte --max-tokens 0", "--max-tokens takes"),
+        ("generate a.pte --temperature -1", "--temperature takes"),
+        ("generate a.pte --temperature nan", "--temperature takes"),
+        ("generate a.pte --temperature inf", "--temperature takes"),
+        ("generate a.pte --top-k 1.5", "--top-k takes"),
+        ("generate a.pte --top-p 0", "--top-p takes"),
+        ("generate a.pte --top-p 1.1", "--top-p takes"),
+        ("generate a.pte --seed -1", "--seed takes"),
+        ("generate a.pte --seed 18446744073709551616", "--seed takes"),
         ("bench a.pte --runs 0", "--runs takes"),
         ("bench a.pte --warmup -1", "--warmup takes"),
     ],

@@ -1,0 +1,30 @@
+#include "command.h"
+#include "generate.h"
+#include "terminal.h"
+
+static bool check_usage(const Options *options) {
+    if (!options->prompt && !options->chat) {
+        return FAIL("generate needs --prompt TEXT or --chat; see 'pteron generate --help'");
+    }
+    return options->chat || !options->system || FAIL("--system is part of a chat; add --chat");
+}
+
+const Command GENERATE_COMMAND = {
+    .name = "generate",
+    .summary = "continue a text or chat with a language model",
+    .description =
+        "Streams a language model's text, then reports on stderr how fast it came and why\n"
+        "it ended. A chat takes ChatML or Llama 3's form, as the tokenizer's special\n"
+        "tokens show, and lasts until the end of stdin.\n"
+        "\n"
+        "  pteron generate model.pte --tokenizer tokenizer.json --prompt 'Once upon a'\n"
+        "  pteron generate model.pte --tokenizer tokenizer.json --chat --temperature 0.7\n",
+    .syntax.takes_model = true,
+    .syntax.options = OPTION(TOKENIZER) | OPTION(PROMPT) | OPTION(CHAT) | OPTION(SYSTEM) |
+                      OPTION(MAX_TOKENS) | OPTION(TEMPERATURE) | OPTION(TOP_K) | OPTION(TOP_P) |
+                      OPTION(SEED) | OPTION(HALF_CACHE) | OPTION(DATA) | OPTION(DEVICE) |
+                      OPTION(JSON),
+    .syntax.required = OPTION(TOKENIZER),
+    .check_usage = check_usage,
+    .execute = execute_generate,
+};

@@ -1,0 +1,7 @@
+/* The work of `pteron generate`. A build without the tokenizer has one that says what to install.
+ */
+#pragma once
+
+#include "options.h"
+
+bool execute_generate(const Options *options);

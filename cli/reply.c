@@ -1,0 +1,150 @@
+#include "reply.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "json.h"
+#include "terminal.h"
+
+typedef struct Reply {
+    const Speaker *speaker;
+    pteron_decoder *decoder;
+    /* These two are gathered only for --json. */
+    int32_t *ids;
+    size_t id_count;
+    FileBytes text;
+} Reply;
+
+static const struct {
+    const char *name;
+    const char *sentence;
+} FINISHES[] = {
+    [PTERON_FINISH_STOP_TOKEN] = {"stop_token", "ended at a stop token"},
+    [PTERON_FINISH_MAX_TOKENS] = {"max_tokens", "ended at --max-tokens"},
+    [PTERON_FINISH_CONTEXT_FULL] = {"context_full", "ended because the context is full"},
+    [PTERON_FINISH_CANCELLED] = {"cancelled", "was cancelled"},
+};
+
+static void take_text(Reply *reply, pteron_text text) {
+    if (reply->speaker->options->json) {
+        bytes_append(&reply->text, text.chars, text.size);
+    } else {
+        print_prose(text.chars, text.size);
+    }
+}
+
+static pteron_status take_token(Reply *reply, int32_t token, pteron_error *error) {
+    const Speaker *speaker = reply->speaker;
+    if (speaker->options->json) {
+        reply->ids = reallocate(reply->ids, (reply->id_count + 1) * sizeof *reply->ids);
+        reply->ids[reply->id_count++] = token;
+    }
+    bool is_padding = token >= pteron_tokenizer_describe(speaker->tokenizer)->vocabulary_size;
+    if (is_padding) return PTERON_OK;
+
+    pteron_text text;
+    pteron_status status = pteron_decoder_push(reply->decoder, token, &text, error);
+    if (status == PTERON_OK) take_text(reply, text);
+    return status;
+}
+
+static pteron_status take_tokens(Reply *reply, pteron_error *error) {
+    pteron_status status = PTERON_OK;
+    while (status == PTERON_OK && !ferror(stdout)) {
+        int32_t token = -1;
+        status = pteron_generator_next(reply->speaker->generator, &token, error);
+        if (status != PTERON_OK || token < 0) break;
+        status = take_token(reply, token, error);
+    }
+    take_text(reply, pteron_decoder_finish(reply->decoder));
+    if (!reply->speaker->options->json) print_prose("\n", 1);
+    return status;
+}
+
+static double prefill_rate(const pteron_generation_report *report) {
+    return (double)report->prompt_tokens / report->prefill_seconds;
+}
+
+/* The first token comes with the prefill, so a reply of one has no decode rate. */
+static double decode_rate(const pteron_generation_report *report) {
+    int64_t steps = report->generated_tokens - 1;
+    return steps > 0 ? (double)steps / report->decode_seconds : NAN;
+}
+
+static void print_report(const pteron_generation_report *report) {
+    char decode[64] = "";
+    if (!isnan(decode_rate(report))) {
+        snprintf(decode, sizeof decode, " at %.1f tokens/s", decode_rate(report));
+    }
+    note("prefill %" PRId64 " token%s at %.1f tokens/s; decode %" PRId64 " token%s%s; %s",
+         report->prompt_tokens, plural((uint64_t)report->prompt_tokens), prefill_rate(report),
+         report->generated_tokens, plural((uint64_t)report->generated_tokens), decode,
+         FINISHES[report->finish].sentence);
+}
+
+static void write_ids(JsonWriter *json, const char *key, const int32_t *ids, size_t count) {
+    json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        json_count(json, NULL, (uint64_t)ids[i]);
+    }
+    json_end_array(json);
+}
+
+static void write_report(const Reply *reply, const pteron_tokens *prompt,
+                         const pteron_generation_report *report) {
+    JsonWriter json = json_begin();
+    json_string(&json, "device", reply->speaker->device_name);
+    json_text(&json, "text", reply->text.data, reply->text.size);
+    json_string(&json, "finish", FINISHES[report->finish].name);
+    write_ids(&json, "prompt_ids", prompt->ids, prompt->count);
+    write_ids(&json, "generated_ids", reply->ids, reply->id_count);
+    json_count(&json, "prompt_tokens", (uint64_t)report->prompt_tokens);
+    json_count(&json, "generated_tokens", (uint64_t)report->generated_tokens);
+    json_count(&json, "history_tokens", (uint64_t)report->history_tokens);
+    json_number(&json, "prefill_ms", 1000 * report->prefill_seconds);
+    json_number(&json, "decode_ms", 1000 * report->decode_seconds);
+    json_number(&json, "prefill_tokens_per_second", prefill_rate(report));
+    json_number(&json, "decode_tokens_per_second", decode_rate(report));
+    json_count(&json, "weight_bytes", report->weight_bytes);
+    json_count(&json, "cache_bytes", report->cache_bytes);
+    json_count(&json, "activation_bytes", report->activation_bytes);
+    json_end(&json);
+    fflush(stdout);
+}
+
+static pteron_status start(Reply *reply, const pteron_tokens *prompt, const int32_t *end_of_turn,
+                           pteron_error *error) {
+    const Speaker *speaker = reply->speaker;
+    pteron_decoder_options decoding = {.size = sizeof decoding, .continues = !end_of_turn};
+    pteron_status status =
+        pteron_decoder_create(speaker->tokenizer, &decoding, &reply->decoder, error);
+    if (status != PTERON_OK) return status;
+
+    pteron_sampling_options sampling = speaker->options->sampling;
+    sampling.stop_tokens = end_of_turn;
+    sampling.stop_token_count = end_of_turn ? 1 : 0;
+    return pteron_generator_start(speaker->generator, prompt->ids, prompt->count, &sampling, error);
+}
+
+pteron_status speak(const Speaker *speaker, const pteron_tokens *prompt,
+                    const int32_t *end_of_turn) {
+    Reply reply = {.speaker = speaker};
+    pteron_error error;
+    pteron_status status = start(&reply, prompt, end_of_turn, &error);
+    if (status == PTERON_OK) status = take_tokens(&reply, &error);
+
+    const pteron_generation_report *report = pteron_generator_report(speaker->generator);
+    if (succeeded(status, &error) && !ferror(stdout)) {
+        if (speaker->options->json) {
+            write_report(&reply, prompt, report);
+        } else {
+            print_report(report);
+        }
+    }
+    pteron_decoder_release(reply.decoder);
+    free(reply.ids);
+    free(reply.text.data);
+    return status;
+}

@@ -9,6 +9,7 @@ from executorch.backends.vulkan._passes import RemoveRedundantOpsTransform
 from executorch.backends.vulkan._passes.insert_dtype_promotion import BINARY_OPS
 from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 from executorch.backends.vulkan.patterns import fusable_patterns
+from executorch.backends.vulkan.patterns.rms_norm import find_rms_norm_patterns
 from executorch.exir.dialects._ops import ops
 
 # The backend registers these without the cache that it gives them, and so traces its patterns
@@ -41,14 +42,14 @@ class CarefulVulkanPartitioner(VulkanPartitioner):  # type: ignore[misc]
             result = super().partition(exported_program)
 
         program = result.tagged_exported_program
-        state = state_names(program)
+        state, epsilons = state_names(program), _norm_epsilons(program.graph)
         for node in program.graph.find_nodes(op="placeholder"):
             # A blob that owns a buffer drops its updates, and one cannot own a constant that the
             # program returns. Left outside, either is an ordinary input of the blob.
             if node.name in state or program.graph.output_node() in node.users:
                 node.meta.pop("delegation_tag", None)
             # The backend's passes fail on a blob whose inputs all carry their value like this.
-            if _is_tensor(node):
+            if _is_tensor(node) and node not in epsilons:
                 node.meta["val"].constant = None
         return result
 
@@ -84,6 +85,17 @@ def _copies_that_merge_outputs(graph: Any) -> set[Any]:
             source = source.args[1 if source.target == ops.edge.aten.copy.default else 0]
         outputs[blob, source].append(copies)
     return set().union(*(copies for met in outputs.values() if len(met) > 1 for copies in met))
+
+
+def _norm_epsilons(graph: Any) -> set[Any]:
+    """The placeholders whose value the backend reads when it fuses an RMS norm."""
+    epsilons = set()
+    for match in filter(None, map(find_rms_norm_patterns, graph.nodes)):
+        node = match.eps_node
+        while isinstance(node, torch.fx.Node) and node.all_input_nodes:  # Look through casts.
+            node = node.all_input_nodes[0]
+        epsilons.add(node)
+    return epsilons
 
 
 def _blob(node: Any) -> Any:

@@ -5,6 +5,7 @@ python examples/chat/export.py [MODEL]
 """
 
 import argparse
+import importlib
 import json
 import logging
 import re
@@ -12,6 +13,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,8 +21,6 @@ from typing import Any
 import huggingface_hub
 import safetensors.torch
 import torch
-from executorch.examples.models.llama import export_llama_lib
-from executorch.extension.llm.export.config.llm_config import LlmConfig
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "generation_config.json", "tokenizer.json", "model*.safetensors"]
@@ -77,7 +77,7 @@ def export(source: Path, destination: Path, settings: Settings) -> None:
     with tempfile.TemporaryDirectory(dir=destination) as scratch:
         flags = _stage(source, Path(scratch), settings)
         flags += ["--vulkan", "--use_sdpa_with_kv_cache", f"--output_name={scratch}/model.pte"]
-        export_llama_lib.export_llama(_llm_config(flags))
+        _exporter().export_llama(_llm_config(flags))
         Path(scratch, "model.pte").replace(destination / "model.pte")
     shutil.copyfile(tokenizer, destination / "tokenizer.json")
 
@@ -86,12 +86,17 @@ def quantized_module(source: Path, settings: Settings) -> torch.nn.Module:
     """The model that `export` writes, as a module with PyTorch's own attention and cache."""
     with tempfile.TemporaryDirectory() as scratch:
         config = _llm_config(_stage(source, Path(scratch), settings))
-        module: torch.nn.Module = export_llama_lib.get_llama_model(config)[0].cpu()
+        module: torch.nn.Module = _exporter().get_llama_model(config)[0].cpu()
     return module
 
 
+def _exporter() -> Any:
+    """ExecuTorch's script. Importing it is slow, so a model is checked first."""
+    return importlib.import_module("executorch.examples.models.llama.export_llama_lib")
+
+
 def _llm_config(flags: list[str]) -> Any:
-    return LlmConfig.from_args(export_llama_lib.build_args_parser().parse_args(flags))
+    return _exporter().LlmConfig.from_args(_exporter().build_args_parser().parse_args(flags))
 
 
 def _stage(source: Path, scratch: Path, settings: Settings) -> list[str]:
@@ -218,7 +223,9 @@ def main() -> None:
     arguments = parser.parse_args()
     settings = Settings(arguments.group_size, arguments.context, arguments.chunk)
 
-    logging.disable(logging.WARNING)  # The exporter logs every operator that it meets.
+    # The exporter logs every operator that it meets, and warns of its own deprecated calls.
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore", FutureWarning)
     try:
         source = fetch(arguments.model)
         print(f"Exporting {arguments.model}, which takes minutes...", file=sys.stderr)

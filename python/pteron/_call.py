@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _capi
+from ._certificate import Certificate
 from ._errors import ArgumentError
 from ._program import Program, Value
 from ._tensors import ABSENT, BFLOAT16, Array, copy_of, is_plain, pack, plain_input
@@ -42,12 +43,12 @@ class Call:
         session: int,
         inputs: Sequence[Any],
         out: Sequence[Array | None] | None,
-        certificate: int | None,
+        certificate: Certificate | None,
     ) -> list[Any]:
         arrays = [x if is_plain(x) else plain_input(x, i) for i, x in enumerate(inputs)]
         targets = self._new_targets() if out is None else self._given_targets(out)
         self._output_bytes[:] = b"".join([ABSENT if t is None else pack(t) for t in targets])
-        self._options.discard = certificate
+        self._options.discard = None if certificate is None else certificate._handle
         if self._run(
             session,
             ctypes.addressof(self._options),

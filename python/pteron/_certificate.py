@@ -1,18 +1,15 @@
 """Certificates. The library proves, reads and writes them; this only holds one."""
 
-import contextlib
 import ctypes
 import os
-import threading
 import weakref
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
 
 from . import _capi
 from ._arguments import checked_integer
 from ._errors import ArgumentError, FileError
-from ._weights import Weights
+from ._program import Program
 
 Proof = Literal["strict", "liveness"]
 
@@ -31,17 +28,11 @@ class Certificate:
             certificate, and its other attributes mean nothing.
     """
 
-    def __init__(self, handle: int, issuer: Weights | None) -> None:
+    def __init__(self, handle: int, program: Program | None) -> None:
         library = _capi.library()
         self._handle = handle
-        self._lock = threading.Lock()
-        self._device = None if issuer is None else issuer.device
-        if issuer is None:
-            weakref.finalize(self, library.pteron_certificate_release, handle).atexit = False
-        else:
-            issuer.device.release_with(
-                self, library.pteron_certificate_release, handle, keeping=issuer.program
-            )
+        self._program = program  # The library reads its bytes if the text is asked for.
+        weakref.finalize(self, library.pteron_certificate_release, handle).atexit = False
         info = library.pteron_certificate_describe(handle).contents
         self.method: str = _capi.text(info.method)
         self.output: int = info.output
@@ -74,30 +65,17 @@ class Certificate:
 
     def __str__(self) -> str:
         line = ctypes.c_char_p()
-        # This hashes the issuer's file, which its device's lock guards.
-        program_lock = contextlib.nullcontext() if self._device is None else self._device.lock
-        with program_lock, self._borrowed() as handle:
-            _capi.call(_capi.library().pteron_certificate_text, handle, line)
+        _capi.call(_capi.library().pteron_certificate_text, self._handle, line)
         return _capi.text(line.value)
 
     def __repr__(self) -> str:
         claim = self.flaw or f"output {self.output} of {self.method}, {self.proof}"
         return f"<pteron.Certificate: {claim}>"
 
-    @contextlib.contextmanager
-    def _borrowed(self) -> Iterator[int]:
-        """The handle, for one thread at a time: models on different devices can share it."""
-        with self._lock:
-            yield self._handle
 
-
-def certify(weights: Weights, method: str, output: int, proof: Proof) -> Certificate:
+def certify(program: Program, method: str, output: int, proof: Proof) -> Certificate:
     if proof not in _capi.PROOFS:
         raise ArgumentError(f'there is no proof {proof!r}; pass "strict" or "liveness"')
-    weights.call(method)  # Refuses a name that the program lacks.
     claim = (method.encode(), checked_integer("output", output), _capi.PROOFS.index(proof))
-    with weights.device.lock:
-        handle = _capi.create(
-            _capi.library().pteron_program_certify, weights.program.handle, *claim
-        )
-    return Certificate(handle, weights)
+    handle = _capi.create(_capi.library().pteron_program_certify, program.handle, *claim)
+    return Certificate(handle, program)

@@ -140,7 +140,8 @@ class Generator:
         self.close()
 
     def _start(self, prompt: Iterable[int], sampling: Sampling) -> Iterator[int]:
-        ids, options = token_array("the prompt", prompt), c_options(sampling)
+        ids = token_array("the prompt", prompt)
+        options = c_options(sampling, self._info.vocabulary_size)
         with self._turn():
             _capi.call(self._library.pteron_generator_start, self._handle, ids, len(ids), options)
             self._generation += 1

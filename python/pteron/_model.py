@@ -115,14 +115,10 @@ class Model:
             An array for each tensor. A number, a string or None comes back as itself. An output
             that was skipped, under `discarding`, is None.
         """
-        certificate = self._scope.certificate
         with self._device.lock:
             call = self._open_weights().call(method)
             try:
-                if certificate is None:
-                    return call(self._session, inputs, out, None)
-                with certificate._borrowed() as handle:
-                    return call(self._session, inputs, out, handle)
+                return call(self._session, inputs, out, self._scope.certificate)
             except DeviceError:
                 self._device.failed = True
                 raise
@@ -150,7 +146,7 @@ class Model:
         Raises:
             Error: With the reason, if the claim cannot be proven.
         """
-        return certify(self._open_weights(), method, output, proof)
+        return certify(self._open_weights().program, method, output, proof)
 
     @contextlib.contextmanager
     def discarding(self, certificate: Certificate | None) -> Iterator[None]:

@@ -27,12 +27,17 @@ class Sampling(TypedDict, total=False):
     ignore_stop_tokens: bool
 
 
-def c_options(sampling: Sampling) -> _capi.SamplingOptions:
+def c_options(sampling: Sampling, vocabulary_size: int) -> _capi.SamplingOptions:
     names = Sampling.__annotations__
     if unknown := [name for name in sampling if name not in names]:
         raise ArgumentError(f"there is no option {unknown[0]!r}; choose from {', '.join(names)}")
     limit, seed = sampling.get("max_tokens"), sampling.get("seed")
     stop_tokens = token_array("stop_tokens", sampling.get("stop_tokens", ()))
+    if outside := [token for token in stop_tokens if not 0 <= token < vocabulary_size]:
+        raise ArgumentError(
+            f"stop token {outside[0]} is outside the vocabulary of {vocabulary_size}; "
+            "use the model's own tokenizer"
+        )
     return _capi.SamplingOptions(
         max_tokens=0 if limit is None else checked_integer("max_tokens", limit, least=1),
         temperature=checked_real("temperature", sampling.get("temperature", 0)),

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from ._errors import ArgumentError, FileError, FormatError, UnsupportedError
@@ -20,7 +21,7 @@ class Tokenizer:
     def __init__(self, source: TokenizerSource) -> None:
         self._editable = _read(source)
         self._editable.padding = self._editable.truncation = None
-        self._compiled = self._compile()
+        self._compile()
 
     def require_fit(self, vocabulary_size: int) -> None:
         size = self._compiled.get_vocab_size()
@@ -38,15 +39,22 @@ class Tokenizer:
         special = {token.content for token in self._compiled.added_tokens.values() if token.special}
         if ordinary := [spelling for spelling in spellings if spelling not in special]:
             self._editable.add_special_tokens(ordinary)
-            self._compiled = self._compile()
+            self._compile()
 
     def encode_prompt(self, text: str, *, is_first: bool) -> list[int]:
         """A special token's spelling is that token. A first prompt gets the opening tokens."""
-        return self._compiled.encode(_checked(text), add_special_tokens=is_first).ids
+        if not is_first:
+            return self._continuing.encode(_checked(text), add_special_tokens=False).ids
+        bare = self._compiled.encode(_checked(text), add_special_tokens=False).ids
+        # The tokenizer's own template may close the text too, which would end generation.
+        framed = self._compiled.encode(text).ids
+        starts = range(len(framed) - len(bare) + 1)
+        opening = framed[: next(i for i in starts if framed[i : i + len(bare)] == bare)]
+        return bare if bare[: len(opening)] == opening else opening + bare
 
     def encode_plain(self, text: str) -> list[int]:
-        """A special token's spelling is text like any other."""
-        return self._compiled.encode(
+        """A special token's spelling is text like any other. Other tokens come before it."""
+        return self._continuing.encode(
             _checked(text), add_special_tokens=False, encode_special_tokens=True
         ).ids
 
@@ -55,13 +63,20 @@ class Tokenizer:
         stream = self._compiled.decode_stream(after, skip_special_tokens=True)
         return filter(None, map(stream.step, tokens))
 
-    def _compile(self) -> "tokenizers.CompiledTokenizer":
+    def _compile(self) -> None:
+        from tokenizers.piece_normalizers import Metaspace
+
         try:
-            return self._editable.compile()
+            self._compiled = self._continuing = self._editable.compile()
         except ValueError as error:
             raise UnsupportedError(
                 f"the tokenizer has a feature that the tokenizers package lacks: {error}"
             ) from None
+        # SentencePiece puts a space at the start of a text, and later text is not its start.
+        later = copy.copy(self._editable)
+        if isinstance(spaces := later.piece_normalizer, Metaspace) and spaces.prepend == "first":
+            spaces.prepend = "never"
+            self._continuing = later.compile()
 
 
 def _read(source: TokenizerSource) -> "tokenizers.Tokenizer":
@@ -80,9 +95,9 @@ def _read(source: TokenizerSource) -> "tokenizers.Tokenizer":
             "pass the path of a tokenizer.json, or a tokenizers.Tokenizer"
         )
     try:
-        return Tokenizer.from_file(source)
+        return Tokenizer.from_str(Path(source).read_bytes().decode())
     except OSError as error:
-        raise FileError(f"cannot read {source}: {error.strerror or error}") from None
+        raise FileError(f"cannot read {source}: {error.strerror}") from None
     except ValueError as error:
         raise FormatError(f"{source} is not a tokenizer.json: {error}") from None
 

@@ -118,3 +118,9 @@ def test_a_chat_answers_and_remembers(model: pteron.Model, folder: Path) -> None
         assert "Paris" in "".join(chat.reply("What is the capital of France?", max_tokens=40))
         assert chat.report.finish == "stop_token"
         assert "Rome" in "".join(chat.reply("And of Italy?", max_tokens=12))
+
+
+def test_a_much_smaller_tokenizer_is_refused(model: pteron.Model) -> None:
+    letters = tokenizers.Tokenizer(tokenizers.models.BPE({"a": 0, "b": 1}, []))
+    with pytest.raises(pteron.ArgumentError, match="tokenizer has 2 tokens"):
+        model.generator(letters)

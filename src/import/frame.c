@@ -191,6 +191,12 @@ void frame_copy(Frame *to_frame, int32_t to, Frame *from_frame, int32_t from) {
         frame_set_number(to_frame, to, frame_number(from_frame, from));
 }
 
+void frame_set_state(Frame *frame, int32_t value, const FileTensor *initial) {
+    State state = {.initial = initial->data, .initial_dtype = initial->dtype};
+    Shape shape = declared_shape(frame->g, initial);
+    frame_set_tensor(frame, value, add_state(frame, value, shape, state));
+}
+
 Node *frame_mutable_tensor(Frame *frame, int32_t value) {
     Node *node = frame_tensor(frame, value);
     if (node->primitive == PRIM_CONSTANT) {

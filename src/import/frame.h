@@ -46,6 +46,8 @@ void frame_set_number(Frame *frame, int32_t value, Sym number);
 /* Gives `to` whatever `from` holds. */
 void frame_copy(Frame *to_frame, int32_t to, Frame *from_frame, int32_t from);
 
+/* Makes a tensor state that starts as `initial`, which lies in row-major order. */
+void frame_set_state(Frame *frame, int32_t value, const FileTensor *initial);
 /* For a tensor that is about to be updated in place: if it is a constant, it becomes state. */
 Node *frame_mutable_tensor(Frame *frame, int32_t value);
 /* Makes the last value of each state the one that the next run starts from. */

@@ -67,6 +67,8 @@ static Node *comparand(Call *c, int index) {
 
     Sym number = arg_number(c, index);
     const SymEntry *entry = sym_entry(&c->g->symbols, number);
+    if (!entry->is_real && dtype != DTYPE_BOOL && dtype_bits(dtype) < 32) /* PyTorch wraps it */
+        return build_narrow(c->g, build_number(c->g, number), dtype);
     double value = entry->constant.real;
     bool is_integer = entry->op == SYM_CONSTANT ? value == trunc(value) && fabs(value) <= INT32_MAX
                                                 : !entry->is_real;

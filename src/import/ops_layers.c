@@ -96,27 +96,45 @@ static Node *lower_avg_pool(Call *c) {
                         arg_operand(c, 6, DTYPE_F32));
 }
 
-/* Averages an axis down to `count` windows, as a product with a matrix of their weights. */
-static Node *average_adaptively(Graph *g, Node *x, int axis, Sym count) {
-    Sym size = size_of(g, x, axis);
-    Node *from = build_number(g, size);
-    Node *to = build_number(g, count);
-    Node *scaled = build_binary(g, OP_MUL, build_iota(g, count), from);
-    Node *start = build_binary(g, OP_DIV_TRUNC, scaled, to);
-    Node *reach = build_number(g, sym_sub(g, sym_add(g, size, count), SYM_ONE));
-    Node *end = build_binary(g, OP_DIV_TRUNC, build_binary(g, OP_ADD, scaled, reach), to);
+/* The windows that pool an axis down to a count, each padded to the length of the longest. */
+typedef struct Cells {
+    Node *positions; /* [count, longest]; padding repeats a window's last position */
+    Node *is_inside; /* [count, longest] */
+    Node *lengths;   /* [count, 1] */
+} Cells;
 
-    Node *at = build_unsqueeze(g, build_iota(g, size), 1);
-    Node *is_inside =
-        build_binary(g, OP_AND, build_binary(g, OP_GE, at, start), build_binary(g, OP_LT, at, end));
-    Node *weights = build_binary(g, OP_DIV, is_inside, build_binary(g, OP_SUB, end, start));
-    return build_move_axis(g, build_matmul(g, build_move_axis(g, x, axis, -1), weights), -1, axis);
+static Cells cut_adaptively(Graph *g, Sym size, Sym count) {
+    Node *to = build_number(g, count);
+    Node *cell = build_unsqueeze(g, build_iota(g, count), 1);
+    Node *scaled = build_binary(g, OP_MUL, cell, build_number(g, size));
+    Node *start = build_binary(g, OP_DIV_TRUNC, scaled, to);
+    Node *reach = build_binary(g, OP_ADD, scaled, build_number(g, sym_sub(g, size, SYM_ONE)));
+    Node *last = build_binary(g, OP_DIV_TRUNC, reach, to);
+
+    /* A window that does not start and end evenly takes up to one more element at each end. */
+    Sym overlap = sym_min(g, sym_binary(g, SYM_MOD, size, count), sym_int(g, 2));
+    Node *steps = build_iota(g, sym_add(g, sym_div(g, size, count), overlap));
+    Node *positions = build_binary(g, OP_ADD, start, steps);
+    Node *span = build_binary(g, OP_SUB, last, start);
+    return (Cells){build_binary(g, OP_MINIMUM, positions, last),
+                   build_binary(g, OP_LE, positions, last),
+                   build_binary(g, OP_ADD, span, build_integer(g, 1))};
 }
 
 static Node *lower_adaptive_avg_pool(Call *c) {
+    Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
-    for (int i = 0; i < c->variant; i++)
-        x = average_adaptively(c->g, x, i - c->variant, list_size(c, 1, i));
+    for (int i = 0; i < c->variant; i++) {
+        int axis = normalize_axis(g, i - c->variant, x->shape.rank);
+        Sym count = list_size(c, 1, i);
+        if (count == size_of(g, x, axis)) continue;
+        Cells cells = cut_adaptively(g, size_of(g, x, axis), count);
+        Node *windows = build_take(g, build_move_axis(g, x, axis, -1), cells.positions, -1);
+        windows = build_where(g, cells.is_inside, windows, build_float(g, 0));
+        unsigned within = 1U << x->shape.rank;
+        x = build_binary(g, OP_DIV, build_reduce(g, windows, OP_ADD, within), cells.lengths);
+        x = build_move_axis(g, build_drop_axes(g, x, within), -1, axis);
+    }
     return x;
 }
 
@@ -170,8 +188,8 @@ static Node *interpolate(Graph *g, Node *x, int axis, Resampling to, bool aligns
     Node *high = take_floor(g, x, axis, build_binary(g, OP_ADD, floor, build_float(g, 1)));
     Node *weight = build_binary(g, OP_SUB, position, floor);
     if (axis == -2) weight = build_unsqueeze(g, weight, 1);
-    return build_binary(g, OP_ADD, low,
-                        build_binary(g, OP_MUL, build_binary(g, OP_SUB, high, low), weight));
+    low = build_binary(g, OP_MUL, low, build_binary(g, OP_SUB, build_float(g, 1), weight));
+    return build_binary(g, OP_ADD, low, build_binary(g, OP_MUL, high, weight));
 }
 
 static Node *lower_upsample_bilinear(Call *c) {
@@ -184,13 +202,16 @@ static Node *lower_upsample_bilinear(Call *c) {
 
 const Operator LAYER_OPERATORS[] = {
     {"aten._adaptive_avg_pool2d", lower_adaptive_avg_pool, 2},
+    {"aten._adaptive_avg_pool3d", lower_adaptive_avg_pool, 3},
     {"aten.addmm", lower_addmm},
     {"aten.avg_pool2d", lower_avg_pool, 2},
+    {"aten.avg_pool3d", lower_avg_pool, 3},
     {"aten.bmm", lower_matmul},
     {"aten.convolution", lower_convolution},
     {"aten.linear", lower_linear},
     {"aten.max_pool2d", lower_max_pool, 2},
     {"aten.max_pool2d_with_indices", lower_max_pool, 2},
+    {"aten.max_pool3d_with_indices", lower_max_pool, 3},
     {"aten.mm", lower_matmul},
     {"aten.upsample_bilinear2d", lower_upsample_bilinear},
     {"aten.upsample_nearest2d", lower_upsample_nearest},

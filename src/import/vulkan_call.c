@@ -21,7 +21,8 @@ static bool import_calls(Frame *frame, const VulkanBlob *blob, uint32_t instruct
         TRY(import_operator(frame, (Origin){call->name, instruction, call->node_id},
                             call->arguments));
         if (strcmp(call->name, "et_vk.prepack.default") == 0 && writes[result_of(call)] > 1)
-            frame_mutable_tensor(frame, result_of(call));
+            frame_set_state(frame, result_of(call),
+                            frame_declared(frame, call->arguments.items[0]));
     }
     return true;
 }
@@ -31,7 +32,12 @@ bool import_vulkan_call(Frame *caller, uint32_t index, const Instruction *instru
     VulkanBlob blob;
     TRY(vulkan_decode(caller->pte, instruction->delegate->blob, g->arena, &blob, g->error));
     const int32_t *arguments = instruction->arguments.items;
-    if (instruction->arguments.count != (uint64_t)blob.inputs.count + blob.outputs.count)
+    uint64_t declared = (uint64_t)blob.inputs.count + blob.outputs.count;
+    if (instruction->arguments.count > declared)
+        return FAIL(g->error, UNSUPPORTED,
+                    "the exporter dropped an input or output of a Vulkan delegate, and the file "
+                    "does not say which; export with no delegate");
+    if (instruction->arguments.count < declared)
         return FAIL(g->error, UNSUPPORTED,
                     "a Vulkan delegate updates a buffer, and the file does not say which; export "
                     "with the option alias_buffer_mutations, or with pteron.export");

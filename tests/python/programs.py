@@ -3,6 +3,7 @@
 Each function imports ExecuTorch only if its file is not cached, since that takes many seconds.
 """
 
+import inspect
 from pathlib import Path
 
 import torch
@@ -60,6 +61,18 @@ class Counter(Case):
         return {"doubled": self.total * 2}
 
 
+class Shift(Case):
+    def __init__(self):
+        super().__init__()
+        self.offset = nn.Buffer(torch.randn(9, 6)[2:5])
+
+    def examples(self):
+        yield (torch.randn(3, 6),)
+
+    def forward(self, x):
+        return {"shifted": x + self.offset}
+
+
 def several_methods(delegate) -> Path:
     """`encode`, `decode` and METADATA, with no `forward`."""
 
@@ -91,14 +104,36 @@ def counter(delegate, **vulkan_options) -> Path:
 
 
 def sliced_weight() -> Path:
-    """An Encoder whose weight is a slice, which the Vulkan exporter stores without its offset."""
+    """A program that adds a slice, which the Vulkan exporter stores without its offset."""
 
     def write(folder):
-        case = Encoder()
-        case.linear.weight = nn.Parameter(torch.randn(9, 6)[2:6])
-        _save(_lowered(_traced(case), "vulkan"), folder)
+        _save(_lowered(_traced(Shift()), "vulkan"), folder)
 
     return _cached("sliced", write)
+
+
+def undecomposed(case: Case, names) -> Path:
+    """A case in which the ATen operators of these names are kept whole."""
+
+    def write(folder):
+        from executorch.exir import EdgeCompileConfig, to_edge
+
+        packets = [getattr(torch.ops.aten, name) for name in names if hasattr(torch.ops.aten, name)]
+        overloads = [getattr(packet, name) for packet in packets for name in packet.overloads()]
+        whole = [op for op in overloads if not any(x.alias_info for x in op._schema.arguments)]
+        config = EdgeCompileConfig(preserve_ops=whole, _check_ir_validity=False)
+        _save(to_edge(_traced(case), compile_config=config), folder)
+
+    return _cached_case(case, "undecomposed", write)
+
+
+def partitioned(case: Case) -> Path:
+    """A case as the plain Vulkan partitioner leaves it, with any state inside a blob."""
+
+    def write(folder):
+        _save(_lowered(_traced(case), "vulkan", {"alias_buffer_mutations": True}), folder)
+
+    return _cached_case(case, "partitioned", write)
 
 
 def unsupported() -> Path:
@@ -140,8 +175,13 @@ def _cached(name, write, key=""):
     return cached_folder(name, write, origin=_cached, key=key) / "model.pte"
 
 
+def _cached_case(case, form, write):
+    source = Path(inspect.getfile(type(case))).read_text()
+    return _cached(f"{type(case).__name__}-{form}", write, key=source)
+
+
 def _traced(case):
-    return torch.export.export(case.eval(), case.inputs()[0])
+    return torch.export.export(case.eval(), case.inputs()[0], dynamic_shapes=case.dynamic_shapes)
 
 
 def _lowered(programs, delegate, vulkan_options=None, **options):

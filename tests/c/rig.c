@@ -59,11 +59,15 @@ Node *rig_fixed_input(Rig *rig, const int64_t *sizes, int rank) {
     return add_input(rig, sizes, rank, false);
 }
 
-void rig_compile(Rig *rig, Node *output) {
-    Graph *g = rig->g;
+void rig_output(Rig *rig, Node *output) {
     assert_no_error(rig->error);
     Port port = {.info.rank = (uint32_t)output->shape.rank, .node = output};
-    assert_true(LIST_PUSH(g->arena, &g->outputs, port));
+    assert_true(LIST_PUSH(rig->g->arena, &rig->g->outputs, port));
+}
+
+void rig_compile(Rig *rig, Node *output) {
+    Graph *g = rig->g;
+    rig_output(rig, output);
     assert_true(graph_tidy(g));
     uint64_t limit = pteron_device_adapter(rig->model.device)->max_binding_bytes;
     assert_true(optimize(g, (PassOptions){.max_binding_bytes = limit}));
@@ -95,10 +99,7 @@ pteron_tensor rig_random(Rig *rig, const int64_t *sizes, int rank) {
     return tensor;
 }
 
-bool rig_gives(Rig *rig, const pteron_tensor *inputs, pteron_tensor expected, double tolerance) {
-    pteron_tensor output = {0};
-    pteron_session_run(rig->session, NULL, inputs, rig->g->inputs.count, &output, 1, &rig->error);
-    assert_no_error(rig->error);
+static bool is_close(pteron_tensor output, pteron_tensor expected, double tolerance) {
     assert_string_equal(shape_text(output.shape, (int)output.rank).chars,
                         shape_text(expected.shape, (int)expected.rank).chars);
     for (size_t i = 0; i < expected.size / sizeof(float); i++) {
@@ -108,5 +109,18 @@ bool rig_gives(Rig *rig, const pteron_tensor *inputs, pteron_tensor expected, do
                     floats(expected)[i]);
         return false;
     }
+    return true;
+}
+
+bool rig_gives(Rig *rig, const pteron_tensor *inputs, const pteron_tensor *expected,
+               double tolerance) {
+    const Graph *g = rig->g;
+    pteron_tensor *outputs = ARENA_NEW(g->arena, pteron_tensor, g->outputs.count);
+    assert_non_null(outputs);
+    pteron_session_run(rig->session, NULL, inputs, g->inputs.count, outputs, g->outputs.count,
+                       &rig->error);
+    assert_no_error(rig->error);
+    for (size_t i = 0; i < g->outputs.count; i++)
+        TRY(is_close(outputs[i], expected[i], tolerance));
     return true;
 }

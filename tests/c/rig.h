@@ -26,7 +26,8 @@ void rig_begin(Rig *rig, void **state);
 Node *rig_input(Rig *rig, const int64_t *bounds, int rank);
 /* A float input of exactly these sizes. */
 Node *rig_fixed_input(Rig *rig, const int64_t *sizes, int rank);
-/* Ends the graph with its one output, and gives it a new session. */
+void rig_output(Rig *rig, Node *output);
+/* Ends the graph with its last output, and gives it a new session. */
 void rig_compile(Rig *rig, Node *output);
 void rig_end(Rig *rig);
 
@@ -34,8 +35,9 @@ void rig_end(Rig *rig);
 pteron_tensor rig_random(Rig *rig, const int64_t *sizes, int rank);
 pteron_tensor rig_zeros(Rig *rig, const int64_t *sizes, int rank);
 
-/* Whether a run gives `expected`. If it does not, this prints the first difference. */
-bool rig_gives(Rig *rig, const pteron_tensor *inputs, pteron_tensor expected, double tolerance);
+/* Whether a run gives these outputs. If it does not, this prints the first difference. */
+bool rig_gives(Rig *rig, const pteron_tensor *inputs, const pteron_tensor *expected,
+               double tolerance);
 
 static inline float *floats(pteron_tensor tensor) {
     return tensor.data;

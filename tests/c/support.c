@@ -4,10 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+static uint64_t generator = 1;
+
+void random_restart(uint64_t seed) {
+    generator = seed * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 uint64_t random_below(uint64_t limit) {
-    static uint64_t state = 1;
-    state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (state >> 32) % limit;
+    generator = generator * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (generator >> 32) % limit;
 }
 
 File read_file(const char *path) {

@@ -26,6 +26,7 @@
 
 /* A number below `limit`. Every run of a test program draws the same ones. */
 uint64_t random_below(uint64_t limit);
+void random_restart(uint64_t seed);
 
 typedef struct File {
     uint8_t *bytes; /* exactly `size` of them, so that the sanitizer sees a read past the end */

@@ -69,12 +69,19 @@ TEST(arithmetic_is_the_same_at_load_and_in_a_run) {
         int64_t first, second;
         double result;
     } CASES[] = {
-        {SYM_FLOOR_DIV, -7, 2, -4}, {SYM_FLOOR_DIV, 7, -2, -4},
-        {SYM_FLOOR_DIV, -8, -2, 4}, {SYM_FLOOR_DIV, 7, 0, 0},
-        {SYM_MOD, 7, 3, 1},         {SYM_MOD, INT64_MIN, -1, 0},
-        {SYM_TRUE_DIV, 7, 2, 3.5},  {SYM_MIN, -1, 2, -1},
-        {SYM_MAX, -1, 2, 2},        {SYM_LESS, 2, 2, 0},
-        {SYM_RSQRT, 16, 0, 0.25},   {SYM_FLOOR_DIV, INT64_MIN, -1, 0x1p63},
+        {SYM_FLOOR_DIV, -7, 2, -4},
+        {SYM_FLOOR_DIV, 7, -2, -4},
+        {SYM_FLOOR_DIV, -8, -2, 4},
+        {SYM_FLOOR_DIV, 7, 0, 0},
+        {SYM_MOD, -7, 3, 2},
+        {SYM_MOD, 7, -3, -2},
+        {SYM_MOD, INT64_MIN, -1, 0},
+        {SYM_TRUE_DIV, 7, 2, 3.5},
+        {SYM_MIN, -1, 2, -1},
+        {SYM_MAX, -1, 2, 2},
+        {SYM_LESS, 2, 2, 0},
+        {SYM_RSQRT, 16, 0, 0.25},
+        {SYM_FLOOR_DIV, INT64_MIN, -1, 0x1p63},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         begin();

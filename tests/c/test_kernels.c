@@ -20,7 +20,7 @@ static void check_rows(Rig *rig, Node *output, RowFunction function, bool is_red
         pteron_tensor y = rig_zeros(rig, COUNTED_SIZES(rows, is_reduced ? 1 : width));
         for (int64_t row = 0; row < rows; row++)
             function(floats(x) + row * width, width, floats(y) + row * y.shape[1]);
-        assert_true(rig_gives(rig, &x, y, tolerance));
+        assert_true(rig_gives(rig, &x, &y, tolerance));
     }
     rig_end(rig);
 }
@@ -93,7 +93,7 @@ TEST(a_minimum_down_columns) {
         for (int64_t at = 0; at < MATRICES[i][0] * width; at++)
             floats(y)[at % width] =
                 fminf(floats(x)[at], at < width ? INFINITY : floats(y)[at % width]);
-        assert_true(rig_gives(&rig, &x, y, 0));
+        assert_true(rig_gives(&rig, &x, &y, 0));
     }
     rig_end(&rig);
 }
@@ -117,7 +117,7 @@ TEST(concats_that_extend_each_other_hold_every_part) {
             for (int part = 0; part < 5; part++)
                 floats(y)[(at / width * 5 + part) * width + at % width] = copies[part];
         }
-        assert_true(rig_gives(&rig, &x, y, 0));
+        assert_true(rig_gives(&rig, &x, &y, 0));
     }
     rig_end(&rig);
 }
@@ -143,7 +143,7 @@ TEST(a_product_takes_its_bias_and_activation_through_a_transpose) {
             total += floats(x[0])[at % ROWS * DEPTH + k] * floats(x[1])[k * COLS + at / ROWS];
         floats(y)[at] = fmaxf(total, 0);
     }
-    assert_true(rig_gives(&rig, x, y, 0));
+    assert_true(rig_gives(&rig, x, &y, 0));
     assert_int_equal(pteron_session_last_run(rig.session)->dispatches, 1);
     rig_end(&rig);
 }
@@ -165,7 +165,7 @@ TEST(a_size_that_depends_on_data_takes_a_second_stage) {
         pteron_tensor y = rig_zeros(&rig, COUNTED_SIZES(positives));
         for (int i = 0; i < positives; i++)
             floats(y)[i] = -floats(x)[i];
-        assert_true(rig_gives(&rig, &x, y, 0));
+        assert_true(rig_gives(&rig, &x, &y, 0));
         assert_int_equal(pteron_session_last_run(rig.session)->readbacks, 2);
     }
     rig_end(&rig);

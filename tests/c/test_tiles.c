@@ -11,7 +11,7 @@ static void assert_every_tile_gives(Rig *rig, const pteron_tensor *inputs, ptero
             pteron_session_release(rig->session);
             assert_int_equal(pteron_session_create(&rig->model, &rig->session, NULL), PTERON_OK);
             rig->session->tuning = (Tuning){.tile = tile, .splits = splits};
-            if (rig_gives(rig, inputs, expected, 0)) continue;
+            if (rig_gives(rig, inputs, &expected, 0)) continue;
             print_error("tile %d is wrong with %d splits\n", tile, splits);
             wrong++;
         }

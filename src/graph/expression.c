@@ -23,10 +23,11 @@ static bool same_step(const Step *a, const Step *b) {
 static uint8_t append(Expression *target, Expression source, const uint8_t *operand_map,
                       int replaced, uint8_t replacement) {
     uint8_t moved[MAX_STEPS] = {0};
+    uint8_t result = 0;
     for (int i = 0; i < source.count; i++) {
         Step step = source.steps[i];
         if (step.op == OP_OPERAND && step.arguments[0] == replaced) {
-            moved[i] = replacement;
+            result = moved[i] = replacement;
             continue;
         }
         if (step.op == OP_OPERAND) step.arguments[0] = operand_map[step.arguments[0]];
@@ -38,9 +39,9 @@ static uint8_t append(Expression *target, Expression source, const uint8_t *oper
         while (at < target->count && !same_step(&target->steps[at], &step))
             at++;
         if (at == target->count) target->steps[target->count++] = step;
-        moved[i] = (uint8_t)at;
+        result = moved[i] = (uint8_t)at;
     }
-    return moved[source.count - 1];
+    return result;
 }
 
 bool expression_inline(Expression outer, const uint8_t *outer_map, int replaced, Expression inner,

@@ -62,7 +62,7 @@ typedef struct Shape {
     Sym dims[MAX_RANK];
 } Shape;
 
-enum { SPATIAL_AXES = 3 };
+enum { SPATIAL_AXES = 3, MAX_HEAD_WIDTH = 256 };
 
 typedef struct Window {
     Sym kernel[SPATIAL_AXES];

@@ -32,8 +32,8 @@ static Node *lower_linear(Call *c) {
  * empty list leaves the field as it is. */
 static void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]) {
     int length = list_length(c, index);
-    for (int i = 0; i < axes && length; i++)
-        field[SPATIAL_AXES - axes + i] = list_size(c, index, length == 1 ? 0 : i);
+    for (int axis = 0, item = 0; axis < SPATIAL_AXES && length; axis++)
+        if (axis >= SPATIAL_AXES - axes) field[axis] = list_size(c, index, length > 1 ? item++ : 0);
 }
 
 static Node *lower_convolution(Call *c) {

@@ -1,7 +1,7 @@
 #include "kernels/shader.h"
 
 enum { BATCH, TIME, HEADS, WIDTH };
-enum { THREADS = 128, MAX_WIDTH = 256, MAX_SPLITS = 32 };
+enum { THREADS = 128, MAX_SPLITS = 32 };
 
 typedef struct Attention {
     int64_t queries; /* that share one head of keys */
@@ -19,7 +19,8 @@ static Attention arrange(const Emitter *e, const Task *task) {
     int64_t filling = threads_to_fill(e->gpu) / THREADS;
     Attention a = {.queries = q[TIME] * q[HEADS] / k[HEADS], .blocks_per_group = 1};
     int64_t blocks = q[BATCH] * k[HEADS] * ceil_div(a.queries, 4);
-    if (a.queries > 4 && blocks >= filling && q[WIDTH] <= MAX_WIDTH / 2) a.blocks_per_group = 2;
+    if (a.queries > 4 && blocks >= filling && q[WIDTH] <= MAX_HEAD_WIDTH / 2)
+        a.blocks_per_group = 2;
     a.groups_per_head = ceil_div(a.queries, (int64_t)4 * a.blocks_per_group);
     a.groups = q[BATCH] * k[HEADS] * a.groups_per_head;
 
@@ -94,11 +95,11 @@ static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const T
 
 bool emit_attention(Emitter *e, const Task *task) {
     int64_t width = tensor_width(&task->shape);
-    if (MAX(width, tensor_width(&task->inputs[0])) > MAX_WIDTH)
+    if (MAX(width, tensor_width(&task->inputs[0])) > MAX_HEAD_WIDTH)
         return FAIL(
             e->error, UNSUPPORTED,
             "attention heads are wider than %d; export without the fused attention operator",
-            MAX_WIDTH);
+            MAX_HEAD_WIDTH);
     Attention a = arrange(e, task);
     if (a.splits == 1) return emit_splits(e, task, task, &a, NULL);
 

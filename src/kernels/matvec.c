@@ -65,6 +65,7 @@ bool emit_matvec(Emitter *e, const Task *task) {
     }
     shader_team(&s, lanes, spread);
     shader_constant(&s, "WORDS", words);
+    shader_number(&s, "whole_mantissa", number_real(0x1p23), true);
     shader_u32(&s, "rows", rows);
     shader_u32(&s, "col_quads", col_quads);
     shader_u32(&s, "words", depth / NIBBLES_PER_WORD);

@@ -49,6 +49,96 @@ static Node *recover_safe_softmax(Graph *g, Node *node) {
     return build_normalize(g, x, NORMALIZE_SAFE_SOFTMAX, 1U << (x->shape.rank - 1), SYM_ZERO);
 }
 
+/* What a pattern has matched so far, on its way from its last node back to its inputs. */
+typedef struct Match {
+    Graph *g;
+    Sym scale;
+    Origins origins;
+} Match;
+
+/* A node inside a pattern must have no other reader, or it would be computed twice. */
+static bool absorb(Match *match, const Node *node) {
+    if (!node || node->uses != 1) return false;
+    match->origins = origins_union(match->origins, node->origins, match->g->arena);
+    return true;
+}
+
+static bool same_matrices(const Shape *a, const Shape *b) {
+    return a->rank >= 2 && b->rank >= 2 && a->dims[a->rank - 1] == b->dims[b->rank - 1] &&
+           a->dims[a->rank - 2] == b->dims[b->rank - 2];
+}
+
+static bool is_number(const Node *node) {
+    return node && node->primitive == PRIM_MAP && node->input_count == 0 && node->shape.rank == 0 &&
+           node->expression.count == 1;
+}
+
+/* Goes back past reshapes that only regroup batches. If `scales`, it also goes past products and
+ * quotients with a number, which it gathers. */
+static Node *skip_regrouping(Match *match, Node *node, bool scales) {
+    for (Node *before;; node = before) {
+        Op op = argument_of(node, OP_DIV, 0) ? OP_DIV : OP_MUL;
+        const Node *factor = argument_of(node, op, 1);
+        bool is_scaling = scales && is_number(factor);
+        before = is_scaling ? argument_of(node, op, 0) : input_of(node, PRIM_RESHAPE);
+        if (!before || !same_matrices(&before->shape, &node->shape) || !absorb(match, node))
+            return node;
+        if (is_scaling)
+            match->scale = sym_binary(match->g, op == OP_DIV ? SYM_TRUE_DIV : SYM_MUL, match->scale,
+                                      factor->expression.steps[0].scalar);
+    }
+}
+
+static bool is_batched_product(const Node *node) {
+    return node->primitive == PRIM_MATMUL && node_is_float(node) && node->inputs[1]->shape.rank > 2;
+}
+
+static bool fits_a_head(const Graph *g, const Node *x, int axis) {
+    const SymEntry *width = sym_entry(&g->symbols, x->shape.dims[x->shape.rank + axis]);
+    return width->op == SYM_CONSTANT && width->constant.integer <= MAX_HEAD_WIDTH;
+}
+
+/* [..., A, B] as [batch, heads, A, B]. */
+static Node *by_head(Graph *g, Node *x, const Shape *scores) {
+    Sym heads = scores->dims[scores->rank - 3];
+    return build_reshape(g, x,
+                         SHAPE(sym_product(g, scores->dims, scores->rank - 3), heads,
+                               size_of(g, x, -2), size_of(g, x, -1)));
+}
+
+/* softmax(q @ k * scale + mask) @ v. The kernel gives zeros for a row that is all masked, so a mask
+ * is taken only with the softmax that does the same. */
+static Node *recover_attention(Graph *g, Node *node) {
+    if (!is_batched_product(node) || !fits_a_head(g, node, -1)) return NULL;
+    Match match = {g, sym_real(g, 1), node->origins};
+    Node *softmax = skip_regrouping(&match, node->inputs[0], false);
+    Node *scores = input_of(softmax, PRIM_NORMALIZE);
+    if (!scores || scores->shape.rank < 3 || softmax->normalize.axes != 1 ||
+        !absorb(&match, softmax))
+        return NULL;
+    bool is_safe = softmax->normalize.mode == NORMALIZE_SAFE_SOFTMAX;
+    if (!is_safe && softmax->normalize.mode != NORMALIZE_SOFTMAX) return NULL;
+
+    const Shape *shape = &scores->shape;
+    Node *mask = is_safe ? argument_of(scores, OP_ADD, 1) : NULL;
+    if (mask && !absorb(&match, scores)) return NULL;
+    if (mask) scores = argument_of(scores, OP_ADD, 0);
+    Node *product = skip_regrouping(&match, scores, true);
+    if (!shape_equal(&scores->shape, shape) || !is_batched_product(product) ||
+        !fits_a_head(g, product->inputs[0], -1) || !absorb(&match, product))
+        return NULL;
+
+    Node *q = skip_regrouping(&match, product->inputs[0], true);
+    Node *k = skip_regrouping(&match, product->inputs[1], true);
+    g->cursor.origins = match.origins;
+    Node *y = build_attention(g, build_transpose(g, by_head(g, q, shape), 1, 2),
+                              build_permute(g, by_head(g, k, shape), ORDER(0, 3, 1, 2)),
+                              build_transpose(g, by_head(g, node->inputs[1], shape), 1, 2),
+                              mask ? by_head(g, build_expand(g, mask, *shape), shape) : NULL,
+                              match.scale, NULL);
+    return build_reshape(g, build_transpose(g, y, 1, 2), node->shape);
+}
+
 static bool rewrite(Graph *g, Node *(*recover)(Graph *g, Node *node)) {
     for (size_t i = 0, count = g->nodes.count; i < count; i++) {
         Node *node = g->nodes.items[i];
@@ -59,5 +149,5 @@ static bool rewrite(Graph *g, Node *(*recover)(Graph *g, Node *node)) {
 }
 
 bool recover_patterns(Graph *g) {
-    return rewrite(g, recover_safe_softmax);
+    return rewrite(g, recover_safe_softmax) && rewrite(g, recover_attention);
 }

@@ -122,14 +122,21 @@ fn run(group: u32, thread: u32) {
         workgroupBarrier();
 
         let count = select(0u, min(THREADS, end - first_key), slice < SLICES);
-        for (var at = slice; at < count; at += SLICES) {
-            let value = v(key_row(heads, first_key + at), 4u * quad);
-#for b BLOCKS
-            let weight${b} = weights[at * BLOCKS + ${b}u];
-            total${b} += weight${b};
-#for lane 4
-            sum${b}_${lane} += weight${b}[${lane}] * value;
+        for (var first = slice; first < count; first += 8u * SLICES) {
+            // Eight values are asked for before any is needed.
+#for i 8
+            let value${i} = v(key_row(heads, first_key + min(first + ${i}u * SLICES, count - 1u)), 4u * quad);
 #end
+#for i 8
+            if (first + ${i}u * SLICES < count) {
+#for b BLOCKS
+                let weight${b} = weights[(first + ${i}u * SLICES) * BLOCKS + ${b}u];
+                total${b} += weight${b};
+#for lane 4
+                sum${b}_${lane} += weight${b}[${lane}] * value${i};
+#end
+#end
+            }
 #end
         }
         workgroupBarrier();

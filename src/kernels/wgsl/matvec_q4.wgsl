@@ -3,9 +3,10 @@
 
 #include across name=sum_across type=F combine=add_f
 
-// A nibble that is ORed into a mantissa where its lowest bit is worth 1 needs no conversion.
+// A nibble that is ORed into a mantissa where its lowest bit is worth 1 needs no conversion. With
+// the exponent in a parameter, the mask and the OR can compile to one instruction.
 fn weights_at(words: U, nibble: u32) -> F {
-    let base = (150u - 4u * nibble) << 23u;
+    let base = bitcast<u32>(p.whole_mantissa) - ((4u * nibble) << 23u);
     return bitcast<F>((words & U(15u << (4u * nibble))) | U(base)) - (bitcast<f32>(base) + 8.0);
 }
 

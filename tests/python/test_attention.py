@@ -1,0 +1,54 @@
+"""Attention that an exporter spells out, which runs as one kernel where that gives the same."""
+
+import pytest
+import torch
+from harness import Case, exported
+from torch.export import Dim
+from torch.nn import functional
+
+import pteron
+
+
+class Attention(Case):
+    time = Dim("time", min=1, max=150)
+    dynamic_shapes = ({2: time}, {2: time}, {2: time}, {0: time, 1: time})
+
+    def examples(self):
+        for time in (150, 1, 7):
+            mask = torch.randn(time, time).masked_fill(torch.rand(time, time) < 0.3, -torch.inf)
+            mask[time // 2] = -torch.inf
+            yield *(torch.randn(2, 3, time, width) for width in (10, 10, 6)), mask
+
+    def forward(self, q, k, v, mask):
+        weights = (q.sin() @ k.mT).softmax(-1)
+        return {
+            "plain": functional.scaled_dot_product_attention(q, k, v),
+            "masked": functional.scaled_dot_product_attention(q, k, v, mask, scale=0.2),
+            "causal": functional.scaled_dot_product_attention(q, k, v, is_causal=True),
+            "by hand": (q @ k.mT / 3).softmax(-1) @ v,
+            "over queries": (q.cos() @ k.mT).softmax(-2) @ v,
+            "weights": weights,
+            "with its weights": weights @ v,
+        }
+
+
+def test_attention_matches_pytorch(check):
+    check(Attention())
+
+
+class Plain(Case):
+    def examples(self):
+        yield tuple(torch.randn(2, 3, 20, 8) for _ in range(3))
+
+    def forward(self, q, k, v):
+        return {"plain": functional.scaled_dot_product_attention(q, k, v)}
+
+
+@pytest.mark.parametrize("delegate", [None, "vulkan"])
+def test_attention_is_one_dispatch(delegate):
+    case = Plain()
+    model = pteron.load(exported(case, delegate))
+    (inputs,) = case.inputs()
+    (output,) = model.run(*inputs)
+    torch.testing.assert_close(torch.from_numpy(output), case(*inputs)["plain"])
+    assert model.last_run.dispatches == 1

@@ -38,9 +38,14 @@ add_custom_command(
     DEPENDS ${shaders} cmake/embed_shaders.cmake
     VERBATIM)
 
+file(READ src/debug/report.html report_page HEX)
+string(REGEX REPLACE "(..)" "0x\\1," report_page "${report_page}")
+file(CONFIGURE OUTPUT report_page.c CONTENT "const char REPORT_PAGE[] = {${report_page}0};\n")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/debug/report.html)
+
 # The C tests link these objects themselves, to reach what the library hides.
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
-add_library(pteron_core OBJECT ${core_sources} shader_files.c)
+add_library(pteron_core OBJECT ${core_sources} shader_files.c report_page.c)
 target_include_directories(pteron_core PUBLIC include src)
 target_include_directories(pteron_core SYSTEM PUBLIC "${WEBGPU_INCLUDE_DIR}")
 target_compile_definitions(pteron_core PUBLIC

@@ -50,9 +50,17 @@ typedef enum pteron_status {
     PTERON_ERROR_MEMORY,      /* host or GPU memory ran out */
 } pteron_status;
 
+/* An operator's place in a method. */
+typedef struct pteron_operator_id {
+    uint32_t instruction;
+    int32_t node_id; /* within a delegate's blob; -1 for a kernel call */
+} pteron_operator_id;
+
 typedef struct pteron_error {
     pteron_status status;
     char message[4096];
+    bool blames_operator;
+    pteron_operator_id culprit;
 } pteron_error;
 
 /* Tensors */
@@ -287,6 +295,11 @@ typedef struct pteron_dispatch_time {
     size_t operator_count;
     int64_t sizes[4]; /* batch, rows, columns and depth; 0 where one means nothing */
     double seconds;
+    double start_seconds; /* after the first dispatch since the host last waited for the GPU */
+    const pteron_operator_id *operator_ids;
+    size_t main_operator; /* the one whose kernel this is; the others are fused into it */
+    uint64_t flops;       /* a multiply-add counts as two */
+    uint64_t bytes;       /* read and written, each counted once */
 } pteron_dispatch_time;
 
 typedef struct pteron_run_options {

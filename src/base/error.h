@@ -22,6 +22,7 @@ typedef pteron_error Error;
 static inline void error_clear(Error *error) {
     error->status = PTERON_OK;
     error->message[0] = '\0';
+    error->blames_operator = false;
 }
 
 static inline bool error_is_set(const Error *error) {

@@ -75,8 +75,15 @@ typedef struct GpuCopy {
 /* One command buffer: the dispatches, then the copies. */
 bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
                 size_t copy_count, Error *error);
+
+/* Seconds on the GPU's clock. */
+typedef struct GpuSpan {
+    double start;
+    double length;
+} GpuSpan;
+
 /* Runs the dispatches, each timed by itself. It needs an adapter with timestamps. */
-bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out_seconds,
+bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, GpuSpan *out_spans,
               Error *error);
 
 /* A read of a GPU_READBACK buffer. It must not move while it is pending. */

@@ -111,7 +111,7 @@ void gpu_read_end(Gpu *gpu, GpuRead *read) {
 }
 
 static bool time_into(Gpu *gpu, const GpuDispatch *dispatches, uint32_t count, GpuCopy ticks,
-                      double *out_seconds, Error *error) {
+                      GpuSpan *out_spans, Error *error) {
     const WebGpu *api = &gpu->api;
     WGPUQuerySet queries = api->DeviceCreateQuerySet(
         gpu->device,
@@ -130,13 +130,15 @@ static bool time_into(Gpu *gpu, const GpuDispatch *dispatches, uint32_t count, G
     const uint64_t *stamps = submitted ? (const void *)gpu_read_bytes(gpu, &read, error) : NULL;
     double tick = 1e-9 * api->QueueGetTimestampPeriod(gpu->queue);
     for (size_t i = 0; stamps && i < count; i++)
-        out_seconds[i] = tick * (double)(MAX(stamps[2 * i + 1], stamps[2 * i]) - stamps[2 * i]);
+        out_spans[i] =
+            (GpuSpan){tick * (double)stamps[2 * i],
+                      tick * (double)(MAX(stamps[2 * i + 1], stamps[2 * i]) - stamps[2 * i])};
     gpu_read_end(gpu, &read);
     api->QuerySetRelease(queries);
     return stamps;
 }
 
-bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out_seconds,
+bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, GpuSpan *out_spans,
               Error *error) {
     if (!gpu->info.adapter.timestamps)
         return FAIL(error, DEVICE,
@@ -148,7 +150,7 @@ bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, double *out
     bool timed = ticks.from && ticks.to;
     for (size_t done = 0; timed && done < count; done += MAX_TIMED_DISPATCHES) {
         uint32_t batch = (uint32_t)MIN(count - done, (size_t)MAX_TIMED_DISPATCHES);
-        timed = time_into(gpu, dispatches + done, batch, ticks, out_seconds + done, error);
+        timed = time_into(gpu, dispatches + done, batch, ticks, out_spans + done, error);
     }
     gpu_buffer_release(gpu, ticks.from);
     gpu_buffer_release(gpu, ticks.to);

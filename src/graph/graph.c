@@ -100,6 +100,8 @@ void graph_blame(const Graph *g, Origins origins, Error *error) {
     if (origins.count == 0) return;
     const Origin *origin = &g->origins.items[origins.items[0]];
     error_prepend(error, "%s: ", origin->name);
+    error->blames_operator = true;
+    error->culprit = origin_id(origin);
 }
 
 bool graph_verify(const Graph *g, uint32_t stage, const Number *values, Error *error) {

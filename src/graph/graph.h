@@ -51,6 +51,10 @@ typedef struct Origin {
     int64_t node_id; /* within a delegate's blob; -1 for a kernel call */
 } Origin;
 
+static inline pteron_operator_id origin_id(const Origin *origin) {
+    return (pteron_operator_id){origin->instruction, (int32_t)origin->node_id};
+}
+
 /* A set of indices into the graph's origins, ascending. */
 typedef struct Origins {
     const uint32_t *items;
@@ -181,6 +185,15 @@ typedef struct State {
     uint64_t shared_key; /* if not 0, other methods' states with this key are the same one */
 } State;
 
+/* A tensor that an operator of the file gives. It means something only until the passes run. */
+typedef struct OperatorResult {
+    uint32_t origin;
+    uint32_t index; /* among the operator's results */
+    Node *node;
+    DType dtype;       /* in the file */
+    int64_t max_count; /* of its elements */
+} OperatorResult;
+
 typedef struct Graph {
     Arena *arena;
     Error *error;
@@ -192,6 +205,8 @@ typedef struct Graph {
     LIST(Check) checks;
     LIST(Origin) origins;
     uint32_t last_stage; /* also the number of reads */
+    bool lists_results;
+    LIST(OperatorResult) results;
 
     /* What new nodes and checks are stamped with. */
     struct {

@@ -44,6 +44,18 @@ static Call make_call(Frame *frame, Indices arguments, bool has_out_arguments) {
     return call;
 }
 
+static void list_results(const Call *call) {
+    Graph *g = call->g;
+    for (uint32_t i = 0; i < call->results.count && graph_ok(g); i++) {
+        int32_t value = call->results.items[i];
+        if (value < 0 || !call->frame->slots[value].node) continue;
+        const FileTensor *declared = frame_declared(call->frame, value);
+        OperatorResult result = {(uint32_t)g->origins.count - 1, i, call->frame->slots[value].node,
+                                 declared->dtype, product_of(declared->sizes, declared->rank)};
+        if (!LIST_PUSH(g->arena, &g->results, result)) error_set_out_of_memory(g->error);
+    }
+}
+
 bool import_operator(Frame *frame, Origin origin, Indices arguments) {
     Graph *g = frame->g;
     const Operator *row = find_operator(origin.name);
@@ -55,6 +67,7 @@ bool import_operator(Frame *frame, Origin origin, Indices arguments) {
     call.variant = row->variant;
     Node *result = row->lower(&call);
     if (result) set_result(&call, 0, result);
+    if (g->lists_results) list_results(&call);
 
     if (graph_ok(g)) return true;
     if (g->error->status != PTERON_ERROR_IO) error_prepend(g->error, "%s: ", origin.name);

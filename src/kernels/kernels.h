@@ -54,6 +54,13 @@ typedef struct Patch {
 
 void patch_apply(const Patch *patch, const Number *values, uint32_t *words);
 
+/* For profiles. */
+typedef struct Cost {
+    uint64_t flops;
+    uint64_t bytes;
+    Origins payer; /* the primitive's own, without what is fused around it */
+} Cost;
+
 typedef struct Dispatch {
     const char *kernel;
     const char *recipe; /* a template that expands to the shader, and names it in caches */
@@ -66,6 +73,7 @@ typedef struct Dispatch {
     uint32_t grid[2];
     Origins origins;
     int64_t sizes[4]; /* for profiles: batch, rows, columns and depth */
+    Cost cost;
 } Dispatch;
 
 /* A number that a plan was made for. */
@@ -105,3 +113,5 @@ int64_t emitter_assume(Emitter *e, Sym sym);
 Storage *emitter_storage(Emitter *e, DType dtype, int64_t count);
 
 bool emit_task(Emitter *e, const Task *task);
+/* Gives a task's cost to its dispatches, which are those from `first` on. */
+void note_cost(Emitter *e, const Task *task, size_t first);

@@ -32,8 +32,12 @@ static bool build(Plan *plan, const PlanRequest *request, Emitter *e, Arena *scr
 
     Tasks tasks = {.e = e, .scratch = scratch};
     TRY(schedule(plan, request, &tasks));
-    for (size_t i = 0; i < tasks.list.count; i++)
-        if (tasks.list.items[i]) TRY(emit_task(e, tasks.list.items[i]));
+    for (size_t i = 0; i < tasks.list.count; i++) {
+        if (!tasks.list.items[i]) continue;
+        size_t first = e->dispatches.count;
+        TRY(emit_task(e, tasks.list.items[i]));
+        note_cost(e, tasks.list.items[i], first);
+    }
     TRY(!error_is_set(e->error));
     plan->dispatches = e->dispatches.items;
     plan->count = e->dispatches.count;

@@ -81,7 +81,10 @@ static bool build_method(Loader *loader, uint32_t index, Table *named, Error *er
     const Pte *pte = &model->program->pte;
     Method *method = &model->methods[index];
     Graph *g = &method->graph;
-    TRY(graph_init(g, &model->arena, error) && import_method(pte, &pte->methods[index], g));
+    TRY(graph_init(g, &model->arena, error));
+    g->lists_results = model->editor && model->editor->method == index;
+    TRY(import_method(pte, &pte->methods[index], g));
+    if (g->lists_results) TRY(model->editor->edit(model->editor->context, g));
     TRY(optimize(g, (PassOptions){gpu_info(model->device->gpu)->adapter.max_binding_bytes,
                                   model->has_half_cache}));
     g->error = NULL; /* the caller's, and the graph outlives the call */

@@ -15,8 +15,8 @@ static bool load_weights(pteron_model *model, const pteron_model_options *option
     return is_sound;
 }
 
-static bool load_model(pteron_device *device, pteron_program *program,
-                       const pteron_model_options *given, pteron_model **out_model, Error *error) {
+bool model_load(pteron_device *device, pteron_program *program, const pteron_model_options *given,
+                const GraphEditor *editor, pteron_model **out_model, Error *error) {
     TRY(api_require(out_model, "out_model", error));
     *out_model = NULL;
     pteron_model_options options;
@@ -29,6 +29,7 @@ static bool load_model(pteron_device *device, pteron_program *program,
     model->references = 1;
     model->device = device;
     model->program = program;
+    model->editor = editor;
     model->has_half_cache = options.half_cache;
     device->references++;
     program->references++;
@@ -44,7 +45,7 @@ pteron_status pteron_model_load(pteron_device *device, pteron_program *program,
                                 pteron_error *error) {
     Error fallback;
     error = api_begin(error, &fallback);
-    return api_end(load_model(device, program, options, out_model, error), error);
+    return api_end(model_load(device, program, options, NULL, out_model, error), error);
 }
 
 void pteron_model_release(pteron_model *model) {

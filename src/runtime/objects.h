@@ -28,11 +28,19 @@ typedef struct Method {
     Place *weights; /* by node */
 } Method;
 
+/* Changes a method's graph between the import and the passes, for a load that debugs. */
+typedef struct GraphEditor {
+    bool (*edit)(const void *context, Graph *g);
+    const void *context;
+    uint32_t method;
+} GraphEditor;
+
 struct pteron_model {
     atomic_int references;
     pteron_device *device;
     pteron_program *program;
     Arena arena;
+    const GraphEditor *editor; /* while it loads; can be NULL */
     Method *methods;
     LIST(Buffer *) weight_buffers;
     uint64_t weight_bytes;
@@ -95,6 +103,9 @@ pteron_status api_end(bool succeeded, Error *error);
 /* Copies as much of the caller's options as it knows of. The rest stay zero. */
 bool api_options(void *options, size_t size, const void *given, Error *error);
 bool api_require(bool condition, const char *what, Error *error);
+
+bool model_load(pteron_device *device, pteron_program *program, const pteron_model_options *given,
+                const GraphEditor *editor, pteron_model **out_model, Error *error);
 
 bool program_find_method(const pteron_program *program, const char *name, uint32_t *out_index,
                          Error *error);

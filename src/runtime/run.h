@@ -38,6 +38,8 @@ bool run_to_end(Run *run, Error *error);
 Place run_output_place(const Run *run, uint32_t output);
 
 bool submit_stage(Run *run, Error *error);
+/* Runs the stage's dispatches one by one, and tells the caller of each. */
+bool time_dispatches(Run *run, Error *error);
 
 /* The boundary between the caller's tensors and the GPU's. */
 bool check_inputs(const Run *run, Error *error);

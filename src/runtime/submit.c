@@ -1,33 +1,9 @@
 /* Hands the commands of a stage to the GPU, and starts the read of its results. */
-#include <string.h>
-
 #include "runtime/run.h"
 
 /* The first submit is short, so that the GPU starts while the host encodes the rest. None is long
  * enough to look like a hang. */
 enum { FIRST_CHUNK = 16, CHUNK_GROWTH = 3, LARGEST_CHUNK = 256, MAX_COPIES = 16 };
-
-static bool time_dispatches(Run *run, Error *error) {
-    const Selection *selection = run->selection;
-    const Graph *g = &run->method->graph;
-    Arena scratch = {0};
-    double *seconds = ARENA_NEW(&scratch, double, selection->count);
-    const char **names = ARENA_NEW(&scratch, const char *, g->origins.count);
-    bool timed = seconds && names &&
-                 gpu_time(run->session->workspace.gpu, selection->commands, selection->count,
-                          seconds, error);
-    for (size_t i = 0; timed && i < selection->count; i++) {
-        const Dispatch *dispatch = &run->plan->dispatches[selection->indices[i]];
-        for (uint32_t k = 0; k < dispatch->origins.count; k++)
-            names[k] = g->origins.items[dispatch->origins.items[k]].name;
-        pteron_dispatch_time time = {dispatch->kernel, names, dispatch->origins.count,
-                                     .seconds = seconds[i]};
-        memcpy(time.sizes, dispatch->sizes, sizeof time.sizes);
-        run->options.on_dispatch_time(run->options.context, &time);
-    }
-    arena_free(&scratch);
-    return timed;
-}
 
 typedef struct Copies {
     GpuCopy items[MAX_COPIES];

@@ -1,0 +1,84 @@
+#include "debug/capture.h"
+
+#include <string.h>
+
+static bool substitute(Graph *g, const Substitute *given) {
+    Node *node = g->results.items[given->result].node;
+    Port port = {.info = {.dtype = given->tensor.dtype, .rank = given->tensor.rank}};
+    memcpy(port.info.shape, given->tensor.shape, sizeof port.info.shape);
+    Node input = {PRIM_INPUT, dtype_computed(node->dtype), node->shape,
+                  .index = (uint32_t)g->inputs.count};
+    graph_move_cursor(g, node);
+    node->replacement = graph_add(g, input, NULL, 0);
+    return LIST_PUSH(g->arena, &g->inputs, port);
+}
+
+static bool edit_graph(const void *context, Graph *g) {
+    const Capture *capture = context;
+    for (size_t i = 0; i < capture->results.count; i++) {
+        Node *node = g->results.items[capture->results.items[i]].node;
+        Port port = {{.dtype = (pteron_dtype)dtype_computed(node->dtype),
+                      .rank = (uint32_t)node->shape.rank},
+                     node};
+        TRY(LIST_PUSH(g->arena, &g->outputs, port));
+    }
+    for (size_t i = 0; i < capture->substitutes.count; i++)
+        TRY(substitute(g, &capture->substitutes.items[i]));
+    return graph_tidy(g);
+}
+
+bool capture_run(Capture *capture, const Target *target, Error *error) {
+    const pteron_method_info *method = &target->program->methods[target->method];
+    size_t input_count = target->input_count + capture->substitutes.count;
+    size_t output_count = method->output_count + capture->results.count;
+    pteron_tensor *inputs = ARENA_NEW(&capture->arena, pteron_tensor, input_count);
+    pteron_tensor *outputs = ARENA_NEW(&capture->arena, pteron_tensor, output_count);
+    TRY(inputs && outputs);
+    for (size_t i = 0; i < input_count; i++)
+        inputs[i] = i < target->input_count
+                        ? target->inputs[i]
+                        : capture->substitutes.items[i - target->input_count].tensor;
+    capture->tensors = outputs + method->output_count;
+
+    pteron_model *model;
+    GraphEditor editor = {edit_graph, capture, target->method};
+    TRY(model_load(target->device, target->program, NULL, &editor, &model, error));
+    pteron_run_options options = {sizeof options, method->name};
+    bool ran = pteron_session_create(model, &capture->session, error) == PTERON_OK &&
+               pteron_session_run(capture->session, &options, inputs, input_count, outputs,
+                                  output_count, error) == PTERON_OK;
+    pteron_model_release(model);
+    return ran;
+}
+
+void capture_end(Capture *capture) {
+    pteron_session_release(capture->session);
+    arena_free(&capture->arena);
+    *capture = (Capture){0};
+}
+
+/* An operator can take several dispatches, and the last of them can go on to the next operator. */
+static void mark_ends(const Plan *plan, bool *is_end, bool *is_inner) {
+    for (size_t i = 0; i < plan->count; i++) {
+        Origins origins = plan->dispatches[i].origins;
+        for (uint32_t k = 0; k < origins.count; k++) {
+            uint32_t origin = origins.items[k];
+            is_inner[origin] |= k + 1 < origins.count;
+            is_end[origin] = !is_inner[origin];
+        }
+    }
+}
+
+bool find_kernel_ends(const Target *target, bool *out_is_end, size_t origin_count, Error *error) {
+    Capture normal = {0};
+    bool *is_inner = ARENA_NEW(&normal.arena, bool, origin_count);
+    bool ran = is_inner && capture_run(&normal, target, error);
+    if (ran) {
+        const SessionMethod *held = &normal.session->methods[target->method];
+        uint32_t last_stage = normal.session->model->methods[target->method].graph.last_stage;
+        for (uint32_t stage = 0; stage <= last_stage; stage++)
+            mark_ends(held->stages[stage].plans[0], out_is_end, is_inner);
+    }
+    capture_end(&normal);
+    return ran;
+}

@@ -1,0 +1,336 @@
+/* A method is watched twice. With every result observed, each operator runs alone, which places a
+ * fault most finely. With only the ends of kernels observed, it runs fused, as it normally does. */
+#include "debug/compare.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "debug/capture.h"
+#include "debug/difference.h"
+#include "debug/reference.h"
+#include "debug/survey.h"
+
+/* Results are read back in one buffer, and every device allows twice this. */
+enum { BYTES_PER_CAPTURE = 128 << 20 };
+
+typedef enum Mode { ALONE, FUSED, MODE_COUNT } Mode;
+
+typedef struct Probe {
+    pteron_compared_value value;
+    const StoredTensor *expected;
+    const char *expected_type;
+    bool was_measured;
+    bool follows_inputs;
+    bool is_masked;
+} Probe;
+
+/* The arrays go by result. */
+typedef struct Comparer {
+    pteron_comparison *out;
+    Target target;
+    double tolerance;
+    const Reference *reference; /* can be NULL */
+    Arena scratch;
+    Graph graph;
+    const bool *is_working; /* by origin */
+    Probe *probes;
+    bool *is_observed[MODE_COUNT];
+    const Region *regions[MODE_COUNT];
+} Comparer;
+
+static const char *keep(Comparer *c, const char *string) {
+    return arena_copy(&c->out->arena, string, strlen(string));
+}
+
+/* Whether the result can be judged. */
+static bool find_partner(const Comparer *c, const OperatorResult *result, Probe *probe) {
+    const pteron_lineage *lineage = c->out->lineage;
+    Partner partner =
+        lineage ? lineage_partner(lineage, probe->value.id, result->index) : (Partner){0};
+    if (!partner.node) return !c->reference;
+    probe->value.node = &lineage->info.nodes[partner.node - 1];
+    if (!c->reference) return true;
+
+    const FxNode *node = &lineage->graph->nodes.items[partner.node - 1];
+    TRY(partner.result < node->results.count);
+    probe->expected_type = node->results.items[partner.result];
+    probe->expected = reference_find(c->reference, node->info.name, partner.result);
+    return probe->expected;
+}
+
+static bool place_probes(Comparer *c, Error *error) {
+    const Graph *g = &c->graph;
+    bool *is_end = ARENA_NEW(&c->scratch, bool, g->origins.count);
+    TRY(is_end && find_kernel_ends(&c->target, is_end, g->origins.count, error));
+    TRY(c->is_working = find_working_operators(g, &c->scratch));
+    TRY(c->probes = ARENA_NEW(&c->scratch, Probe, g->results.count));
+    for (Mode mode = ALONE; mode < MODE_COUNT; mode++)
+        TRY(c->is_observed[mode] = ARENA_NEW(&c->scratch, bool, g->results.count));
+
+    for (size_t i = 0; i < g->results.count; i++) {
+        const OperatorResult *result = &g->results.items[i];
+        const Origin *origin = &g->origins.items[result->origin];
+        c->probes[i].value = (pteron_compared_value){origin_id(origin), keep(c, origin->name)};
+        TRY(c->probes[i].value.operator_name);
+        c->is_observed[ALONE][i] = c->is_working[result->origin] && result_is_observable(result) &&
+                                   find_partner(c, result, &c->probes[i]);
+    }
+    TRY(c->regions[ALONE] = find_regions(g, c->is_observed[ALONE], &c->scratch));
+    for (size_t i = 0; i < g->results.count; i++)
+        c->is_observed[FUSED][i] = c->is_observed[ALONE][i] && is_end[g->results.items[i].origin];
+    return true;
+}
+
+/* `type` is such as "float32[1,?,4]". */
+static bool has_shape_of(const pteron_tensor *tensor, const char *type) {
+    const char *at = strchr(type, '[');
+    for (uint32_t axis = 0; at && axis < tensor->rank; axis++) {
+        TRY(at[0] != ']' && at[1] != ']');
+        TRY(at[1] == '?' || strtoll(at + 1, NULL, 10) == tensor->shape[axis]);
+        at = strpbrk(at + 1, ",]");
+    }
+    return at && at[tensor->rank == 0] == ']';
+}
+
+static bool read_expected(const Comparer *c, const Probe *probe, Arena *arena,
+                          pteron_tensor *out_tensor, Error *error) {
+    TRY(reference_read(c->reference, probe->expected, arena, out_tensor, error));
+    return has_shape_of(out_tensor, probe->expected_type) ||
+           FAIL(error, ARGUMENT,
+                "in the reference, %s has shape %s, and it was exported as %s; make the reference "
+                "from the model that was exported",
+                probe->value.node->name, shape_text(out_tensor->shape, (int)out_tensor->rank).chars,
+                probe->expected_type);
+}
+
+static void set_shape(pteron_compared_value *value, const pteron_tensor *tensor) {
+    value->rank = tensor->rank;
+    memcpy(value->shape, tensor->shape, sizeof value->shape);
+}
+
+/* A pass of the exporter can change what a node gives and leave no trace. That is not measured. */
+static bool measure_against_reference(Comparer *c, size_t index, const pteron_tensor *got,
+                                      pteron_difference *out_difference, Error *error) {
+    Probe *probe = &c->probes[index];
+    Arena arena = {0};
+    pteron_tensor expected;
+    bool was_read = read_expected(c, probe, &arena, &expected, error);
+    probe->was_measured =
+        was_read && dtype_is_float((DType)got->dtype) == dtype_is_float((DType)expected.dtype) &&
+        product_of(got->shape, (int)got->rank) == product_of(expected.shape, (int)expected.rank);
+    if (probe->was_measured) {
+        double tolerance = tolerance_for(c->graph.results.items[index].dtype, c->tolerance);
+        *out_difference = difference_between(got, &expected, tolerance);
+        set_shape(&probe->value, &expected);
+    }
+    arena_free(&arena);
+    return was_read;
+}
+
+/* -inf is a mask if the model spelled it out or stored it, or if it was handed on from a mask. */
+static pteron_difference measure_alone(Comparer *c, size_t index, const pteron_tensor *got) {
+    Probe *probe = &c->probes[index];
+    const Region *region = &c->regions[ALONE][index];
+    bool may_be_masked = region->makes_mask;
+    probe->follows_inputs = region->reads_inputs;
+    for (size_t i = 0; i < region->sources.count; i++) {
+        may_be_masked |= c->probes[region->sources.items[i]].is_masked;
+        probe->follows_inputs |= c->probes[region->sources.items[i]].follows_inputs;
+    }
+    probe->was_measured = true;
+    set_shape(&probe->value, got);
+    return difference_from_finite(got, may_be_masked || !probe->follows_inputs, &probe->is_masked);
+}
+
+static bool judge(Comparer *c, Mode mode, size_t index, const pteron_tensor *got, Error *error) {
+    pteron_difference difference = {0};
+    if (c->reference)
+        TRY(measure_against_reference(c, index, got, &difference, error));
+    else
+        difference = measure_alone(c, index, got);
+    pteron_compared_value *value = &c->probes[index].value;
+    value->only_when_fused = mode == FUSED && difference.is_bad && !value->difference.is_bad;
+    if (mode == ALONE || value->only_when_fused) value->difference = difference;
+    return true;
+}
+
+/* Takes as many results from `*next` on as one capture can hold. */
+static bool fill_capture(const Comparer *c, Mode mode, size_t *next, Capture *capture) {
+    for (uint64_t bytes = 0; *next < c->graph.results.count; ++*next) {
+        if (!c->is_observed[mode][*next]) continue;
+        const StoredTensor *expected = c->probes[*next].expected;
+        uint64_t count = (uint64_t)MIN(c->graph.results.items[*next].max_count, MAX_ELEMENTS);
+        /* The reference tells the live size, if its elements are no narrower than the GPU's. */
+        bool is_known = expected && dtype_bits(c->graph.results.items[*next].dtype) >= 32;
+        bytes += is_known ? expected->size : 4 * count;
+        if (bytes > BYTES_PER_CAPTURE && capture->results.count) break;
+        TRY(LIST_PUSH(&capture->arena, &capture->results, *next));
+    }
+    return true;
+}
+
+static bool watch(Comparer *c, Mode mode, Error *error) {
+    bool is_sound = true;
+    for (size_t next = 0; is_sound && next < c->graph.results.count;) {
+        Capture capture = {0};
+        is_sound = fill_capture(c, mode, &next, &capture) &&
+                   (!capture.results.count || capture_run(&capture, &c->target, error));
+        for (size_t i = 0; is_sound && i < capture.results.count; i++)
+            is_sound = judge(c, mode, capture.results.items[i], &capture.tensors[i], error);
+        capture_end(&capture);
+    }
+    /* What could not be measured after all belongs to the region of the next that could. */
+    for (size_t i = 0; i < c->graph.results.count; i++)
+        c->is_observed[mode][i] &= c->probes[i].was_measured;
+    return is_sound &&
+           (c->regions[mode] = find_regions(&c->graph, c->is_observed[mode], &c->scratch));
+}
+
+static const Region *region_of(const Comparer *c, size_t index) {
+    return &c->regions[c->probes[index].value.only_when_fused ? FUSED : ALONE][index];
+}
+
+static bool substitute_sources(const Comparer *c, size_t index, Capture *capture, Error *error) {
+    const Region *region = region_of(c, index);
+    for (size_t i = 0; i < region->sources.count; i++) {
+        Substitute substitute = {region->sources.items[i]};
+        if (!c->graph.results.items[substitute.result].node->input_count) continue;
+        TRY(read_expected(c, &c->probes[substitute.result], &capture->arena, &substitute.tensor,
+                          error) &&
+            LIST_PUSH(&capture->arena, &capture->substitutes, substitute));
+    }
+    return true;
+}
+
+static bool rerun(Comparer *c, size_t index, Error *error) {
+    Capture capture = {0};
+    bool ran = LIST_PUSH(&capture.arena, &capture.results, index) &&
+               substitute_sources(c, index, &capture, error) &&
+               capture_run(&capture, &c->target, error) &&
+               measure_against_reference(c, index, &capture.tensors[0], &c->out->rerun, error);
+    capture_end(&capture);
+    c->out->info.rerun = &c->out->rerun;
+    return ran;
+}
+
+static bool cite_region(Comparer *c, const Region *region, pteron_provenance *out_provenance) {
+    Citations citations = {0};
+    for (uint32_t i = 0; i < region->origins.count; i++) {
+        const Origin *origin = &c->graph.origins.items[region->origins.items[i]];
+        const pteron_traced_operator *traced =
+            pteron_lineage_find(c->out->lineage, origin_id(origin));
+        if (traced) TRY(citations_add(&citations, &traced->provenance, &c->out->arena));
+    }
+    *out_provenance = citations_provenance(&citations);
+    return true;
+}
+
+static bool conclude(Comparer *c, Error *error) {
+    const Graph *g = &c->graph;
+    pteron_comparison_info *info = &c->out->info;
+    pteron_compared_value *values =
+        ARENA_NEW(&c->out->arena, pteron_compared_value, g->results.count);
+    bool *was_compared = ARENA_NEW(&c->scratch, bool, g->origins.count);
+    TRY(values && was_compared);
+    info->values = values;
+    for (size_t i = 0; i < g->results.count; i++) {
+        if (!c->is_observed[ALONE][i]) continue;
+        was_compared[g->results.items[i].origin] = true;
+        pteron_compared_value *value = &values[info->value_count++];
+        *value = c->probes[i].value;
+        TRY(cite_region(c, region_of(c, i), &value->provenance));
+        if (info->first_bad || !value->difference.is_bad) continue;
+        info->first_bad = value;
+        if (c->reference) TRY(rerun(c, i, error));
+    }
+    for (size_t i = 0; i < g->origins.count; i++) {
+        info->operator_count += c->is_working[i];
+        info->uncompared_count += c->is_working[i] && !was_compared[i];
+    }
+    return true;
+}
+
+static bool check_reference(const Comparer *c, Error *error) {
+    const pteron_lineage *lineage = c->out->lineage;
+    if (!lineage) return lineage_fail_absent(c->target.program, error);
+    return strcmp(lineage->graph->fingerprint, c->reference->fingerprint) == 0 ||
+           FAIL(error, ARGUMENT,
+                "the reference has other nodes than the graph '%s'; make it from that graph, or "
+                "name the graph that it was made from",
+                lineage->graph->name);
+}
+
+static bool compare(Comparer *c, const pteron_subject *subject, Error *error) {
+    pteron_program *program = c->target.program;
+    pteron_comparison *out = c->out;
+    TRY(pteron_program_check(program, error) == PTERON_OK);
+    TRY(program_find_method(program, subject->method, &c->target.method, error));
+    TRY(lineage_open_if_any(program, subject, c->reference ? c->reference->fingerprint : NULL,
+                            &out->lineage, error));
+    if (c->reference) TRY(check_reference(c, error));
+    out->info = (pteron_comparison_info){keep(c, program->methods[c->target.method].name),
+                                         out->lineage ? out->lineage->info.graph : NULL,
+                                         c->reference != NULL};
+    return out->info.method &&
+           survey_method(program, c->target.method, &c->scratch, &c->graph, error) &&
+           place_probes(c, error) && watch(c, ALONE, error) && watch(c, FUSED, error) &&
+           conclude(c, error);
+}
+
+static bool use_reference(Comparer *c, Reference *reference, const pteron_source *source,
+                          Error *error) {
+    if (c->target.input_count)
+        return FAIL(error, ARGUMENT,
+                    "a reference holds the inputs that it was made with; pass no others");
+    TRY(reference_open(reference, source, error));
+    c->reference = reference;
+    c->target.inputs = reference->inputs;
+    c->target.input_count = reference->input_count;
+    return true;
+}
+
+static bool make_comparison(Target target, const pteron_compare_options *given,
+                            pteron_comparison **out_comparison, Error *error) {
+    TRY(api_require(out_comparison, "out_comparison", error));
+    *out_comparison = NULL;
+    pteron_compare_options options;
+    TRY(api_require(target.inputs || !target.input_count, "the list of inputs", error) &&
+        api_options(&options, sizeof options, given, error));
+    if (!isfinite(options.tolerance) || options.tolerance < 0)
+        return FAIL(error, ARGUMENT, "the tolerance is %g; pass a number above 0",
+                    options.tolerance);
+
+    Comparer c = {calloc(1, sizeof *c.out), target, options.tolerance};
+    Reference reference = {0};
+    if (c.out && (!options.reference || use_reference(&c, &reference, options.reference, error)) &&
+        compare(&c, &options.subject, error))
+        *out_comparison = c.out;
+    else
+        pteron_comparison_release(c.out);
+    reference_close(&reference);
+    arena_free(&c.scratch);
+    pteron_error_add_source(error, target.program, options.subject.method);
+    return *out_comparison;
+}
+
+pteron_status pteron_compare(pteron_device *device, pteron_program *program,
+                             const pteron_compare_options *options, const pteron_tensor *inputs,
+                             size_t input_count, pteron_comparison **out_comparison,
+                             pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    Target target = {device, program, .inputs = inputs, .input_count = input_count};
+    return api_end(make_comparison(target, options, out_comparison, error), error);
+}
+
+const pteron_comparison_info *pteron_comparison_describe(const pteron_comparison *comparison) {
+    return comparison ? &comparison->info : NULL;
+}
+
+void pteron_comparison_release(pteron_comparison *comparison) {
+    if (!comparison) return;
+    pteron_lineage_release(comparison->lineage);
+    arena_free(&comparison->arena);
+    free(comparison);
+}

@@ -1,0 +1,84 @@
+/* The least work that a task stands for, whatever its kernel spends on padding and rereading. */
+#include "kernels/kernels.h"
+
+enum { NORMALIZE_FLOPS = 5 }; /* for each element: two sums, a square, a shift and a scale */
+
+static uint64_t bytes_of(const Tensor *tensor, int64_t most) {
+    if (!tensor->storage) return 0;
+    int64_t count = 1;
+    for (int i = 0; i < tensor->rank; i++)
+        if (tensor->strides[i]) count *= tensor->sizes[i];
+    return dtype_bytes(tensor_dtype(tensor), MIN(count, most));
+}
+
+/* Of a cache, causal attention reads only what is filled. Its axes are [B, T, H, D]. */
+static int64_t keys_seen(const Emitter *e, const Task *task) {
+    int64_t keys = task->inputs[1].sizes[1];
+    if (!task->node->attention.is_causal) return keys;
+    return MIN(keys, e->values[task->node->attention.position].integer + task->shape.sizes[1]);
+}
+
+static int64_t window_taps(const Emitter *e, const Window *window) {
+    int64_t taps = 1;
+    for (int i = 0; i < SPATIAL_AXES; i++)
+        taps = saturating_mul(taps, e->values[window->kernel[i]].integer);
+    return taps;
+}
+
+static uint64_t primitive_flops(const Emitter *e, const Task *task) {
+    const Node *node = task->node;
+    uint64_t inputs = (uint64_t)tensor_count(&task->inputs[0]);
+    uint64_t results = (uint64_t)tensor_count(&task->shape);
+    uint64_t depth = (uint64_t)tensor_width(&task->inputs[0]);
+    switch (node->primitive) {
+    case PRIM_MATMUL:
+    case PRIM_MATMUL_Q4: return 2 * results * depth;
+    case PRIM_CONV:
+        return 2 * (uint64_t)product_of(task->inputs[1].sizes + 1, SPATIAL_AXES) *
+               (node->conv.is_transposed ? inputs * (uint64_t)tensor_width(&task->shape)
+                                         : results * depth);
+    case PRIM_POOL:
+        return (node->pool.mode == POOL_WEIGHTED ? 2 : 1) * results *
+               (uint64_t)window_taps(e, &node->pool.window);
+    case PRIM_ATTENTION: return 2 * (inputs + results) * (uint64_t)keys_seen(e, task);
+    case PRIM_NORMALIZE: return NORMALIZE_FLOPS * inputs;
+    case PRIM_REDUCE:
+    case PRIM_SCAN: return inputs;
+    default: return 0;
+    }
+}
+
+static uint64_t primitive_bytes(const Emitter *e, const Task *task) {
+    Primitive primitive = task->node->primitive;
+    int64_t most = primitive == PRIM_GATHER ? tensor_count(&task->shape) : INT64_MAX;
+    uint64_t bytes = 0;
+    for (int i = 0; i < task->input_count; i++) {
+        Tensor input = task->inputs[i];
+        if (primitive == PRIM_ATTENTION && (i == 1 || i == 2)) input.sizes[1] = keys_seen(e, task);
+        bytes += bytes_of(&input, most);
+    }
+    return bytes;
+}
+
+static Cost epilogue_cost(const Epilogue *epilogue) {
+    Cost cost = {.bytes = bytes_of(&epilogue->result, INT64_MAX)};
+    for (int i = 0; i < epilogue->operand_count; i++)
+        cost.bytes += bytes_of(&epilogue->operands[i], INT64_MAX);
+    for (int i = 0; i < epilogue->expression.count; i++) {
+        const Step *step = &epilogue->expression.steps[i];
+        if (step->is_float && step->op != OP_OPERAND && step->op != OP_SCALAR)
+            cost.flops += (uint64_t)tensor_count(&epilogue->result);
+    }
+    return cost;
+}
+
+void note_cost(Emitter *e, const Task *task, size_t first) {
+    if (first == e->dispatches.count) return;
+    Cost *cost = &e->dispatches.items[first].cost;
+    *cost = epilogue_cost(&task->epilogue);
+    if (!task->node) return;
+    cost->flops += primitive_flops(e, task);
+    cost->bytes += primitive_bytes(e, task);
+    for (size_t i = first; i < e->dispatches.count; i++)
+        e->dispatches.items[i].cost.payer = task->node->origins;
+}

@@ -4,9 +4,11 @@ add_executable(pteron_cli
     classes.c
     command_bench.c
     command_certify.c
+    command_compare.c
     command_devices.c
     command_generate.c
     command_inspect.c
+    command_profile.c
     command_run.c
     file.c
     inputs.c
@@ -15,6 +17,7 @@ add_executable(pteron_cli
     main.c
     options.c
     picture.c
+    report.c
     tensor.c
     terminal.c
     utf8.c

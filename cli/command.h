@@ -17,4 +17,6 @@ extern const Command GENERATE_COMMAND;
 extern const Command INSPECT_COMMAND;
 extern const Command BENCH_COMMAND;
 extern const Command CERTIFY_COMMAND;
+extern const Command PROFILE_COMMAND;
+extern const Command COMPARE_COMMAND;
 extern const Command DEVICES_COMMAND;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "pteron_debug.h"
 #include "terminal.h"
 
 bool program_open(const Options *options, pteron_program **out_program) {
@@ -53,7 +54,7 @@ bool model_read_certificate(LoadedModel *model, const char *path) {
     return succeeded(status, &error);
 }
 
-static bool open_device(LoadedModel *model, const char *adapter) {
+bool model_open_device(LoadedModel *model, const char *adapter) {
     double start = monotonic_seconds();
     pteron_device_options options = {.size = sizeof options, .adapter = adapter};
     pteron_error error;
@@ -72,7 +73,7 @@ static void show_progress(void *bar, uint64_t done, uint64_t total) {
 }
 
 bool model_upload_weights(LoadedModel *model, const Options *options) {
-    if (!open_device(model, options->device)) return false;
+    if (!model_open_device(model, options->device)) return false;
 
     double start = monotonic_seconds();
     ProgressBar bar = progress_begin("Loading");
@@ -110,6 +111,7 @@ bool model_run(LoadedModel *model, const pteron_tensor *inputs) {
     pteron_error error;
     pteron_status status = pteron_session_run(model->session, &options, inputs, method->input_count,
                                               model->outputs, method->output_count, &error);
+    if (status != PTERON_OK) pteron_error_add_source(&error, model->program, method->name);
     return succeeded(status, &error);
 }
 

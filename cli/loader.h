@@ -24,6 +24,8 @@ typedef struct LoadedModel {
 bool model_open(const Options *options, LoadedModel *out_model);
 /* Reads a certificate for every run to use. One that does not hold is no failure. */
 bool model_read_certificate(LoadedModel *model, const char *path);
+/* For a command that loads the weights in its own way. */
+bool model_open_device(LoadedModel *model, const char *adapter);
 /* Opens the device and brings the weights onto it. */
 bool model_upload_weights(LoadedModel *model, const Options *options);
 /* Does that, and makes the session. */

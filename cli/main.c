@@ -12,8 +12,8 @@ typedef enum ExitStatus {
 } ExitStatus;
 
 static const Command *const COMMANDS[] = {
-    &RUN_COMMAND,   &GENERATE_COMMAND, &INSPECT_COMMAND,
-    &BENCH_COMMAND, &CERTIFY_COMMAND,  &DEVICES_COMMAND,
+    &RUN_COMMAND,     &GENERATE_COMMAND, &INSPECT_COMMAND, &BENCH_COMMAND,
+    &PROFILE_COMMAND, &COMPARE_COMMAND,  &CERTIFY_COMMAND, &DEVICES_COMMAND,
 };
 
 static void print_overview(FILE *stream) {

@@ -77,6 +77,16 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
                      "one number, or one for each channel with commas between"},
     [OPTION_STD] = {0, "std", "R,G,B", "then divide by this deviation (default 1)",
                     "one number above 0, or one for each channel with commas between"},
+    [OPTION_REFERENCE] = {0, "reference", "FILE", "PyTorch's values, from lineage.save_reference",
+                          NULL},
+    [OPTION_GRAPH] = {0, "graph", "NAME", "a graph of the lineage (default: the last that fits)",
+                      NULL},
+    [OPTION_LINEAGE] = {0, "lineage", "FILE", "the lineage (default: MODEL.pte.lineage)", NULL},
+    [OPTION_TOLERANCE] = {0, "tolerance", "T", "the error allowed, over the largest value (1e-4)",
+                          "a number above 0"},
+    [OPTION_TRACE] = {0, "trace", "FILE", "write a trace for Perfetto", NULL},
+    [OPTION_ETDUMP] = {0, "etdump", "FILE", "write an ETDump for ExecuTorch's Inspector", NULL},
+    [OPTION_HTML] = {0, "html", "FILE", "write a page that shows it beside the source", NULL},
     [OPTION_JSON] = {0, "json", NULL, "report in JSON", NULL},
     [OPTION_HELP] = {'h', "help", NULL, "show this help", NULL},
 };
@@ -150,6 +160,12 @@ static bool parse_crop(const char *text, Extent *out_crop) {
     return true;
 }
 
+static bool parse_tolerance(const char *text, double *out_tolerance) {
+    char *end = NULL;
+    *out_tolerance = strtod(text, &end);
+    return !*end && isfinite(*out_tolerance) && *out_tolerance > 0;
+}
+
 static bool parse_filter(const char *text, ResizeFilter *out_filter) {
     bool bicubic = strcmp(text, "bicubic") == 0;
     *out_filter = bicubic ? FILTER_BICUBIC : FILTER_BILINEAR;
@@ -200,6 +216,13 @@ static bool store(OptionId id, const char *text, Options *options) {
     case OPTION_FILTER: return parse_filter(text, &options->picture.filter);
     case OPTION_MEAN: return parse_channels(text, -INFINITY, &options->picture.mean);
     case OPTION_STD: return parse_channels(text, 0, &options->picture.deviation);
+    case OPTION_REFERENCE: options->reference = text; return true;
+    case OPTION_GRAPH: options->graph = text; return true;
+    case OPTION_LINEAGE: options->lineage = text; return true;
+    case OPTION_TOLERANCE: return parse_tolerance(text, &options->tolerance);
+    case OPTION_TRACE: options->trace = text; return true;
+    case OPTION_ETDUMP: options->etdump = text; return true;
+    case OPTION_HTML: options->html = text; return true;
     case OPTION_JSON: options->json = true; return true;
     case OPTION_HELP: options->help = true; return true;
     case OPTION_COUNT: break;

@@ -34,6 +34,13 @@ typedef enum OptionId {
     OPTION_FILTER,
     OPTION_MEAN,
     OPTION_STD,
+    OPTION_REFERENCE,
+    OPTION_GRAPH,
+    OPTION_LINEAGE,
+    OPTION_TOLERANCE,
+    OPTION_TRACE,
+    OPTION_ETDUMP,
+    OPTION_HTML,
     OPTION_JSON,
     OPTION_HELP,
     OPTION_COUNT,
@@ -74,6 +81,13 @@ typedef struct Options {
     const char *system;
     pteron_sampling_options sampling;
     bool half_cache;
+    const char *reference;
+    const char *graph;
+    const char *lineage;
+    double tolerance; /* 0 leaves it to the library */
+    const char *trace;
+    const char *etdump;
+    const char *html;
     bool json;
     bool help;
 } Options;

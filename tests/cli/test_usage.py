@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from command import BUILD, ROOT, compile_c, invoke, refuse, succeed
 
-COMMANDS = ["run", "generate", "inspect", "bench", "certify", "devices"]
+COMMANDS = ["run", "generate", "inspect", "bench", "profile", "compare", "certify", "devices"]
 
 
 def test_help_lists_every_command():

@@ -4,8 +4,10 @@
 >>> (logits,) = model.run(image)
 """
 
+from . import lineage
 from ._certificate import Certificate
 from ._chat import Chat
+from ._debug import compare, profile
 from ._device import Adapter, devices
 from ._errors import (
     ArgumentError,
@@ -21,6 +23,7 @@ from ._export import export
 from ._generator import GenerationReport, Generator, LanguageInfo
 from ._model import Model, RunReport, load
 from ._program import Method, Operator, Value
+from ._reports import ComparedValue, Comparison, Difference, Dispatch, Profile, Total
 from ._sampling import Sampling
 
 __version__ = "0.1.0"
@@ -30,7 +33,11 @@ __all__ = [
     "ArgumentError",
     "Certificate",
     "Chat",
+    "ComparedValue",
+    "Comparison",
     "DeviceError",
+    "Difference",
+    "Dispatch",
     "Error",
     "ExportError",
     "FileError",
@@ -42,11 +49,16 @@ __all__ = [
     "Model",
     "Operator",
     "OutOfMemoryError",
+    "Profile",
     "RunReport",
     "Sampling",
+    "Total",
     "UnsupportedError",
     "Value",
+    "compare",
     "devices",
     "export",
+    "lineage",
     "load",
+    "profile",
 ]

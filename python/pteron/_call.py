@@ -19,6 +19,7 @@ class Call:
 
     def __init__(self, program: Program, method: str) -> None:
         info = program.infos[method]
+        self._program = program.handle
         self._values = program.methods[method].outputs
         self._converted = {
             index
@@ -58,6 +59,9 @@ class Call:
             len(targets),
             ctypes.addressof(self._error),
         ):
+            _capi.library().pteron_error_add_source(
+                self._error, self._program, self._options.method
+            )
             raise self._error.exception()
         skipped = None if certificate is None else self._skipped_output(session)
         return [

@@ -1,4 +1,4 @@
-"""include/pteron.h and pteron_generate.h, declared to ctypes."""
+"""The headers of include/, declared to ctypes."""
 
 import ctypes
 import functools
@@ -31,6 +31,7 @@ DTYPES = (
 )
 VALUE_KINDS = ("tensor", "number", "string", "none")
 ADAPTER_KINDS = ("discrete", "integrated", "other", "software")
+REPORT_FORMATS = ("json", "html", "trace", "etdump")
 PROOFS = ("strict", "liveness")
 FINISHES = (None, "stop_token", "max_tokens", "context_full", "cancelled")
 
@@ -45,7 +46,12 @@ _EXCEPTIONS: dict[int, type[_errors.Error]] = {
 
 
 class Error(ctypes.Structure):
-    _fields_ = (("status", c_int), ("message", c_char * 4096))
+    _fields_ = (
+        ("status", c_int),
+        ("message", c_char * 4096),
+        ("blames_operator", c_bool),
+        ("culprit", c_int32 * 2),
+    )
 
     def exception(self) -> _errors.Error:
         return _EXCEPTIONS.get(self.status, _errors.Error)(text(self.message))
@@ -114,6 +120,30 @@ class SamplingOptions(Options):
         ("stop_token_count", c_size_t),
         ("ignore_stop_tokens", c_bool),
     )
+
+
+class Subject(ctypes.Structure):
+    _fields_ = (("method", c_char_p), ("graph", c_char_p), ("lineage", POINTER(Source)))
+
+
+class LineageOptions(Options):
+    _fields_ = (("subject", Subject),)  # type: ignore[assignment]
+
+
+class CompareOptions(Options):
+    _fields_ = (  # type: ignore[assignment]
+        ("subject", Subject),
+        ("reference", POINTER(Source)),
+        ("tolerance", c_double),
+    )
+
+
+class ProfileOptions(Options):
+    _fields_ = (("subject", Subject), ("runs", c_size_t))  # type: ignore[assignment]
+
+
+class Report(ctypes.Structure):
+    _fields_ = (("bytes", c_void_p), ("size", c_size_t))
 
 
 class ValueInfo(ctypes.Structure):
@@ -219,6 +249,8 @@ _STATUS = c_int
 _HANDLE = c_void_p
 _OUT_HANDLE = POINTER(c_void_p)
 _ERROR = POINTER(Error)
+_RENDER = (_STATUS, _HANDLE, c_int, POINTER(Report), _ERROR)
+_FROM_INPUTS = (c_void_p, c_size_t, _OUT_HANDLE, _ERROR)
 
 # The result, then the parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
@@ -233,6 +265,16 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pteron_certificate_text": (_STATUS, _HANDLE, POINTER(c_char_p), _ERROR),
     "pteron_certificate_describe": (POINTER(CertificateInfo), _HANDLE),
     "pteron_certificate_release": (None, _HANDLE),
+    "pteron_error_add_source": (None, _ERROR, _HANDLE, c_char_p),
+    "pteron_lineage_open": (_STATUS, _HANDLE, POINTER(LineageOptions), _OUT_HANDLE, _ERROR),
+    "pteron_lineage_render": _RENDER,
+    "pteron_lineage_release": (None, _HANDLE),
+    "pteron_compare": (_STATUS, _HANDLE, _HANDLE, POINTER(CompareOptions), *_FROM_INPUTS),
+    "pteron_comparison_render": _RENDER,
+    "pteron_comparison_release": (None, _HANDLE),
+    "pteron_session_profile": (_STATUS, _HANDLE, POINTER(ProfileOptions), *_FROM_INPUTS),
+    "pteron_profile_render": _RENDER,
+    "pteron_profile_release": (None, _HANDLE),
     "pteron_list_adapters": (_STATUS, POINTER(AdapterInfo), c_size_t, POINTER(c_size_t), _ERROR),
     "pteron_device_open": (_STATUS, POINTER(DeviceOptions), _OUT_HANDLE, _ERROR),
     "pteron_device_release": (None, _HANDLE),

@@ -1,5 +1,6 @@
 """`pteron.export`, which imports PyTorch and ExecuTorch only when it is called."""
 
+import contextlib
 import logging
 import os
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from ._errors import ArgumentError, ExportError, FileError
+from .lineage import record
 
 if TYPE_CHECKING:
     import torch
@@ -19,6 +21,7 @@ def export(
     dynamic_shapes: Any = None,
     *,
     delegate: Literal["vulkan"] | None = None,
+    lineage: bool = False,
 ) -> Path:
     """Writes a module's `forward`, as it behaves in eval mode, to a .pte file.
 
@@ -32,6 +35,7 @@ def export(
         dynamic_shapes: As for `torch.export.export`. Give each `Dim` a `max`.
         delegate: "vulkan" partitions the program for ExecuTorch's Vulkan backend. Pteron runs all
             of it on the GPU either way.
+        lineage: Also writes `path`.lineage, with a graph "export", for `compare` and `profile`.
 
     Returns:
         The path of the file.
@@ -52,10 +56,15 @@ def export(
     finally:
         logging.root.setLevel(log_level)
 
-    try:
-        program = lower(module, tuple(args), dynamic_shapes, vulkan=delegate == "vulkan")
-    except Exception as error:
-        raise ExportError(f"cannot export {type(module).__name__}: {error}") from error
+    with record() if lineage else contextlib.nullcontext() as recording:
+        try:
+            program = lower(
+                module, tuple(args), dynamic_shapes, recording, vulkan=delegate == "vulkan"
+            )
+        except Exception as error:
+            raise ExportError(f"cannot export {type(module).__name__}: {error}") from error
+    if recording:
+        return recording.save(program, path)
 
     destination = Path(path)
     try:

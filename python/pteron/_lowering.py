@@ -12,6 +12,7 @@ from executorch.exir.passes.remove_graph_asserts_pass import RemoveGraphAssertsP
 from torch.utils import _pytree as pytree
 
 from ._partitioner import CarefulVulkanPartitioner, state_names
+from .lineage import Recording
 
 
 @contextlib.contextmanager
@@ -23,12 +24,21 @@ def _without_idle_warnings() -> Iterator[None]:
 
 
 @_without_idle_warnings()
-def lower(module: Any, args: tuple[Any, ...], dynamic_shapes: Any, *, vulkan: bool) -> Any:
+def lower(
+    module: Any,
+    args: tuple[Any, ...],
+    dynamic_shapes: Any,
+    recording: Recording | None,
+    *,
+    vulkan: bool,
+) -> Any:
     """Returns the ExecutorchProgramManager of the module's `forward`."""
     examples = pytree.tree_map_only(torch.Tensor, _example_input, args)
     with _evaluating(module), torch.no_grad():
         exported = torch.export.export(module, examples, dynamic_shapes=dynamic_shapes)
     _compact_constants(exported)
+    if recording:
+        recording.add("export", exported)
 
     edge = to_edge_transform_and_lower(
         exported,

@@ -55,7 +55,7 @@ class Program:
         library = _capi.library()
         if isinstance(data, str | os.PathLike | bytes | bytearray | memoryview):
             data = [data]
-        self._sources = [_c_source(each) for each in (source, *data)]
+        self._sources = [c_source(each) for each in (source, *data)]
         program, *weights = self._sources
         options = _capi.ProgramOptions(
             data=(_capi.Source * len(weights))(*weights), data_count=len(weights)
@@ -71,7 +71,7 @@ class Program:
         self.methods = {name: _describe_method(info) for name, info in self.infos.items()}
 
 
-def _c_source(source: Source) -> _capi.Source:
+def c_source(source: Source) -> _capi.Source:
     if isinstance(source, bytes | bytearray | memoryview):
         contents = bytes(source)  # Copies only what the caller could still change.
         return _capi.Source(bytes=contents, size=len(contents))

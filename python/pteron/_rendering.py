@@ -1,0 +1,56 @@
+"""The library's lineage, comparisons and profiles, which reach Python as JSON."""
+
+import contextlib
+import ctypes
+import json
+import os
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from . import _capi
+from ._errors import FileError
+from ._program import Source, c_source
+
+
+class Rendering:
+    """Owns a handle, and gives it in any of its formats."""
+
+    def __init__(self, handle: int, kind: Literal["lineage", "comparison", "profile"]) -> None:
+        library = _capi.library()
+        self._handle = handle
+        self._render = getattr(library, f"pteron_{kind}_render")
+        weakref.finalize(self, getattr(library, f"pteron_{kind}_release"), handle).atexit = False
+
+    def read(self) -> Any:
+        return json.loads(self._bytes("json"))
+
+    def save(self, form: str, path: str | os.PathLike[str]) -> Path:
+        destination = Path(path)
+        with writing(destination):
+            destination.write_bytes(self._bytes(form))
+        return destination
+
+    def _bytes(self, form: str) -> bytes:
+        report = _capi.Report()
+        _capi.call(self._render, self._handle, _capi.REPORT_FORMATS.index(form), report)
+        return ctypes.string_at(report.bytes, report.size)
+
+
+def subject(method: str, graph: str | None, lineage: Source | None) -> _capi.Subject:
+    return _capi.Subject(
+        method.encode(), None if graph is None else graph.encode(), optional_source(lineage)
+    )
+
+
+def optional_source(source: Source | None) -> Any:
+    return None if source is None else ctypes.pointer(c_source(source))
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"cannot write {error.filename or path}: {error.strerror}") from None

@@ -32,7 +32,7 @@ class CarefulVulkanPartitioner(VulkanPartitioner):  # type: ignore[misc]
         self.operator_blocklist = {
             node.target
             for node in exported_program.graph.nodes
-            if _loses_its_scales(node) or _loses_its_integers(node)
+            if _loses_its_scales(node) or _loses_its_integers(node) or _loses_an_input(node)
         }
         result = super().partition(exported_program)
         if copies := _copies_that_merge_outputs(exported_program.graph):
@@ -71,6 +71,11 @@ def _loses_its_integers(node: Any) -> bool:
     return len(dtypes) > 1 and not any(dtype.is_floating_point for dtype in dtypes)
 
 
+def _loses_an_input(node: Any) -> bool:
+    """The backend drops a copy, and then does not declare the input that was its destination."""
+    return bool(node.target == ops.edge.aten.copy.default)
+
+
 def _copies_that_merge_outputs(graph: Any) -> set[Any]:
     """The backend drops idle copies. If two outputs of a blob then meet, it declares only one."""
     is_idle_copy = RemoveRedundantOpsTransform()._should_remove
@@ -82,7 +87,7 @@ def _copies_that_merge_outputs(graph: Any) -> set[Any]:
         source, copies = node, set()
         while _blob(source) == blob and is_idle_copy(source):
             copies.add(source.target)
-            source = source.args[1 if source.target == ops.edge.aten.copy.default else 0]
+            source = source.args[0]
         outputs[blob, source].append(copies)
     return set().union(*(copies for met in outputs.values() if len(met) > 1 for copies in met))
 

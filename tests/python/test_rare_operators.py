@@ -242,6 +242,10 @@ def test_delegated_calls_match_pytorch(limits):
     assert_calls_and_matches(partitioned(Delegated()), Delegated())
 
 
+def test_our_export_keeps_the_destination_of_a_copy(check):
+    check(Assignment())
+
+
 def test_a_blob_that_lost_an_input_is_refused():
     with pytest.raises(pteron.UnsupportedError, match="dropped an input"):
         pteron.load(partitioned(Assignment()))

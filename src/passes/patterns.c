@@ -25,6 +25,13 @@ static Node *skip_to_bool(Node *node) {
     return inner ? inner : node;
 }
 
+/* Each read of a view that the exporter left implicit makes its own reshape. */
+static bool same_tensor(const Node *a, const Node *b) {
+    const Node *base = input_of(a, PRIM_RESHAPE);
+    return a == b ||
+           (base && base == input_of(b, PRIM_RESHAPE) && shape_equal(&a->shape, &b->shape));
+}
+
 /* where(not any(not (x == -inf)), 0, softmax(x)), as scaled_dot_product_attention decomposes. */
 static Node *recover_safe_softmax(Graph *g, Node *node) {
     Node *softmax = argument_of(node, OP_WHERE, 2);
@@ -36,7 +43,7 @@ static Node *recover_safe_softmax(Graph *g, Node *node) {
     Node *any = skip_to_bool(argument_of(argument_of(node, OP_WHERE, 0), OP_IS_ZERO, 0));
     Node *count = input_of(any, PRIM_RESHAPE);
     Node *is_masked = argument_of(skip_to_bool(input_of(count, PRIM_REDUCE)), OP_IS_ZERO, 0);
-    if (argument_of(is_masked, OP_EQ, 0) != x ||
+    if (!same_tensor(x, argument_of(is_masked, OP_EQ, 0)) ||
         !is_filled_with(g, argument_of(is_masked, OP_EQ, 1), -INFINITY))
         return NULL;
     Shape per_row = x->shape;

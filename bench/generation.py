@@ -71,14 +71,14 @@ def _measure_here(folder: Path, device: str | None, seconds: float, half_cache: 
     def median(run: Callable[[pteron.Generator, int], float], length: int) -> float:
         return _median(lambda: run(generator, length), seconds)
 
-    with model.generator(keep_all_logits=True) as generator:
-        long_prompt = generator.info.context_length - 1
-        with_all_logits = median(_prefill_seconds, long_prompt)
     with model.generator() as generator:
-        long_prefill = median(_prefill_seconds, long_prompt)
         prefill_rates = {n: n / median(_prefill_seconds, n) for n in PROMPT_LENGTHS}
         decode_rates = {n: DECODE_STEPS / median(_decode_seconds, n) for n in DECODE_POSITIONS}
-        report = generator.report
+        report, info = generator.report, generator.info
+
+    unread_logits = model.certify(0, proof="liveness")
+    long_prefill = _median(lambda: _fill_seconds(model, info, unread_logits), seconds)
+    with_all_logits = _median(lambda: _fill_seconds(model, info, None), seconds)
 
     return Generation(
         half_cache=half_cache,
@@ -86,7 +86,7 @@ def _measure_here(folder: Path, device: str | None, seconds: float, half_cache: 
         error=error,
         decode_rates=decode_rates,
         prefill_rates=prefill_rates,
-        long_prompt=long_prompt,
+        long_prompt=info.context_length,
         long_prefill_ms=long_prefill * 1e3,
         long_prefill_with_all_logits_ms=with_all_logits * 1e3,
         step_dispatches=report.step_dispatches,
@@ -105,6 +105,23 @@ def _prefill_seconds(generator: pteron.Generator, length: int) -> float:
     prompt = _fresh_prompt(generator, length)
     start = time.perf_counter()
     next(_generate(generator, prompt, 1))
+    return time.perf_counter() - start
+
+
+def _fill_seconds(
+    model: pteron.Model, info: pteron.LanguageInfo, discard: pteron.Certificate | None
+) -> float:
+    """Filling the whole context in chunks, all but the last of them under `discard`."""
+    ids = np.random.default_rng(0).integers(info.vocabulary_size, size=(1, info.context_length))
+    *chunks, last = (
+        (ids[:, position : position + info.chunk_length], np.array([position]))
+        for position in range(0, info.context_length, info.chunk_length)
+    )
+    start = time.perf_counter()
+    with model.discarding(discard):
+        for chunk in chunks:
+            model.run(*chunk)
+    model.run(*last)
     return time.perf_counter() - start
 
 

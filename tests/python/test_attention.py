@@ -2,11 +2,11 @@
 
 import pytest
 import torch
-from harness import Case, exported
 from torch.export import Dim
 from torch.nn import functional
 
 import pteron
+from harness import Case, exported
 
 
 class Attention(Case):

@@ -56,8 +56,9 @@ def test_figures_are_the_inspectors():
         assert figure == pytest.approx(comparator.element_compare(expected, got), rel=1e-4)
     errors = (got - expected).abs()
     assert last.max_error == pytest.approx(errors.max().item(), rel=1e-4)
-    assert last.worst == np.unravel_index(errors.argmax(), errors.shape)
-    assert (last.got, last.expected) == pytest.approx((got[last.worst], expected[last.worst]))
+    assert last.worst == np.unravel_index(errors.argmax().item(), errors.shape)
+    assert last.got == pytest.approx(got[last.worst].item())
+    assert last.expected == pytest.approx(expected[last.worst].item())
 
 
 class Amplifier(nn.Module):

@@ -114,7 +114,9 @@ def test_branches_and_methods_are_traced_apart(tmp_path):
     with pteron.lineage.record() as recording:
         methods = {"forward": Branches(), "other": nn.Softplus()}
         graphs = {
-            name: recording.add("float", torch.export.export(module, (x,)), method=name)
+            name: recording.add(
+                "float", torch.export.export(module, (x,), strict=True), method=name
+            )
             for name, module in methods.items()
         }
         manager = to_edge(graphs)
@@ -123,8 +125,12 @@ def test_branches_and_methods_are_traced_apart(tmp_path):
 
     ancestry = pteron.lineage.trace(path)
     own = {name: node.handle for name, node in ancestry.nodes.items()}
-    # ExecuTorch's check refuses any graph that has a branch.
-    assert own == upstream_handles(graphs["forward"], edge, unchecked=True)
+    # ExecuTorch's check refuses any graph that has a branch, and it carries no handle into one.
+    expected = upstream_handles(graphs["forward"], edge, unchecked=True)
+    lowered = handles(edge)
+    expected["true_graph_0.sin"] = lowered["submodule_0.aten_sin_default"]
+    expected["false_graph_0.exp"] = lowered["submodule_1.aten_exp_default"]
+    assert own == expected
     ran = [op for d in pteron.profile(path, (-x,)).dispatches for op in d.operators]
     assert [op.line for op in ran if op.op == "aten::exp.out"] == [line_of("exp", Branches)]
     for name, exported in graphs.items():

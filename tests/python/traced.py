@@ -87,7 +87,7 @@ def traced_net(delegate=None) -> Traced:
 @contextlib.contextmanager
 def changed(exported, name, change=lambda weight: weight * 1.05):
     original = exported.state_dict[name]
-    exported.state_dict[name] = change(original.detach().clone())
+    exported.state_dict[name] = nn.Parameter(change(original.detach().clone()))
     try:
         yield exported
     finally:

@@ -2,14 +2,28 @@
 
 #include <string.h>
 
+#include "graph/build.h"
+
+static Node *undo_view(Graph *g, const Node *view, Node *x) {
+    if (view->primitive == PRIM_RESHAPE) return build_reshape(g, x, view->inputs[0]->shape);
+    int inverse[MAX_RANK] = {0};
+    for (int i = 0; i < view->shape.rank; i++)
+        inverse[view->order[i]] = i;
+    return build_permute(g, x, inverse);
+}
+
 static bool substitute(Graph *g, const Substitute *given) {
     Node *node = g->results.items[given->result].node;
     Port port = {.info = {.dtype = given->tensor.dtype, .rank = given->tensor.rank}};
     memcpy(port.info.shape, given->tensor.shape, sizeof port.info.shape);
     Node input = {PRIM_INPUT, dtype_computed(node->dtype), node->shape,
                   .index = (uint32_t)g->inputs.count};
-    graph_move_cursor(g, node);
-    node->replacement = graph_add(g, input, NULL, 0);
+    Node *shown = node_beneath(node);
+    graph_move_cursor(g, shown);
+    Node *value = graph_add(g, input, NULL, 0);
+    for (; node != shown; node = node->inputs[0])
+        value = undo_view(g, node, value);
+    shown->replacement = value;
     return LIST_PUSH(g->arena, &g->inputs, port);
 }
 
@@ -24,6 +38,7 @@ static bool edit_graph(const void *context, Graph *g) {
     }
     for (size_t i = 0; i < capture->substitutes.count; i++)
         TRY(substitute(g, &capture->substitutes.items[i]));
+    g->lists_results = false;
     return graph_tidy(g);
 }
 

@@ -78,7 +78,10 @@ Region *find_regions(const Graph *g, const bool *is_observed, Arena *arena) {
     for (size_t i = 0; i < g->results.count; i++) {
         if (!is_observed[i]) continue;
         if (!explore(&x, i, &regions[i])) return NULL;
-        x.observed_as[g->results.items[i].node->id] = i + 1;
+        Node *node = g->results.items[i].node;
+        x.observed_as[node->id] = i + 1;
+        size_t *beneath = &x.observed_as[node_beneath(node)->id];
+        if (!*beneath) *beneath = i + 1;
     }
     return regions;
 }

@@ -124,6 +124,13 @@ bool shape_equal(const Shape *a, const Shape *b) {
     return a->rank == b->rank && memcmp(a->dims, b->dims, (size_t)a->rank * sizeof(Sym)) == 0;
 }
 
+Node *node_beneath(Node *node) {
+    while ((node->primitive == PRIM_RESHAPE || node->primitive == PRIM_PERMUTE) &&
+           node->inputs[0]->input_count)
+        node = node->inputs[0];
+    return node;
+}
+
 static Node *resolve(Node *node) {
     while (node->replacement)
         node = node->replacement;
@@ -141,6 +148,14 @@ static void use(Tidying *tidying, Node **reference, uint32_t stage) {
     if (node->uses++ == 0) tidying->pending[tidying->pending_count++] = node;
 }
 
+static void use_inputs(Tidying *tidying) {
+    while (tidying->pending_count) {
+        Node *node = tidying->pending[--tidying->pending_count];
+        for (int i = 0; i < node->input_count; i++)
+            use(tidying, &node->inputs[i], node->stage);
+    }
+}
+
 static void count_uses(Graph *g, Tidying *tidying) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         g->nodes.items[i]->uses = 0;
@@ -154,11 +169,14 @@ static void count_uses(Graph *g, Tidying *tidying) {
         if (g->outputs.items[i].node) use(tidying, &g->outputs.items[i].node, g->last_stage);
     for (size_t i = 0; i < g->states.count; i++)
         use(tidying, &g->states.items[i].after, g->last_stage);
-    while (tidying->pending_count) {
-        Node *node = tidying->pending[--tidying->pending_count];
-        for (int i = 0; i < node->input_count; i++)
-            use(tidying, &node->inputs[i], node->stage);
+    use_inputs(tidying);
+
+    /* A listed result stays while anything reads its elements, if only through another view. */
+    for (size_t i = 0; g->lists_results && i < g->results.count; i++) {
+        Node *node = g->results.items[i].node;
+        if (node_beneath(node)->uses) use(tidying, &node, node->stage);
     }
+    use_inputs(tidying);
 }
 
 bool graph_tidy(Graph *g) {

@@ -252,4 +252,8 @@ static inline bool primitive_is_view(Primitive primitive) {
     return primitive >= PRIM_RESHAPE && primitive <= PRIM_CHOOSE;
 }
 
+/* What a chain of reshapes and permutations shows, short of an input, state or constant. A view of
+ * such a view is built on that tensor, so a reader of the one may never name the other. */
+Node *node_beneath(Node *node);
+
 bool shape_equal(const Shape *a, const Shape *b);

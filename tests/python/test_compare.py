@@ -80,6 +80,26 @@ def test_drift_is_told_from_a_wrong_operator(tmp_path):
     assert not report.rerun.bad
 
 
+class PooledContrast(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.gain = nn.Parameter(torch.tensor([1.0, 1.001]).view(2, 1, 1))
+        self.contrast = nn.Parameter(torch.tensor([1.0, -1.0]).view(1, 2, 1, 1))
+
+    def forward(self, x):
+        pooled = nn.functional.max_pool2d(x * self.gain, 2)
+        return nn.functional.conv2d(pooled, self.contrast)
+
+
+def test_operator_is_told_from_the_one_whose_layout_it_shares(tmp_path):
+    args = (torch.arange(24.0).view(1, 1, 4, 6).repeat(1, 2, 1, 1),)
+    path = pteron.export(PooledContrast(), args, tmp_path / "model.pte", lineage=True)
+    with changed(torch.export.export(PooledContrast(), args), "gain", torch.square) as reference:
+        report = pteron.compare(path, args, reference=reference, tolerance=1e-2)
+    assert report.first_bad.lines == (line_of("conv2d", PooledContrast),)
+    assert not report.rerun.bad
+
+
 @pytest.mark.parametrize("value", [math.nan, math.inf])
 def test_nan_or_infinity_on_one_side_counts_at_any_tolerance(value):
     net = traced_net()

@@ -95,6 +95,11 @@ Node *build_gather(Graph *g, Node *x, Node *index, int64_t axis);
 /* The axis of `x` gives way to all those of `index`. */
 Node *build_take(Graph *g, Node *x, Node *index, int64_t axis);
 Node *build_search(Graph *g, Node *sorted, Node *values);
+/* As a stable torch.argsort. */
+Node *build_sort(Graph *g, Node *x, int64_t axis, bool is_descending);
+/* As torch.scatter, but the index broadcasts to the values on the other axes. Values with equal
+ * indices take effect in order, joined by `op`, or by SCATTER_REPLACE. */
+Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, Op op);
 
 /* Reductions. Sets of axes are bit masks. */
 
@@ -124,6 +129,9 @@ Window window_identity(void);
 Node *build_matmul(Graph *g, Node *a, Node *b);
 Node *build_matmul_q4(Graph *g, Node *x, Node *words, Node *scales);
 Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolution);
+/* From the gradient of a convolution's result. Tensors and shapes have one rank, from 3 to 5. */
+Node *build_input_gradient(Graph *g, Node *dy, Shape input, Node *weights, Convolution convolution);
+Node *build_weight_gradient(Graph *g, Node *dy, Node *x, Shape weights, Convolution convolution);
 Node *build_pool(Graph *g, Node *x, PoolMode mode, Window window, bool rounds_up);
 /* `mask` is NULL, or is added to the scores [B, H, S, T]. `position` is NULL unless causal. */
 Node *build_attention(Graph *g, Node *q, Node *k, Node *v, Node *mask, Sym scale,

@@ -23,9 +23,10 @@ typedef enum Primitive {
     PRIM_RESTRIDE, /* any strides over an input of rank 1 */
     PRIM_CHOOSE,   /* the result of whichever branch ran */
 
-    PRIM_MAP,    /* an expression of inputs that broadcast to the node's shape */
-    PRIM_CONCAT, /* inputs of the node's rank and type, along `axis` */
-    PRIM_UPDATE, /* the first input, with a slice of it replaced by the second */
+    PRIM_MAP,     /* an expression of inputs that broadcast to the node's shape */
+    PRIM_CONCAT,  /* inputs of the node's rank and type, along `axis` */
+    PRIM_UPDATE,  /* the first input, with a slice of it replaced by the second */
+    PRIM_SCATTER, /* the first input, with values put in: then come they, an index and its order */
 
     /* These work on the last axes of their inputs. Builders permute to suit, and as a result lies
      * in row-major order, images end up with their channels last. */
@@ -35,6 +36,7 @@ typedef enum Primitive {
     PRIM_REDUCE,    /* drops the last `axes` */
     PRIM_NORMALIZE, /* over the last `axes` */
     PRIM_SCAN,      /* a running sum */
+    PRIM_SORT,      /* the positions of the elements in order, with equal ones as they came */
     PRIM_GATHER,    /* source and index, of the node's shape but for the source's `axis` */
     PRIM_SEARCH,    /* for each element of the second input, how many of the first are less */
     PRIM_CUTOFF,    /* the largest value that, with those above it, has weights that reach `goal` */
@@ -92,6 +94,8 @@ typedef enum NormalizeMode {
     NORMALIZE_LOG_SOFTMAX,
 } NormalizeMode;
 
+#define SCATTER_REPLACE OP_OPERAND
+
 typedef struct Node Node;
 
 struct Node {
@@ -121,6 +125,11 @@ struct Node {
         Sym goal;
         Expression expression;
         int axis;
+        bool is_descending;
+        struct {
+            int axis;
+            Op op; /* joins a value to what is there */
+        } scatter;
         struct {
             Window window;
             bool is_transposed;

@@ -84,3 +84,39 @@ Node *build_search(Graph *g, Node *sorted, Node *values) {
     Node node = {PRIM_SEARCH, DTYPE_I32, .shape = values->shape};
     return graph_add(g, node, (Node *[]){sorted, values}, 2);
 }
+
+Node *build_sort(Graph *g, Node *x, int64_t axis, bool is_descending) {
+    if (size_of(g, x, axis) == SYM_ONE)
+        return build_expand(g, build_reshape(g, build_iota(g, SYM_ONE), (Shape){0}), x->shape);
+    Node *rows = build_move_axis(g, x, axis, -1);
+    Node node = {PRIM_SORT, DTYPE_I32, rows->shape, .is_descending = is_descending};
+    return build_move_axis(g, graph_add(g, node, &rows, 1), -1, axis);
+}
+
+Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, Op op) {
+    int rank = x->shape.rank;
+    if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, index, rank, rank) ||
+        !require_rank(g, values, rank, rank))
+        return x;
+    if (node_is_float(index)) return GRAPH_INVALID(g, "indices must be integers");
+    int at = normalize_axis(g, axis, rank);
+    Sym size = x->shape.dims[at];
+    require_input_indices(g, index, size);
+    for (int i = 0; i < rank; i++) {
+        Sym count = values->shape.dims[i];
+        if (i == at || index->shape.dims[i] != SYM_ONE)
+            graph_require_equal(g, index->shape.dims[i], count,
+                                "%lld indices cannot place %lld values; pass one for each");
+        if (i != at && count != x->shape.dims[i])
+            graph_require(g, sym_at_most(g, count, x->shape.dims[i]),
+                          "%lld values do not fit an axis of size %lld; pass no more than that",
+                          count, x->shape.dims[i]);
+    }
+    graph_require(g, sym_or(g, sym_less(g, SYM_ZERO, size), sym_not(g, element_count(g, values))),
+                  "an empty axis has no index; pass an input with elements", SYM_ZERO, SYM_ZERO);
+
+    Node node = {PRIM_SCATTER, dtype_computed(x->dtype), x->shape, .scatter = {at, op}};
+    Node *inputs[] = {x, build_promote(g, values, x->dtype), index,
+                      build_sort(g, index, at, false)};
+    return graph_add(g, node, inputs, 4);
+}

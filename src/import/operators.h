@@ -21,6 +21,11 @@ extern const Operator REDUCTION_OPERATORS[];
 extern const Operator LAYER_OPERATORS[];
 extern const Operator LANGUAGE_OPERATORS[];
 extern const Operator SCALAR_OPERATORS[];
+extern const Operator SCATTER_OPERATORS[];
+extern const Operator SORTING_OPERATORS[];
+extern const Operator SAMPLING_OPERATORS[];
+extern const Operator DISTANCE_OPERATORS[];
+extern const Operator TRAINING_OPERATORS[];
 
 /* Takes either spelling, "aten::add.out" or "aten.add.Tensor". NULL if it is unsupported. */
 const Operator *find_operator(const char *name);

@@ -110,11 +110,35 @@ static Node *bound(Call *c, int index) {
     return build_number(g, sym_min(g, value, sym_int(g, INT32_MAX)));
 }
 
-static Node *lower_clamp(Call *c) {
-    Node *x = operand(c, 0);
-    if (!arg_is_none(c, 1)) x = build_binary(c->g, OP_MAXIMUM, x, bound(c, 1));
-    if (!arg_is_none(c, 2)) x = build_binary(c->g, OP_MINIMUM, x, bound(c, 2));
+/* The bounds are at `index` and after. */
+static Node *clamp(Call *c, Node *x, int index) {
+    if (!arg_is_none(c, index)) x = build_binary(c->g, OP_MAXIMUM, x, bound(c, index));
+    if (!arg_is_none(c, index + 1)) x = build_binary(c->g, OP_MINIMUM, x, bound(c, index + 1));
     return x;
+}
+
+static Node *lower_clamp(Call *c) {
+    return clamp(c, operand(c, 0), 1);
+}
+
+static Node *lower_clamp_then_binary(Call *c) {
+    return finish(c, build_binary(c->g, (Op)c->variant, lower_clamp(c), operand(c, 3)));
+}
+
+static Node *lower_binary_then_clamp(Call *c) {
+    return clamp(c, lower_binary(c), 2);
+}
+
+static Node *lower_logit(Call *c) {
+    Graph *g = c->g;
+    Node *x = operand(c, 0);
+    Node *one = build_float(g, 1);
+    if (!arg_is_none(c, 1)) {
+        Node *low = operand(c, 1);
+        Node *capped = build_binary(g, OP_MINIMUM, x, build_binary(g, OP_SUB, one, low));
+        x = build_where(g, build_binary(g, OP_LT, x, low), low, capped);
+    }
+    return build_unary(g, OP_LOG, build_binary(g, OP_DIV, x, build_binary(g, OP_SUB, one, x)));
 }
 
 static Node *lower_gelu(Call *c) {
@@ -221,6 +245,7 @@ const Operator ELEMENTWISE_OPERATORS[] = {
     {"aten.logical_not", lower_predicate, OP_IS_ZERO},
     {"aten.logical_or", lower_logical, OP_OR},
     {"aten.logical_xor", lower_logical, OP_XOR},
+    {"aten.logit", lower_logit},
     {"aten.lt", lower_comparison, OP_LT},
     {"aten.masked_fill", lower_masked_fill},
     {"aten.maximum", lower_binary, OP_MAXIMUM},
@@ -246,5 +271,13 @@ const Operator ELEMENTWISE_OPERATORS[] = {
     {"aten.trunc", lower_unary, OP_TRUNC},
     {"aten.where", lower_where},
     {"dim_order_ops._to_dim_order_copy", lower_cast},
+    {"et_vk.binary_add_with_clamp", lower_binary_then_clamp, OP_ADD},
+    {"et_vk.binary_div_with_clamp", lower_binary_then_clamp, OP_DIV},
+    {"et_vk.binary_mul_with_clamp", lower_binary_then_clamp, OP_MUL},
+    {"et_vk.binary_sub_with_clamp", lower_binary_then_clamp, OP_SUB},
+    {"et_vk.clamp_with_binary_add", lower_clamp_then_binary, OP_ADD},
+    {"et_vk.clamp_with_binary_div", lower_clamp_then_binary, OP_DIV},
+    {"et_vk.clamp_with_binary_mul", lower_clamp_then_binary, OP_MUL},
+    {"et_vk.clamp_with_binary_sub", lower_clamp_then_binary, OP_SUB},
     {0},
 };

@@ -226,10 +226,19 @@ static Node *extend_position(Graph *g, Node *position, Node *index, Sym size) {
     return build_where(g, is_outside, build_integer(g, -1), index);
 }
 
-/* NumPy's advanced indexing: the indexed axes are brought together and taken as one. */
-static Node *lower_index(Call *c) {
+/* NumPy's advanced indexing: the indexed axes are brought together and made one. */
+typedef struct Selection {
+    Node *merged;
+    int axis;
+    Node *position;        /* along that axis; NULL if nothing is indexed, or on failure */
+    Shape unmerged;        /* with the indexed axes together, but still several */
+    int inverse[MAX_RANK]; /* puts those back where they were */
+} Selection;
+
+static Selection arg_selection(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
+    unsigned indexed_axes = 0;
     Node *position = NULL;
     int first = 0;
     int indexed = 0;
@@ -238,7 +247,7 @@ static Node *lower_index(Call *c) {
         DType dtype = index ? list_declared(c, 1, item)->dtype : DTYPE_I32;
         bool is_mask = dtype == DTYPE_BOOL || dtype == DTYPE_U8;
         int covered = is_mask ? index->shape.rank : 1;
-        if (!require_rank(g, x, axis + covered, MAX_RANK)) return x;
+        if (!require_rank(g, x, axis + covered, MAX_RANK)) return (Selection){x};
         if (index) {
             Sym size = sym_product(g, x->shape.dims + axis, covered);
             for (int i = 0; i < covered && is_mask; i++)
@@ -249,22 +258,61 @@ static Node *lower_index(Call *c) {
 
             /* Indices that are not adjacent put their axes first. */
             if (indexed == 0) first = axis;
-            if (first + indexed != axis) {
-                for (int i = 0; i < indexed; i++)
-                    x = build_move_axis(g, x, first + i, i);
-                first = 0;
-            }
-            for (int i = 0; i < covered; i++)
-                x = build_move_axis(g, x, axis + i, first + indexed++);
+            if (first + indexed != axis) first = 0;
+            for (int i = 0; i < covered; i++, indexed++)
+                indexed_axes |= 1U << (axis + i);
         }
         axis += covered;
     }
-    if (!position || !graph_ok(g)) return x;
-    Shape merged = x->shape;
+
+    Selection selection = {.axis = first, .position = position};
+    int order[MAX_RANK] = {0};
+    for (int axis = 0, taken = 0; axis < x->shape.rank; axis++) {
+        int others = axis - taken;
+        int place = others < first ? others : others + indexed;
+        if (indexed_axes >> axis & 1U) place = first + taken++;
+        selection.inverse[axis] = place;
+        order[place] = axis;
+    }
+    x = build_permute(g, x, order);
+    if (!position || !graph_ok(g)) return (Selection){x};
+    Shape merged = selection.unmerged = x->shape;
     for (int i = 0; i < indexed; i++)
         merged = shape_remove(merged, first);
     merged = shape_insert(g, merged, first, sym_product(g, x->shape.dims + first, indexed));
-    return build_take(g, build_reshape(g, x, merged), position, first);
+    selection.merged = build_reshape(g, x, merged);
+    return selection;
+}
+
+static Node *lower_index(Call *c) {
+    Selection s = arg_selection(c);
+    return s.position ? build_take(c->g, s.merged, s.position, s.axis) : s.merged;
+}
+
+/* A value that is assigned can have more axes than its place, if those have size 1. */
+static Node *expand_assigned(Graph *g, Node *values, Shape shape) {
+    int extra = MAX(values->shape.rank - shape.rank, 0);
+    return build_expand(g, build_drop_axes(g, values, (1U << extra) - 1), shape);
+}
+
+static Node *lower_index_put(Call *c) {
+    Graph *g = c->g;
+    Selection s = arg_selection(c);
+    if (!s.position || !graph_ok(g)) return GRAPH_INVALID(g, "it has no index");
+    Shape picked = shape_remove(s.merged->shape, s.axis);
+    for (int i = 0; i < s.position->shape.rank; i++)
+        picked = shape_insert(g, picked, s.axis + i, s.position->shape.dims[i]);
+    Shape listed = s.merged->shape;
+    listed.dims[s.axis] = element_count(g, s.position);
+    Node *values = build_reshape(g, expand_assigned(g, arg_tensor(c, 2), picked), listed);
+
+    for (int i = 0; i < listed.rank; i++)
+        if (i != s.axis) listed.dims[i] = SYM_ONE;
+    bool accumulates = arg_flag(c, 3);
+    Node *y = build_scatter(g, s.merged, build_reshape(g, s.position, listed), values, s.axis,
+                            accumulates ? OP_ADD : SCATTER_REPLACE);
+    y = build_permute(g, build_reshape(g, y, s.unmerged), s.inverse);
+    return accumulates ? build_narrow(g, y, result_dtype(c)) : y;
 }
 
 static Node *lower_tril(Call *c) {
@@ -281,6 +329,8 @@ const Operator INDEXING_OPERATORS[] = {
     {"aten.embedding", lower_embedding},
     {"aten.gather", lower_gather},
     {"aten.index", lower_index},
+    {"aten.index_put", lower_index_put},
+    {"aten.index_put_", lower_index_put},
     {"aten.index_select", lower_index_select},
     {"aten.masked_select", lower_masked_select},
     {"aten.narrow_copy", lower_narrow},

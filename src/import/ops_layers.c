@@ -36,18 +36,23 @@ static void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]) 
         if (axis >= SPATIAL_AXES - axes) field[axis] = list_size(c, index, length > 1 ? item++ : 0);
 }
 
+/* From the stride at `index`, and the five arguments after it. */
+static Convolution arg_convolution(Call *c, int index, int axes) {
+    Convolution convolution = {window_identity(), .groups = arg_int(c, index + 5),
+                               .is_transposed = arg_flag(c, index + 3)};
+    read_spatial(c, index, axes, convolution.window.stride);
+    read_spatial(c, index + 1, axes, convolution.window.padding);
+    read_spatial(c, index + 2, axes, convolution.window.dilation);
+    read_spatial(c, index + 4, axes, convolution.output_padding);
+    return convolution;
+}
+
 static Node *lower_convolution(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     if (!require_rank(g, x, 3, 2 + SPATIAL_AXES)) return x;
     int axes = x->shape.rank - 2;
-    Convolution convolution = {window_identity(), .groups = arg_int(c, 8),
-                               .is_transposed = arg_flag(c, 6)};
-    read_spatial(c, 3, axes, convolution.window.stride);
-    read_spatial(c, 4, axes, convolution.window.padding);
-    read_spatial(c, 5, axes, convolution.window.dilation);
-    read_spatial(c, 7, axes, convolution.output_padding);
-    Node *y = build_convolution(g, x, arg_tensor(c, 1), convolution);
+    Node *y = build_convolution(g, x, arg_tensor(c, 1), arg_convolution(c, 3, axes));
     if (arg_is_none(c, 2)) return y;
     Shape per_channel = {axes + 1, {size_of(g, y, 1), SYM_ONE, SYM_ONE, SYM_ONE}};
     return build_binary(g, OP_ADD, y, build_reshape(g, arg_tensor(c, 2), per_channel));
@@ -60,6 +65,31 @@ static Node *lower_clamped_convolution(Call *c) {
     if (!arg_is_none(c, 10) && !arg_equals(c, 10, DBL_MAX))
         y = build_binary(g, OP_MINIMUM, y, arg_operand(c, 10, DTYPE_F32));
     return y;
+}
+
+static Node *lower_joined_convolution(Call *c) {
+    return build_binary(c->g, (Op)c->variant, lower_convolution(c), arg_tensor(c, 9));
+}
+
+static Node *lower_convolution_backward(Call *c) {
+    Graph *g = c->g;
+    Node *dy = arg_tensor(c, 0);
+    Node *x = arg_tensor(c, 1);
+    Node *weights = arg_tensor(c, 2);
+    int rank = x->shape.rank;
+    if (!require_rank(g, x, 3, 2 + SPATIAL_AXES) || !require_rank(g, dy, rank, rank) ||
+        !require_rank(g, weights, rank, rank))
+        return x;
+    Convolution convolution = arg_convolution(c, 4, rank - 2);
+    unsigned all_but_channels = (1U << rank) - 1 - 2;
+    Node *gradients[] = {
+        build_input_gradient(g, dy, x->shape, weights, convolution),
+        build_weight_gradient(g, dy, x, weights->shape, convolution),
+        build_drop_axes(g, build_reduce(g, dy, OP_ADD, all_but_channels), all_but_channels),
+    };
+    for (int i = 0; i < (int)COUNT_OF(gradients); i++)
+        if (list_int(c, 10, i)) set_result(c, i, gradients[i]);
+    return NULL;
 }
 
 /* The variant is the number of spatial axes. */
@@ -208,6 +238,7 @@ const Operator LAYER_OPERATORS[] = {
     {"aten.avg_pool3d", lower_avg_pool, 3},
     {"aten.bmm", lower_matmul},
     {"aten.convolution", lower_convolution},
+    {"aten.convolution_backward", lower_convolution_backward},
     {"aten.linear", lower_linear},
     {"aten.max_pool2d", lower_max_pool, 2},
     {"aten.max_pool2d_with_indices", lower_max_pool, 2},
@@ -215,6 +246,10 @@ const Operator LAYER_OPERATORS[] = {
     {"aten.mm", lower_matmul},
     {"aten.upsample_bilinear2d", lower_upsample_bilinear},
     {"aten.upsample_nearest2d", lower_upsample_nearest},
+    {"et_vk.conv_with_binary_add", lower_joined_convolution, OP_ADD},
+    {"et_vk.conv_with_binary_div", lower_joined_convolution, OP_DIV},
+    {"et_vk.conv_with_binary_mul", lower_joined_convolution, OP_MUL},
+    {"et_vk.conv_with_binary_sub", lower_joined_convolution, OP_SUB},
     {"et_vk.conv_with_clamp", lower_clamped_convolution},
     {0},
 };

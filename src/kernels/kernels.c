@@ -12,7 +12,8 @@ Task task_storing(const Node *node, const Tensor *result, Origins origins) {
 
 int task_binding_count(const Task *task, int operand_count) {
     bool reports_status = task->node && task->node->primitive == PRIM_GATHER;
-    return task->input_count + reports_status + operand_count + 1;
+    bool reads_own_pass = task->node && task->node->primitive == PRIM_SORT;
+    return task->input_count + reports_status + reads_own_pass + operand_count + 1;
 }
 
 int64_t task_width(const Task *task) {
@@ -86,6 +87,8 @@ bool emit_task(Emitter *e, const Task *task) {
     case PRIM_NORMALIZE: return emit_normalize(e, task);
     case PRIM_SCAN: return emit_scan(e, task);
     case PRIM_GATHER: return emit_gather(e, task);
+    case PRIM_SORT: return emit_sort(e, task);
+    case PRIM_SCATTER: return emit_scatter(e, task);
     case PRIM_SEARCH: return emit_search(e, task);
     case PRIM_ATTENTION: return emit_attention(e, task);
     default: return emit_map(e, task);

@@ -48,6 +48,8 @@ bool avoids_barriers(const GpuInfo *gpu, int64_t work);
 bool emit_map(Emitter *e, const Task *task);
 bool emit_gather(Emitter *e, const Task *task);
 bool emit_search(Emitter *e, const Task *task);
+bool emit_sort(Emitter *e, const Task *task);
+bool emit_scatter(Emitter *e, const Task *task);
 bool emit_reduce(Emitter *e, const Task *task);
 bool emit_normalize(Emitter *e, const Task *task);
 bool emit_scan(Emitter *e, const Task *task);

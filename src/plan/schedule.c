@@ -236,14 +236,31 @@ static bool can_overwrite(const Operand *operand) {
     return operand->is_exclusive && tensor_is_whole_storage(&in_memory);
 }
 
-static bool schedule_update(Scheduler *s, const Node *node, Operand *out) {
+/* The node's first input, or a copy of it if something else still needs it. */
+static bool use_to_overwrite(Scheduler *s, const Node *node, Operand *out) {
     Operand base;
-    Operand part;
-    TRY(use(s, node->inputs[0], &base) && use(s, node->inputs[1], &part));
+    TRY(use(s, node->inputs[0], &base));
     *out = (Operand){base.tensor, .is_exclusive = true};
-    if (!can_overwrite(&base))
-        TRY(new_result(s, node, &base.tensor, &out->tensor) &&
-            copy_to(s, &base, &out->tensor, node->origins));
+    return can_overwrite(&base) || (new_result(s, node, &base.tensor, &out->tensor) &&
+                                    copy_to(s, &base, &out->tensor, node->origins));
+}
+
+/* It writes only some elements, so it is no producer: nothing can be fused after it. */
+static bool schedule_scatter(Scheduler *s, const Node *node, Operand *out) {
+    TRY(use_to_overwrite(s, node, out));
+    Task task = task_storing(node, &out->tensor, node->origins);
+    for (int i = 1; i < node->input_count; i++) {
+        Operand input;
+        TRY(use(s, node->inputs[i], &input));
+        task.inputs[task.input_count++] = input.tensor;
+    }
+    size_t producer;
+    return tasks_add(s->tasks, &task, &producer);
+}
+
+static bool schedule_update(Scheduler *s, const Node *node, Operand *out) {
+    Operand part;
+    TRY(use_to_overwrite(s, node, out) && use(s, node->inputs[1], &part));
     Tensor target = slice_of(s, &out->tensor, node, part.tensor.sizes[node->slice.axis]);
     return copy_to(s, &part, &target, node->origins);
 }
@@ -287,6 +304,7 @@ static bool schedule_node(Scheduler *s, const Node *node) {
     case PRIM_READ: return download(s, node, node->inputs[0], 0);
     case PRIM_MAP: TRY(schedule_map(s, node, &result)); break;
     case PRIM_CONCAT: TRY(schedule_concat(s, node, &result)); break;
+    case PRIM_SCATTER: TRY(schedule_scatter(s, node, &result)); break;
     case PRIM_UPDATE: TRY(schedule_update(s, node, &result)); break;
     default:
         TRY((primitive_is_view(node->primitive) ? schedule_view : schedule_kernel)(s, node,

@@ -1,0 +1,227 @@
+/* Operators that read an image at positions which they work out. */
+#include "import/operators.h"
+
+static Node *plus(Graph *g, Node *x, double addend) {
+    return build_binary(g, OP_ADD, x, build_float(g, addend));
+}
+
+static Node *times(Graph *g, Node *x, double factor) {
+    return build_binary(g, OP_MUL, x, build_float(g, factor));
+}
+
+/* 1 at a distance of 0, falling to 0 at a distance of 1. */
+static Node *triangle(Graph *g, Node *distance) {
+    Node *falling = build_binary(g, OP_SUB, build_float(g, 1), build_unary(g, OP_ABS, distance));
+    return build_unary(g, OP_RELU, falling);
+}
+
+/* Keys' cubic, for distances of up to 2, with the slope that PyTorch chooses. */
+static Node *cubic(Graph *g, Node *distance) {
+    const double a = -0.75;
+    Node *t = build_unary(g, OP_ABS, distance);
+    Node *square = build_binary(g, OP_MUL, t, t);
+    Node *near = plus(g, build_binary(g, OP_MUL, plus(g, times(g, t, a + 2), -a - 3), square), 1);
+    Node *rest = plus(g, t, -2);
+    Node *far = build_binary(g, OP_MUL, build_binary(g, OP_MUL, rest, rest), plus(g, t, -1));
+    return build_where(g, build_binary(g, OP_LE, t, build_float(g, 1)), near, times(g, far, a));
+}
+
+/* Grid sampling */
+
+enum { SAMPLE_BILINEAR, SAMPLE_NEAREST, SAMPLE_BICUBIC };
+enum { BEYOND_ZEROS, BEYOND_BORDER, BEYOND_REFLECTION };
+
+typedef struct Sampler {
+    int64_t mode;
+    int64_t beyond;
+    bool aligns_corners;
+} Sampler;
+
+/* The pixels that each sample reads along one axis, as [batch, samples, taps]. */
+typedef struct Taps {
+    Node *index;
+    Node *weight;
+    Node *is_inside;
+} Taps;
+
+static Node *clamp_to_axis(Graph *g, Node *position, Sym size) {
+    Node *last = build_number(g, sym_sub(g, size, SYM_ONE));
+    return build_binary(g, OP_MINIMUM, build_unary(g, OP_RELU, position), last);
+}
+
+/* The grid's -1 lies at `-margin`, and its 1 lies `span` further on. */
+static Node *grid_span(Graph *g, Sampler sampler, Sym size) {
+    return build_number(g, sym_sub(g, size, sym_int(g, sampler.aligns_corners)));
+}
+
+static double grid_margin(Sampler sampler) {
+    return sampler.aligns_corners ? 0 : 0.5;
+}
+
+static Node *bring_inside(Graph *g, Sampler sampler, Node *position, Sym size) {
+    if (sampler.beyond == BEYOND_ZEROS) return position;
+    if (sampler.beyond == BEYOND_REFLECTION) {
+        Node *span = build_binary(g, OP_MAXIMUM, grid_span(g, sampler, size), build_float(g, 1));
+        Node *phase = build_binary(g, OP_REMAINDER, plus(g, position, grid_margin(sampler)),
+                                   times(g, span, 2));
+        Node *short_of_end = build_unary(g, OP_ABS, build_binary(g, OP_SUB, phase, span));
+        position = plus(g, build_binary(g, OP_SUB, span, short_of_end), -grid_margin(sampler));
+    }
+    return clamp_to_axis(g, position, size);
+}
+
+static Taps find_taps(Graph *g, Sampler sampler, Node *coordinate, Sym size) {
+    Node *position =
+        build_binary(g, OP_MUL, times(g, plus(g, coordinate, 1), 0.5), grid_span(g, sampler, size));
+    position = plus(g, position, -grid_margin(sampler));
+    Node *pixel;
+    Taps taps;
+    if (sampler.mode == SAMPLE_BICUBIC) {
+        pixel = build_binary(g, OP_ADD, build_unary(g, OP_FLOOR, position),
+                             plus(g, build_iota(g, sym_int(g, 4)), -1));
+        taps.weight = cubic(g, build_binary(g, OP_SUB, pixel, position));
+        pixel = bring_inside(g, sampler, pixel, size);
+    } else if (sampler.mode == SAMPLE_BILINEAR) {
+        position = bring_inside(g, sampler, position, size);
+        pixel = build_binary(g, OP_ADD, build_unary(g, OP_FLOOR, position),
+                             build_iota(g, sym_int(g, 2)));
+        taps.weight = triangle(g, build_binary(g, OP_SUB, pixel, position));
+    } else {
+        pixel = build_unary(g, OP_ROUND, bring_inside(g, sampler, position, size));
+        taps.weight = build_fill(g, SYM_ONE, DTYPE_F32, pixel->shape);
+    }
+    taps.index = clamp_to_axis(g, build_promote(g, pixel, DTYPE_I32), size);
+    taps.is_inside = build_binary(g, OP_EQ, pixel, taps.index);
+    return taps;
+}
+
+/* Every row's tap with every column's, as [batch, 1, samples, taps, taps]. */
+static Node *cross(Graph *g, Op op, Node *rows, Node *columns) {
+    Node *both = build_binary(g, op, build_unsqueeze(g, rows, 3), build_unsqueeze(g, columns, 2));
+    return build_unsqueeze(g, both, 1);
+}
+
+static Node *lower_grid_sampler(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *grid = arg_tensor(c, 1);
+    if (!require_rank(g, x, 4, 4) || !require_rank(g, grid, 4, 4)) return x;
+    Sampler sampler = {arg_int(c, 2), arg_int(c, 3), arg_flag(c, 4)};
+    const Sym *in = x->shape.dims;
+    const Sym *out = grid->shape.dims;
+    Sym batch = graph_require_equal(g, in[0], out[0],
+                                    "%lld images cannot take %lld grids; pass one for each");
+    grid = build_reshape(g, grid, SHAPE(batch, sym_mul(g, out[1], out[2]), sym_int(g, 2)));
+    Taps columns = find_taps(g, sampler, build_slice(g, grid, 2, SYM_ZERO, SYM_ONE, 1), in[3]);
+    Taps rows = find_taps(g, sampler, build_slice(g, grid, 2, SYM_ONE, SYM_ONE, 1), in[2]);
+
+    Node *row_starts = build_binary(g, OP_MUL, rows.index, build_number(g, in[3]));
+    Node *pixels =
+        build_reshape(g, x, SHAPE(batch, in[1], sym_mul(g, in[2], in[3]), SYM_ONE, SYM_ONE));
+    pixels = build_gather(g, pixels, cross(g, OP_ADD, row_starts, columns.index), 2);
+    pixels = build_where(g, cross(g, OP_AND, rows.is_inside, columns.is_inside), pixels,
+                         build_float(g, 0));
+    pixels = build_binary(g, OP_MUL, pixels, cross(g, OP_MUL, rows.weight, columns.weight));
+    return build_reshape(g, build_reduce(g, pixels, OP_ADD, 1U << 3 | 1U << 4),
+                         SHAPE(batch, in[1], out[1], out[2]));
+}
+
+/* [H * W, 2]: the column and the row of each pixel, shifted and then scaled. */
+static Node *lower_grid_priors(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Sym width = size_of(g, x, -1);
+    Node *pixels = build_unsqueeze(g, build_iota(g, sym_mul(g, size_of(g, x, -2), width)), 1);
+    Node *coordinates = build_where(g, build_iota(g, sym_int(g, 2)),
+                                    build_binary(g, OP_DIV_TRUNC, pixels, build_number(g, width)),
+                                    build_binary(g, OP_FMOD, pixels, build_number(g, width)));
+    coordinates = build_binary(g, OP_ADD, coordinates, arg_operand(c, 2, DTYPE_F32));
+    return build_binary(g, OP_MUL, coordinates, arg_operand(c, 1, DTYPE_F32));
+}
+
+/* Antialiased resizing */
+
+/* How many input pixels lie between two of the result. */
+static Sym arg_ratio(Call *c, int item, Sym size, Sym count) {
+    Graph *g = c->g;
+    if (arg_flag(c, 2)) {
+        Sym gaps = sym_sub(g, count, SYM_ONE);
+        Sym ratio = sym_binary(g, SYM_TRUE_DIV, sym_sub(g, size, SYM_ONE), gaps);
+        return sym_select(g, gaps, ratio, SYM_ZERO);
+    }
+    if (arg_is_none(c, 3 + item)) return sym_binary(g, SYM_TRUE_DIV, size, count);
+    Sym ratio = sym_binary(g, SYM_TRUE_DIV, SYM_ONE, arg_number(c, 3 + item));
+    return sym_select(g, sym_equal(g, size, count), SYM_ONE, ratio);
+}
+
+/* Each axis is a product with a matrix of triangles, which widen as the image shrinks. */
+static Node *lower_antialiased_bilinear(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    for (int axis = -1; axis >= -2; axis--) {
+        Sym size = size_of(g, x, axis);
+        Sym count = list_size(c, 1, axis + 2);
+        Sym ratio = arg_ratio(c, axis + 2, size, count);
+        Node *to =
+            build_binary(g, OP_MUL, plus(g, build_iota(g, count), 0.5), build_number(g, ratio));
+        Node *from = build_unsqueeze(g, plus(g, build_iota(g, size), 0.5), 1);
+        Node *reach = build_number(g, sym_max(g, ratio, SYM_ONE));
+        Node *weights =
+            triangle(g, build_binary(g, OP_DIV, build_binary(g, OP_SUB, from, to), reach));
+        weights = build_binary(g, OP_DIV, weights, build_reduce(g, weights, OP_ADD, 1));
+        x = build_move_axis(g, build_matmul(g, build_move_axis(g, x, axis, -1), weights), -1, axis);
+        if (!dtype_is_float(result_dtype(c))) x = build_unary(g, OP_FLOOR, plus(g, x, 0.5));
+    }
+    return x;
+}
+
+/* Adaptive max pooling */
+
+/* [count, longest]: the positions in each window. A shorter window repeats its last. */
+static Node *adaptive_windows(Graph *g, Sym size, Sym count) {
+    Node *to = build_number(g, count);
+    Node *scaled = build_binary(g, OP_MUL, build_iota(g, count), build_number(g, size));
+    scaled = build_unsqueeze(g, scaled, 1);
+    Node *reach = build_binary(g, OP_ADD, scaled, build_number(g, sym_sub(g, size, SYM_ONE)));
+    Sym uneven = sym_less(g, SYM_ZERO, sym_binary(g, SYM_MOD, size, count));
+    Sym longest = sym_add(g, sym_div(g, size, count), sym_add(g, uneven, uneven));
+    Node *positions =
+        build_binary(g, OP_ADD, build_binary(g, OP_DIV_TRUNC, scaled, to), build_iota(g, longest));
+    return build_binary(g, OP_MINIMUM, positions, build_binary(g, OP_DIV_TRUNC, reach, to));
+}
+
+/* One axis at a time, from the last, which finds the first of equal maxima as PyTorch does. */
+static Node *lower_adaptive_max_pool(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    if (!require_rank(g, x, c->variant + 1, c->variant + 2)) return x;
+    int first = x->shape.rank - c->variant;
+    Shape image = x->shape;
+    for (int axis = 0; axis < first; axis++)
+        image.dims[axis] = SYM_ONE;
+    Node *indices = build_reshape(g, build_iota(g, sym_product(g, image.dims, image.rank)), image);
+
+    for (int axis = image.rank - 1; axis >= first; axis--) {
+        Node *windows = adaptive_windows(g, image.dims[axis], list_size(c, 1, axis - first));
+        unsigned window = 1U << (axis + 1);
+        x = build_take(g, x, windows, axis);
+        Node *best = build_reduce(g, x, OP_MAXIMUM, window);
+        Node *is_best =
+            build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
+        indices = build_where(g, is_best, build_take(g, indices, windows, axis),
+                              build_integer(g, INT32_MAX));
+        indices = build_drop_axes(g, build_reduce(g, indices, OP_MINIMUM, window), window);
+        x = build_drop_axes(g, best, window);
+    }
+    set_result(c, 1, indices);
+    return x;
+}
+
+const Operator SAMPLING_OPERATORS[] = {
+    {"aten._upsample_bilinear2d_aa", lower_antialiased_bilinear},
+    {"aten.adaptive_max_pool2d", lower_adaptive_max_pool, 2},
+    {"aten.adaptive_max_pool3d", lower_adaptive_max_pool, 3},
+    {"aten.grid_sampler_2d", lower_grid_sampler},
+    {"et_vk.grid_priors", lower_grid_priors},
+    {0},
+};

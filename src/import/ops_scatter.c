@@ -1,0 +1,137 @@
+/* Operators that send elements where a tensor says. */
+#include <math.h>
+#include <string.h>
+
+#include "import/operators.h"
+
+static Node *flatten(Graph *g, Node *x) {
+    return build_reshape(g, x, SHAPE(element_count(g, x)));
+}
+
+static Node *with_an_axis(Graph *g, Node *x) {
+    return x->shape.rank ? x : flatten(g, x);
+}
+
+/* Puts `values` into `x`, by the axis and index of the call. A lone value goes to every index. */
+static Node *scatter(Call *c, Node *x, Node *values, Op op) {
+    Graph *g = c->g;
+    Node *index = with_an_axis(g, arg_tensor(c, 2));
+    if (element_count(g, index) == SYM_ZERO) return x;
+    for (int axis = 0; axis < values->shape.rank; axis++)
+        values = build_slice(g, values, axis, SYM_ZERO, size_of(g, index, axis), 1);
+    values = build_expand(g, values, index->shape);
+    return build_reshape(g, build_scatter(g, with_an_axis(g, x), index, values, arg_int(c, 1), op),
+                         x->shape);
+}
+
+static Op arg_reduction(Call *c, int index) {
+    static const struct {
+        const char *name;
+        Op op;
+    } REDUCTIONS[] = {
+        {"", SCATTER_REPLACE}, {"add", OP_ADD},  {"sum", OP_ADD},      {"mean", OP_ADD},
+        {"multiply", OP_MUL},  {"prod", OP_MUL}, {"amax", OP_MAXIMUM}, {"amin", OP_MINIMUM},
+    };
+    for (size_t i = 0; i < COUNT_OF(REDUCTIONS); i++)
+        if (strcmp(arg_string(c, index), REDUCTIONS[i].name) == 0) return REDUCTIONS[i].op;
+    GRAPH_INVALID(c->g, "its reduction is none that PyTorch has");
+    return OP_ADD;
+}
+
+/* The variant says whether it adds, whatever its arguments. */
+static Node *lower_scatter(Call *c) {
+    Node *y = scatter(c, arg_tensor(c, 0), arg_operand(c, 3, result_dtype(c)),
+                      c->variant ? OP_ADD : arg_reduction(c, 4));
+    return build_narrow(c->g, y, result_dtype(c));
+}
+
+static Node *identity_of(Graph *g, Op op, bool is_float) {
+    if (op == OP_MAXIMUM) return is_float ? build_float(g, -INFINITY) : build_integer(g, INT32_MIN);
+    if (op == OP_MINIMUM) return is_float ? build_float(g, INFINITY) : build_integer(g, INT32_MAX);
+    return build_integer(g, op == OP_MUL);
+}
+
+static Node *lower_scatter_reduce(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Op op = arg_reduction(c, 4);
+    bool includes_self = arg_flag(c, 5);
+    if (!includes_self) x = scatter(c, x, identity_of(g, op, node_is_float(x)), SCATTER_REPLACE);
+    x = scatter(c, x, arg_tensor(c, 3), op);
+    if (strcmp(arg_string(c, 4), "mean") == 0) {
+        Node *one = build_integer(g, 1);
+        Node *counts = build_fill(g, sym_int(g, includes_self), DTYPE_I32, x->shape);
+        counts = build_binary(g, OP_MAXIMUM, scatter(c, counts, one, OP_ADD), one);
+        x = build_binary(g, node_is_float(x) ? OP_DIV : OP_DIV_FLOOR, x, counts);
+    }
+    return build_narrow(g, x, result_dtype(c));
+}
+
+/* The source gains a first element for the unmasked to read, so it can be empty. */
+static Node *lower_masked_scatter(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *mask = arg_tensor(c, 1);
+    Shape shape = broadcast_shapes(g, x->shape, mask->shape);
+    Node *flags = flatten(g, build_expand(g, mask, shape));
+    Node *turns = build_binary(g, OP_MUL, build_running_sum(g, flags, 0), flags);
+    Node *parts[] = {build_fill(g, SYM_ZERO, x->dtype, SHAPE(SYM_ONE)),
+                     flatten(g, arg_tensor(c, 2))};
+    Node *taken = build_take(g, build_concat(g, parts, 2, 0), turns, 0);
+    return build_where(g, mask, build_reshape(g, taken, shape), x);
+}
+
+/* 1, 2, 3..., which a search turns into "how many are at most 0, 1, 2...". */
+static Node *ordinals(Graph *g, Sym count) {
+    return build_binary(g, OP_ADD, build_iota(g, count), build_integer(g, 1));
+}
+
+static Node *lower_repeat_interleave(Call *c) {
+    Graph *g = c->g;
+    Node *repeats = flatten(g, arg_tensor(c, 0));
+    Sym count = arg_is_none(c, 1) ? build_item(g, build_reduce(g, repeats, OP_ADD, 1), SYM_ZERO)
+                                  : arg_size(c, 1);
+    return build_search(g, build_running_sum(g, repeats, 0), ordinals(g, count));
+}
+
+enum { BAG_SUM, BAG_MEAN, BAG_MAX };
+
+/* Ids that are padding, or lie after the last offset, go to one more bag, which is then dropped. */
+static Node *lower_embedding_bag(Call *c) {
+    Graph *g = c->g;
+    Node *table = arg_tensor(c, 0);
+    Node *ids = arg_tensor(c, 1);
+    Node *offsets = arg_tensor(c, 2);
+    if (!require_rank(g, table, 2, 2) || !require_rank(g, ids, 1, 1)) return table;
+    int64_t mode = arg_int(c, 4);
+    Sym bags = sym_sub(g, size_of(g, offsets, 0), sym_int(g, arg_flag(c, 7)));
+    Node *one = build_integer(g, 1);
+    Node *bag_of = build_search(g, offsets, ordinals(g, size_of(g, ids, 0)));
+    bag_of = build_where(g, build_binary(g, OP_EQ, ids, arg_operand(c, 8, DTYPE_I32)),
+                         build_number(g, bags), build_binary(g, OP_SUB, bag_of, one));
+    bag_of = build_unsqueeze(g, bag_of, 1);
+
+    Node *rows = build_take(g, table, ids, 0);
+    if (!arg_is_none(c, 6))
+        rows = build_binary(g, OP_MUL, rows, build_unsqueeze(g, arg_tensor(c, 6), 1));
+    Shape shape = SHAPE(sym_add(g, bags, SYM_ONE), table->shape.dims[1]);
+    Node *y = build_fill(g, sym_real(g, mode == BAG_MAX ? -INFINITY : 0), DTYPE_F32, shape);
+    y = build_scatter(g, y, bag_of, rows, 0, mode == BAG_MAX ? OP_MAXIMUM : OP_ADD);
+
+    Node *sizes = build_fill(g, SYM_ZERO, DTYPE_I32, SHAPE(shape.dims[0], SYM_ONE));
+    sizes = build_scatter(g, sizes, bag_of, build_expand(g, one, bag_of->shape), 0, OP_ADD);
+    if (mode == BAG_MEAN) y = build_binary(g, OP_DIV, y, sizes);
+    if (mode != BAG_SUM) y = build_where(g, sizes, y, build_float(g, 0));
+    return build_slice(g, y, 0, SYM_ZERO, bags, 1); /* the other results serve only gradients */
+}
+
+const Operator SCATTER_OPERATORS[] = {
+    {"aten._embedding_bag", lower_embedding_bag},
+    {"aten._embedding_bag_forward_only", lower_embedding_bag},
+    {"aten.masked_scatter", lower_masked_scatter},
+    {"aten.repeat_interleave", lower_repeat_interleave},
+    {"aten.scatter", lower_scatter, false},
+    {"aten.scatter_add", lower_scatter, true},
+    {"aten.scatter_reduce", lower_scatter_reduce},
+    {0},
+};

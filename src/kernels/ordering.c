@@ -1,0 +1,85 @@
+/* Kernels in which the data says where each element goes. */
+#include <stdio.h>
+
+#include "kernels/shader.h"
+
+enum { THREADS = 128, FIRST_SPAN = 32 };
+
+/* `halves` is the result of the pass before, or NULL. */
+static bool emit_sort_pass(Emitter *e, const Task *task, const Tensor *halves, int64_t span) {
+    int64_t count = tensor_count(&task->shape);
+    int64_t length = tensor_width(&task->shape);
+    Shader s = shader_begin(e, task, "sort");
+    shader_constant(&s, "IS_FIRST", !halves);
+    shader_constant(&s, "IS_FLOAT", node_is_float(task->node->inputs[0]));
+    shader_constant(&s, "IS_DESCENDING", task->node->is_descending);
+    shader_input(&s, "x", &task->inputs[0], length, ONE_LANE);
+    if (halves) shader_input(&s, "halves", halves, length, ONE_LANE);
+    shader_u32(&s, "count", count);
+    shader_u32(&s, "length", length);
+    shader_u32(&s, "span", span);
+    shader_epilogue(&s, length, ONE_LANE);
+    return shader_dispatch(&s, THREADS, ceil_div(count, THREADS));
+}
+
+bool emit_sort(Emitter *e, const Task *task) {
+    Tensor sorted = task->shape;
+    const Tensor *halves = NULL;
+    int64_t span = FIRST_SPAN;
+    for (; span < tensor_width(&sorted); span *= 2) {
+        Tensor merged = sorted;
+        TRY(merged.storage = emitter_storage(e, DTYPE_I32, tensor_count(&merged)));
+        Task pass = task_storing(task->node, &merged, task->origins);
+        pass.inputs[0] = task->inputs[0];
+        TRY(emit_sort_pass(e, &pass, halves, span));
+        sorted = merged;
+        halves = &sorted;
+    }
+    return emit_sort_pass(e, task, halves, span);
+}
+
+/* The start of `tensor`, in the shape of `like`, standing still along `axis`. */
+static Tensor held_still(const Tensor *tensor, const Tensor *like, int axis) {
+    Tensor still = *tensor;
+    for (int i = 0; i < like->rank; i++) {
+        if (i == axis || tensor->sizes[i] == 1) still.strides[i] = 0;
+        still.sizes[i] = like->sizes[i];
+    }
+    return still;
+}
+
+bool emit_scatter(Emitter *e, const Task *task) {
+    static const char *const NAMES[][2] = {
+        {"values", "values_step"}, {"index", "index_step"}, {"order", "order_step"}};
+    const Tensor *values = &task->inputs[0];
+    const Tensor *result = &task->epilogue.result;
+    int axis = task->node->scatter.axis;
+    int64_t count = tensor_count(values);
+    int64_t width = tensor_width(values);
+    if (count == 0) return true;
+
+    Shader s = shader_begin(e, task, "scatter");
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        Tensor input = held_still(&task->inputs[i], values, axis);
+        shader_input(&s, NAMES[i][0], &input, width, ONE_LANE);
+        shader_u32(&s, NAMES[i][1], task->inputs[i].strides[axis]);
+    }
+    Tensor target = held_still(result, values, axis);
+    shader_output(&s, "result", &target, width, ONE_LANE);
+    shader_u32(&s, "result_step", result->strides[axis]);
+    shader_status(&s);
+
+    bool is_float = node_is_float(task->node);
+    char combine[24];
+    (void)snprintf(combine, sizeof combine, "%s_%c", op_info(task->node->scatter.op)->name,
+                   is_float ? 'f' : 'i');
+    shader_option(&s, "combine", combine);
+    shader_option(&s, "type", is_float ? "f32" : "i32");
+    shader_constant(&s, "REPLACES", task->node->scatter.op == SCATTER_REPLACE);
+    shader_u32(&s, "count", count);
+    shader_u32(&s, "cols", width);
+    shader_u32(&s, "inner", product_of(values->sizes + axis + 1, values->rank - axis - 1));
+    shader_u32(&s, "length", values->sizes[axis]);
+    shader_u32(&s, "size", result->sizes[axis]);
+    return shader_dispatch(&s, THREADS, ceil_div(count, THREADS));
+}

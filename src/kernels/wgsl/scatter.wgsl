@@ -1,0 +1,46 @@
+// Updates `result` in place. `order` brings equal indices together, so that one thread can take
+// all of them, in the order in which they were given. Every tensor stands still along the axis.
+
+@group(0) @binding(${status_binding}) var<storage, read_write> status: array<u32>;
+
+fn position(row: u32, col: u32, turn: u32) -> u32 {
+    return u32(order_at(order_address(row, col) + turn * p.order_step));
+}
+
+fn destination(row: u32, col: u32, turn: u32) -> u32 {
+    return u32(index_at(index_address(row, col) + position(row, col, turn) * p.index_step));
+}
+
+fn value(row: u32, col: u32, turn: u32) -> vec4<${type}> {
+    return vec4(values_at(values_address(row, col) + position(row, col, turn) * p.values_step));
+}
+
+fn run(group: u32, thread: u32) {
+    let at = group * THREADS + thread;
+    if (at >= p.count) {
+        return;
+    }
+    let row = at / p.cols;
+    let col = at % p.cols;
+    let turn = at / p.inner % p.length;
+    let own = destination(row, col, turn);
+    if (own >= p.size) {
+        status[0] = p.origin;
+        return;
+    }
+    let address = result_address(row, col) + own * p.result_step;
+#if REPLACES
+    if (turn + 1u == p.length || destination(row, col, turn + 1u) != own) {
+        result_data[address] = value(row, col, turn).x;
+    }
+#else
+    if (turn > 0u && destination(row, col, turn - 1u) == own) {
+        return;
+    }
+    var total = vec4(result_data[address]);
+    for (var next = turn; next < p.length && destination(row, col, next) == own; next++) {
+        total = ${combine}(total, value(row, col, next));
+    }
+    result_data[address] = total.x;
+#end
+}

@@ -75,7 +75,7 @@ static bool decode_dtype(int64_t code, DType *out_dtype, Error *error) {
         if (CODES[i].code == code) return true;
     }
     return FAIL(error, UNSUPPORTED,
-                "a tensor has ExecuTorch's scalar type %d, which Pteron lacks; export with real "
+                "a tensor has ExecuTorch's scalar type %d, which Pteron lacks; export with "
                 "floats, integers or bools",
                 (int)code);
 }
@@ -129,13 +129,30 @@ static bool find_data(Decoder *d, FlatTable table, FileTensor *tensor) {
     return attach_data(tensor, range, d->error);
 }
 
+/* The codes of the complex types are in the order of their parts'. */
+enum { TYPE_HALF = 5, TYPE_COMPLEX_HALF = 8, TYPE_COMPLEX_DOUBLE = 10 };
+
+static bool add_axis_of_parts(FileTensor *tensor, Error *error) {
+    if (tensor->rank == MAX_RANK)
+        return FAIL(error, UNSUPPORTED, "a complex tensor has rank %d; merge some of its axes",
+                    MAX_RANK);
+    tensor->is_complex = true;
+    tensor->order[tensor->rank] = tensor->rank;
+    tensor->sizes[tensor->rank++] = 2;
+    return true;
+}
+
 static bool decode_tensor(Decoder *d, FlatTable table, FileValue *value) {
     FileTensor *tensor = ARENA_NEW(d->arena, FileTensor, 1);
     TRY(tensor);
     *value = (FileValue){FILE_TENSOR, .tensor = tensor};
-    TRY(decode_dtype(flat_signed(table, TENSOR_TYPE, 1), &tensor->dtype, d->error));
+    int64_t type = flat_signed(table, TENSOR_TYPE, 1);
+    bool is_complex = type >= TYPE_COMPLEX_HALF && type <= TYPE_COMPLEX_DOUBLE;
+    if (is_complex) type += TYPE_HALF - TYPE_COMPLEX_HALF;
+    TRY(decode_dtype(type, &tensor->dtype, d->error));
     TRY(decode_sizes(flat_vector(table, TENSOR_SIZES, 4), tensor, d->error));
     TRY(decode_order(flat_vector(table, TENSOR_ORDER, 1), tensor, d->error));
+    if (is_complex) TRY(add_axis_of_parts(tensor, d->error));
     if (flat_unsigned(flat_table(table, TENSOR_EXTRA), EXTRA_DEVICE, 1))
         return FAIL(d->error, UNSUPPORTED,
                     "a tensor is placed on a CUDA or other device; export the model from the CPU");

@@ -12,6 +12,7 @@ typedef struct FileTensor {
     int64_t sizes[MAX_RANK]; /* upper bounds, if the shape is dynamic */
     int order[MAX_RANK];     /* the axes as stored, outermost first */
     bool is_dynamic;
+    bool is_complex; /* then it is given as floats, with a last axis for the two parts */
 
     bool has_data; /* a constant, or state with an initial value */
     FileRange data;

@@ -27,8 +27,16 @@ bool arg_is_list(const Call *c, int index) {
     return argument(c, index)->kind == FILE_LITERALS || argument(c, index)->kind == FILE_REFERENCES;
 }
 
+static Node *seen_part(Call *c, int32_t value) {
+    Node *x = frame_tensor(c->frame, value);
+    if (c->part == PART_WHOLE || !node_is_float(x)) return x;
+    if (frame_declared(c->frame, value)->is_complex)
+        return build_select(c->g, x, -1, c->part == PART_REAL ? SYM_ZERO : SYM_ONE);
+    return c->part == PART_REAL ? x : build_fill(c->g, SYM_ZERO, DTYPE_F32, x->shape);
+}
+
 Node *arg_tensor(Call *c, int index) {
-    return frame_tensor(c->frame, value_at(c, index));
+    return seen_part(c, value_at(c, index));
 }
 
 Node *arg_optional_tensor(Call *c, int index) {
@@ -131,7 +139,7 @@ int64_t list_int(Call *c, int index, int item) {
 Node *list_tensor(Call *c, int index, int item) {
     int32_t value = list_value(c, index, item);
     if (value < 0 || c->frame->values.items[value].kind == FILE_NONE) return NULL;
-    return frame_tensor(c->frame, value);
+    return seen_part(c, value);
 }
 
 const FileTensor *list_declared(Call *c, int index, int item) {

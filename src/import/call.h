@@ -7,12 +7,16 @@
 
 #include "import/frame.h"
 
+typedef enum Part { PART_WHOLE, PART_REAL, PART_IMAGINARY } Part;
+
 typedef struct Call {
     Graph *g;
     Frame *frame;
     Indices arguments; /* without the results */
     Indices results;
-    int variant; /* from the operator's row */
+    int variant;                /* from the operator's row */
+    const struct Operator *row; /* the one for real tensors */
+    Part part;                  /* what the lowering sees of each float or complex tensor */
 } Call;
 
 bool arg_is_none(const Call *c, int index);

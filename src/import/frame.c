@@ -223,3 +223,17 @@ void frame_finish(Frame *frame) {
         state->after = after;
     }
 }
+
+void leave_guard(Graph *g, Sym outer_guard, size_t first_state) {
+    Sym guard = g->cursor.guard;
+    g->cursor.guard = outer_guard;
+    for (size_t i = first_state; i < g->states.count && guard != outer_guard; i++) {
+        State *state = &g->states.items[i];
+        state->after = build_choose(g, guard, state->after, state->before);
+    }
+}
+
+bool frame_is_blank(Frame *frame, int32_t value) {
+    const FileTensor *tensor = frame_declared(frame, value);
+    return graph_ok(frame->g) && !frame->slots[value].node && tensor->arena != SHARED_STATE_ARENA;
+}

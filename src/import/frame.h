@@ -52,5 +52,9 @@ void frame_set_state(Frame *frame, int32_t value, const FileTensor *initial);
 Node *frame_mutable_tensor(Frame *frame, int32_t value);
 /* Makes the last value of each state the one that the next run starts from. */
 void frame_finish(Frame *frame);
+/* Ends a branch or a turn. States from `first_state` on keep their values unless it runs. */
+void leave_guard(Graph *g, Sym outer_guard, size_t first_state);
+/* Whether nothing has written a tensor yet, and no other method can read it. */
+bool frame_is_blank(Frame *frame, int32_t value);
 
 Shape declared_shape(Graph *g, const FileTensor *tensor);

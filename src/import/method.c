@@ -1,9 +1,10 @@
-/* Walks a method's instructions. Jumps that shapes alone decide are simply followed, which unrolls
- * loops; a jump that depends on the inputs becomes two guarded branches. */
+/* Walks a method's instructions. Loops are unrolled, and a jump that depends on the inputs becomes
+ * two guarded branches. */
 #include <string.h>
 
 #include "format/vulkan.h"
 #include "import/import.h"
+#include "import/loop.h"
 #include "import/operators.h"
 
 enum { MAX_STEPS_UNROLLED = 1 << 20, MAX_NESTING = 64 };
@@ -89,6 +90,24 @@ static Sym condition_of(Walk *walk, int32_t value) {
     return sym_not(g, build_item(g, falsehoods, SYM_ZERO));
 }
 
+static bool walk_nested(Walk *walk, uint32_t start, uint32_t end) {
+    if (walk->nesting == MAX_NESTING)
+        return FAIL(walk->g->error, UNSUPPORTED,
+                    "branches and loops nest more than %d deep; flatten them", MAX_NESTING);
+    walk->nesting++;
+    bool walked = walk_range(walk, start, end);
+    walk->nesting--;
+    return walked;
+}
+
+static bool walk_loop(Walk *walk, uint32_t jump) {
+    Loop loop;
+    TRY(loop_begin(&loop, &walk->frame, walk->method, jump));
+    while (loop_continues(&loop))
+        TRY(walk_nested(walk, walk->method->instructions[jump].target, jump));
+    return graph_ok(walk->g);
+}
+
 /* Walks a branch on a copy of the slots, which it returns; NULL on failure. */
 static Slot *walk_branch(Walk *walk, Sym condition, uint32_t start, uint32_t end) {
     Graph *g = walk->g;
@@ -102,19 +121,10 @@ static Slot *walk_branch(Walk *walk, Sym condition, uint32_t start, uint32_t end
 
     frame->slots = slots;
     g->cursor.guard = sym_and(g, outer_guard, condition);
-    walk->nesting++;
-    bool walked = walk_range(walk, start, end);
-    walk->nesting--;
+    bool walked = walk_nested(walk, start, end);
     frame->slots = outer_slots;
     frame->writes.count = outer_writes;
-
-    /* State that a delegate of this branch holds stays as it is if the branch does not run. */
-    Sym guard = g->cursor.guard;
-    g->cursor.guard = outer_guard;
-    for (size_t i = outer_states; i < g->states.count; i++) {
-        State *state = &g->states.items[i];
-        state->after = build_choose(g, guard, state->after, state->before);
-    }
+    leave_guard(g, outer_guard, outer_states);
     return walked ? slots : NULL;
 }
 
@@ -138,6 +148,7 @@ static void merge_branches(Walk *walk, Sym condition, const Slot *if_true, const
 static bool walk_jump(Walk *walk, uint32_t *at, uint32_t end) {
     Graph *g = walk->g;
     const Instruction *jump = &walk->method->instructions[*at];
+    if (jump->target <= *at) return walk_loop(walk, (*at)++);
     graph_begin_operator(g, (Origin){"cond", *at, -1});
     Sym condition = condition_of(walk, jump->source);
     TRY(graph_ok(g));
@@ -150,11 +161,7 @@ static bool walk_jump(Walk *walk, uint32_t *at, uint32_t end) {
     const Instruction *over = is_forward ? &walk->method->instructions[jump->target - 1] : NULL;
     if (!over || over->kind != INSTRUCTION_JUMP_IF_FALSE || over->target < jump->target ||
         over->target > end || condition_of(walk, over->source) != SYM_ZERO)
-        return FAIL(g->error, UNSUPPORTED,
-                    "a loop's length depends on the inputs; export it with a fixed length");
-    if (walk->nesting == MAX_NESTING)
-        return FAIL(g->error, UNSUPPORTED, "branches nest more than %d deep; flatten them",
-                    MAX_NESTING);
+        return FAIL(g->error, UNSUPPORTED, "a jump is not that of a torch.cond; make it one");
 
     const Slot *if_true = walk_branch(walk, condition, *at + 1, jump->target - 1);
     TRY(if_true);

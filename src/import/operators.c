@@ -6,6 +6,7 @@ static const Operator *const TABLES[] = {
     ELEMENTWISE_OPERATORS, SHAPE_OPERATORS,    INDEXING_OPERATORS, REDUCTION_OPERATORS,
     LAYER_OPERATORS,       LANGUAGE_OPERATORS, SCALAR_OPERATORS,   SCATTER_OPERATORS,
     SORTING_OPERATORS,     SAMPLING_OPERATORS, DISTANCE_OPERATORS, TRAINING_OPERATORS,
+    COMPLEX_OPERATORS,
 };
 
 enum { MAX_NAME = 128 };
@@ -57,6 +58,23 @@ static void list_results(const Call *call) {
     }
 }
 
+static bool has_complex(const Frame *frame, Indices values) {
+    for (uint32_t i = 0; i < values.count; i++) {
+        const FileValue *value = values.items[i] < 0 ? NULL : &frame->values.items[values.items[i]];
+        if (value && value->kind == FILE_TENSOR && value->tensor->is_complex) return true;
+    }
+    return false;
+}
+
+static Node *lower_complex(Call *c) {
+    for (const Operator *row = COMPLEX_OPERATORS; row->name; row++) {
+        c->variant = row->variant;
+        if (strcmp(row->name, c->row->name) == 0) return row->lower(c);
+    }
+    return graph_fail(c->g, PTERON_ERROR_UNSUPPORTED,
+                      "it cannot take complex tensors; apply it to torch.view_as_real of them");
+}
+
 bool import_operator(Frame *frame, Origin origin, Indices arguments) {
     Graph *g = frame->g;
     const Operator *row = find_operator(origin.name);
@@ -66,7 +84,9 @@ bool import_operator(Frame *frame, Origin origin, Indices arguments) {
     bool is_kernel = origin.node_id < 0 && strncmp(row->name, "executorch_prim.", 16) != 0;
     Call call = make_call(frame, arguments, is_kernel);
     call.variant = row->variant;
-    Node *result = row->lower(&call);
+    call.row = row;
+    bool is_complex = has_complex(frame, call.arguments) || has_complex(frame, call.results);
+    Node *result = is_complex ? lower_complex(&call) : row->lower(&call);
     if (result) set_result(&call, 0, result);
     if (g->lists_results) list_results(&call);
 

@@ -26,6 +26,8 @@ extern const Operator SORTING_OPERATORS[];
 extern const Operator SAMPLING_OPERATORS[];
 extern const Operator DISTANCE_OPERATORS[];
 extern const Operator TRAINING_OPERATORS[];
+/* These replace the others in a call with a complex tensor. */
+extern const Operator COMPLEX_OPERATORS[];
 
 /* Takes either spelling, "aten::add.out" or "aten.add.Tensor". NULL if it is unsupported. */
 const Operator *find_operator(const char *name);

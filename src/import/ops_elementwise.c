@@ -194,6 +194,15 @@ static Node *lower_copy(Call *c) {
     return build_expand(c->g, cast_argument(c, 1), shape);
 }
 
+/* A scan starts by copying into a tensor that holds nothing yet, and so has no shape to read. */
+static Node *lower_copy_in_place(Call *c) {
+    if (c->arguments.count == 0 || !frame_is_blank(c->frame, c->arguments.items[0]))
+        return lower_copy(c);
+    Node *source = cast_argument(c, 1);
+    const FileTensor *target = arg_declared(c, 0);
+    return target->is_dynamic ? source : build_expand(c->g, source, declared_shape(c->g, target));
+}
+
 const Operator ELEMENTWISE_OPERATORS[] = {
     {"aten._to_copy", lower_cast},
     {"aten.abs", lower_unary, OP_ABS},
@@ -214,7 +223,7 @@ const Operator ELEMENTWISE_OPERATORS[] = {
     {"aten.ceil", lower_unary, OP_CEIL},
     {"aten.clamp", lower_clamp},
     {"aten.copy", lower_copy},
-    {"aten.copy_", lower_copy},
+    {"aten.copy_", lower_copy_in_place},
     {"aten.cos", lower_unary, OP_COS},
     {"aten.cosh", lower_unary, OP_COSH},
     {"aten.div", lower_div},

@@ -50,7 +50,8 @@ static Node *lower_select_item(Call *c) {
     return set_number_result(c, build_item(g, element, SYM_ZERO));
 }
 
-/* The exporter's own guards say nothing that the shape rules do not check. */
+/* The exporter's own guards say nothing that the shape rules do not check, and a loop stacks
+ * its own rows. */
 static Node *lower_nothing(Call *c) {
     (void)c;
     return NULL;
@@ -68,6 +69,7 @@ const Operator SCALAR_OPERATORS[] = {
     {"executorch_prim.add", lower_binary, SYM_ADD},
     {"executorch_prim.ceil", lower_unary, SYM_CEIL},
     {"executorch_prim.eq", lower_comparison, BY_EQUALITY},
+    {"executorch_prim.et_copy_index", lower_nothing},
     {"executorch_prim.floordiv", lower_binary, SYM_FLOOR_DIV},
     {"executorch_prim.ge", lower_comparison, NEGATED},
     {"executorch_prim.gt", lower_comparison, SWAPPED},

@@ -49,6 +49,55 @@ static Node *lower_linear_weight_gradient(Call *c) {
                         as_rows(g, arg_tensor(c, 1)));
 }
 
+/* Scales of [groups, rows], as [rows, groups, 1]. Exporters can pad them. */
+static Node *scales_by_row(Graph *g, Node *scales, Sym rows, Sym groups) {
+    scales = build_slice(g, build_slice(g, scales, 0, SYM_ZERO, groups, 1), 1, SYM_ZERO, rows, 1);
+    return build_unsqueeze(g, build_transpose(g, scales, 0, 1), 2);
+}
+
+/* 0 and 4: a byte holds a weight plus 8 in its low nibble, and the next in its high one. */
+static Node *nibble_shifts(Graph *g) {
+    return build_binary(g, OP_MUL, build_iota(g, sym_int(g, 2)), build_integer(g, 4));
+}
+
+static Node *lower_q4_input_gradient(Call *c) {
+    Graph *g = c->g;
+    Node *dy = arg_tensor(c, 0);
+    const FileTensor *result = result_declared(c, 0);
+    Sym rows = size_of(g, dy, -1);
+    Sym depth = sym_int(g, result->sizes[MAX(result->rank - 1, 0)]);
+    Sym group = arg_size(c, 3);
+    Sym groups = sym_div(g, depth, group);
+    Node *bytes = build_slice(g, arg_tensor(c, 1), 0, SYM_ZERO, rows, 1);
+    bytes = build_slice(g, bytes, 1, SYM_ZERO, sym_div(g, depth, sym_int(g, 2)), 1);
+    Node *weights = build_binary(g, OP_SHIFT_RIGHT, build_unsqueeze(g, bytes, 2), nibble_shifts(g));
+    weights = build_binary(g, OP_AND, weights, build_integer(g, 15));
+    weights = build_binary(g, OP_SUB, weights, build_float(g, 8));
+    weights = build_binary(g, OP_MUL, build_reshape(g, weights, SHAPE(rows, groups, group)),
+                           scales_by_row(g, arg_tensor(c, 2), rows, groups));
+    return build_matmul(g, dy, build_reshape(g, weights, SHAPE(rows, depth)));
+}
+
+static Node *lower_q4_requantize(Call *c) {
+    Graph *g = c->g;
+    Node *latent = arg_tensor(c, 0);
+    Sym rows = size_of(g, latent, 0);
+    Sym depth = size_of(g, latent, 1);
+    Sym group = arg_size(c, 2);
+    Sym groups = sym_div(g, depth, group);
+    Node *scales = scales_by_row(g, arg_tensor(c, 1), rows, groups);
+    Node *steps =
+        build_binary(g, OP_DIV, build_reshape(g, latent, SHAPE(rows, groups, group)), scales);
+    steps = build_where(g, scales, build_unary(g, OP_ROUND, steps), build_float(g, 0));
+    steps = build_unary(g, OP_RELU, build_binary(g, OP_ADD, steps, build_float(g, 8)));
+    steps = build_promote(g, build_binary(g, OP_MINIMUM, steps, build_float(g, 15)), DTYPE_I32);
+
+    Sym two = sym_int(g, 2);
+    Node *pairs = build_reshape(g, steps, SHAPE(rows, sym_div(g, depth, two), two));
+    pairs = build_binary(g, OP_SHIFT_LEFT, pairs, nibble_shifts(g));
+    return build_drop_axes(g, build_reduce(g, pairs, OP_ADD, 1U << 2), 1U << 2);
+}
+
 static Node *scaled(Graph *g, Node *x, Sym factor) {
     return build_binary(g, OP_MUL, x, build_fill(g, factor, DTYPE_F32, (Shape){0}));
 }
@@ -88,5 +137,7 @@ const Operator TRAINING_OPERATORS[] = {
     {"et_vk.adamw_step", lower_adamw_step},
     {"et_vk.fused_ce", lower_cross_entropy},
     {"et_vk.linear_dW", lower_linear_weight_gradient},
+    {"et_vk.linear_q4gsw_backward", lower_q4_input_gradient},
+    {"et_vk.q4gsw_requant", lower_q4_requantize},
     {0},
 };

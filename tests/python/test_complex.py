@@ -1,0 +1,69 @@
+import pytest
+import torch
+from torch.export import Dim
+
+import pteron
+from harness import Case, exported
+
+
+@pytest.fixture
+def delegate():
+    return None
+
+
+class Arithmetic(Case):
+    def examples(self):
+        yield torch.randn(3, 1, 4, 2), torch.randn(4, 4, 2), torch.tensor([3, 0])
+
+    def forward(self, a, b, index):
+        z, w = torch.view_as_complex(a), torch.view_as_complex(b)
+        results = {
+            "sum": z.add(w, alpha=2) - b[..., 0],
+            "product": z * w * 3,
+            "quotient": -z / w,
+            "conjugate": w.conj_physical(),
+            "matrices": z.squeeze(1) @ w,
+            "batches": torch.bmm(z, w.expand(3, 4, 4)),
+            "moved": torch.cat([w.T[1:], b[..., 1], w[-1].unsqueeze(0)]).view(-1),
+            "indexed": w[index].index_select(1, index).clone(),
+        }
+        return {name: torch.view_as_real(x) for name, x in results.items()} | {"abs": w.abs()}
+
+
+class Transforms(Case):
+    dynamic_shapes = ({0: Dim("batch", max=3)},)
+
+    def examples(self):
+        for batch in (3, 2):
+            yield (torch.randn(batch, 7, 400),)
+
+    def forward(self, x):
+        spectrum = torch.fft.rfft(x)
+        results = {
+            "rfft": spectrum,
+            "rfft2": torch.fft.rfft2(x[..., :9], dim=(2, 1), norm="ortho"),
+            "ifft": torch.fft.ifft(spectrum, dim=1),
+        }
+        return {name: torch.view_as_real(z) for name, z in results.items()} | {
+            "irfft": torch.fft.irfft(spectrum[..., 1:]),
+            "irfft2, odd": torch.fft.irfft2(spectrum[..., 1:6], s=(7, 9)),
+            "flat": torch.view_as_real(spectrum.view(-1, 201)),
+        }
+
+
+class Unsupported(Case):
+    def examples(self):
+        yield (torch.randn(4, dtype=torch.complex64),)
+
+    def forward(self, z):
+        return {"exp": z.exp()}
+
+
+@pytest.mark.parametrize("case", [Arithmetic, Transforms])
+def test_matches_pytorch(check, case):
+    check(case())
+
+
+def test_other_operators_refuse_complex_tensors():
+    with pytest.raises(pteron.UnsupportedError, match=r"exp.*view_as_real"):
+        pteron.load(exported(Unsupported()))

@@ -25,6 +25,7 @@ extern const Operator SCATTER_OPERATORS[];
 extern const Operator SORTING_OPERATORS[];
 extern const Operator SAMPLING_OPERATORS[];
 extern const Operator DISTANCE_OPERATORS[];
+extern const Operator RANDOM_OPERATORS[];
 extern const Operator TRAINING_OPERATORS[];
 /* These replace the others in a call with a complex tensor. */
 extern const Operator COMPLEX_OPERATORS[];

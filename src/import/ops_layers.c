@@ -232,17 +232,14 @@ static Node *lower_upsample_bilinear(Call *c) {
 
 const Operator LAYER_OPERATORS[] = {
     {"aten._adaptive_avg_pool2d", lower_adaptive_avg_pool, 2},
-    {"aten._adaptive_avg_pool3d", lower_adaptive_avg_pool, 3},
     {"aten.addmm", lower_addmm},
     {"aten.avg_pool2d", lower_avg_pool, 2},
-    {"aten.avg_pool3d", lower_avg_pool, 3},
     {"aten.bmm", lower_matmul},
     {"aten.convolution", lower_convolution},
     {"aten.convolution_backward", lower_convolution_backward},
     {"aten.linear", lower_linear},
     {"aten.max_pool2d", lower_max_pool, 2},
     {"aten.max_pool2d_with_indices", lower_max_pool, 2},
-    {"aten.max_pool3d_with_indices", lower_max_pool, 3},
     {"aten.mm", lower_matmul},
     {"aten.upsample_bilinear2d", lower_upsample_bilinear},
     {"aten.upsample_nearest2d", lower_upsample_nearest},

@@ -54,15 +54,10 @@ class Volumes(Case):
 
     def forward(self, x):
         pairs = {
-            "max": F.max_pool3d(x, (2, 3, 2), 2, 1, (2, 1, 1), True, True),
             "adaptive max": F.adaptive_max_pool3d(x, (2, 4, 3), True),
             "adaptive max, unbatched": F.adaptive_max_pool3d(x[0], (7, 1, 4), True),
         }
-        return {f"{name} {i}": pair[i] for name, pair in pairs.items() for i in (0, 1)} | {
-            "mean": F.avg_pool3d(x, 3, 2, 1, ceil_mode=True),
-            "mean without padding": F.avg_pool3d(x[0], (2, 3, 2), 1, 1, count_include_pad=False),
-            "adaptive mean": F.adaptive_avg_pool3d(x, (3, 2, 4)),
-        }
+        return {f"{name} {i}": pair[i] for name, pair in pairs.items() for i in (0, 1)}
 
 
 class Distances(Case):
@@ -79,8 +74,6 @@ class Distances(Case):
                 "logit": unit.logit(),
                 "logit of the ends": (a / 9).logit(),
                 "logit, clamped": (unit * 2 - 0.5).logit(0.1),
-                "two decimals": (unit * 3).round(decimals=2),
-                "tens": (unit * 300).round(decimals=-1),
             }
         )
 

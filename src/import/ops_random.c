@@ -1,0 +1,65 @@
+/* Random numbers. Each draw counts its runs in a state of its own, and hashes that with positions.
+ */
+#include <math.h>
+
+#include "import/operators.h"
+
+/* Between 0 and 1, and never either. */
+static Node *draw_uniform(Graph *g, Shape shape) {
+    /* An odd multiple of the count takes every value once, and keeps the draws' seeds far apart. */
+    enum { SPREAD = 0x61c88647 };
+    uint32_t index = (uint32_t)g->states.count;
+    Node *runs = graph_add(g, (Node){PRIM_STATE, DTYPE_I32, .index = index}, NULL, 0);
+    State state = {runs, build_binary(g, OP_ADD, runs, build_integer(g, 1)),
+                   .initial_dtype = DTYPE_I32};
+    if (!LIST_PUSH(g->arena, &g->states, state)) error_set_out_of_memory(g->error);
+
+    Node *seed = build_binary(g, OP_MUL, runs, build_integer(g, SPREAD));
+    seed = build_binary(g, OP_ADD, seed, build_integer(g, index));
+    Node *positions = build_iota(g, sym_product(g, shape.dims, shape.rank));
+    return build_binary(g, OP_UNIFORM, seed, build_reshape(g, positions, shape));
+}
+
+static Shape arg_shape_or_like(Call *c) {
+    return arg_is_tensor(c, 0) ? arg_tensor(c, 0)->shape : arg_shape(c, 0);
+}
+
+/* A 16-bit float gets only the steps that it holds exactly, since rounding could reach 1. */
+static Node *lower_rand(Call *c) {
+    Graph *g = c->g;
+    Node *x = draw_uniform(g, arg_shape_or_like(c));
+    if (dtype_bits(result_dtype(c)) >= 32) return x;
+    Node *steps = build_float(g, result_dtype(c) == DTYPE_F16 ? 0x1p11 : 0x1p8);
+    return build_binary(g, OP_DIV, build_unary(g, OP_FLOOR, build_binary(g, OP_MUL, x, steps)),
+                        steps);
+}
+
+/* By the method of Box and Muller. */
+static Node *lower_randn(Call *c) {
+    Graph *g = c->g;
+    Shape shape = arg_shape_or_like(c);
+    Node *logs = build_unary(g, OP_LOG, draw_uniform(g, shape));
+    Node *radius = build_unary(g, OP_SQRT, build_binary(g, OP_MUL, logs, build_float(g, -2)));
+    Node *angle = build_binary(g, OP_MUL, draw_uniform(g, shape), build_float(g, 2 * M_PI));
+    return build_binary(g, OP_MUL, radius, build_unary(g, OP_COS, angle));
+}
+
+static Node *lower_dropout(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    if (!arg_is_none(c, 2) && !arg_flag(c, 2)) {
+        set_result(c, 1, build_fill(g, SYM_ONE, DTYPE_BOOL, x->shape));
+        return x;
+    }
+    Sym kept = sym_sub(g, SYM_ONE, arg_number(c, 1));
+    Sym scale = sym_select(g, kept, sym_binary(g, SYM_TRUE_DIV, SYM_ONE, kept), SYM_ZERO);
+    Node *mask = build_binary(g, OP_LT, draw_uniform(g, x->shape), build_number(g, kept));
+    set_result(c, 1, mask);
+    return build_binary(g, OP_MUL, build_binary(g, OP_MUL, x, mask), build_number(g, scale));
+}
+
+const Operator RANDOM_OPERATORS[] = {
+    {"aten.native_dropout", lower_dropout}, {"aten.rand", lower_rand},
+    {"aten.rand_like", lower_rand},         {"aten.randn", lower_randn},
+    {"aten.randn_like", lower_randn},       {0},
+};

@@ -160,8 +160,9 @@ static Node *lower_batch_norm(Call *c) {
     Node *mean = arg_per_channel(c, 3, x);
     Node *spread = arg_per_channel(c, 4, x);
     if (!mean || !spread) return GRAPH_INVALID(g, "it has no running statistics");
-    Node *scale = scale_and_shift(g, inverse_deviation(g, spread, arg_number(c, 6)),
-                                  arg_per_channel(c, 1, x), NULL);
+    Sym epsilon = arg_number(c, (int)c->arguments.count - 1);
+    Node *scale =
+        scale_and_shift(g, inverse_deviation(g, spread, epsilon), arg_per_channel(c, 1, x), NULL);
     Node *shift = scale_and_shift(g, build_unary(g, OP_NEG, mean), scale, arg_per_channel(c, 2, x));
     return scale_and_shift(g, x, scale, shift);
 }
@@ -169,6 +170,7 @@ static Node *lower_batch_norm(Call *c) {
 static Node *lower_batch_norm_of_batch(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
+    if (arg_is_tensor(c, 3) && !arg_flag(c, 5)) return lower_batch_norm(c);
     if (arg_is_tensor(c, 3))
         return graph_fail(g, PTERON_ERROR_UNSUPPORTED,
                           "it updates running statistics; call eval() before exporting");

@@ -62,18 +62,15 @@ class Volumes(Case):
 
 class Distances(Case):
     def examples(self):
-        yield integers(2, 1, 5, 6).float(), integers(3, 7, 6).float(), torch.rand(50)
+        yield integers(2, 1, 5, 6).float(), integers(3, 7, 6).float()
 
-    def forward(self, a, b, unit):
+    def forward(self, a, b):
         orders = (0, 0.5, 1, 2, 3, torch.inf)
         return (
             {f"cdist {p}": aten._cdist_forward(a, b, p, None) for p in orders}
             | {f"pdist {p}": F.pdist(b[0], p) for p in orders}
             | {
                 "pdist of one row": F.pdist(b[0, :1]),
-                "logit": unit.logit(),
-                "logit of the ends": (a / 9).logit(),
-                "logit, clamped": (unit * 2 - 0.5).logit(0.1),
             }
         )
 

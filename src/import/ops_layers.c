@@ -168,6 +168,34 @@ static Node *lower_adaptive_avg_pool(Call *c) {
     return x;
 }
 
+/* One axis at a time, from the last, which finds the first of equal maxima as PyTorch does. */
+static Node *lower_adaptive_max_pool(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    if (!require_rank(g, x, c->variant + 1, c->variant + 2)) return x;
+    int first = x->shape.rank - c->variant;
+    Shape image = x->shape;
+    for (int axis = 0; axis < first; axis++)
+        image.dims[axis] = SYM_ONE;
+    Node *indices = build_reshape(g, build_iota(g, sym_product(g, image.dims, image.rank)), image);
+
+    for (int axis = image.rank - 1; axis >= first; axis--) {
+        Node *windows =
+            cut_adaptively(g, image.dims[axis], list_size(c, 1, axis - first)).positions;
+        unsigned window = 1U << (axis + 1);
+        x = build_take(g, x, windows, axis);
+        Node *best = build_reduce(g, x, OP_MAXIMUM, window);
+        Node *is_best =
+            build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
+        indices = build_where(g, is_best, build_take(g, indices, windows, axis),
+                              build_integer(g, INT32_MAX));
+        indices = build_drop_axes(g, build_reduce(g, indices, OP_MINIMUM, window), window);
+        x = build_drop_axes(g, best, window);
+    }
+    set_result(c, 1, indices);
+    return x;
+}
+
 /* How one axis is resampled: to `count` positions, `ratio` input positions apart. */
 typedef struct Resampling {
     Sym count;
@@ -232,6 +260,8 @@ static Node *lower_upsample_bilinear(Call *c) {
 
 const Operator LAYER_OPERATORS[] = {
     {"aten._adaptive_avg_pool2d", lower_adaptive_avg_pool, 2},
+    {"aten.adaptive_max_pool2d", lower_adaptive_max_pool, 2},
+    {"aten.adaptive_max_pool3d", lower_adaptive_max_pool, 3},
     {"aten.addmm", lower_addmm},
     {"aten.avg_pool2d", lower_avg_pool, 2},
     {"aten.bmm", lower_matmul},

@@ -175,52 +175,8 @@ static Node *lower_antialiased_bilinear(Call *c) {
     return x;
 }
 
-/* Adaptive max pooling */
-
-/* [count, longest]: the positions in each window. A shorter window repeats its last. */
-static Node *adaptive_windows(Graph *g, Sym size, Sym count) {
-    Node *to = build_number(g, count);
-    Node *scaled = build_binary(g, OP_MUL, build_iota(g, count), build_number(g, size));
-    scaled = build_unsqueeze(g, scaled, 1);
-    Node *reach = build_binary(g, OP_ADD, scaled, build_number(g, sym_sub(g, size, SYM_ONE)));
-    Sym uneven = sym_less(g, SYM_ZERO, sym_binary(g, SYM_MOD, size, count));
-    Sym longest = sym_add(g, sym_div(g, size, count), sym_add(g, uneven, uneven));
-    Node *positions =
-        build_binary(g, OP_ADD, build_binary(g, OP_DIV_TRUNC, scaled, to), build_iota(g, longest));
-    return build_binary(g, OP_MINIMUM, positions, build_binary(g, OP_DIV_TRUNC, reach, to));
-}
-
-/* One axis at a time, from the last, which finds the first of equal maxima as PyTorch does. */
-static Node *lower_adaptive_max_pool(Call *c) {
-    Graph *g = c->g;
-    Node *x = arg_tensor(c, 0);
-    if (!require_rank(g, x, c->variant + 1, c->variant + 2)) return x;
-    int first = x->shape.rank - c->variant;
-    Shape image = x->shape;
-    for (int axis = 0; axis < first; axis++)
-        image.dims[axis] = SYM_ONE;
-    Node *indices = build_reshape(g, build_iota(g, sym_product(g, image.dims, image.rank)), image);
-
-    for (int axis = image.rank - 1; axis >= first; axis--) {
-        Node *windows = adaptive_windows(g, image.dims[axis], list_size(c, 1, axis - first));
-        unsigned window = 1U << (axis + 1);
-        x = build_take(g, x, windows, axis);
-        Node *best = build_reduce(g, x, OP_MAXIMUM, window);
-        Node *is_best =
-            build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
-        indices = build_where(g, is_best, build_take(g, indices, windows, axis),
-                              build_integer(g, INT32_MAX));
-        indices = build_drop_axes(g, build_reduce(g, indices, OP_MINIMUM, window), window);
-        x = build_drop_axes(g, best, window);
-    }
-    set_result(c, 1, indices);
-    return x;
-}
-
 const Operator SAMPLING_OPERATORS[] = {
     {"aten._upsample_bilinear2d_aa", lower_antialiased_bilinear},
-    {"aten.adaptive_max_pool2d", lower_adaptive_max_pool, 2},
-    {"aten.adaptive_max_pool3d", lower_adaptive_max_pool, 3},
     {"aten.grid_sampler_2d", lower_grid_sampler},
     {"et_vk.grid_priors", lower_grid_priors},
     {0},

@@ -96,7 +96,8 @@ static Node *lower_repeat_interleave(Call *c) {
 
 enum { BAG_SUM, BAG_MEAN, BAG_MAX };
 
-/* Ids that are padding, or lie after the last offset, go to one more bag, which is then dropped. */
+/* Ids that are left out go to one more bag, which is then dropped. As in PyTorch, those after a
+ * last offset are left out of sums, and yet count towards the last bag's size and maximum. */
 static Node *lower_embedding_bag(Call *c) {
     Graph *g = c->g;
     Node *table = arg_tensor(c, 0);
@@ -106,17 +107,21 @@ static Node *lower_embedding_bag(Call *c) {
     int64_t mode = arg_int(c, 4);
     Sym bags = sym_sub(g, size_of(g, offsets, 0), sym_int(g, arg_flag(c, 7)));
     Node *one = build_integer(g, 1);
-    Node *bag_of = build_search(g, offsets, ordinals(g, size_of(g, ids, 0)));
-    bag_of = build_where(g, build_binary(g, OP_EQ, ids, arg_operand(c, 8, DTYPE_I32)),
-                         build_number(g, bags), build_binary(g, OP_SUB, bag_of, one));
-    bag_of = build_unsqueeze(g, bag_of, 1);
+    Node *extra = build_number(g, bags);
+    Node *is_padding =
+        build_binary(g, OP_EQ, build_unsqueeze(g, ids, 1), arg_operand(c, 8, DTYPE_I32));
+    Node *begun = build_unsqueeze(g, build_search(g, offsets, ordinals(g, size_of(g, ids, 0))), 1);
+    Node *summed_in = build_where(g, is_padding, extra, build_binary(g, OP_SUB, begun, one));
+    Node *bag_of = build_binary(g, OP_SUB, build_binary(g, OP_MINIMUM, begun, extra), one);
+    bag_of = build_where(g, is_padding, extra, bag_of);
 
     Node *rows = build_take(g, table, ids, 0);
     if (!arg_is_none(c, 6))
         rows = build_binary(g, OP_MUL, rows, build_unsqueeze(g, arg_tensor(c, 6), 1));
     Shape shape = SHAPE(sym_add(g, bags, SYM_ONE), table->shape.dims[1]);
     Node *y = build_fill(g, sym_real(g, mode == BAG_MAX ? -INFINITY : 0), DTYPE_F32, shape);
-    y = build_scatter(g, y, bag_of, rows, 0, mode == BAG_MAX ? OP_MAXIMUM : OP_ADD);
+    y = mode == BAG_MAX ? build_scatter(g, y, bag_of, rows, 0, OP_MAXIMUM)
+                        : build_scatter(g, y, summed_in, rows, 0, OP_ADD);
 
     Node *sizes = build_fill(g, SYM_ZERO, DTYPE_I32, SHAPE(shape.dims[0], SYM_ONE));
     sizes = build_scatter(g, sizes, bag_of, build_expand(g, one, bag_of->shape), 0, OP_ADD);

@@ -72,7 +72,7 @@ class Puts(Case):
 class Bags(Case):
     def examples(self):
         ids = integers(12, low=0, high=5)
-        yield torch.randn(5, 6), ids, torch.tensor([0, 3, 3, 7, 12]), torch.randn(12)
+        yield torch.randn(5, 6), ids, torch.tensor([0, 3, 3, 7, 10]), torch.randn(12)
 
     def forward(self, table, ids, offsets, weights):
         def bag(mode, **options):
@@ -84,9 +84,10 @@ class Bags(Case):
             "weighted": bag("sum", per_sample_weights=weights),
             "mean, with padding": bag("mean", padding_idx=2),
             "max, with a last offset": bag("max", include_last_offset=True),
+            "mean, with a last offset": bag("mean", include_last_offset=True),
             "rows": F.embedding_bag(ids.view(3, 4), table),
             "repeats": repeats,
-            "repeats of a known size": torch.repeat_interleave(offsets.diff(), output_size=12),
+            "repeats of a known size": torch.repeat_interleave(offsets.diff(), output_size=10),
         }
 
 

@@ -114,6 +114,6 @@ def write(folder):
 @pytest.mark.usefixtures("limits")
 def test_matches_pytorch():
     with pteron.load(cached_folder("Respelled", write, origin=write) / "model.pte") as model:
-        called = {op.name.rpartition(".")[0] for op in model.methods["forward"].operators}
+        called = {op.name.split(".")[0] for op in model.methods["forward"].operators}
         assert called >= {*SPELLINGS.values(), "aten::index_put_", "aten::logit"}
         assert_matches(model, Respelled())

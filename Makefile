@@ -49,13 +49,15 @@ test-c: all
 	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/sanitize --parallel $(JOBS) \
 		--output-on-failure --no-tests=error
 
+# Only a run of all the tests can tell that an operator has none.
+test-python: ARGS ?= --every-operator
 test-python test-tokenizer test-cli: test-%: all $(VENV)/.has-test
 	$(PYTEST) $(IN_PARALLEL) tests/$* $(ARGS)
 
 test-install: all
 	$(WITH_ADAPTER) scripts/check-install $(BIN)/python
 
-conformance: all $(VENV)/.has-test
+conformance: all $(VENV)/.has-test $(VENV)/.has-conformance
 	$(PYTEST) tests/conformance tests/tokenizer/published.py $(ARGS)
 
 bench: all $(VENV)/.has-test
@@ -81,6 +83,7 @@ lint-python: $(VENV)/.has-lint $(VENV)/.has-examples
 format: $(VENV)/.has-lint
 	@$(BIN)/clang-format -i $(C_FILES)
 	$(BIN)/ruff format
+	$(BIN)/python scripts/operator_tables.py
 
 clean:
 	rm -rf build
@@ -91,7 +94,7 @@ $(VENV)/.has-build: pyproject.toml scripts/build-requirements.txt
 	$(INSTALL_PYTHON) --group build -r scripts/build-requirements.txt
 	@touch $@
 
-$(VENV)/.has-test $(VENV)/.has-lint: $(VENV)/.has-%: pyproject.toml
+$(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-lint: $(VENV)/.has-%: pyproject.toml
 	$(INSTALL_PYTHON) --group $*
 	@touch $@
 

@@ -8,6 +8,7 @@ import pteron
 pytest.register_assert_rewrite("harness")
 
 from harness import assert_matches, exported  # noqa: E402
+from rows_tested import _note_operators, pytest_addoption, pytest_sessionfinish  # noqa: E402, F401
 
 # Each new example can cost an export, which makes shrinking too slow to be of use.
 settings.register_profile(

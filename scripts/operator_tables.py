@@ -17,7 +17,7 @@ def tables() -> dict[str, list[str]]:
     """The names in each table, such as "aten.add", under a title such as "Elementwise"."""
     sources = sorted((ROOT / "src" / "import").glob("*.c"))
     return {
-        title.replace("_", " ").capitalize(): ROW.findall(rows)
+        title.replace("_", " ").capitalize().replace("Xnnpack", "XNNPACK"): ROW.findall(rows)
         for source in sources
         for title, rows in TABLE.findall(source.read_text())
     }

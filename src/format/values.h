@@ -6,6 +6,15 @@
 #include "base/numbers.h"
 #include "format/flat.h"
 
+/* How the integers of a tensor stand for real numbers. Only XNNPACK blobs say. */
+typedef struct Quantization {
+    DType dtype;
+    bool is_4_bit; /* the tensor's sizes then count bytes, each with its first element low */
+    int32_t scale; /* a value: a number, a vector along `axis`, or a matrix [rows, groups] */
+    int axis;
+    int64_t zero_point;
+} Quantization;
+
 typedef struct FileTensor {
     DType dtype;
     int rank;
@@ -13,6 +22,7 @@ typedef struct FileTensor {
     int order[MAX_RANK];     /* the axes as stored, outermost first */
     bool is_dynamic;
     bool is_complex; /* then it is given as floats, with a last axis for the two parts */
+    const Quantization *quantization;
 
     bool has_data; /* a constant, or state with an initial value */
     FileRange data;

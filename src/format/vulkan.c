@@ -1,18 +1,7 @@
 #include "format/vulkan.h"
 
-#include <string.h>
-
+#include "format/blob.h"
 #include "format/container.h"
-
-/* The header is packed, so its fields are unaligned. */
-enum {
-    MAGIC_AT = 4,
-    TABLES_AT = 10,
-    TABLES_SIZE_AT = 14,
-    BYTES_AT = 18,
-    BYTES_SIZE_AT = 22,
-    HEADER_SIZE = 30
-};
 
 /* Fields and union tags, as the backend's schema.fbs orders them. */
 enum { GRAPH_CHAIN = 1, GRAPH_VALUES, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_CONSTANTS };
@@ -133,23 +122,10 @@ static bool decode_graph(Decoder *d, FlatTable root, VulkanBlob *blob) {
 
 bool vulkan_decode(const Pte *pte, FileRange range, Arena *arena, VulkanBlob *blob, Error *error) {
     *blob = (VulkanBlob){0};
-    uint8_t header[HEADER_SIZE] = {0};
-    if (range.size >= HEADER_SIZE)
-        TRY(source_read(&pte->files[0], range.offset, HEADER_SIZE, header, error));
-    uint64_t tables_at = read_little_endian(header + TABLES_AT, 4);
-    uint64_t tables_size = read_little_endian(header + TABLES_SIZE_AT, 4);
-    uint64_t bytes_at = read_little_endian(header + BYTES_AT, 4);
-    uint64_t bytes_size = read_little_endian(header + BYTES_SIZE_AT, 8);
-    if (memcmp(header + MAGIC_AT, "VH00", 4) != 0 ||
-        !range_fits(tables_at, tables_size, range.size) ||
-        (bytes_size && !range_fits(bytes_at, bytes_size, range.size)))
-        return FAIL_DAMAGED(error, "a Vulkan blob has a wrong header");
-
-    const uint8_t *tables =
-        source_view(&pte->files[0], range.offset + tables_at, tables_size, arena, error);
-    TRY(tables);
-    Decoder d = {pte, arena, error, .raw_bytes = {0, range.offset + bytes_at, bytes_size}};
+    BlobParts parts;
+    TRY(blob_open(&pte->files[0], range, "VH00", "a Vulkan", arena, &parts, error));
+    Decoder d = {pte, arena, error, .raw_bytes = parts.raw_bytes};
     FlatBuffer buffer;
-    TRY(decode_graph(&d, flat_root(&buffer, tables, tables_size), blob));
+    TRY(decode_graph(&d, flat_root(&buffer, parts.table_bytes, parts.tables.size), blob));
     return !buffer.damaged || FAIL_DAMAGED(error, "a Vulkan blob points outside itself");
 }

@@ -81,6 +81,8 @@ Node *build_binary(Graph *g, Op op, Node *a, Node *b);
 Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false);
 /* To F32 or I32, whichever `dtype` is computed in. */
 Node *build_promote(Graph *g, Node *x, DType dtype);
+/* The same for the weights of a product or window, whose kernels convert bytes as they read. */
+Node *build_promote_weights(Graph *g, Node *weights, DType dtype);
 /* As a result of type `dtype` is: narrow integers wrap. Floats keep their precision. */
 Node *build_narrow(Graph *g, Node *x, DType dtype);
 /* As an explicit cast is: 16-bit floats are rounded too. */
@@ -89,6 +91,8 @@ Node *build_cast(Graph *g, Node *x, DType dtype);
 /* Joining and indexing */
 
 Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis);
+/* A negative amount cuts. */
+Node *build_pad(Graph *g, Node *x, int64_t axis, Sym before, Sym after, Sym value, DType dtype);
 Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64_t step);
 /* As torch.gather, but on the other axes the two broadcast. A bad index fails the run. */
 Node *build_gather(Graph *g, Node *x, Node *index, int64_t axis);

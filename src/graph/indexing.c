@@ -36,6 +36,21 @@ Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis) {
     return kept_count == 1 ? kept[0] : graph_add(g, node, kept, kept_count);
 }
 
+Node *build_pad(Graph *g, Node *x, int64_t axis, Sym before, Sym after, Sym value, DType dtype) {
+    if (before == SYM_ZERO && after == SYM_ZERO) return x;
+    Sym cut_before = sym_max(g, sym_sub(g, SYM_ZERO, before), SYM_ZERO);
+    Sym cut_after = sym_max(g, sym_sub(g, SYM_ZERO, after), SYM_ZERO);
+    Sym length = sym_sub(g, size_of(g, x, axis), sym_add(g, cut_before, cut_after));
+    Node *parts[3] = {NULL, build_slice(g, x, axis, cut_before, length, 1), NULL};
+    for (int side = 0; side < 3; side += 2) {
+        Shape shape = x->shape;
+        shape.dims[normalize_axis(g, axis, shape.rank)] =
+            sym_max(g, side ? after : before, SYM_ZERO);
+        parts[side] = build_fill(g, value, dtype, shape);
+    }
+    return build_concat(g, parts, 3, axis);
+}
+
 /* Indices that the caller passes are checked on the host, before anything has run. */
 static void require_input_indices(Graph *g, const Node *index, Sym size) {
     while (index->primitive == PRIM_RESHAPE)

@@ -73,6 +73,10 @@ Node *build_promote(Graph *g, Node *x, DType dtype) {
     return apply(g, node_is_float(x) ? OP_TO_INTEGER : OP_TO_FLOAT, &x, 1);
 }
 
+Node *build_promote_weights(Graph *g, Node *weights, DType dtype) {
+    return dtype_bits(weights->dtype) == 8 ? weights : build_promote(g, weights, dtype);
+}
+
 Node *build_unary(Graph *g, Op op, Node *x) {
     if (op_info(op)->type == OP_TYPE_FLOAT) x = build_promote(g, x, DTYPE_F32);
     return apply(g, op, &x, 1);

@@ -16,7 +16,7 @@ Node *build_matmul(Graph *g, Node *a, Node *b) {
                                 "batches of %lld and %lld differ; make them equal");
     graph_require_equal(g, size_of(g, a, -1), size_of(g, b, -2), INNER_SIZES_DIFFER);
     node.shape.dims[node.shape.rank - 1] = size_of(g, b, -1);
-    Node *inputs[] = {build_promote(g, a, node.dtype), build_promote(g, b, node.dtype)};
+    Node *inputs[] = {build_promote(g, a, node.dtype), build_promote_weights(g, b, node.dtype)};
     return graph_add(g, node, inputs, 2);
 }
 

@@ -120,7 +120,7 @@ Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolutio
     int rank = x->shape.rank;
     if (!require_rank(g, x, 3, IMAGE_RANK) || !require_rank(g, weights, rank, rank)) return x;
     if (convolution.groups < 1) return GRAPH_INVALID(g, "the number of groups must be positive");
-    weights = to_volume(g, build_promote(g, weights, DTYPE_F32));
+    weights = to_volume(g, build_promote_weights(g, weights, DTYPE_F32));
     Node *volume = to_channels_last(g, x);
     if (!graph_ok(g)) return x;
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "format/vulkan.h"
+#include "format/xnnpack.h"
 #include "import/import.h"
 #include "import/operators.h"
 
@@ -73,7 +74,17 @@ static bool count_weights(Survey *survey, FileValues values) {
     return true;
 }
 
+static bool survey_xnnpack(Survey *survey, FileRange range) {
+    XnnpackBlob blob;
+    TRY(xnnpack_decode(survey->pte, range, survey->scratch, &blob, survey->error));
+    for (uint32_t i = 0; i < blob.node_count; i++)
+        TRY(count_operator(survey, blob.nodes[i].name, true, false));
+    return count_weights(survey, blob.values);
+}
+
 static bool survey_delegate(Survey *survey, const Delegate *delegate) {
+    if (strcmp(delegate->backend, XNNPACK_BACKEND) == 0)
+        return survey_xnnpack(survey, delegate->blob);
     if (strcmp(delegate->backend, VULKAN_BACKEND) != 0)
         return count_operator(survey, delegate->backend, true, true);
     VulkanBlob blob;

@@ -13,3 +13,4 @@ bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena,
 pteron_value_info describe_value(const FileValue *value);
 
 bool import_vulkan_call(Frame *caller, uint32_t index, const Instruction *instruction);
+bool import_xnnpack_call(Frame *caller, uint32_t index, const Instruction *instruction);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "format/vulkan.h"
+#include "format/xnnpack.h"
 #include "import/import.h"
 #include "import/loop.h"
 #include "import/operators.h"
@@ -181,6 +182,8 @@ static bool walk_instruction(Walk *walk, uint32_t at) {
     case INSTRUCTION_DELEGATE:
         if (strcmp(instruction->delegate->backend, VULKAN_BACKEND) == 0)
             return import_vulkan_call(frame, at, instruction);
+        if (strcmp(instruction->delegate->backend, XNNPACK_BACKEND) == 0)
+            return import_xnnpack_call(frame, at, instruction);
         return FAIL(walk->g->error, UNSUPPORTED, "%s is not supported",
                     instruction->delegate->backend);
     case INSTRUCTION_MOVE:

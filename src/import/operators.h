@@ -29,6 +29,10 @@ extern const Operator RANDOM_OPERATORS[];
 extern const Operator TRAINING_OPERATORS[];
 /* These replace the others in a call with a complex tensor. */
 extern const Operator COMPLEX_OPERATORS[];
+extern const Operator QUANTIZATION_OPERATORS[];
+extern const Operator QUANTIZED_LAYER_OPERATORS[];
+extern const Operator XNNPACK_ELEMENT_OPERATORS[];
+extern const Operator XNNPACK_LAYER_OPERATORS[];
 
 /* Takes either spelling, "aten::add.out" or "aten.add.Tensor". NULL if it is unsupported. */
 const Operator *find_operator(const char *name);

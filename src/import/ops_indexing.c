@@ -109,18 +109,8 @@ static Node *lower_roll(Call *c) {
 }
 
 static Node *pad_with_value(Call *c, Node *x, int axis, Sym before, Sym after) {
-    Graph *g = c->g;
-    Sym cut_before = sym_max(g, sym_sub(g, SYM_ZERO, before), SYM_ZERO);
-    Sym cut_after = sym_max(g, sym_sub(g, SYM_ZERO, after), SYM_ZERO);
-    Sym length = sym_sub(g, size_of(g, x, axis), sym_add(g, cut_before, cut_after));
-    Node *parts[3] = {NULL, build_slice(g, x, axis, cut_before, length, 1), NULL};
-    for (int side = 0; side < 3; side += 2) {
-        Shape shape = x->shape;
-        shape.dims[axis] = sym_max(g, side ? after : before, SYM_ZERO);
-        parts[side] =
-            build_fill(g, arg_is_none(c, 2) ? SYM_ZERO : arg_number(c, 2), result_dtype(c), shape);
-    }
-    return build_concat(g, parts, 3, axis);
+    Sym value = arg_is_none(c, 2) ? SYM_ZERO : arg_number(c, 2);
+    return build_pad(c->g, x, axis, before, after, value, result_dtype(c));
 }
 
 enum { PAD_CONSTANT, PAD_REFLECT, PAD_REPLICATE };

@@ -1,6 +1,7 @@
 /* Matrix products, convolution, pooling and resampling. */
 #include <float.h>
 
+#include "import/layers.h"
 #include "import/operators.h"
 
 static Node *lower_matmul(Call *c) {
@@ -28,9 +29,7 @@ static Node *lower_linear(Call *c) {
     return arg_is_none(c, 2) ? y : build_binary(g, OP_ADD, y, arg_tensor(c, 2));
 }
 
-/* Fills the last `axes` of a Window's field from a list with a size for each, or one for all. An
- * empty list leaves the field as it is. */
-static void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]) {
+void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]) {
     int length = list_length(c, index);
     for (int axis = 0, item = 0; axis < SPATIAL_AXES && length; axis++)
         if (axis >= SPATIAL_AXES - axes) field[axis] = list_size(c, index, length > 1 ? item++ : 0);
@@ -45,6 +44,19 @@ static Convolution arg_convolution(Call *c, int index, int axes) {
     read_spatial(c, index + 2, axes, convolution.window.dilation);
     read_spatial(c, index + 4, axes, convolution.output_padding);
     return convolution;
+}
+
+Node *convolve_by_pixels(Graph *g, Node *x, Node *weights, Convolution convolution) {
+    if (!require_rank(g, weights, 4, 4)) return x;
+    if (!convolution.is_transposed)
+        return build_convolution(g, x, build_move_axis(g, weights, -1, 1), convolution);
+    const Sym *w = weights->shape.dims;
+    Sym groups = sym_int(g, convolution.groups);
+    Sym outputs = sym_div(g, w[0], groups);
+    weights = build_reshape(g, weights, SHAPE(groups, outputs, w[1], w[2], w[3]));
+    weights = build_reshape(g, build_move_axis(g, weights, -1, 1),
+                            SHAPE(sym_mul(g, groups, w[3]), outputs, w[1], w[2]));
+    return build_convolution(g, x, weights, convolution);
 }
 
 static Node *lower_convolution(Call *c) {
@@ -248,6 +260,15 @@ static Node *interpolate(Graph *g, Node *x, int axis, Resampling to, bool aligns
     if (axis == -2) weight = build_unsqueeze(g, weight, 1);
     low = build_binary(g, OP_MUL, low, build_binary(g, OP_SUB, build_float(g, 1), weight));
     return build_binary(g, OP_ADD, low, build_binary(g, OP_MUL, high, weight));
+}
+
+Node *resize_bilinear(Graph *g, Node *x, Sym height, Sym width, bool aligns_corners) {
+    for (int axis = -2; axis < 0; axis++) {
+        Sym count = axis == -2 ? height : width;
+        Resampling to = {count, sym_binary(g, SYM_TRUE_DIV, size_of(g, x, axis), count)};
+        x = interpolate(g, x, axis, to, aligns_corners);
+    }
+    return x;
 }
 
 static Node *lower_upsample_bilinear(Call *c) {

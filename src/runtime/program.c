@@ -29,8 +29,9 @@ static bool list_unsupported(pteron_program *program, Arena *scratch) {
     }
     if (left_out) error_append(obstacle, ", and %zu more that `pteron inspect` lists", left_out);
     if (listed.count)
-        error_append(obstacle,
-                     "; export the model without them, with VulkanPartitioner or with no delegate");
+        error_append(
+            obstacle,
+            "; export the model without them, for XNNPACK, for Vulkan or with no delegate");
     return true;
 }
 
@@ -134,7 +135,7 @@ const char *program_digest(pteron_program *program, Error *error) {
 
 const char *pteron_program_warning(const pteron_program *program) {
     if (!program || !program->is_doubtful) return NULL;
-    return "a constant is a slice of a larger tensor, whose offset the Vulkan exporter does not "
+    return "a constant is a slice of a larger tensor, whose offset the exporter does not "
            "store, so results may be wrong; clone() it before exporting, or use pteron.export";
 }
 

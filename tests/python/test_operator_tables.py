@@ -15,6 +15,12 @@ def test_every_table_is_read():
     assert len(operator_tables.tables()) == declarations.count("_OPERATORS[];")
 
 
+def test_no_row_hides_another():
+    tables = operator_tables.tables()
+    del tables["Complex"]  # Its rows stand in for the others.
+    assert sum(map(len, tables.values())) == len(ROWS)
+
+
 def test_tables_hold_every_kernel_of_executorch():
     runtime = importlib.import_module("executorch.runtime").Runtime.get()
     names = runtime.operator_registry.operator_names

@@ -64,7 +64,7 @@ fn load_right(batch: u32, k: u32, end: u32, col: u32) -> Value {
         let nibbles = (right(row / 8u, col) >> U(4u * (row % 8u))) & I(15);
         value = F(nibbles - 8) * scales(row / p.group_size, col);
 #else
-        value = right(batch * p.right_rows_per_batch + row, col);
+        value = Value(right(batch * p.right_rows_per_batch + row, col));
 #end
     }
     return value;

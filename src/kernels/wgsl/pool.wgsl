@@ -27,7 +27,7 @@ fn run(group: u32, thread: u32) {
                 // Loading outside any branch lets the loads of all taps overlap.
                 let value = select(identity, image(select(0u, tap.row, tap.is_inside), col), tap.is_inside);
 #if mode == weighted
-                total += value * weights((z * KERNEL_Y + y) * KERNEL_X + x, col);
+                total += value * F(weights((z * KERNEL_Y + y) * KERNEL_X + x, col));
 #elif mode == max
                 total = maximum_f(total, value);
 #elif mode == max_index

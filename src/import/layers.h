@@ -1,0 +1,12 @@
+/* The parts of the layers' lowerings that quantized operators and XNNPACK nodes share. */
+#pragma once
+
+#include "import/call.h"
+
+/* Fills the last `axes` of a Window's field from a list with a size for each, or one for all. An
+ * empty list leaves the field as it is. */
+void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]);
+/* With weights [outputs, H, W, inputs of a group], whether or not it is transposed. */
+Node *convolve_by_pixels(Graph *g, Node *x, Node *weights, Convolution convolution);
+/* Resamples the last two axes, as upsample_bilinear2d does when it is given sizes. */
+Node *resize_bilinear(Graph *g, Node *x, Sym height, Sym width, bool aligns_corners);

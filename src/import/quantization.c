@@ -1,0 +1,79 @@
+#include "import/quantization.h"
+
+Grid grid_of_type(Graph *g, DType dtype, Node *scale, Node *zero_point) {
+    bool is_unsigned = dtype == DTYPE_U8 || dtype == DTYPE_U16;
+    int64_t count = INT64_C(1) << MIN(dtype_bits(dtype), 32);
+    int64_t lowest = is_unsigned ? 0 : -count / 2;
+    return (Grid){scale, zero_point, build_float(g, (double)lowest),
+                  build_float(g, (double)(lowest + count - 1))};
+}
+
+Node *along_axis(Graph *g, Node *vector, int64_t axis, int rank) {
+    if (vector->shape.rank == 0) return vector;
+    Shape shape = SHAPE(element_count(g, vector));
+    for (int after = normalize_axis(g, axis, rank) + 1; after < rank; after++)
+        shape = shape_insert(g, shape, 1, SYM_ONE);
+    return build_reshape(g, vector, shape);
+}
+
+/* Multiplying by the inverse, as PyTorch does, rounds near-ties the same way. */
+Node *quantize(Graph *g, Node *x, Grid grid) {
+    Node *inverse = build_binary(g, OP_DIV, build_float(g, 1), grid.scale);
+    x = build_unary(g, OP_ROUND, build_binary(g, OP_MUL, x, inverse));
+    if (grid.zero_point) x = build_binary(g, OP_ADD, x, grid.zero_point);
+    return build_binary(g, OP_MINIMUM, build_binary(g, OP_MAXIMUM, x, grid.lowest), grid.highest);
+}
+
+Node *dequantize(Graph *g, Node *integers, Grid grid) {
+    if (grid.zero_point) integers = build_binary(g, OP_SUB, integers, grid.zero_point);
+    return build_binary(g, OP_MUL, integers, grid.scale);
+}
+
+Node *unpack_bytes(Graph *g, Node *bytes, int bits) {
+    Sym per_byte = sym_int(g, 8 / bits);
+    Node *shifts = build_binary(g, OP_MUL, build_iota(g, per_byte), build_integer(g, bits));
+    Node *fields = build_binary(g, OP_SHIFT_RIGHT, build_unsqueeze(g, bytes, -1), shifts);
+    fields = build_binary(g, OP_AND, fields, build_integer(g, (1 << bits) - 1));
+    fields = build_binary(g, OP_SUB, fields, build_integer(g, 1 << (bits - 1)));
+    Shape shape = bytes->shape;
+    shape.dims[normalize_axis(g, -1, shape.rank)] = sym_mul(g, size_of(g, bytes, -1), per_byte);
+    return build_reshape(g, fields, shape);
+}
+
+/* Rows that end inside a word are packed afresh, once, at load. */
+static Node *pad_to_words(Graph *g, Node *bytes, Sym rows, int64_t width) {
+    Sym four = sym_int(g, 4);
+    Node *zeros = build_fill(g, SYM_ZERO, DTYPE_I32, SHAPE(rows, sym_int(g, 4 - width % 4)));
+    Node *padded = build_concat(g, (Node *[]){bytes, zeros}, 2, 1);
+    Node *quads = build_reshape(g, padded, SHAPE(rows, sym_int(g, ceil_div(width, 4)), four));
+    Node *shifts = build_binary(g, OP_MUL, build_iota(g, four), build_integer(g, 8));
+    Node *placed = build_binary(g, OP_SHIFT_LEFT, build_narrow(g, quads, DTYPE_U8), shifts);
+    return build_select(g, build_reduce(g, placed, OP_ADD, 1U << 2), 2, SYM_ZERO);
+}
+
+static Node *swap_nibbles(Graph *g, Node *words) {
+    Node *four = build_integer(g, 4);
+    Node *lows = build_integer(g, 0x0f0f0f0f);
+    Node *lowered = build_binary(g, OP_AND, build_binary(g, OP_SHIFT_RIGHT, words, four), lows);
+    Node *raised = build_binary(g, OP_SHIFT_LEFT, build_binary(g, OP_AND, words, lows), four);
+    return build_binary(g, OP_OR, lowered, raised);
+}
+
+Node *multiply_by_nibbles(Graph *g, Node *x, Node *bytes, bool is_high_first, Node *scales) {
+    if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 ||
+        dtype_bits(bytes->dtype) != 8)
+        return GRAPH_INVALID(g, "its 4-bit weights are not a constant matrix of bytes");
+    Sym pairs = sym_div(g, sym_add(g, size_of(g, x, -1), SYM_ONE), sym_int(g, 2));
+    graph_require_equal(g, pairs, bytes->shape.dims[1],
+                        "rows of %lld pairs cannot be multiplied by columns of %lld; pass the "
+                        "exported width");
+
+    Sym rows = bytes->shape.dims[0];
+    int64_t width = sym_entry(&g->symbols, bytes->shape.dims[1])->constant.integer;
+    Node *words = width % 4 ? pad_to_words(g, bytes, rows, width)
+                            : build_constant(g, bytes->constant.range, DTYPE_I32,
+                                             SHAPE(rows, sym_int(g, width / 4)));
+    if (is_high_first) words = swap_nibbles(g, words);
+    scales = build_reshape(g, scales, SHAPE(rows, sym_int(g, -1)));
+    return build_matmul_q4(g, x, build_transpose(g, words, 0, 1), build_transpose(g, scales, 0, 1));
+}

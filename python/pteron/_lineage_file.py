@@ -46,7 +46,8 @@ def encode(
         )
 
     def operator_fields(op: "Operator") -> tuple[Any, ...]:
-        return op.instruction, op.node_id + 1, op.name, [*op.cover], [*map(_optional, op.values)]
+        values = [*map(_optional, op.values)]
+        return op.instruction, op.node_id + 1, op.name, [*op.cover], values, op.is_channels_last
 
     contents = (
         len(numbers),

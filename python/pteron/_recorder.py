@@ -6,6 +6,7 @@ another, the stamps move with it. The latest stamp of a node is then the value t
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import inspect
 import operator
@@ -42,6 +43,8 @@ class Call:
     stamps: frozenset[Stamp]
     values: tuple[Stamp | None, ...]
     """For each result, the edge node that it equals."""
+    is_channels_last: bool = False
+    """Whether its results are [B, H, W, C], where those nodes are [B, C, H, W]."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Operator:
     cover: tuple[int, ...]
     """The edge nodes whose work it does."""
     values: tuple[int | None, ...]
+    is_channels_last: bool
 
 
 class Recorder:
@@ -67,14 +71,17 @@ class Recorder:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        vulkan = "executorch.backends.vulkan"
+        vulkan = "executorch.backends.vulkan.vulkan_preprocess"
+        xnnpack = "executorch.backends.xnnpack.xnnpack_preprocess"
         hooks: dict[str, Callable[..., Any]] = {
             "torch.fx.proxy:TracerBase.create_node": self._on_node,
             "torch.fx.traceback:NodeSource.__init__": self._on_source,
             "torch.fx:Node.replace_all_uses_with": self._on_replacement,
             "executorch.exir.program._program:_generate_edge_program": self._on_edge,
-            f"{vulkan}.vulkan_preprocess:VulkanBackend.preprocess": self._on_preprocess,
-            f"{vulkan}.vulkan_preprocess:VkGraphBuilder.build_graph": self._on_blob,
+            f"{vulkan}:VulkanBackend.preprocess": self._on_preprocess,
+            f"{vulkan}:VkGraphBuilder.build_graph": self._on_vulkan_blob,
+            f"{xnnpack}:XnnpackBackend.preprocess": self._on_preprocess,
+            f"{xnnpack}:get_node_visitors": self._on_xnnpack_blob,
             "executorch.exir.emit._emitter:_Emitter.call_function": self._on_emission,
         }
         with contextlib.ExitStack() as stack:
@@ -105,6 +112,7 @@ class Recorder:
                 call.name,
                 _cover(edge, (node for _, node in call.stamps), boundary),
                 tuple(value[1] if value else None for value in call.values),
+                call.is_channels_last,
             )
             for at, node_id, call in calls
         ]
@@ -149,7 +157,7 @@ class Recorder:
         self._blobs[stamps, hashlib.sha256(result.processed_bytes).digest()] = self._latest_blob
         return result
 
-    def _on_blob(self, original: Any, builder: Any) -> Any:
+    def _on_vulkan_blob(self, original: Any, builder: Any) -> Any:
         blob = original(builder)
         nodes = [
             node
@@ -160,6 +168,20 @@ class Recorder:
             raise _unknown_exporter("its Vulkan blobs number their operators another way")
         self._latest_blob = [_call(node) for node in nodes]
         return blob
+
+    def _on_xnnpack_blob(self, original: Any, *arguments: Any) -> Any:
+        self._latest_blob = []
+        visitors = original(*arguments)
+        for visitor in visitors.values():
+            visitor.define_node = functools.partial(self._on_xnnpack_node, visitor.define_node)
+        return visitors
+
+    def _on_xnnpack_node(self, original: Any, node: Any, blob: Any, *rest: Any) -> None:
+        """A node becomes any number of the blob's, of which the last has its value."""
+        original(node, blob, *rest)
+        if added := len(blob.xnodes) - len(self._latest_blob):
+            call = _xnnpack_call(node)
+            self._latest_blob += [dataclasses.replace(call, values=())] * (added - 1) + [call]
 
     def _on_emission(self, original: Any, emitter: Any, target: Any, args: Any, kwargs: Any) -> Any:
         first = len(emitter.chain.instructions)
@@ -231,6 +253,20 @@ def _call(node: Any) -> Call:
     stamps = _stamps(node).union(*(_stamps(result) for result in results if result))
     values = tuple(_value(result) if result else None for result in results)
     return Call(target_name(node), stamps, values)
+
+
+def _xnnpack_call(node: Any) -> Call:
+    """A quantized node also does the rounding that follows it in the graph."""
+    call = dataclasses.replace(_call(node), is_channels_last=node.meta.get("XNN_NHWC_NODE", False))
+    for quantized in node.users:
+        if _is_implied(quantized, ".quantize_"):
+            real = (user for user in quantized.users if _is_implied(user, ".dequantize_"))
+            return dataclasses.replace(call, values=tuple(map(_value, real))[:1])
+    return call
+
+
+def _is_implied(node: Any, conversion: str) -> bool:
+    return conversion in target_name(node) and bool(node.meta.get("IS_IMPLICIT_Q_DQ_TAG"))
 
 
 def _value(node: Any) -> Stamp | None:

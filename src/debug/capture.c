@@ -4,6 +4,12 @@
 
 #include "graph/build.h"
 
+static Node *as_in_model(Graph *g, const Capture *capture, size_t result) {
+    Node *node = g->results.items[result].node;
+    graph_move_cursor(g, node);
+    return capture->target->is_channels_last[result] ? build_move_axis(g, node, -1, 1) : node;
+}
+
 static Node *undo_view(Graph *g, const Node *view, Node *x) {
     if (view->primitive == PRIM_RESHAPE) return build_reshape(g, x, view->inputs[0]->shape);
     int inverse[MAX_RANK] = {0};
@@ -12,8 +18,8 @@ static Node *undo_view(Graph *g, const Node *view, Node *x) {
     return build_permute(g, x, inverse);
 }
 
-static bool substitute(Graph *g, const Substitute *given) {
-    Node *node = g->results.items[given->result].node;
+static bool substitute(Graph *g, const Capture *capture, const Substitute *given) {
+    Node *node = as_in_model(g, capture, given->result);
     Port port = {.info = {.dtype = given->tensor.dtype, .rank = given->tensor.rank}};
     memcpy(port.info.shape, given->tensor.shape, sizeof port.info.shape);
     Node input = {PRIM_INPUT, dtype_computed(node->dtype), node->shape,
@@ -30,14 +36,14 @@ static bool substitute(Graph *g, const Substitute *given) {
 static bool edit_graph(const void *context, Graph *g) {
     const Capture *capture = context;
     for (size_t i = 0; i < capture->results.count; i++) {
-        Node *node = g->results.items[capture->results.items[i]].node;
+        Node *node = as_in_model(g, capture, capture->results.items[i]);
         Port port = {{.dtype = (pteron_dtype)dtype_computed(node->dtype),
                       .rank = (uint32_t)node->shape.rank},
                      node};
         TRY(LIST_PUSH(g->arena, &g->outputs, port));
     }
     for (size_t i = 0; i < capture->substitutes.count; i++)
-        TRY(substitute(g, &capture->substitutes.items[i]));
+        TRY(substitute(g, capture, &capture->substitutes.items[i]));
     g->lists_results = false;
     return graph_tidy(g);
 }
@@ -53,6 +59,7 @@ bool capture_run(Capture *capture, const Target *target, Error *error) {
         inputs[i] = i < target->input_count
                         ? target->inputs[i]
                         : capture->substitutes.items[i - target->input_count].tensor;
+    capture->target = target;
     capture->tensors = outputs + method->output_count;
 
     pteron_model *model;

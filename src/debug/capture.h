@@ -12,6 +12,7 @@ typedef struct Target {
     uint32_t method;
     const pteron_tensor *inputs;
     size_t input_count;
+    const bool *is_channels_last; /* by result; these are seen and given as [B, C, H, W] */
 } Target;
 
 /* A result that is given, in place of being computed. */
@@ -24,6 +25,7 @@ typedef struct Capture {
     LIST(size_t) results;
     LIST(Substitute) substitutes;
 
+    const Target *target;
     pteron_tensor *tensors; /* for each of `results`, as float32 or int32 */
     pteron_session *session;
     Arena arena;

@@ -65,6 +65,8 @@ static bool place_probes(Comparer *c, Error *error) {
     TRY(is_end && find_kernel_ends(&c->target, is_end, g->origins.count, error));
     TRY(c->is_working = find_working_operators(g, &c->scratch));
     TRY(c->probes = ARENA_NEW(&c->scratch, Probe, g->results.count));
+    bool *is_channels_last = ARENA_NEW(&c->scratch, bool, g->results.count);
+    TRY(c->target.is_channels_last = is_channels_last);
     for (Mode mode = ALONE; mode < MODE_COUNT; mode++)
         TRY(c->is_observed[mode] = ARENA_NEW(&c->scratch, bool, g->results.count));
 
@@ -73,6 +75,7 @@ static bool place_probes(Comparer *c, Error *error) {
         const Origin *origin = &g->origins.items[result->origin];
         c->probes[i].value = (pteron_compared_value){origin_id(origin), keep(c, origin->name)};
         TRY(c->probes[i].value.operator_name);
+        is_channels_last[i] = lineage_is_channels_last(c->out->lineage, origin_id(origin));
         c->is_observed[ALONE][i] = c->is_working[result->origin] && result_is_observable(result) &&
                                    find_partner(c, result, &c->probes[i]);
     }

@@ -180,6 +180,12 @@ Partner lineage_partner(const pteron_lineage *lineage, pteron_operator_id id, ui
     return lineage->ancestry.descents[values.items[result] - 1].partner;
 }
 
+bool lineage_is_channels_last(const pteron_lineage *lineage, pteron_operator_id id) {
+    const pteron_traced_operator *traced = pteron_lineage_find(lineage, id);
+    return traced &&
+           lineage->method->operators.items[traced - lineage->info.operators].is_channels_last;
+}
+
 pteron_status pteron_lineage_open(pteron_program *program, const pteron_lineage_options *options,
                                   pteron_lineage **out_lineage, pteron_error *error) {
     Error fallback;

@@ -22,6 +22,8 @@ bool lineage_fail_absent(const pteron_program *program, Error *error);
 
 /* What a result of an operator can be compared with. */
 Partner lineage_partner(const pteron_lineage *lineage, pteron_operator_id id, uint32_t result);
+/* Whether the operator keeps the channels of its results last, where the model has them second. */
+bool lineage_is_channels_last(const pteron_lineage *lineage, pteron_operator_id id);
 
 /* Gathers provenance, with each node and line once. A zeroed one is empty. */
 typedef struct Citations {

@@ -89,6 +89,7 @@ static void decode_method(Cursor *c, const LineageFile *file, RecordedMethod *me
         op->name = cursor_string(c);
         op->cover = decode_numbers(c, edge_nodes);
         op->values = decode_numbers(c, edge_nodes + 1);
+        op->is_channels_last = cursor_index(c, 2);
     }
 }
 

@@ -39,8 +39,9 @@ typedef struct FxGraph {
 typedef struct RecordedOperator {
     pteron_operator_id id;
     const char *name;
-    Numbers cover;  /* the edge nodes whose work it does */
-    Numbers values; /* for each result, one more than the edge node that it equals; or 0 */
+    Numbers cover;         /* the edge nodes whose work it does */
+    Numbers values;        /* for each result, one more than the edge node that it equals; or 0 */
+    bool is_channels_last; /* its results are [B, H, W, C], where those nodes are [B, C, H, W] */
 } RecordedOperator;
 
 typedef struct RecordedMethod {

@@ -16,6 +16,7 @@ import pytest
 import torch
 import torchvision
 from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.examples.models.llama import export_llama_lib
 from executorch.examples.models.llama.llama_transformer import construct_transformer
 from executorch.examples.models.llama.model_args import ModelArgs
@@ -29,6 +30,7 @@ import pteron
 import pteron._partitioner  # It caches the Vulkan backend's patterns.
 
 Place = tuple[str, int]
+PARTITIONERS = {"vulkan": VulkanPartitioner, "xnnpack": XnnpackPartitioner}
 
 
 @dataclass(frozen=True)
@@ -82,30 +84,34 @@ def calling_places(module: nn.Module, run: Callable[[], object]) -> dict[str, Pl
     return places
 
 
-def lowered(module: nn.Module, example: Any, shapes: Any, args: Any, vulkan: bool, folder: Path):
+def lowered(
+    module: nn.Module, example: Any, shapes: Any, args: Any, delegate: str | None, folder: Path
+):
     with pteron.lineage.record() as recording:
         exported = torch.export.export(module.eval(), (example,), dynamic_shapes=(shapes,))
         recording.add("float", exported)
-        partitioners = [VulkanPartitioner()] if vulkan else None
+        partitioners = [PARTITIONERS[delegate]()] if delegate else None
         program = to_edge_transform_and_lower(exported, partitioner=partitioners).to_executorch()
     path = recording.save(program, folder / "model.pte")
     return Subject(path, exported, args, calling_places(module, lambda: module(*args)))
 
 
-def resnet(folder: Path, vulkan: bool) -> Subject:
+def resnet(folder: Path, delegate: str | None) -> Subject:
     module = torchvision.models.resnet18()
-    if vulkan:  # The partitioner takes convolutions only for a batch of one.
+    if delegate == "vulkan":  # The partitioner takes convolutions only for a batch of one.
         image = torch.randn(1, 3, 64, 64)
-        return lowered(module, image, None, (image,), vulkan, folder)
+        return lowered(module, image, None, (image,), delegate, folder)
     batch = {0: Dim("batch", max=4)}
     return lowered(
-        module, torch.randn(2, 3, 64, 64), batch, (torch.randn(3, 3, 64, 64),), vulkan, folder
+        module, torch.randn(2, 3, 64, 64), batch, (torch.randn(3, 3, 64, 64),), delegate, folder
     )
 
 
-def block(folder: Path, vulkan: bool) -> Subject:
+def block(folder: Path, delegate: str | None) -> Subject:
     time = {1: Dim("time", max=32)}
-    return lowered(Block(), torch.randn(2, 16, 64), time, (torch.randn(2, 11, 64),), vulkan, folder)
+    return lowered(
+        Block(), torch.randn(2, 16, 64), time, (torch.randn(2, 11, 64),), delegate, folder
+    )
 
 
 def llama(folder: Path) -> Subject:
@@ -137,10 +143,12 @@ def llama(folder: Path) -> Subject:
 
 
 SUBJECTS = {
-    "resnet18-vulkan": lambda folder: resnet(folder, vulkan=True),
-    "resnet18-undelegated": lambda folder: resnet(folder, vulkan=False),
-    "block-vulkan": lambda folder: block(folder, vulkan=True),
-    "block-undelegated": lambda folder: block(folder, vulkan=False),
+    "resnet18-vulkan": lambda folder: resnet(folder, "vulkan"),
+    "resnet18-xnnpack": lambda folder: resnet(folder, "xnnpack"),
+    "resnet18-undelegated": lambda folder: resnet(folder, None),
+    "block-vulkan": lambda folder: block(folder, "vulkan"),
+    "block-xnnpack": lambda folder: block(folder, "xnnpack"),
+    "block-undelegated": lambda folder: block(folder, None),
     "llama-4bit": llama,
 }
 FAULTS = {

@@ -72,6 +72,24 @@ static void read_bounds(Call *c, int index, Grid *grid) {
     if (!arg_is_none(c, index + 1)) grid->highest = arg_operand(c, index + 1, DTYPE_F32);
 }
 
+/* Exporters store the zero points of symmetric weights, which are all 0. */
+static bool is_stored_zeros(Call *c, int index) {
+    static const uint8_t ZEROS[4096];
+    if (!arg_is_tensor(c, index)) return arg_equals(c, index, 0);
+    const Node *stored = arg_tensor(c, index);
+    TRY(stored->primitive == PRIM_CONSTANT);
+    uint8_t bytes[sizeof ZEROS];
+    for (FileRange rest = stored->constant.range; rest.size;) {
+        FileRange piece = rest;
+        piece.size = MIN(rest.size, sizeof bytes);
+        TRY(pte_read(c->frame->pte, piece, bytes, c->g->error));
+        TRY(memcmp(bytes, ZEROS, (size_t)piece.size) == 0);
+        rest.offset += piece.size;
+        rest.size -= piece.size;
+    }
+    return true;
+}
+
 static Node *lower_conversion(Call *c) {
     Graph *g = c->g;
     Sharing sharing = (Sharing)(c->variant & ~DEQUANTIZES);
@@ -79,7 +97,9 @@ static Node *lower_conversion(Call *c) {
     Blocks blocks = arg_blocks(c, x, sharing, 1);
     Node *scale = arg_per_block(c, POSITIONS[sharing].scale, &blocks);
     if (!scale) return GRAPH_INVALID(g, "it has no scale");
-    Node *zero_point = arg_per_block(c, POSITIONS[sharing].scale + 1, &blocks);
+    int zero_points = POSITIONS[sharing].scale + 1;
+    Node *zero_point =
+        is_stored_zeros(c, zero_points) ? NULL : arg_per_block(c, zero_points, &blocks);
 
     Node *split = build_reshape(g, x, blocks.split);
     if (c->variant & DEQUANTIZES)

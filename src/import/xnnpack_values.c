@@ -43,7 +43,10 @@ Node *with_an_axis(Graph *g, Node *x) {
 
 Node *arg_real_operand(Call *c, int index) {
     bool is_given = (uint32_t)index < c->arguments.count;
-    return real_value(c->frame, is_given ? c->arguments.items[index] : -1);
+    Node *x = real_value(c->frame, is_given ? c->arguments.items[index] : -1);
+    bool was_given_an_axis =
+        x->primitive == PRIM_RESHAPE && x->shape.rank == 1 && x->inputs[0]->shape.rank == 0;
+    return was_given_an_axis ? x->inputs[0] : x;
 }
 
 Node *arg_real(Call *c, int index) {

@@ -1,17 +1,7 @@
 #include <math.h>
 
+#include "passes/matching.h"
 #include "passes/passes.h"
-
-/* Until maps are fused, each is one operation. NULL unless `node` is that one. */
-static Node *argument_of(const Node *node, Op op, int index) {
-    if (!node || node->primitive != PRIM_MAP) return NULL;
-    const Step *last = &node->expression.steps[node->expression.count - 1];
-    return last->op == op ? node->inputs[last->arguments[index]] : NULL;
-}
-
-static Node *input_of(const Node *node, Primitive primitive) {
-    return node && node->primitive == primitive ? node->inputs[0] : NULL;
-}
 
 static bool is_filled_with(const Graph *g, const Node *node, double value) {
     if (!node || node->primitive != PRIM_MAP || node->input_count || node->expression.count != 1)
@@ -23,13 +13,6 @@ static bool is_filled_with(const Graph *g, const Node *node, double value) {
 static Node *skip_to_bool(Node *node) {
     Node *inner = argument_of(node, OP_TO_BOOL, 0);
     return inner ? inner : node;
-}
-
-/* Each read of a view that the exporter left implicit makes its own reshape. */
-static bool same_tensor(const Node *a, const Node *b) {
-    const Node *base = input_of(a, PRIM_RESHAPE);
-    return a == b ||
-           (base && base == input_of(b, PRIM_RESHAPE) && shape_equal(&a->shape, &b->shape));
 }
 
 /* where(not any(not (x == -inf)), 0, softmax(x)), as scaled_dot_product_attention decomposes. */
@@ -75,11 +58,6 @@ static bool same_matrices(const Shape *a, const Shape *b) {
            a->dims[a->rank - 2] == b->dims[b->rank - 2];
 }
 
-static bool is_number(const Node *node) {
-    return node && node->primitive == PRIM_MAP && node->input_count == 0 && node->shape.rank == 0 &&
-           node->expression.count == 1;
-}
-
 /* Goes back past reshapes that only regroup batches. If `scales`, it also goes past products and
  * quotients with a number, which it gathers. */
 static Node *skip_regrouping(Match *match, Node *node, bool scales) {
@@ -92,7 +70,7 @@ static Node *skip_regrouping(Match *match, Node *node, bool scales) {
             return node;
         if (is_scaling)
             match->scale = sym_binary(match->g, op == OP_DIV ? SYM_TRUE_DIV : SYM_MUL, match->scale,
-                                      factor->expression.steps[0].scalar);
+                                      number_of(factor));
     }
 }
 
@@ -156,5 +134,6 @@ static bool rewrite(Graph *g, Node *(*recover)(Graph *g, Node *node)) {
 }
 
 bool recover_patterns(Graph *g) {
-    return rewrite(g, recover_safe_softmax) && rewrite(g, recover_attention);
+    return rewrite(g, recover_safe_softmax) && rewrite(g, recover_attention) &&
+           rewrite(g, recover_norm) && rewrite(g, recover_quantized_product);
 }

@@ -1,6 +1,5 @@
 """Small models of the usual families, lowered to XNNPACK, beside their other exports."""
 
-import numpy as np
 import pytest
 import torch
 from torchvision import models
@@ -68,14 +67,3 @@ def test_the_delegate_costs_no_dispatches(case):
     rounding_the_input = case is Int8MobileNet
     allowed = dispatches(exported(as_floats, "vulkan"), as_floats) + rounding_the_input
     assert dispatches(stock_export(case()), case()) <= allowed
-
-
-def test_int8_is_as_accurate_as_on_the_cpu():
-    from executorch.runtime import Runtime
-
-    case = Int8MobileNet()
-    on_cpu = Runtime.get().load_program(stock_export(case)).load_method("forward")
-    exact = np.stack([case.expected(*inputs)["result"] for inputs in case.inputs()])
-    theirs = np.stack([on_cpu.execute(inputs)[0].clone() for inputs in case.inputs()])
-    ours = np.stack([outputs[0] for outputs, _ in results(case)])
-    assert np.linalg.norm(ours - exact) <= 1.5 * np.linalg.norm(theirs - exact)

@@ -44,6 +44,21 @@ def test_changed_weight_is_found_at_its_line(delegate, module):
     assert report.rerun.bad
 
 
+def test_xnnpack_nodes_are_compared_in_the_models_layout():
+    net = traced_net("xnnpack")
+    report = pteron.compare(net.path, net.args, reference=net.exported)
+    assert report.first_bad is None
+    assert {"relu", "linear", "layer_norm", "silu", "tanh"} <= {v.node for v in report.values}
+
+    def spoil_channel_3(bias):
+        return bias.index_fill(0, torch.tensor(3), 9)
+
+    with changed(net.exported, "batch_norm.bias", spoil_channel_3) as reference:
+        bad = pteron.compare(net.path, net.args, reference=reference).first_bad
+    assert bad.lines == tuple(map(line_of, ["self.conv", "self.batch_norm", "relu"]))
+    assert (bad.op, bad.worst[1]) == ("xnnpack::convolution", 3)
+
+
 def test_figures_are_the_inspectors():
     net = traced_net()
     with changed(net.exported, "head.weight") as reference:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 from torch import nn
 from torch.export import Dim
@@ -18,6 +19,7 @@ from harness import randomized
 from pteron._partitioner import CarefulVulkanPartitioner
 
 FOLDER = tempfile.TemporaryDirectory()
+PARTITIONERS = {"vulkan": CarefulVulkanPartitioner, "xnnpack": XnnpackPartitioner}
 
 
 class Net(nn.Module):
@@ -65,7 +67,7 @@ class Traced:
 
 
 def lower(exported, delegate=None):
-    partitioners = [CarefulVulkanPartitioner()] if delegate else None
+    partitioners = [PARTITIONERS[delegate]()] if delegate else None
     return to_edge_transform_and_lower(exported, partitioner=partitioners).to_executorch()
 
 

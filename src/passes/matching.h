@@ -1,0 +1,40 @@
+/* What the recoveries of patterns share. A matcher takes NULL and gives NULL, so they nest. */
+#pragma once
+
+#include "graph/build.h"
+
+/* Until maps are fused, each is one operation. NULL unless `node` is that one. */
+static inline Node *argument_of(const Node *node, Op op, int index) {
+    if (!node || node->primitive != PRIM_MAP) return NULL;
+    const Step *last = &node->expression.steps[node->expression.count - 1];
+    return last->op == op ? node->inputs[last->arguments[index]] : NULL;
+}
+
+static inline Node *input_of(const Node *node, Primitive primitive) {
+    return node && node->primitive == primitive ? node->inputs[0] : NULL;
+}
+
+/* Each read of a view that the exporter left implicit makes its own reshape. */
+static inline bool same_tensor(const Node *a, const Node *b) {
+    const Node *base = input_of(a, PRIM_RESHAPE);
+    return a == b ||
+           (base && base == input_of(b, PRIM_RESHAPE) && shape_equal(&a->shape, &b->shape));
+}
+
+static inline bool is_number(const Node *node) {
+    return node && node->primitive == PRIM_MAP && node->input_count == 0 && node->shape.rank == 0 &&
+           node->expression.count == 1;
+}
+
+static inline Sym number_of(const Node *node) {
+    return node->expression.steps[0].scalar;
+}
+
+/* Makes what is built next stand for the operators behind `node` too. */
+static inline void inherit_origins(Graph *g, const Node *node) {
+    g->cursor.origins = origins_union(g->cursor.origins, node->origins, g->arena);
+}
+
+/* Each gives what takes the place of `node`, if that ends its pattern, and otherwise NULL. */
+Node *recover_norm(Graph *g, Node *node);
+Node *recover_quantized_product(Graph *g, Node *node);

@@ -49,14 +49,14 @@ test-c: all
 	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/sanitize --parallel $(JOBS) \
 		--output-on-failure --no-tests=error
 
-# Only a run of all the tests can tell that an operator has none.
-test-python: ARGS ?= --every-operator
 test-python test-tokenizer test-cli: test-%: all $(VENV)/.has-test
 	$(PYTEST) $(IN_PARALLEL) tests/$* $(ARGS)
 
 test-install: all
 	$(WITH_ADAPTER) scripts/check-install $(BIN)/python
 
+# Only a run of all the tests can tell that an operator has none.
+conformance: ARGS ?= -p rows_tested tests/python
 conformance: all $(VENV)/.has-test $(VENV)/.has-conformance
 	$(PYTEST) tests/conformance tests/tokenizer/published.py $(ARGS)
 

@@ -4,6 +4,8 @@ import collections
 import sys
 from pathlib import Path
 
+from fixtures import check, delegate, limits, load  # noqa: F401
+
 sys.path.append(str(Path(__file__).resolve().parents[2]))
 
 

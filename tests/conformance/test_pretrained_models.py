@@ -10,10 +10,10 @@ from backend_suite import export
 from bench import vision, zoo
 from bench.export import ensure_folder
 from pretrained import MiniLM, ViT, photographs
+from test_quantized_layers import quantized_graph
 
 import pteron
 from harness import Case
-from test_quantized_layers import quantized_graph
 
 FLOWS = ("xnnpack", "undelegated")
 CATS, CUPS = {281, 282, 285}, {967, 968}  # ImageNet's classes.

@@ -2,12 +2,12 @@
 
 import pytest
 import torch
+from test_quantized_layers import quantized_graph
 from torchvision import models
 
 import pteron
 from harness import assert_outputs, exported, randomized
 from stock_export import StockCase, results, stock_export
-from test_quantized_layers import quantized_graph
 
 
 class Model(StockCase):

@@ -1,4 +1,4 @@
-"""A pytest plugin: with --every-operator, the run fails if a row of the tables has no test.
+"""A pytest plugin: the run fails if a row of the tables has no test.
 
 A row has one if a test passed after running a method that calls it.
 """
@@ -9,10 +9,6 @@ import pytest
 import pteron
 
 PROPERTY = "operators run"
-
-
-def pytest_addoption(parser):
-    parser.addoption("--every-operator", action="store_true", help=__doc__.splitlines()[0])
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +37,7 @@ def untested_rows(reporter) -> list[str]:
 
 def pytest_sessionfinish(session):
     config = session.config
-    if not config.getoption("--every-operator") or hasattr(config, "workerinput"):
+    if hasattr(config, "workerinput"):
         return
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if rows := untested_rows(reporter):

@@ -4,6 +4,7 @@ The right line comes from PyTorch: it is the one that calls the weight's module 
 """
 
 import contextlib
+import copy
 import functools
 import json
 import traceback
@@ -128,18 +129,20 @@ def llama(folder: Path) -> Subject:
     torch.save(eager.state_dict(), folder / "checkpoint.pth")
     args = torch.randint(512, (1, 7)), torch.tensor([0])
 
-    exports = []
+    exports, modules = [], []
     real_export = LLMEdgeManager._export
 
-    def remember(*arguments: Any, **named: Any) -> Any:
-        exports.append(real_export(*arguments, **named))
+    def remember(manager: Any, *arguments: Any, **named: Any) -> Any:
+        modules.append(copy.deepcopy(manager.model))  # Quantized, and with caches of its own.
+        exports.append(real_export(manager, *arguments, **named))
         return recording.add(f"export{len(exports)}", exports[-1])
 
     with pteron.lineage.record() as recording, pytest.MonkeyPatch.context() as patch:
         patch.setattr(LLMEdgeManager, "_export", remember)
         program = export_llama_lib._export_llama(config).export_program
     path = recording.save(program, folder / "model.pte")
-    return Subject(path, exports[-1], args, calling_places(eager, lambda: eager(args[0])))
+    places = calling_places(modules[0], lambda: modules[0](args[0], {"input_pos": args[1]}))
+    return Subject(path, exports[-1], args, places)
 
 
 SUBJECTS = {
@@ -213,7 +216,10 @@ def test_sound_model_has_no_bad_operator(subjects: Any, name: str) -> None:
     report = pteron.compare(subject.path, subject.args, reference=subject.exported)
     print(f"{name}: {report.uncompared} of {report.operators} operators were not compared")
     assert report.first_bad is None
-    assert report.uncompared < report.operators / 2
+    # The pieces of a decomposed attention have no equal in the graph, which has one node for it.
+    attention = pteron.lineage.trace(subject.path).nodes.get("scaled_dot_product_attention")
+    pieces = len(attention.operators) - 1 if attention else 0
+    assert report.uncompared - pieces < (report.operators - pieces) / 2
 
 
 @pytest.mark.parametrize("name", SUBJECTS)

@@ -71,5 +71,5 @@ def _export_vision(entry: zoo.Entry, folder: Path) -> None:
         (inputs[0],),
         folder / "model.pte",
         dynamic_shapes=dynamic_shapes,
-        delegate="vulkan" if entry.flow == "vulkan" else None,
+        delegate=None if entry.flow == "undelegated" else entry.flow,
     )

@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Flow = Literal["vulkan", "undelegated"]
+Flow = Literal["vulkan", "undelegated", "xnnpack"]
 Variant = Literal["b1", "b3", "dynamic"]
 
 FLOWS: tuple[Flow, ...] = get_args(Flow)

@@ -20,7 +20,7 @@ def export(
     path: str | os.PathLike[str],
     dynamic_shapes: Any = None,
     *,
-    delegate: Literal["vulkan"] | None = None,
+    delegate: Literal["vulkan", "xnnpack"] | None = None,
     lineage: bool = False,
 ) -> Path:
     """Writes a module's `forward`, as it behaves in eval mode, to a .pte file.
@@ -33,15 +33,15 @@ def export(
         args: A tuple of example inputs.
         path: The file to write.
         dynamic_shapes: As for `torch.export.export`. Give each `Dim` a `max`.
-        delegate: "vulkan" partitions the program for ExecuTorch's Vulkan backend. Pteron runs all
-            of it on the GPU either way.
+        delegate: "vulkan" or "xnnpack" partitions the program for that backend of ExecuTorch.
+            Pteron runs all of it on the GPU either way.
         lineage: Also writes `path`.lineage, with a graph "export", for `compare` and `profile`.
 
     Returns:
         The path of the file.
     """
-    if delegate not in ("vulkan", None):
-        raise ArgumentError(f'there is no delegate {delegate!r}; pass "vulkan" or None')
+    if delegate not in ("vulkan", "xnnpack", None):
+        raise ArgumentError(f'there is no delegate {delegate!r}; pass "vulkan", "xnnpack" or None')
     if not isinstance(args, tuple | list):
         raise ArgumentError(f"args is a {type(args).__name__}; pass a tuple, such as (x,)")
 
@@ -58,9 +58,7 @@ def export(
 
     with record() if lineage else contextlib.nullcontext() as recording:
         try:
-            program = lower(
-                module, tuple(args), dynamic_shapes, recording, vulkan=delegate == "vulkan"
-            )
+            program = lower(module, tuple(args), dynamic_shapes, recording, delegate)
         except Exception as error:
             raise ExportError(f"cannot export {type(module).__name__}: {error}") from error
     if recording:

@@ -29,8 +29,7 @@ def lower(
     args: tuple[Any, ...],
     dynamic_shapes: Any,
     recording: Recording | None,
-    *,
-    vulkan: bool,
+    delegate: str | None,
 ) -> Any:
     """Returns the ExecutorchProgramManager of the module's `forward`."""
     examples = pytree.tree_map_only(torch.Tensor, _example_input, args)
@@ -43,14 +42,22 @@ def lower(
     edge = to_edge_transform_and_lower(
         exported,
         # Assertions go in the end anyway. In a blob, they leave inputs that it does not declare.
-        transform_passes=[RemoveGraphAssertsPass()] if vulkan else None,
-        partitioner=[CarefulVulkanPartitioner()] if vulkan else None,
+        transform_passes=[RemoveGraphAssertsPass()] if delegate else None,
+        partitioner=_partitioners(delegate),
         # The check holds operators to the dtypes of ExecuTorch's CPU kernels, which do not run.
         compile_config=EdgeCompileConfig(_check_ir_validity=False),
     )
     # Without this pass the file holds only the shape of a mutable buffer.
     keep_initial_state = InitializedMutableBufferPass(state_names(edge.exported_program()))
     return edge.to_executorch(ExecutorchBackendConfig(passes=[keep_initial_state]))
+
+
+def _partitioners(delegate: str | None) -> list[Any]:
+    if delegate == "xnnpack":
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
+        return [XnnpackPartitioner()]
+    return [CarefulVulkanPartitioner()] if delegate else []
 
 
 @contextlib.contextmanager

@@ -70,6 +70,14 @@ def test_a_module_is_exported_in_eval_mode_and_left_as_it_was(tmp_path):
     assert_matches(pteron.load(path), untouched)
 
 
+def test_xnnpack_takes_part_of_a_program_with_state(tmp_path):
+    case = InTraining()
+    path = pteron.export(case, case.inputs()[0], tmp_path / "model.pte", delegate="xnnpack")
+    with pteron.load(path) as model:
+        assert any(op.name.startswith("xnnpack::") for op in model.methods["forward"].operators)
+        assert_matches(model, InTraining())
+
+
 def test_wrong_arguments_are_refused(tmp_path):
     x, path = torch.ones(2), tmp_path / "model.pte"
     with pytest.raises(pteron.ArgumentError, match=r"\(x,\)"):

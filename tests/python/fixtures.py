@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 import pteron
+import quick_exports  # noqa: F401
 from harness import assert_matches, exported
 
 

@@ -36,6 +36,7 @@ def lower(
     with _evaluating(module), torch.no_grad():
         exported = torch.export.export(module, examples, dynamic_shapes=dynamic_shapes)
     _compact_constants(exported)
+    _clone_copied_buffers(exported)
     if recording:
         recording.add("export", exported)
 
@@ -103,3 +104,27 @@ def _compact_constants(exported: Any) -> None:
         table[spec.target] = compact
         meta = placeholders[spec.arg.name].meta
         meta["val"] = meta["val"].fake_mode.from_tensor(compact, static_shapes=True)
+
+
+def _clone_copied_buffers(exported: Any) -> None:
+    """The exporter drops a write to a buffer if the new value is any buffer, not just that one."""
+    graph = exported.graph
+    buffers = exported.graph_signature.inputs_to_buffers
+    for copy in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
+        source = copy.args[1]
+        if not isinstance(source, torch.fx.Node) or not _may_be_buffer(source, buffers):
+            continue
+        with graph.inserting_before(copy):
+            clone = graph.call_function(torch.ops.aten.clone.default, (source,))
+        clone.meta = {**copy.meta, "val": source.meta["val"]}
+        copy.update_arg(1, clone)
+    exported.graph_module.recompile()
+
+
+def _may_be_buffer(node: Any, buffers: Any) -> bool:
+    """Follows views and in-place operators back to what they were given."""
+    while isinstance(node.target, torch._ops.OpOverload) and any(
+        result.alias_info for result in node.target._schema.returns
+    ):
+        node = node.args[0]
+    return node.name in buffers

@@ -53,6 +53,23 @@ class Swap(Case):
         return {"difference": first - second}
 
 
+class DelayLine(Case):
+    def __init__(self):
+        super().__init__()
+        self.oldest, self.middle, self.newest = (nn.Buffer(torch.randn(3)) for _ in range(3))
+
+    def examples(self):
+        for _ in range(5):
+            yield (torch.randn(3),)
+
+    def forward(self, x):
+        delayed = self.oldest * 2
+        self.oldest.copy_(self.middle)
+        self.middle.copy_(self.newest.detach())
+        self.newest.copy_(x)
+        return {"delayed": delayed}
+
+
 class Window(Case):
     """State that is shifted onto itself, fed by an input of dynamic size."""
 
@@ -113,7 +130,9 @@ class Detector(Case):
         return {"places": places, "found": found * 2, "threshold": self.threshold + 0}
 
 
-@pytest.mark.parametrize("case", [Accumulator, Swap, Window, Branches, Nonzero, Detector])
+@pytest.mark.parametrize(
+    "case", [Accumulator, Swap, DelayLine, Window, Branches, Nonzero, Detector]
+)
 def test_matches_pytorch_run_after_run(check, case):
     check(case())
 

@@ -151,6 +151,7 @@ struct Node {
             Sym scale;
             Sym position; /* if causal, query i sees keys 0 to position + i */
             bool is_causal;
+            bool gives_nan; /* and not zeros, for a query whose keys are all masked */
         } attention;
     };
 
@@ -178,6 +179,13 @@ typedef struct Check {
     Sym values[2];
     Origins origins;
 } Check;
+
+/* What only the GPU can find wrong with a run. It leaves a word that tells which, and where. */
+typedef enum Fault { FAULT_INDEX = 1, FAULT_OVERFLOW, FAULT_ZERO_DIVISOR, FAULT_COUNT } Fault;
+
+static inline uint32_t fault_word(Fault fault, Origins origins) {
+    return (origins.count ? origins.items[0] + 1 : 0) * FAULT_COUNT + fault;
+}
 
 typedef struct Port {
     pteron_value_info info;

@@ -31,6 +31,11 @@ static Attention arrange(const Emitter *e, const Task *task) {
     return a;
 }
 
+/* What a query whose keys are all masked divides its sums of 0 by. */
+static void add_total_if_masked(Shader *s, const Node *node) {
+    shader_number(s, "total_if_masked", number_real(node->attention.gives_nan ? 0 : 1), true);
+}
+
 /* `statistics` is NULL unless the keys are split. */
 static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, const Attention *a,
                         const Tensor *statistics) {
@@ -54,6 +59,7 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_team(&s, THREADS, 1);
     shader_symbol(&s, "scale", node->attention.scale, true);
     shader_symbol(&s, "position", node->attention.position, false);
+    add_total_if_masked(&s, node);
     shader_u32(&s, "times", q[TIME]);
     shader_u32(&s, "keys", v[TIME]);
     shader_u32(&s, "key_heads", v[HEADS]);
@@ -83,6 +89,7 @@ static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const T
         shader_symbol(&s, "position", task->node->attention.position, false);
     else
         shader_u32(&s, "position", task->inputs[1].sizes[TIME]);
+    add_total_if_masked(&s, task->node);
     shader_u32(&s, "times", sizes[TIME]);
     shader_u32(&s, "heads", sizes[HEADS]);
     shader_u32(&s, "splits", a->splits);

@@ -3,11 +3,12 @@
 #include "passes/matching.h"
 #include "passes/passes.h"
 
-static bool is_filled_with(const Graph *g, const Node *node, double value) {
+/* NaN unless the node is one constant throughout. */
+static double filling_of(const Graph *g, const Node *node) {
     if (!node || node->primitive != PRIM_MAP || node->input_count || node->expression.count != 1)
-        return false;
-    const SymEntry *entry = sym_entry(&g->symbols, node->expression.steps[0].scalar);
-    return entry->op == SYM_CONSTANT && entry->constant.real == value;
+        return NAN;
+    const SymEntry *entry = sym_entry(&g->symbols, number_of(node));
+    return entry->op == SYM_CONSTANT ? entry->constant.real : NAN;
 }
 
 static Node *skip_to_bool(Node *node) {
@@ -20,14 +21,14 @@ static Node *recover_safe_softmax(Graph *g, Node *node) {
     Node *softmax = argument_of(node, OP_WHERE, 2);
     Node *x = input_of(softmax, PRIM_NORMALIZE);
     if (!x || softmax->normalize.mode != NORMALIZE_SOFTMAX || softmax->normalize.axes != 1 ||
-        !is_filled_with(g, argument_of(node, OP_WHERE, 1), 0))
+        filling_of(g, argument_of(node, OP_WHERE, 1)) != 0)
         return NULL;
 
     Node *any = skip_to_bool(argument_of(argument_of(node, OP_WHERE, 0), OP_IS_ZERO, 0));
     Node *count = input_of(any, PRIM_RESHAPE);
     Node *is_masked = argument_of(skip_to_bool(input_of(count, PRIM_REDUCE)), OP_IS_ZERO, 0);
     if (!same_tensor(x, argument_of(is_masked, OP_EQ, 0)) ||
-        !is_filled_with(g, argument_of(is_masked, OP_EQ, 1), -INFINITY))
+        filling_of(g, argument_of(is_masked, OP_EQ, 1)) != -INFINITY)
         return NULL;
     Shape per_row = x->shape;
     per_row.dims[per_row.rank - 1] = SYM_ONE;
@@ -91,8 +92,31 @@ static Node *by_head(Graph *g, Node *x, const Shape *scores) {
                                size_of(g, x, -2), size_of(g, x, -1)));
 }
 
-/* softmax(q @ k * scale + mask) @ v. The kernel gives zeros for a row that is all masked, so a mask
- * is taken only with the softmax that does the same. */
+/* So low that adding a score to it changes nothing. */
+static bool is_masking_value(const Graph *g, const Node *node) {
+    return filling_of(g, node) <= -1e30;
+}
+
+/* Takes a mask off `*scores`, whether it was added or filled in, and returns it as one to add. */
+static Node *split_mask(Match *match, Node **scores) {
+    Graph *g = match->g;
+    const Node *masked = *scores;
+    if (argument_of(masked, OP_ADD, 0) && absorb(match, masked)) {
+        *scores = argument_of(masked, OP_ADD, 0);
+        return argument_of(masked, OP_ADD, 1);
+    }
+    for (int filled = 1; filled <= 2; filled++) {
+        Node *value = argument_of(masked, OP_WHERE, filled);
+        if (!is_masking_value(g, value) || !absorb(match, masked)) continue;
+        *scores = argument_of(masked, OP_WHERE, 3 - filled);
+        Node *zero = build_float(g, 0);
+        return build_where(g, argument_of(masked, OP_WHERE, 0), filled == 1 ? value : zero,
+                           filled == 1 ? zero : value);
+    }
+    return NULL;
+}
+
+/* softmax(q @ k * scale + mask) @ v */
 static Node *recover_attention(Graph *g, Node *node) {
     if (!is_batched_product(node) || !fits_a_head(g, node, -1)) return NULL;
     Match match = {g, sym_real(g, 1), node->origins};
@@ -105,9 +129,7 @@ static Node *recover_attention(Graph *g, Node *node) {
     if (!is_safe && softmax->normalize.mode != NORMALIZE_SOFTMAX) return NULL;
 
     const Shape *shape = &scores->shape;
-    Node *mask = is_safe ? argument_of(scores, OP_ADD, 1) : NULL;
-    if (mask && !absorb(&match, scores)) return NULL;
-    if (mask) scores = argument_of(scores, OP_ADD, 0);
+    Node *mask = split_mask(&match, &scores);
     Node *product = skip_regrouping(&match, scores, true);
     if (!shape_equal(&scores->shape, shape) || !is_batched_product(product) ||
         !fits_a_head(g, product->inputs[0], -1) || !absorb(&match, product))
@@ -121,6 +143,7 @@ static Node *recover_attention(Graph *g, Node *node) {
                               build_transpose(g, by_head(g, node->inputs[1], shape), 1, 2),
                               mask ? by_head(g, build_expand(g, mask, *shape), shape) : NULL,
                               match.scale, NULL);
+    y->attention.gives_nan = !is_safe;
     return build_reshape(g, build_transpose(g, y, 1, 2), node->shape);
 }
 

@@ -51,6 +51,20 @@ class NearMisses(Layers):
         }
 
 
+class MaskedAttention(Layers):
+    """As Hugging Face spells it. In each mask, the first query sees no key."""
+
+    def forward(self, q, k, v):
+        hidden = torch.ones(8, 8).triu().bool()
+        lowest = torch.finfo(torch.float32).min
+        maskings = {
+            "added": lambda scores: scores + hidden * lowest,
+            "filled": lambda scores: scores.masked_fill(hidden, -torch.inf),
+            "chosen": lambda scores: torch.where(~hidden, scores, lowest),
+        }
+        return {name: mask(q @ k.mT / 4).softmax(-1) @ v for name, mask in maskings.items()}
+
+
 class Dequantized(StockCase):
     backend = None
     ROWS, DEPTH = 64, 256
@@ -88,6 +102,11 @@ def checked_run(case) -> pteron.RunReport:
 @pytest.mark.parametrize("backend", [None, "xnnpack"])
 def test_each_layer_is_one_dispatch(backend):
     assert checked_run(Layers(backend)).dispatches == 5
+
+
+@pytest.mark.parametrize("backend", [None, "xnnpack"])
+def test_masked_attention_is_one_dispatch(backend):
+    assert checked_run(MaskedAttention(backend)).dispatches == 3
 
 
 def test_what_only_looks_like_a_norm_is_left_alone():

@@ -4,7 +4,7 @@
 
 const QUERIES = 4u * BLOCKS;
 const SLICES = THREADS / VALUE_QUADS;
-const LOWEST = -3.0e38;
+const LOWEST = -0x1.fffffep127f;
 
 var<workgroup> query_tile: array<F, QUERIES * KEY_QUADS>;
 var<workgroup> weights: array<F, THREADS * BLOCKS>;
@@ -61,7 +61,7 @@ fn deliver(row: u32, split: u32, quad: u32, sum: F, peak: f32, total: f32) {
         store_statistics(row * p.splits + split, 0u, F(peak, total, 0.0, 0.0));
     }
 #else
-    finish(row, 4u * quad, sum / select(total, 1.0, total == 0.0));
+    finish(row, 4u * quad, sum / select(total, p.total_if_masked, total == 0.0));
 #end
 }
 

@@ -11,7 +11,7 @@ fn run(group: u32, thread: u32) {
     let reach = u32(p.position) + (row / p.heads) % p.times + 1u;
     let splits = min(p.splits, (reach + p.keys_per_split - 1u) / p.keys_per_split);
 
-    var peak = -3.0e38;
+    var peak = -0x1.fffffep127f;
     var total = 0.0;
     var sum = F();
     for (var split = 0u; split < splits; split++) {
@@ -23,5 +23,5 @@ fn run(group: u32, thread: u32) {
         sum = sum * decay + sums(row * p.splits + split, col) * weight;
         peak = new_peak;
     }
-    finish(row, col, sum / select(total, 1.0, total == 0.0));
+    finish(row, col, sum / select(total, p.total_if_masked, total == 0.0));
 }

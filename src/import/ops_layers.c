@@ -234,8 +234,17 @@ static Node *take_floor(Graph *g, Node *x, int axis, Node *position) {
 static Node *lower_upsample_nearest(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
+    Resampling axes[] = {arg_resampling(c, 2, 0, size_of(g, x, -2)),
+                         arg_resampling(c, 2, 1, size_of(g, x, -1))};
+    /* For a small result, PyTorch ignores the scale of an axis that keeps or doubles its size. */
+    Sym is_small = sym_at_most(g, sym_add(g, axes[0].count, axes[1].count), sym_int(g, 128));
     for (int axis = -2; axis < 0; axis++) {
-        Resampling to = arg_resampling(c, 2, axis + 2, size_of(g, x, axis));
+        Resampling to = axes[axis + 2];
+        Sym size = size_of(g, x, axis);
+        Sym is_whole =
+            sym_or(g, sym_equal(g, to.count, size), sym_equal(g, to.count, sym_add(g, size, size)));
+        to.ratio = sym_select(g, sym_and(g, is_small, is_whole),
+                              sym_binary(g, SYM_TRUE_DIV, size, to.count), to.ratio);
         x = take_floor(g, x, axis,
                        build_binary(g, OP_MUL, build_iota(g, to.count), build_number(g, to.ratio)));
     }

@@ -116,6 +116,8 @@ class Statistics(Case):
             "by size": {"size": (8, 3)},
             "to one row": {"size": (1, 7)},
             "by scale": {"scale_factor": (1.7, 0.6)},
+            "nearly the same, nearly twice": {"scale_factor": (1.15, 2.1)},
+            "the same, and large": {"scale_factor": (1.15, 20)},
         }
         modes = {"nearest": {}, "bilinear": {"mode": "bilinear"}}
         modes["corners"] = {"mode": "bilinear", "align_corners": True}

@@ -165,8 +165,8 @@ void frame_set_tensor(Frame *frame, int32_t value, Node *node) {
     for (int i = 0; i < tensor->rank && !tensor->is_dynamic; i++)
         graph_require_equal(
             g, node->shape.dims[i], sym_int(g, tensor->sizes[i]),
-            "a size comes to %lld, and the export fixed it at %lld; change only the "
-            "axes that were exported as dynamic");
+            "a size comes to %lld, and the export fixed it at %lld; pass sizes nearer "
+            "to the export's example, or export again");
 
     node = build_promote(g, node, tensor->dtype);
     frame->slots[value] = (Slot){node, .is_written = true};

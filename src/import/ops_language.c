@@ -101,6 +101,13 @@ static Node *rotate_adjacent(Graph *g, Node *x, Node *cos, Node *sin) {
 }
 
 static Node *lower_rotary(Call *c) {
+    /* The tables were sliced at the position, so they are short if that is past their end. */
+    Sym time = size_of(c->g, arg_tensor(c, 0), 1);
+    Sym rows = sym_product(c->g, arg_tensor(c, 2)->shape.dims, arg_tensor(c, 2)->shape.rank - 1);
+    graph_require(c->g, sym_at_most(c->g, time, rows),
+                  "the context has room for %lld of %lld tokens at this position; keep within its "
+                  "length, or export with a longer one",
+                  rows, time);
     for (int i = 0; i < 2; i++)
         set_result(c, i,
                    rotate_adjacent(c->g, arg_tensor(c, i), arg_tensor(c, 2), arg_tensor(c, 3)));

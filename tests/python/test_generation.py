@@ -358,6 +358,11 @@ def test_a_bad_run_leaves_the_cache_as_it_was(model, inputs):
         np.testing.assert_array_equal(session.run(*last_step)[0], before)
 
 
+def test_a_position_past_the_context_is_named(model):
+    with model.session() as session, pytest.raises(pteron.ArgumentError, match="room for 1 of 2"):
+        session.run([[1, 2]], [CONTEXT - 1])
+
+
 def test_only_a_language_model_generates():
     with pteron.load(exported(Encoder())) as model, pytest.raises(pteron.Error, match="language"):
         model.generator()

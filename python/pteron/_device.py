@@ -104,8 +104,11 @@ _open_devices: dict[tuple[str | None, ...], Device] = {}
 _open_devices_lock = threading.Lock()
 
 
-def shared_device(choice: int | str | None) -> Device:
+def shared_device(choice: Adapter | int | str | None) -> Device:
     """The one device for this choice under the present environment, opened anew if it failed."""
+    if isinstance(choice, Adapter):
+        listed = devices()
+        choice = listed.index(choice) if choice in listed else choice.name
     adapter = None if choice is None else str(choice)
     key = (adapter, os.environ.get("PTERON_DEVICE"), os.environ.get("PTERON_LIMITS"))
     with _open_devices_lock:

@@ -1,7 +1,7 @@
 """One exception for each status of the C API, and one for the exporter."""
 
 
-class Error(Exception):
+class Error(RuntimeError):
     """The base of every error that Pteron raises."""
 
 

@@ -45,9 +45,9 @@ class RunReport:
 
 def load(
     source: Source,
-    data: Source | Iterable[Source] = (),
+    data: Source | Iterable[Source] | None = None,
     *,
-    device: int | str | None = None,
+    device: Adapter | int | str | None = None,
     half_cache: bool = False,
 ) -> "Model":
     """Reads a .pte file and puts its weights on a GPU.
@@ -55,7 +55,7 @@ def load(
     Args:
         source: The file's path, or its bytes.
         data: The .ptd files that hold external weights, each a path or bytes.
-        device: An index into `devices()`, or part of an adapter's name. The default is
+        device: One of `devices()`, its index, or part of its name. The default is
             $PTERON_DEVICE, or else the preferred adapter.
         half_cache: Holds the KV caches of fused attention operators in 16-bit floats.
     """

@@ -51,11 +51,11 @@ class Method:
 class Program:
     """A program that can run. The library borrows its sources, so it must outlive its models."""
 
-    def __init__(self, source: Source, data: Source | Iterable[Source]) -> None:
+    def __init__(self, source: Source, data: Source | Iterable[Source] | None) -> None:
         library = _capi.library()
         if isinstance(data, str | os.PathLike | bytes | bytearray | memoryview):
             data = [data]
-        self._sources = [c_source(each) for each in (source, *data)]
+        self._sources = [c_source(each) for each in (source, *(data or ()))]
         program, *weights = self._sources
         options = _capi.ProgramOptions(
             data=(_capi.Source * len(weights))(*weights), data_count=len(weights)

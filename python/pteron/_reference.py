@@ -58,12 +58,15 @@ def _arguments(program: Any, inputs: Sequence[Any]) -> list[Any]:
     given = iter(inputs)
     stored = {**program.constants, **program.state_dict}
     arguments = []
-    for spec in specs:
+    for spec, node in zip(specs, program.graph.find_nodes(op="placeholder"), strict=True):
         value = next(given) if spec.kind == InputKind.USER_INPUT else stored[spec.target]
         if isinstance(value, np.ndarray):
             value = torch.tensor(value)
         elif isinstance(value, torch.Tensor) and spec.kind != InputKind.PARAMETER:
             value = value.clone()
+        declared = node.meta.get("val")
+        if isinstance(value, torch.Tensor) and isinstance(declared, torch.Tensor):
+            value = value.to(declared.dtype)  # As a run takes any dtype of the right kind.
         arguments.append(value)
     return arguments
 

@@ -38,6 +38,8 @@ def c_options(sampling: Sampling, vocabulary_size: int) -> _capi.SamplingOptions
             f"stop token {outside[0]} is outside the vocabulary of {vocabulary_size}; "
             "use the model's own tokenizer"
         )
+    if sampling.get("top_p") == 0:  # The C API would take it for the default.
+        raise ArgumentError("top_p is 0; pass a number above 0, and at most 1")
     return _capi.SamplingOptions(
         max_tokens=0 if limit is None else checked_integer("max_tokens", limit, least=1),
         temperature=checked_real("temperature", sampling.get("temperature", 0)),

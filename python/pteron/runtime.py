@@ -124,6 +124,7 @@ class Program:
 
     def __init__(self, program: _program.Program) -> None:
         self._program = program
+        self._methods: dict[str, Method] = {}
 
     @functools.cached_property
     def _model(self) -> Model:
@@ -137,8 +138,10 @@ class Program:
         return MethodMeta(self._program.infos[method_name])
 
     def load_method(self, name: str) -> Method:
-        metadata = self.metadata(name)
-        return Method(self._model, metadata)
+        if name not in self._methods:
+            metadata = self.metadata(name)
+            self._methods[name] = Method(self._model, metadata)
+        return self._methods[name]
 
 
 class BackendRegistry:
@@ -173,7 +176,7 @@ class Runtime:
         if enable_etdump:
             raise UnsupportedError("pteron.runtime writes no ETDump; use `pteron profile`")
         source = data.read() if hasattr(data, "read") else data
-        program = _program.Program(source, () if data_path is None else data_path)
+        program = _program.Program(source, data_path)
         if program.warning:
             warnings.warn(program.warning, RuntimeWarning, stacklevel=2)
         return Program(program)

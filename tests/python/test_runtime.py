@@ -49,6 +49,9 @@ def test_script_sees_what_executorch_gives(as_source):
 def test_what_is_not_there_is_refused():
     runtime = pteron.runtime.Runtime.get()
     program = runtime.load_program(exported(Mixed()))
+    assert program.load_method("forward") is program.load_method("forward")
+    with pytest.raises(RuntimeError):
+        program.load_method("forward").execute([])
     with pytest.raises(KeyError):
         program.load_method("backward")
     with pytest.raises(IndexError):

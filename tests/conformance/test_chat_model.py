@@ -4,7 +4,7 @@ The model and PyTorch's answer are kept in the zoo. Making them takes a download
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -47,17 +47,17 @@ def write_model(folder: Path) -> None:
     from examples.chat import export as example
 
     example.export(example.fetch(example.DEFAULT_MODEL), folder, example.Settings())
-    write_answer(folder)
+    np.savez(folder / "answer.npz", **asdict(pytorchs_answer(folder, PROMPT, ANSWER_TOKENS)))
 
 
-def write_answer(folder: Path) -> None:
+def pytorchs_answer(folder: Path, text: str, length: int) -> Answer:
     import torch
     from examples.chat import export as example
 
     module = example.quantized_module(example.fetch(example.DEFAULT_MODEL), example.Settings())
-    prompt = read_tokenizer(folder).encode(PROMPT).ids
+    prompt = read_tokenizer(folder).encode(text).ids
     history, position, margins = list(prompt), 0, []
-    for _ in range(ANSWER_TOKENS):
+    for _ in range(length):
         with torch.no_grad():
             logits = module(
                 torch.tensor([history[position:]]), {"input_pos": torch.tensor([position])}
@@ -66,7 +66,7 @@ def write_answer(folder: Path) -> None:
         position = len(history)
         history.append(token)
         margins.append(best - second)
-    np.savez(folder / "answer.npz", prompt=prompt, tokens=history[len(prompt) :], margins=margins)
+    return Answer(*map(np.array, (prompt, history[len(prompt) :], margins)))
 
 
 @pytest.fixture(scope="module")
@@ -114,10 +114,17 @@ def test_a_chat_follows_the_template(model: pteron.Model, folder: Path, answer: 
 
 
 def test_a_chat_answers_and_remembers(model: pteron.Model, folder: Path) -> None:
+    question, follow_up = "What is the capital of France?", "Which river runs through it?"
     with model.chat(folder / "tokenizer.json", system=SYSTEM) as chat:
-        assert "Paris" in "".join(chat.reply("What is the capital of France?", max_tokens=40))
-        assert chat.report.finish == "stop_token"
-        assert "Rome" in "".join(chat.reply("And of Italy?", max_tokens=12))
+        first = "".join(chat.reply(question, max_tokens=40))
+        assert "Paris" in first and chat.report.finish == "stop_token"
+        second = "".join(chat.reply(follow_up, max_tokens=6))
+    whole = (
+        f"{PROMPT.replace(QUESTION, question)}{first}<|im_end|>\n"
+        f"<|im_start|>user\n{follow_up}<|im_end|>\n<|im_start|>assistant\n"
+    )
+    expected = pytorchs_answer(folder, whole, 6).tokens.tolist()
+    assert second == read_tokenizer(folder).decode(expected)
 
 
 def test_a_much_smaller_tokenizer_is_refused(model: pteron.Model) -> None:

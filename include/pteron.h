@@ -10,7 +10,8 @@
  *
  * A call that can fail returns a status and, if `error` is not NULL, a sentence with the cause and
  * the mend. The library never prints or exits. A refused run leaves its session as it was, with one
- * exception: a bad index that only the GPU can see may be found after state has changed.
+ * exception: a bad index, an integer overflow or a zero divisor that only the GPU can see may be
+ * found after state has changed.
  *
  * In an options struct, set `size` to its sizeof; every other field means the default at zero, and
  * NULL stands for all defaults. Structs that the library lends by pointer can grow at the end.

@@ -87,6 +87,10 @@ Node *build_promote_weights(Graph *g, Node *weights, DType dtype);
 Node *build_narrow(Graph *g, Node *x, DType dtype);
 /* As an explicit cast is: 16-bit floats are rounded too. */
 Node *build_cast(Graph *g, Node *x, DType dtype);
+/* The integers `x`, whose use fails the run if any of `is_wrong` is true. */
+Node *build_check(Graph *g, Node *x, Node *is_wrong, Fault fault);
+/* Checks that the nodes from `first_id` on did not wrap on their way to `x`. */
+Node *build_overflow_check(Graph *g, Node *x, uint32_t first_id);
 
 /* Joining and indexing */
 

@@ -14,6 +14,12 @@ const OpInfo *op_info(Op op) {
     return &OPS[op];
 }
 
+bool expression_can_fail(Expression expression) {
+    for (int i = 0; i < expression.count; i++)
+        if (expression.steps[i].op == OP_FAIL_WITH) return true;
+    return false;
+}
+
 static bool same_step(const Step *a, const Step *b) {
     return a->op == b->op && a->is_float == b->is_float && a->scalar == b->scalar &&
            memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0;

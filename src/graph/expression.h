@@ -81,7 +81,8 @@ typedef enum OpType {
     X(TO_HALF, to_half, 1, FLOAT)               \
     X(TO_BFLOAT, to_bfloat, 1, FLOAT)           \
     X(UNIFORM, uniform, 2, TO_FLOAT)            \
-    X(WRAP_SIGNED, wrap_signed, 2, INTEGER)
+    X(WRAP_SIGNED, wrap_signed, 2, INTEGER)     \
+    X(FAIL_WITH, fail_with, 2, INTEGER)
 /* clang-format on */
 
 typedef enum Op {
@@ -115,6 +116,8 @@ typedef struct Expression {
 
 /* A dispatch has eight bindings, and its result takes one. */
 enum { MAX_OPERANDS = 7, MAX_STEPS = 96 };
+
+bool expression_can_fail(Expression expression);
 
 /* `outer` with its operand `replaced` computed by `inner`. The two maps renumber the operands that
  * remain. The counts of steps must add up to at most MAX_STEPS. */

@@ -1,4 +1,11 @@
+#include <float.h>
+#include <math.h>
+
 #include "graph/build.h"
+
+#define TOO_WIDE                                                                            \
+    "%lld does not fit the signed 32 bits in which a GPU holds integers; keep the model's " \
+    "integers within that range"
 
 static Node *add_map(Graph *g, Shape shape, const Step *steps, int step_count, Node *const *inputs,
                      int input_count) {
@@ -9,6 +16,14 @@ static Node *add_map(Graph *g, Shape shape, const Step *steps, int step_count, N
     return graph_add(g, node, inputs, input_count);
 }
 
+/* The lowest double masks scores as the lowest float does, and not as -inf does. */
+static Sym kept_finite(Graph *g, Sym value) {
+    const SymEntry *entry = sym_entry(&g->symbols, value);
+    double real = entry->constant.real;
+    bool is_beyond = entry->op == SYM_CONSTANT && isfinite(real) && fabs(real) > FLT_MAX;
+    return is_beyond ? sym_real(g, copysign(FLT_MAX, real)) : value;
+}
+
 Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
     if (dtype == DTYPE_BOOL) value = sym_not(g, sym_not(g, value));
     if (!dtype_is_float(dtype)) {
@@ -16,9 +31,12 @@ Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
             value = sym_binary(g, SYM_TRUNC, value, SYM_ZERO);
         Sym fits = sym_and(g, sym_at_most(g, sym_int(g, INT32_MIN), value),
                            sym_at_most(g, value, sym_int(g, INT32_MAX)));
-        graph_require(g, fits, "%lld does not fit the 32 bits in which a GPU holds integers", value,
-                      SYM_ZERO);
+        if (fits == SYM_ZERO && g->cursor.guard == SYM_ONE)
+            return graph_fail(g, PTERON_ERROR_UNSUPPORTED, TOO_WIDE,
+                              (long long)sym_entry(&g->symbols, value)->constant.integer);
+        graph_require(g, fits, TOO_WIDE, value, SYM_ZERO);
     }
+    if (dtype == DTYPE_F64) value = kept_finite(g, value);
     for (int i = 0; i < shape.rank; i++)
         graph_require(g, sym_at_most(g, SYM_ZERO, shape.dims[i]), "size %lld is negative",
                       shape.dims[i], SYM_ZERO);
@@ -88,7 +106,14 @@ static void promote_pair(Graph *g, Op op, Node **pair) {
             pair[i] = build_promote(g, pair[i], DTYPE_F32);
 }
 
+/* Shader compilers take x - x for 0. */
+static Node *subtract_from_itself(Graph *g, Node *x) {
+    Node *flags[] = {build_unary(g, OP_IS_NAN, x), build_unary(g, OP_IS_INF, x)};
+    return build_where(g, apply(g, OP_OR, flags, 2), build_float(g, NAN), build_float(g, 0));
+}
+
 Node *build_binary(Graph *g, Op op, Node *a, Node *b) {
+    if (op == OP_SUB && a == b && node_is_float(a)) return subtract_from_itself(g, a);
     Node *arguments[] = {a, b};
     promote_pair(g, op, arguments);
     return apply(g, op, arguments, 2);
@@ -116,4 +141,9 @@ Node *build_cast(Graph *g, Node *x, DType dtype) {
     if (dtype == DTYPE_F16) return build_unary(g, OP_TO_HALF, x);
     if (dtype == DTYPE_BF16) return build_unary(g, OP_TO_BFLOAT, x);
     return build_narrow(g, x, dtype);
+}
+
+Node *build_check(Graph *g, Node *x, Node *is_wrong, Fault fault) {
+    Node *word = build_integer(g, fault_word(fault, g->cursor.origins));
+    return build_binary(g, OP_FAIL_WITH, x, build_binary(g, OP_MUL, is_wrong, word));
 }

@@ -169,6 +169,9 @@ DType result_dtype(Call *c) {
 }
 
 void set_result(Call *c, int index, Node *node) {
+    DType dtype = result_declared(c, index)->dtype;
+    if (dtype == DTYPE_I64 || dtype == DTYPE_U64 || (dtype == DTYPE_I32 && c->frame->hides_int64))
+        node = build_overflow_check(c->g, node, c->first_node);
     frame_set_tensor(c->frame, index_at(c->results, index), node);
 }
 

@@ -16,6 +16,7 @@ typedef struct Call {
     Indices results;
     int variant;                /* from the operator's row */
     const struct Operator *row; /* the one for real tensors */
+    uint32_t first_node;        /* the id of the first that the lowering adds */
     Part part;                  /* what the lowering sees of each float or complex tensor */
 } Call;
 

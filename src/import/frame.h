@@ -29,6 +29,7 @@ typedef struct Frame {
     Slot *slots;
     LIST(Placement) writes; /* oldest first */
     LIST(StateSlot) states;
+    bool hides_int64; /* what it declares as int32 may be int64 in the model */
 } Frame;
 
 bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values);

@@ -32,7 +32,7 @@ const Operator *find_operator(const char *name) {
 }
 
 static Call make_call(Frame *frame, Indices arguments, bool has_out_arguments) {
-    Call call = {.g = frame->g, .frame = frame};
+    Call call = {.g = frame->g, .frame = frame, .first_node = (uint32_t)frame->g->nodes.count};
     if (arguments.count == 0) return call;
     const int32_t *last = &arguments.items[arguments.count - 1];
     const FileValue *result = &frame->values.items[*last];

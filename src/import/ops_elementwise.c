@@ -20,6 +20,18 @@ static Node *lower_binary(Call *c) {
     return finish(c, build_binary(c->g, (Op)c->variant, operand(c, 0), operand(c, 1)));
 }
 
+static Node *divide(Call *c, Op op) {
+    Graph *g = c->g;
+    Node *divisor = operand(c, 1);
+    if (!node_is_float(divisor))
+        divisor = build_check(g, divisor, build_unary(g, OP_IS_ZERO, divisor), FAULT_ZERO_DIVISOR);
+    return finish(c, build_binary(g, op, operand(c, 0), divisor));
+}
+
+static Node *lower_division(Call *c) {
+    return divide(c, (Op)c->variant);
+}
+
 static Node *lower_round(Call *c) {
     if (arg_is_none(c, 1)) return lower_unary(c);
     Graph *g = c->g;
@@ -47,7 +59,7 @@ static Node *lower_div(Call *c) {
     const char *rounding = arg_string(c, 2);
     Op op = OP_DIV;
     if (*rounding) op = strcmp(rounding, "floor") == 0 ? OP_DIV_FLOOR : OP_DIV_TRUNC;
-    return finish(c, build_binary(c->g, op, operand(c, 0), operand(c, 1)));
+    return divide(c, op);
 }
 
 static Node *lower_pow(Call *c) {
@@ -204,6 +216,8 @@ static Node *lower_copy_in_place(Call *c) {
 }
 
 const Operator ELEMENTWISE_OPERATORS[] = {
+    {"aten.__lshift__", lower_binary, OP_SHIFT_LEFT},
+    {"aten.__rshift__", lower_binary, OP_SHIFT_RIGHT},
     {"aten._to_copy", lower_cast},
     {"aten.abs", lower_unary, OP_ABS},
     {"aten.acos", lower_unary, OP_ACOS},
@@ -233,8 +247,8 @@ const Operator ELEMENTWISE_OPERATORS[] = {
     {"aten.exp", lower_unary, OP_EXP},
     {"aten.expm1", lower_unary, OP_EXPM1},
     {"aten.floor", lower_unary, OP_FLOOR},
-    {"aten.floor_divide", lower_binary, OP_DIV_FLOOR},
-    {"aten.fmod", lower_binary, OP_FMOD},
+    {"aten.floor_divide", lower_division, OP_DIV_FLOOR},
+    {"aten.fmod", lower_division, OP_FMOD},
     {"aten.ge", lower_comparison, OP_GE},
     {"aten.gelu", lower_gelu},
     {"aten.glu", lower_glu},
@@ -265,7 +279,7 @@ const Operator ELEMENTWISE_OPERATORS[] = {
     {"aten.pow", lower_pow},
     {"aten.reciprocal", lower_unary, OP_RECIPROCAL},
     {"aten.relu", lower_unary, OP_RELU},
-    {"aten.remainder", lower_binary, OP_REMAINDER},
+    {"aten.remainder", lower_division, OP_REMAINDER},
     {"aten.round", lower_round, OP_ROUND},
     {"aten.rsqrt", lower_unary, OP_RSQRT},
     {"aten.rsub", lower_rsub},

@@ -27,6 +27,15 @@ static bool import_calls(Frame *frame, const VulkanBlob *blob, uint32_t instruct
     return true;
 }
 
+/* The exporter narrows a blob's integers, so only its caller's types tell what they were. */
+static bool passes_type(const Frame *caller, Indices arguments, DType dtype) {
+    for (uint32_t i = 0; i < arguments.count; i++) {
+        const FileValue *value = &caller->values.items[arguments.items[i]];
+        if (value->kind == FILE_TENSOR && value->tensor->dtype == dtype) return true;
+    }
+    return false;
+}
+
 bool import_vulkan_call(Frame *caller, uint32_t index, const Instruction *instruction) {
     Graph *g = caller->g;
     VulkanBlob blob;
@@ -44,6 +53,8 @@ bool import_vulkan_call(Frame *caller, uint32_t index, const Instruction *instru
 
     Frame frame;
     TRY(frame_init(&frame, g, caller->pte, blob.values));
+    frame.hides_int64 = passes_type(caller, instruction->arguments, DTYPE_I64) ||
+                        !passes_type(caller, instruction->arguments, DTYPE_I32);
     for (uint32_t i = 0; i < blob.inputs.count; i++)
         frame_copy(&frame, blob.inputs.items[i], caller, arguments[i]);
     TRY(graph_ok(g) && import_calls(&frame, &blob, index));

@@ -30,6 +30,8 @@ bool emit_map(Emitter *e, const Task *task) {
     }
     Shader s = shader_begin(e, task, "map");
     shader_constant(&s, "IS_FLAT", width == count);
+    shader_constant(&s, "CAN_FAIL", expression_can_fail(epilogue->expression));
+    if (expression_can_fail(epilogue->expression)) shader_status(&s);
     return dispatch_quads(&s, count, width);
 }
 

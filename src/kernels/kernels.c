@@ -11,7 +11,8 @@ Task task_storing(const Node *node, const Tensor *result, Origins origins) {
 }
 
 int task_binding_count(const Task *task, int operand_count) {
-    bool reports_status = task->node && task->node->primitive == PRIM_GATHER;
+    bool reports_status = task->node ? task->node->primitive == PRIM_GATHER
+                                     : expression_can_fail(task->epilogue.expression);
     bool reads_own_pass = task->node && task->node->primitive == PRIM_SORT;
     return task->input_count + reports_status + reads_own_pass + operand_count + 1;
 }

@@ -96,7 +96,7 @@ typedef struct Emitter {
     Tuning tuning;
     const Symbols *symbols;
     const Number *values;
-    Storage *status; /* a word for the origin, plus 1, of an operator that met a bad index */
+    Storage *status; /* 0, or the fault_word of an operator that failed */
 
     LIST(Dispatch) dispatches;
     LIST(uint32_t) words;

@@ -138,9 +138,8 @@ void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t wi
 }
 
 void shader_status(Shader *s) {
-    Origins origins = s->task->node->origins;
     text_printf(&s->e->body, "#set status_binding %d\n", bind(s, s->e->status, true));
-    shader_u32(s, "origin", origins.count ? (int64_t)origins.items[0] + 1 : UINT32_MAX);
+    if (s->task->node) shader_u32(s, "bad_index", fault_word(FAULT_INDEX, s->task->node->origins));
 }
 
 void shader_team(Shader *s, int lanes, int spread) {

@@ -50,6 +50,8 @@ static bool join(const Task *task, const Map *map, int joined, Task *out_task,
     const Operand *link = &map->operands[joined];
     const Epilogue *before = &task->epilogue;
     int operand_count = before->operand_count + map->count - 1;
+    /* Only the map kernel reports faults: in others, the lanes past a row's end hold anything. */
+    TRY(!expression_can_fail(map->expression));
     TRY(task_binding_count(task, operand_count) <= GPU_MAX_STORAGE_BINDINGS);
     TRY(before->expression.count + map->expression.count <= MAX_STEPS);
     TRY(can_read_later(task->inputs, task->input_count, link->producer, map->result->storage));

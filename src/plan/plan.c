@@ -152,12 +152,18 @@ bool plan_prepare(Plan *plan, Workspace *workspace, const Number *values, Error 
 }
 
 bool plan_check_status(const Plan *plan, const Graph *graph, const uint8_t *results, Error *error) {
+    static const char *const FAULTS[FAULT_COUNT] = {
+        "the GPU left a status that means nothing; report this as a bug in Pteron",
+        [FAULT_INDEX] = "an index is out of range; pass indices within the tensor that they index",
+        [FAULT_OVERFLOW] = ("a result does not fit the signed 32 bits in which a GPU holds "
+                            "integers; keep the model's integers within that range"),
+        [FAULT_ZERO_DIVISOR] = "an integer is divided by zero; pass divisors that are not zero",
+    };
     uint32_t status = 0;
     if (plan->status->is_listed) memcpy(&status, results, sizeof status);
     if (status == 0) return true;
-    error_set(error, PTERON_ERROR_ARGUMENT,
-              "an index is out of range; pass indices within the tensor that they index");
-    uint32_t origin = status - 1;
+    error_set(error, PTERON_ERROR_ARGUMENT, "%s", FAULTS[status % FAULT_COUNT]);
+    uint32_t origin = status / FAULT_COUNT - 1;
     graph_blame(graph, (Origins){&origin, origin < graph->origins.count}, error);
     return false;
 }

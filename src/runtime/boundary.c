@@ -121,11 +121,12 @@ bool upload_input(Run *run, const Transfer *upload, Error *error) {
         size_t done = dtype_convert(storage->dtype, session->conversion.data, (DType)input->dtype,
                                     input->data, count);
         if (done < count)
-            return FAIL(
-                error, ARGUMENT,
-                "input %u holds %" PRId64 ", which does not fit the 32 bits in which a GPU holds "
-                "integers; keep integers within that range",
-                upload->node->index, dtype_read_integer((DType)input->dtype, input->data, done));
+            return FAIL(error, ARGUMENT,
+                        "input %u holds %" PRId64
+                        ", which does not fit the signed 32 bits in which a GPU holds "
+                        "integers; keep integers within that range",
+                        upload->node->index,
+                        dtype_read_integer((DType)input->dtype, input->data, done));
     }
     gpu_buffer_write(session->workspace.gpu, storage->buffer->handle, 0, words, 4 * count);
     session->report.bytes_uploaded += 4 * count;

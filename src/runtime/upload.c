@@ -25,7 +25,7 @@ static bool upload_piece(const pteron_model *model, Upload *upload, int64_t firs
         if (done < (size_t)count)
             return FAIL(error, UNSUPPORTED,
                         "a constant holds %" PRId64
-                        ", which does not fit the 32 bits in which a GPU "
+                        ", which does not fit the signed 32 bits in which a GPU "
                         "holds integers; keep the model's integers within that range",
                         dtype_read_integer(upload->from, raw, done));
     }

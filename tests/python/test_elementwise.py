@@ -127,6 +127,22 @@ class LargeIntegers(Case):
         }
 
 
+class Extremes(Case):
+    def examples(self):
+        x = torch.tensor([torch.nan, torch.inf, -torch.inf, 2.0, -2.0])
+        yield x, torch.zeros(5), torch.tensor([1e30, 1e-30]), torch.randn(3).double()
+
+    def forward(self, x, zeros, far_apart, doubles):
+        lowest = torch.finfo(torch.float64).min
+        return {
+            "x - x": x - x,
+            "0 ** x": zeros**x,
+            "1 ** x": (zeros + 1) ** x,
+            "quotient beyond float32": far_apart // far_apart.flip(0),
+            "float64, all masked": doubles.masked_fill(doubles < 9, lowest).softmax(0),
+        }
+
+
 class Logic(Case):
     def examples(self):
         yield bools(5, 7), bools(5, 1), integers(5, 7, low=-2, high=3), integers(7)
@@ -216,7 +232,7 @@ class LongChain(Case):
     "case",
     [
         *(Activations, Gelu, Unary, Division, Powers, Comparisons, LargeIntegers),
-        *(Logic, Choices, Casts, LongChain),
+        *(Extremes, Logic, Choices, Casts, LongChain),
     ],
 )
 def test_matches_pytorch(check, case):

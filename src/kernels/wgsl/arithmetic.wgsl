@@ -63,13 +63,13 @@ fn fmod_f(a: F, b: F) -> F {
 fn div_floor_f(a: F, b: F) -> F {
     let rest = fmod_f(a, b);
     let quotient = round(div_f(a - rest, b)) - F((rest != F(0.0)) & ((rest < F(0.0)) != (b < F(0.0))));
-    return select(quotient, a / b, b == F(0.0));
+    return select(quotient, a / b, (b == F(0.0)) | (is_finite(a) & is_infinite(a / b)));
 }
 
 fn div_trunc_f(a: F, b: F) -> F { return trunc(div_f(a, b)); }
 fn div_trunc_i(a: I, b: I) -> I { return a / b; }
 fn fmod_i(a: I, b: I) -> I { return a - b * (a / b); }
-fn div_floor_i(a: I, b: I) -> I { return (a - remainder_i(a, b)) / b; }
+fn div_floor_i(a: I, b: I) -> I { return a / b - I((fmod_i(a, b) != I(0)) & ((a ^ b) < I(0))); }
 
 fn and_i(a: I, b: I) -> I { return a & b; }
 fn or_i(a: I, b: I) -> I { return a | b; }
@@ -77,6 +77,14 @@ fn xor_i(a: I, b: I) -> I { return a ^ b; }
 fn shift_left_i(a: I, b: I) -> I { return select(a << U(b), I(0), U(b) > U(31u)); }
 fn shift_right_i(a: I, b: I) -> I { return a >> min(U(b), U(31u)); }
 fn wrap_signed_i(x: I, bits: I) -> I { return (x << U(32 - bits)) >> U(32 - bits); }
+
+// The first fault that this thread has met, for map.wgsl to report.
+var<private> fault: i32;
+
+fn fail_with_i(x: I, words: I) -> I {
+    fault = select(fault, max(max(words.x, words.y), max(words.z, words.w)), fault == 0);
+    return x;
+}
 
 fn to_integer_f(x: F) -> I { return I(x); }
 fn to_float_i(x: I) -> F { return F(x); }

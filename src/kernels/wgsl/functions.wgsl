@@ -37,7 +37,9 @@ fn whole_power(base: F, exponent: U) -> F {
 fn pow_f(a: F, b: F) -> F {
     let is_whole = b == floor(b);
     let is_odd = is_whole & (floor(b * 0.5) * 2.0 != b);
-    let magnitude = select(exp2(b * log2(abs(a))), F(1.0), abs(a) == F(1.0));
+    var magnitude = select(exp2(b * log2(abs(a))), F(infinity()), (magnitude_bits(a) == U(0u)) & is_negative(b));
+    magnitude = select(magnitude, F(not_a_number()), is_nan(b));
+    magnitude = select(magnitude, F(1.0), magnitude_bits(a) == magnitude_bits(F(1.0)));
     var general = select(magnitude, -magnitude, is_odd & is_negative(a));
     general = select(general, F(not_a_number()), (a < F(0.0)) & is_finite(a) & !is_whole);
 

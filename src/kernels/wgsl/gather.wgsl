@@ -11,7 +11,7 @@ fn run(group: u32, thread: u32) {
     let col = 4u * (quad % p.quads_per_row);
     let indices = U(index(row, col));
     if (any(indices >= U(p.size))) {
-        status[0] = p.origin;
+        status[0] = p.bad_index;
     }
     let steps = min(indices, U(p.size - 1u)) * p.stride;
     let cols = min(col + LANE_INDICES, U(p.last_col));

@@ -1,5 +1,9 @@
 // Nothing but the epilogue, for four elements a thread.
 
+#if CAN_FAIL
+@group(0) @binding(${status_binding}) var<storage, read_write> status: array<u32>;
+#end
+
 fn run(group: u32, thread: u32) {
     let quad = group * THREADS + thread;
     if (quad < p.quads) {
@@ -7,6 +11,11 @@ fn run(group: u32, thread: u32) {
         finish(0u, 4u * quad, F());
 #else
         finish(quad / p.quads_per_row, 4u * (quad % p.quads_per_row), F());
+#end
+#if CAN_FAIL
+        if (fault != 0) {
+            status[0] = u32(fault);
+        }
 #end
     }
 }

@@ -25,7 +25,7 @@ fn run(group: u32, thread: u32) {
     let turn = at / p.inner % p.length;
     let own = destination(row, col, turn);
     if (own >= p.size) {
-        status[0] = p.origin;
+        status[0] = p.bad_index;
         return;
     }
     let address = result_address(row, col) + own * p.result_step;

@@ -40,6 +40,8 @@ def partitioners(flow: str) -> list:
     if flow == "vulkan":
         from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 
+        import pteron._partitioner  # noqa: F401  It only makes the backend trace its patterns once.
+
         return [VulkanPartitioner()]
     if flow == "xnnpack":
         from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner

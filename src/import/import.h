@@ -12,5 +12,5 @@ bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena,
                      pteron_method_info *info, bool *is_doubtful, Error *error);
 pteron_value_info describe_value(const FileValue *value);
 
-bool import_vulkan_call(Frame *caller, uint32_t index, const Instruction *instruction);
+bool import_vulkan_call(Frame *caller, const PteMethod *method, uint32_t index);
 bool import_xnnpack_call(Frame *caller, uint32_t index, const Instruction *instruction);

@@ -181,7 +181,7 @@ static bool walk_instruction(Walk *walk, uint32_t at) {
         return import_operator(frame, (Origin){instruction->name, at, -1}, instruction->arguments);
     case INSTRUCTION_DELEGATE:
         if (strcmp(instruction->delegate->backend, VULKAN_BACKEND) == 0)
-            return import_vulkan_call(frame, at, instruction);
+            return import_vulkan_call(frame, walk->method, at);
         if (strcmp(instruction->delegate->backend, XNNPACK_BACKEND) == 0)
             return import_xnnpack_call(frame, at, instruction);
         return FAIL(walk->g->error, UNSUPPORTED, "%s is not supported",

@@ -36,30 +36,76 @@ static bool passes_type(const Frame *caller, Indices arguments, DType dtype) {
     return false;
 }
 
-bool import_vulkan_call(Frame *caller, uint32_t index, const Instruction *instruction) {
+static bool takes_shape(const VulkanBlob *blob, const FileTensor *tensor) {
+    for (uint32_t i = 0; i < blob->inputs.count; i++) {
+        const FileValue *input = &blob->values.items[blob->inputs.items[i]];
+        if (input->kind == FILE_TENSOR && input->tensor->rank == tensor->rank &&
+            memcmp(input->tensor->sizes, tensor->sizes, (size_t)tensor->rank * sizeof(int64_t)) ==
+                0)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the call at `index` only gives `value` its next contents. */
+static bool replaces(const PteMethod *method, uint32_t index, int32_t value) {
+    Indices call = method->instructions[index].arguments;
+    for (uint32_t i = index + 1; i < method->instruction_count; i++) {
+        const Instruction *later = &method->instructions[i];
+        if (later->kind == INSTRUCTION_KERNEL && strcmp(later->name, "aten::copy_") == 0 &&
+            later->arguments.count > 1 && later->arguments.items[0] == value)
+            return later->arguments.items[1] == call.items[call.count - 1];
+    }
+    return false;
+}
+
+/* The exporter removes a blob's copies, and with one its destination, which the call still passes.
+ * Leaves out the arguments that can only be such. */
+static bool drop_destinations(Frame *caller, const PteMethod *method, uint32_t index,
+                              const VulkanBlob *blob, Indices *arguments) {
+    int32_t *kept = ARENA_NEW(caller->g->arena, int32_t, arguments->count);
+    TRY(kept);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < arguments->count; i++) {
+        int32_t value = arguments->items[i];
+        const FileValue *declared = &caller->values.items[value];
+        bool is_input = i + blob->outputs.count < arguments->count &&
+                        declared->kind == FILE_TENSOR && !frame_is_blank(caller, value);
+        bool is_destination = is_input && (!takes_shape(blob, declared->tensor) ||
+                                           (!blob->call_count && replaces(method, index, value)));
+        if (!is_destination) kept[count++] = value;
+    }
+    *arguments = (Indices){kept, count};
+    return true;
+}
+
+bool import_vulkan_call(Frame *caller, const PteMethod *method, uint32_t index) {
     Graph *g = caller->g;
+    const Instruction *instruction = &method->instructions[index];
     VulkanBlob blob;
     TRY(vulkan_decode(caller->pte, instruction->delegate->blob, g->arena, &blob, g->error));
-    const int32_t *arguments = instruction->arguments.items;
+    Indices arguments = instruction->arguments;
     uint64_t declared = (uint64_t)blob.inputs.count + blob.outputs.count;
-    if (instruction->arguments.count > declared)
-        return FAIL(g->error, UNSUPPORTED,
-                    "the exporter dropped an input or output of a Vulkan delegate, and the file "
-                    "does not say which; export with no delegate");
-    if (instruction->arguments.count < declared)
+    if (arguments.count < declared)
         return FAIL(g->error, UNSUPPORTED,
                     "a Vulkan delegate updates a buffer, and the file does not say which; export "
                     "with the option alias_buffer_mutations, or with pteron.export");
+    if (arguments.count > declared)
+        TRY(drop_destinations(caller, method, index, &blob, &arguments));
+    if (arguments.count != declared)
+        return FAIL(g->error, UNSUPPORTED,
+                    "the exporter dropped an input or output of a Vulkan delegate, and the file "
+                    "does not say which; export with no delegate");
 
     Frame frame;
     TRY(frame_init(&frame, g, caller->pte, blob.values));
-    frame.hides_int64 = passes_type(caller, instruction->arguments, DTYPE_I64) ||
-                        !passes_type(caller, instruction->arguments, DTYPE_I32);
+    frame.hides_int64 =
+        passes_type(caller, arguments, DTYPE_I64) || !passes_type(caller, arguments, DTYPE_I32);
     for (uint32_t i = 0; i < blob.inputs.count; i++)
-        frame_copy(&frame, blob.inputs.items[i], caller, arguments[i]);
+        frame_copy(&frame, blob.inputs.items[i], caller, arguments.items[i]);
     TRY(graph_ok(g) && import_calls(&frame, &blob, index));
     for (uint32_t i = 0; i < blob.outputs.count; i++)
-        frame_copy(caller, arguments[blob.inputs.count + i], &frame, blob.outputs.items[i]);
+        frame_copy(caller, arguments.items[blob.inputs.count + i], &frame, blob.outputs.items[i]);
     frame_finish(&frame);
     return graph_ok(g);
 }

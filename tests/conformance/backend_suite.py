@@ -10,6 +10,7 @@ import pkgutil
 import unittest.mock
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -106,7 +107,8 @@ class Runner:
     """A test hands it one or more cases. Each ends in `outcomes`, with the reason if it failed."""
 
     def __init__(self, flow: str, test: str):
-        self._flow, self._test = flow, test
+        self._flow = SimpleNamespace(name=flow, quantize=False)  # The suite's tests read this.
+        self._test = test
         self.outcomes: list[tuple[str, str]] = []
 
     def lower_and_run_model(
@@ -118,7 +120,7 @@ class Runner:
         if not path.exists() and not refusal.exists():
             CACHE.mkdir(parents=True, exist_ok=True)
             try:
-                target, contents = path, export(model, inputs, dynamic_shapes, self._flow)
+                target, contents = path, export(model, inputs, dynamic_shapes, self._flow.name)
             except (MemoryError, ImportError):
                 raise
             except Exception as error:

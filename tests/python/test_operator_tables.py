@@ -18,7 +18,8 @@ def test_every_table_is_read():
 def test_no_row_hides_another():
     tables = operator_tables.tables()
     del tables["Complex"]  # Its rows stand in for the others.
-    assert sum(map(len, tables.values())) == len(ROWS)
+    names = [name for table in tables.values() for name in table]
+    assert len(names) == len(set(names))
 
 
 def test_tables_hold_every_kernel_of_executorch():

@@ -1,8 +1,13 @@
 /* Compiling shaders, and binding buffers to them. */
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/sha256.h"
+#include "base/text.h"
 #include "gpu/webgpu_device.h"
 
 enum { MAX_COMPILER_THREADS = 16, COMPILER_STACK_BYTES = 8 << 20 };
@@ -34,7 +39,26 @@ static bool find_layout(Gpu *gpu, const GpuShader *shader, Layout *out_layout) {
     return LIST_PUSH(&gpu->arena, &gpu->layouts, layout);
 }
 
+/* For other compilers to check. The file is named by its hash, so each shader is saved once. */
+static void save_shader(const char *source, const char *folder) {
+    Sha256 hash;
+    char name[SHA256_HEX_LENGTH + 1];
+    sha256_begin(&hash);
+    sha256_add(&hash, source, strlen(source));
+    sha256_end(&hash, name);
+
+    Text path = {0};
+    text_printf(&path, "%s/%.16s.wgsl", folder, name);
+    FILE *file = path.failed ? NULL : fopen(path.chars, "wx");
+    text_free(&path);
+    if (!file) return;
+    fputs(source, file);
+    fclose(file);
+}
+
 static void compile(Gpu *gpu, const GpuShader *shader) {
+    const char *folder = getenv("PTERON_SAVE_SHADERS");
+    if (folder && *folder) save_shader(shader->source, folder);
     WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL,
                                    .code = {shader->source, WGPU_STRLEN}};
     /* Plans prove every address, and kernels check the indices that come from data. */

@@ -1,5 +1,6 @@
 #include "debug/cursor.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/numbers.h"

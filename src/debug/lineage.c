@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "runtime/objects.h"
 
@@ -164,7 +163,7 @@ bool lineage_open_if_any(pteron_program *program, const pteron_subject *subject,
     text_printf(&path, "%s.lineage", program->pte.files[0].name);
     pteron_subject beside = {subject->method, subject->graph, &(pteron_source){path.chars}};
     bool is_sound = !path.failed;
-    if (is_sound && program->pte.files[0].stream && access(path.chars, F_OK) == 0)
+    if (is_sound && program->pte.files[0].file && file_exists(path.chars))
         is_sound = open_lineage(program, &beside, fingerprint, out_lineage, error);
     else if (subject->graph)
         is_sound = lineage_fail_absent(program, error);

@@ -1,5 +1,6 @@
 #include "format/pte.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "format/container.h"

@@ -1,10 +1,7 @@
 #include "format/source.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 
@@ -23,20 +20,13 @@ bool source_open(Source *source, const pteron_source *from, Arena *arena, Error 
         source->size = from->size;
         return true;
     }
-
-    struct stat status;
-    if (stat(name, &status) != 0) return fail_to_read(source, strerror(errno), error);
-    if (!S_ISREG(status.st_mode))
-        return fail_to_read(source, S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a file",
-                            error);
-    source->size = (uint64_t)status.st_size;
-    source->stream = fopen(name, "rbe");
-    return source->stream || fail_to_read(source, strerror(errno), error);
+    const char *cause = file_open(name, &source->file, &source->size);
+    return !cause || fail_to_read(source, cause, error);
 }
 
 void source_close(Source *source) {
-    if (source->stream) (void)fclose(source->stream);
-    source->stream = NULL;
+    file_close(source->file);
+    source->file = NULL;
 }
 
 bool source_require(const Source *source, uint64_t offset, uint64_t size, Error *error) {
@@ -53,16 +43,8 @@ bool source_read(const Source *source, uint64_t offset, size_t size, void *into,
         memcpy(into, source->bytes + offset, size);
         return true;
     }
-    /* pread keeps no position, so models on several threads can share a program. */
-    for (size_t done = 0; done < size;) {
-        ssize_t count =
-            pread(fileno(source->stream), (char *)into + done, size - done, (off_t)(offset + done));
-        if (count < 0 && errno == EINTR) continue;
-        if (count <= 0)
-            return fail_to_read(source, count ? strerror(errno) : "it shrank while open", error);
-        done += (size_t)count;
-    }
-    return true;
+    const char *cause = file_read_at(source->file, offset, size, into);
+    return !cause || fail_to_read(source, cause, error);
 }
 
 const uint8_t *source_view(const Source *source, uint64_t offset, uint64_t size, Arena *arena,

@@ -1,16 +1,15 @@
 /* A file on disk or in memory, read by offset so that it never has to be held whole. */
 #pragma once
 
-#include <stdio.h>
-
 #include "base/arena.h"
 #include "base/error.h"
+#include "format/file.h"
 
 typedef struct Source {
     const char *name;
     uint64_t size;
     const uint8_t *bytes;
-    FILE *stream; /* if `bytes` is NULL */
+    OpenFile *file; /* if `bytes` is NULL */
 } Source;
 
 bool source_open(Source *source, const pteron_source *from, Arena *arena, Error *error);

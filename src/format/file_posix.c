@@ -1,0 +1,37 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/file.h"
+
+bool file_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+const char *file_open(const char *path, OpenFile **out_file, uint64_t *out_size) {
+    struct stat status;
+    if (stat(path, &status) != 0) return strerror(errno);
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a file";
+    *out_size = (uint64_t)status.st_size;
+    *out_file = (OpenFile *)fopen(path, "rbe");
+    return *out_file ? NULL : strerror(errno);
+}
+
+/* pread keeps no position, so models on several threads can share a program. */
+const char *file_read_at(OpenFile *file, uint64_t offset, size_t size, void *into) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            pread(fileno((FILE *)file), (char *)into + done, size - done, (off_t)(offset + done));
+        if (count < 0 && errno == EINTR) continue;
+        if (count <= 0) return count ? strerror(errno) : "it shrank while open";
+        done += (size_t)count;
+    }
+    return NULL;
+}
+
+void file_close(OpenFile *file) {
+    if (file) (void)fclose((FILE *)file);
+}

@@ -64,7 +64,7 @@ static bool queue(pteron_generator *generator, int64_t position, int64_t count,
                LANGUAGE_INPUTS,
                &logits,
                1,
-               .first_input_place = token_place,
+               .gpu_inputs = {token_place, token_place != NULL},
                .leaves_outputs = true};
     TRY(run_begin(&run, generator->forward, error) && run_to_end(&run, error));
     if (!choice) return true;

@@ -105,7 +105,7 @@ bool choice_start(Choice *choice, Place logits, const pteron_sampling_options *o
                         .input_count = SAMPLER_INPUTS,
                         .outputs = &choice->output,
                         .output_count = 1,
-                        .first_input_place = &choice->logits};
+                        .gpu_inputs = {&choice->logits, 1}};
     return run_begin(&choice->run, 0, error);
 }
 

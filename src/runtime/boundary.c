@@ -72,7 +72,7 @@ bool check_inputs(const Run *run, Error *error) {
             continue;
         TRY(check_dtype(&run->inputs[i], declared, i, error) &&
             check_shape(&run->inputs[i], declared, i, error));
-        if (i > 0 || !run->first_input_place) TRY(check_data(&run->inputs[i], i, error));
+        if (!gpu_tensor_place(run->gpu_inputs, i)) TRY(check_data(&run->inputs[i], i, error));
     }
     return true;
 }
@@ -108,7 +108,7 @@ bool upload_input(Run *run, const Transfer *upload, Error *error) {
     const pteron_tensor *input = &run->inputs[upload->node->index];
     const Storage *storage = upload->storage;
     size_t count = (size_t)storage->count;
-    const Place *place = upload->node->index == 0 ? run->first_input_place : NULL;
+    const Place *place = gpu_tensor_place(run->gpu_inputs, upload->node->index);
     if (place) {
         GpuCopy copy = {place->buffer->handle, storage->buffer->handle, place->offset, 0,
                         4 * count};
@@ -144,16 +144,27 @@ static pteron_tensor describe_output(const Run *run, size_t index) {
     return tensor;
 }
 
+bool reads_back(const Run *run, uint32_t output) {
+    return !discards(run->discard, output) && !gpu_tensor_place(run->gpu_outputs, output);
+}
+
 bool check_outputs(const Run *run, Error *error) {
     for (size_t i = 0; i < run->output_count && !run->leaves_outputs; i++) {
         if (discards(run->discard, i)) continue;
-        size_t size = describe_output(run, i).size;
-        if (!run->outputs[i].data)
-            TRY(bytes_reserve(&run->held->outputs[i], size, &run->session->workspace.allocations));
-        else if (run->outputs[i].size < size)
+        pteron_tensor output = describe_output(run, i);
+        const Place *place = gpu_tensor_place(run->gpu_outputs, i);
+        if (!place && !run->outputs[i].data) {
+            TRY(bytes_reserve(&run->held->outputs[i], output.size,
+                              &run->session->workspace.allocations));
+            continue;
+        }
+        uint64_t needed = place ? 4 * (uint64_t)count_of(&output) : output.size;
+        uint64_t room = place ? place->buffer->size - place->offset : run->outputs[i].size;
+        if (room < needed)
             return FAIL(error, ARGUMENT,
-                        "output %zu needs %zu bytes, and its buffer has %zu; pass a larger one", i,
-                        size, run->outputs[i].size);
+                        "output %zu needs %" PRIu64 " bytes, and its buffer has %" PRIu64
+                        "; pass a larger one",
+                        i, needed, room);
     }
     return true;
 }
@@ -173,13 +184,13 @@ bool deliver_outputs(Run *run, const uint8_t *results, Error *error) {
         if (discards(run->discard, i)) continue;
         void *data = run->outputs[i].data ? run->outputs[i].data : run->held->outputs[i].data;
         run->outputs[i] = describe_output(run, i);
-        if (run->leaves_outputs) continue;
+        if (run->leaves_outputs || gpu_tensor_place(run->gpu_outputs, i)) continue;
         run->outputs[i].data = data;
         deliver_from_host(run, &run->method->graph.outputs.items[i], &run->outputs[i]);
     }
     for (size_t i = 0; results && i < run->plan->downloads.count; i++) {
         const Transfer *download = &run->plan->downloads.items[i];
-        if (discards(run->discard, download->output)) continue;
+        if (!reads_back(run, download->output)) continue;
         const Storage *storage = download->storage;
         const pteron_tensor *output = &run->outputs[download->output];
         size_t count = (size_t)storage->count;

@@ -4,6 +4,17 @@
 
 #include "runtime/objects.h"
 
+/* Tensors that are copied from or to places on the GPU, in 32-bit elements. One that is past
+ * `count`, or whose place has no buffer, is on the host as usual. */
+typedef struct GpuTensors {
+    const Place *places;
+    size_t count;
+} GpuTensors;
+
+static inline const Place *gpu_tensor_place(GpuTensors tensors, size_t index) {
+    return index < tensors.count && tensors.places[index].buffer ? &tensors.places[index] : NULL;
+}
+
 typedef struct Run {
     pteron_session *session;
     pteron_run_options options;
@@ -11,9 +22,10 @@ typedef struct Run {
     size_t input_count;
     pteron_tensor *outputs;
     size_t output_count;
-    /* If this is set, the first input is copied from there, in 32-bit elements. Its data on the
-     * host serves only the host's own checks. */
-    const Place *first_input_place;
+    /* Such an input's data on the host serves only the host's own checks. */
+    GpuTensors gpu_inputs;
+    /* Such an output gets a shape but no data. */
+    GpuTensors gpu_outputs;
     /* The outputs stay on the GPU: they get a shape but no data, and the run ends without a wait.
      */
     bool leaves_outputs;
@@ -45,6 +57,7 @@ bool time_dispatches(Run *run, Error *error);
 bool check_inputs(const Run *run, Error *error);
 Number read_leaf(void *run, SymOp op, int64_t index, int64_t where);
 bool upload_input(Run *run, const Transfer *upload, Error *error);
+bool reads_back(const Run *run, uint32_t output);
 /* Fails, having changed nothing, if a caller's buffer is too small. */
 bool check_outputs(const Run *run, Error *error);
 /* `results` is NULL if nothing was read back. */

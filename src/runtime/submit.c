@@ -31,10 +31,24 @@ static Copies list_copies(const Run *run) {
     if (run->selection->reports_status) add_copy(&copies, run->plan->status, run->session);
     for (size_t i = 0; i < run->plan->downloads.count; i++) {
         const Transfer *download = &run->plan->downloads.items[i];
-        if (!is_last || !discards(run->discard, download->output))
+        if (!is_last || reads_back(run, download->output))
             add_copy(&copies, download->storage, run->session);
     }
     return copies;
+}
+
+static bool copy_gpu_outputs(const Run *run, Error *error) {
+    for (size_t i = 0; i < run->plan->downloads.count; i++) {
+        const Transfer *download = &run->plan->downloads.items[i];
+        const Place *place = gpu_tensor_place(run->gpu_outputs, download->output);
+        if (!place || discards(run->discard, download->output)) continue;
+        const Storage *storage = download->storage;
+        GpuCopy copy = {storage->buffer->handle, place->buffer->handle, storage->offset,
+                        place->offset, 4 * (uint64_t)storage->count};
+        TRY(gpu_submit(run->session->workspace.gpu, NULL, 0, &copy, 1, error));
+        run->session->report.submits++;
+    }
+    return true;
 }
 
 bool submit_stage(Run *run, Error *error) {
@@ -60,6 +74,7 @@ bool submit_stage(Run *run, Error *error) {
         TRY(gpu_submit(gpu, commands, left, copies.items, copies.count, error));
         report->submits++;
     }
+    if (run->stage == run->method->graph.last_stage) TRY(copy_gpu_outputs(run, error));
     if (copies.count) {
         gpu_read_start(gpu, copies.items[0].to, (size_t)run->plan->result_bytes, &run->read);
         report->readbacks++;

@@ -25,11 +25,6 @@ add_library(pteron_warnings INTERFACE)
 target_compile_options(pteron_warnings INTERFACE
     -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${PTERON_WERROR}>:-Werror>)
 
-include(cmake/webgpu.cmake)
-find_package(Threads REQUIRED)
-set(webgpu_file_name "libwgpu_native${CMAKE_SHARED_LIBRARY_SUFFIX}")
-configure_file("${WEBGPU_LIBRARY}" "${CMAKE_BINARY_DIR}/${webgpu_file_name}" COPYONLY)
-
 file(GLOB shaders CONFIGURE_DEPENDS src/kernels/wgsl/*.wgsl)
 add_custom_command(
     OUTPUT shader_files.c
@@ -43,8 +38,18 @@ string(REGEX REPLACE "(..)" "0x\\1," report_page "${report_page}")
 file(CONFIGURE OUTPUT report_page.c CONTENT "const char REPORT_PAGE[] = {${report_page}0};\n")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/debug/report.html)
 
-# The C tests link these objects themselves, to reach what the library hides.
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL wasm32)
+    include(web/wasm/module.cmake)
+    return()
+endif()
+
+include(cmake/webgpu.cmake)
+find_package(Threads REQUIRED)
+set(webgpu_file_name "libwgpu_native${CMAKE_SHARED_LIBRARY_SUFFIX}")
+configure_file("${WEBGPU_LIBRARY}" "${CMAKE_BINARY_DIR}/${webgpu_file_name}" COPYONLY)
+
+# The C tests link these objects themselves, to reach what the library hides.
 add_library(pteron_core OBJECT ${core_sources} shader_files.c report_page.c)
 target_include_directories(pteron_core PUBLIC include src)
 target_include_directories(pteron_core SYSTEM PUBLIC "${WEBGPU_INCLUDE_DIR}")

@@ -19,10 +19,15 @@ RUN_PYTHON = PYTHONPATH="$(CURDIR)/python" $(WITH_ADAPTER) $(BIN)/python
 PYTEST = $(RUN_PYTHON) -m pytest --log-level=WARNING
 IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
 
-C_FILES = $(sort $(shell find include src tokenizer cli examples tests -name '*.[ch]'))
+CONFIGURE_WASM = $(BIN)/cmake -S . --log-level=NOTICE --toolchain web/wasm/toolchain.cmake \
+	-DCMAKE_BUILD_TYPE=MinSizeRel
+NODE_MODULES = web/node_modules/.package-lock.json
+IN_WEB = cd web && PATH="$$PWD/node_modules/.bin:$$PATH"
+
+C_FILES = $(sort $(shell find include src tokenizer cli examples tests web/wasm -name '*.[ch]'))
 
 .PHONY: all demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
-	conformance bench lint lint-c lint-python format clean
+	web conformance bench lint lint-c lint-python format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
@@ -55,6 +60,14 @@ test-python test-tokenizer test-cli: test-%: all $(VENV)/.has-test
 test-install: all
 	$(WITH_ADAPTER) scripts/check-install $(BIN)/python
 
+web: $(NODE_MODULES) $(VENV)/.has-build
+	@scripts/install-system wasm
+	$(CONFIGURE_WASM) -B build/wasm
+	$(call COMPILE,build/wasm)
+	rm -rf web/dist
+	$(IN_WEB) tsc
+	node web/scripts/embed-wasm.js build/wasm/pteron.wasm web/dist/binary.js
+
 # Only a run of all the tests can tell that an operator has none.
 conformance: ARGS ?= -p rows_tested tests/python
 conformance: all $(VENV)/.has-test $(VENV)/.has-conformance
@@ -86,9 +99,13 @@ format: $(VENV)/.has-lint
 	$(BIN)/python scripts/operator_tables.py
 
 clean:
-	rm -rf build
+	rm -rf build web/dist
 
 INSTALL_PYTHON = @PYTHON="$(PYTHON)" scripts/install-python "$(VENV)"
+
+$(NODE_MODULES): web/package-lock.json
+	@command -v npm >/dev/null || { echo "Install Node.js 20.19 or later, with npm." >&2; exit 1; }
+	cd web && npm ci --loglevel=error
 
 $(VENV)/.has-build: pyproject.toml scripts/build-requirements.txt
 	$(INSTALL_PYTHON) --group build -r scripts/build-requirements.txt

@@ -1,0 +1,144 @@
+/** Checks a run's tensors, and lays them out as the structs that wasm/session.c takes. */
+import { isCount, PteronError } from "./errors.js";
+import { Usage } from "./flags.js";
+import type { Pointer, Scratch } from "./memory.js";
+import type { ValueInfo } from "./model.js";
+import { ARRAYS, type DType, type GpuTensor, type Input, type TensorInput } from "./tensors.js";
+
+const MAX_RANK = 8;
+const TENSOR = { bytes: 80, dtype: 0, rank: 4, shape: 8, data: 72, size: 76 };
+const BUFFER = { bytes: 16, handle: 0, size: 8 };
+
+const DTYPES = Object.keys(ARRAYS) as DType[];
+const DTYPE_OF_ARRAY: Partial<Record<string, DType>> = {
+  Float16Array: "float16",
+  Float32Array: "float32",
+  Float64Array: "float64",
+  Int8Array: "int8",
+  Int16Array: "int16",
+  Int32Array: "int32",
+  BigInt64Array: "int64",
+  Uint8Array: "uint8",
+  Uint8ClampedArray: "uint8",
+  Uint16Array: "uint16",
+  Uint32Array: "uint32",
+  BigUint64Array: "uint64",
+};
+
+export interface CheckedInput {
+  dtype: DType;
+  shape: readonly number[];
+  data?: ArrayBufferView;
+  buffer?: GPUBuffer;
+}
+
+function refuse(message: string): never {
+  throw new PteronError("argument", message);
+}
+
+/** The core checks the rest: the count of inputs, and their types and shapes against the method's. */
+export function checkInputs(
+  inputs: readonly Input[],
+  declared: readonly ValueInfo[] | undefined,
+): CheckedInput[] {
+  if (!Array.isArray(inputs)) refuse("the inputs are no array; pass [{ data, shape }, ...]");
+  return Array.from(inputs as readonly Input[], (input, i) => {
+    const kind = declared?.[i]?.kind;
+    const isIgnored = kind !== "tensor" && kind !== "number";
+    return isIgnored ? { dtype: "uint8", shape: [0] } : checkInput(input, `input ${i}`);
+  });
+}
+
+function checkInput(input: Input | undefined, name: string): CheckedInput {
+  if (typeof input === "boolean") return { dtype: "bool", shape: [], data: Uint8Array.of(+input) };
+  if (typeof input === "number" && !Number.isSafeInteger(input)) {
+    return { dtype: "float64", shape: [], data: Float64Array.of(input) };
+  }
+  if (typeof input === "number" || typeof input === "bigint") {
+    const data = BigInt64Array.of(BigInt(input));
+    if (data[0] !== BigInt(input)) refuse(`${name} does not fit 64 bits; pass a smaller number`);
+    return { dtype: "int64", shape: [], data };
+  }
+  if (typeof input !== "object" || input === null || !Array.isArray(input.shape)) {
+    refuse(`${name} is no tensor; pass { data, shape }, with a typed array as the data`);
+  }
+  const { shape } = input;
+  if (shape.length > MAX_RANK || ![...shape].every(isCount)) {
+    refuse(`${name} has shape [${shape.join(", ")}]; pass up to ${MAX_RANK} whole numbers`);
+  }
+  const count = shape.reduce((product, size) => product * size, 1);
+  return "buffer" in input ? checkGpuInput(input, count, name) : checkArray(input, count, name);
+}
+
+function checkArray({ data, shape, dtype }: TensorInput, count: number, name: string): CheckedInput {
+  const own = ArrayBuffer.isView(data) ? DTYPE_OF_ARRAY[data[Symbol.toStringTag]] : undefined;
+  if (!own) refuse(`the data of ${name} is no typed array; pass one, such as a Float32Array`);
+  dtype ??= own;
+  if (!DTYPES.includes(dtype)) {
+    refuse(`${name} has dtype '${dtype}'; choose one of: ${DTYPES.join(", ")}`);
+  }
+  if (dtype !== own && ARRAYS[dtype] !== ARRAYS[own]) {
+    refuse(`${name} has dtype ${dtype}, and data of ${own}; pass a ${ARRAYS[dtype].name}`);
+  }
+  if (data.length !== count) {
+    refuse(
+      `${name} has ${data.length} elements, and its shape [${shape.join(", ")}] needs ${count}; ` +
+        "correct one of them",
+    );
+  }
+  return { dtype, shape, data };
+}
+
+function checkGpuInput(input: GpuTensor, count: number, name: string): CheckedInput {
+  const { buffer, shape, dtype = "float32" } = input;
+  checkBuffer(buffer, "COPY_SRC", name);
+  if (!["float32", "int32"].includes(dtype)) {
+    refuse(`${name} is a GPUBuffer of ${dtype}; fill one with float32 or int32`);
+  }
+  if (buffer.size < 4 * count) {
+    refuse(`${name} needs ${4 * count} bytes, and its buffer has ${buffer.size}; pass a larger one`);
+  }
+  return { dtype, shape, buffer };
+}
+
+export function checkBuffer(buffer: GPUBuffer, usage: keyof typeof Usage, name: string): void {
+  if (typeof (buffer as Partial<GPUBuffer> | null)?.mapAsync !== "function") {
+    refuse(`the buffer of ${name} is no GPUBuffer; pass one of the model's device`);
+  }
+  if (!(buffer.usage & Usage[usage])) {
+    refuse(`the buffer of ${name} lacks the usage ${usage}; create it with that`);
+  }
+  if (buffer.mapState !== "unmapped") refuse(`the buffer of ${name} is mapped; unmap it first`);
+}
+
+/** An array of `pteron_tensor`. */
+export function writeTensors(scratch: Scratch, inputs: readonly CheckedInput[]): Pointer {
+  const structs = new DataView(new ArrayBuffer(inputs.length * TENSOR.bytes));
+  inputs.forEach(({ dtype, shape, data }, i) => {
+    const at = i * TENSOR.bytes;
+    structs.setUint32(at + TENSOR.dtype, DTYPES.indexOf(dtype), true);
+    structs.setUint32(at + TENSOR.rank, shape.length, true);
+    shape.forEach((size, axis) => {
+      structs.setBigInt64(at + TENSOR.shape + 8 * axis, BigInt(size), true);
+    });
+    if (!data) return;
+    structs.setUint32(at + TENSOR.data, scratch.copy(data), true);
+    structs.setUint32(at + TENSOR.size, data.byteLength, true);
+  });
+  return scratch.copy(structs);
+}
+
+/** An array of `Buffer`. */
+export function writeBuffers(
+  scratch: Scratch,
+  buffers: readonly (GPUBuffer | null | undefined)[],
+  handleOf: (buffer: GPUBuffer) => number,
+): Pointer {
+  const structs = new DataView(new ArrayBuffer(buffers.length * BUFFER.bytes));
+  buffers.forEach((buffer, i) => {
+    if (!buffer) return;
+    structs.setUint32(i * BUFFER.bytes + BUFFER.handle, handleOf(buffer), true);
+    structs.setBigUint64(i * BUFFER.bytes + BUFFER.size, BigInt(buffer.size), true);
+  });
+  return scratch.copy(structs);
+}

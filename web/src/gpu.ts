@@ -1,0 +1,268 @@
+/** The WebGPU calls that wasm/gpu.c imports. */
+import { adapterName, isSoftware } from "./device.js";
+import { ErrorScopes } from "./error-scopes.js";
+import { messageOf, PteronError, statusOf } from "./errors.js";
+import { MAP_MODE_READ, Usage } from "./flags.js";
+import { Handles } from "./handles.js";
+import type { Memory, Pointer } from "./memory.js";
+import { Pipeline } from "./pipelines.js";
+
+type Handle = number;
+
+/** As src/gpu/gpu.h has them. */
+enum GpuUsage {
+  Storage,
+  Parameters,
+  Readback,
+}
+const BINDING_BYTES = 24;
+const COPY_BYTES = 32;
+const DISPATCH_BYTES = 16;
+const SPAN_BYTES = 16;
+
+const USAGE_FLAGS = {
+  [GpuUsage.Storage]: Usage.STORAGE | Usage.COPY_SRC | Usage.COPY_DST,
+  [GpuUsage.Parameters]: Usage.UNIFORM | Usage.COPY_DST,
+  [GpuUsage.Readback]: Usage.MAP_READ | Usage.COPY_DST,
+};
+const LEAST_SUBGROUP_SIZE = 4;
+const MOST_TIMED_DISPATCHES = 1024;
+
+export class Gpu {
+  readonly #buffers = new Handles<GPUBuffer>();
+  readonly #pipelines = new Handles<Pipeline>();
+  readonly #bindGroups = new Handles<GPUBindGroup>();
+  readonly #owned = new Set<GPUBuffer>();
+  readonly #compiling: Promise<void>[] = [];
+  readonly #reads = new Map<Handle, Promise<boolean>>();
+  readonly #errors: ErrorScopes;
+
+  constructor(
+    readonly device: GPUDevice,
+    private readonly memory: Memory,
+  ) {
+    this.#errors = new ErrorScopes(device);
+  }
+
+  readonly imports = {
+    adapterName: (into: Pointer, capacity: number): void => {
+      this.memory.writeString(into, capacity, adapterName(this.device.adapterInfo));
+    },
+    isSoftware: (): boolean => isSoftware(this.device.adapterInfo),
+    hasTimestamps: (): boolean => this.device.features.has("timestamp-query"),
+    subgroupSize: (): number =>
+      this.device.features.has("subgroups")
+        ? Math.max(this.device.adapterInfo.subgroupMinSize, LEAST_SUBGROUP_SIZE)
+        : 1,
+    workgroupBytes: (): number => this.device.limits.maxComputeWorkgroupStorageSize,
+    bindingBytes: (): number =>
+      Math.min(this.device.limits.maxStorageBufferBindingSize, this.device.limits.maxBufferSize),
+
+    takeFailure: (into: Pointer, capacity: number): number => {
+      const failure = this.takeFailure();
+      if (failure) this.memory.writeString(into, capacity, failure.message);
+      return failure ? statusOf(failure) : 0;
+    },
+
+    releaseBuffer: (handle: Handle): void => {
+      this.#destroy(this.#buffers.remove(handle));
+    },
+    writeBuffer: (handle: Handle, offset: number, bytes: Pointer, size: number): void => {
+      const buffer = this.#buffers.get(handle);
+      this.#watched().queue.writeBuffer(buffer, offset, this.memory.bytes(bytes, size));
+    },
+    clearBuffer: (handle: Handle): void => {
+      this.#submit((encoder) => {
+        encoder.clearBuffer(this.#buffers.get(handle));
+      });
+    },
+
+    startCompiling: (text: Pointer, storageCount: number, writable: number, subgroups: number) => {
+      const source = this.memory.readString(text);
+      const shader = { source, storageCount, writable, usesSubgroups: subgroups !== 0 };
+      const pipeline = new Pipeline(this.#watched(), shader);
+      this.#compiling.push(pipeline.ready);
+      return this.#pipelines.add(pipeline);
+    },
+    bind: (pipeline: Handle, bindings: Pointer, count: number): Handle => {
+      const entries = Array.from({ length: count }, (_, binding) => {
+        const fields = this.memory.view(bindings + binding * BINDING_BYTES);
+        const buffer = this.#buffers.get(u32(fields, 0));
+        return { binding, resource: { buffer, offset: u64(fields, 8), size: u64(fields, 16) } };
+      });
+      const { layout } = this.#pipelines.get(pipeline);
+      return this.#bindGroups.add(this.#watched().createBindGroup({ layout, entries }));
+    },
+    unbind: (handle: Handle): void => {
+      this.#bindGroups.remove(handle);
+    },
+
+    submit: (dispatches: Pointer, count: number, copies: Pointer, copyCount: number): void => {
+      this.#submit((encoder) => {
+        if (count) this.#encodePass(encoder.beginComputePass(), dispatches, count);
+        for (let i = 0; i < copyCount; i++) this.#encodeCopy(encoder, copies + i * COPY_BYTES);
+      });
+    },
+
+    startRead: (handle: Handle, size: number): void => {
+      this.#reads.set(handle, this.#map(this.#buffers.get(handle), size));
+    },
+    copyRead: (handle: Handle, size: number, into: Pointer): void => {
+      const mapped = this.#buffers.get(handle).getMappedRange(0, size);
+      this.memory.bytes(into).set(new Uint8Array(mapped));
+    },
+    endRead: (handle: Handle): void => {
+      this.#reads.delete(handle);
+      const buffer = this.#buffers.get(handle);
+      if (buffer.mapState !== "unmapped") buffer.unmap();
+    },
+  };
+
+  readonly waitingImports = {
+    /** Waits to hear of a lack of memory, so that the core never keeps a buffer that is invalid. */
+    createBuffer: async (usage: GpuUsage, size: number): Promise<Handle> => {
+      const handle = this.#buffers.add(this.#createBuffer(USAGE_FLAGS[usage], size));
+      await this.collectErrors();
+      return handle;
+    },
+
+    finishCompiling: async (): Promise<void> => {
+      const compiling = Promise.allSettled(this.#compiling.splice(0));
+      await this.collectErrors();
+      for (const outcome of await compiling) {
+        if (outcome.status === "fulfilled") continue;
+        const message = `the GPU refused a shader: ${messageOf(outcome.reason)}`;
+        this.#errors.fail(new PteronError("device", message));
+      }
+    },
+
+    finishRead: async (handle: Handle): Promise<boolean> => {
+      await this.collectErrors();
+      return (await this.#reads.get(handle)) ?? false;
+    },
+
+    time: async (dispatches: Pointer, count: number, spans: Pointer): Promise<void> => {
+      for (let done = 0; done < count; done += MOST_TIMED_DISPATCHES) {
+        const batch = Math.min(count - done, MOST_TIMED_DISPATCHES);
+        await this.#time(dispatches + done * DISPATCH_BYTES, batch, spans + done * SPAN_BYTES);
+      }
+    },
+  };
+
+  /** Gives the core a handle on one of the caller's buffers. */
+  borrow(buffer: GPUBuffer): Handle {
+    return this.#buffers.add(buffer);
+  }
+
+  giveBack(handle: Handle): void {
+    this.#buffers.remove(handle);
+  }
+
+  closeErrorScopes(): void {
+    this.#errors.close();
+  }
+
+  collectErrors(): Promise<void> {
+    return this.#errors.collect();
+  }
+
+  takeFailure(): PteronError | undefined {
+    return this.#errors.take();
+  }
+
+  close(): void {
+    this.#errors.close();
+    for (const buffer of this.#owned) this.#destroy(buffer);
+  }
+
+  /** The device, for a call that can fail. */
+  #watched(): GPUDevice {
+    this.#errors.open();
+    return this.device;
+  }
+
+  #createBuffer(usage: number, size: number): GPUBuffer {
+    const buffer = this.#watched().createBuffer({ usage, size });
+    this.#owned.add(buffer);
+    return buffer;
+  }
+
+  #destroy(buffer: GPUBuffer): void {
+    if (this.#owned.delete(buffer)) buffer.destroy();
+  }
+
+  #map(buffer: GPUBuffer, size: number): Promise<boolean> {
+    this.#errors.open();
+    return buffer.mapAsync(MAP_MODE_READ, 0, size).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  #submit(encode: (encoder: GPUCommandEncoder) => void): void {
+    const encoder = this.#watched().createCommandEncoder();
+    encode(encoder);
+    this.device.queue.submit([encoder.finish()]);
+  }
+
+  #encodePass(pass: GPUComputePassEncoder, dispatches: Pointer, count: number): void {
+    const fields = this.memory.view(dispatches);
+    let current: Handle = 0;
+    for (let at = 0; at < count * DISPATCH_BYTES; at += DISPATCH_BYTES) {
+      const pipeline = u32(fields, at);
+      if (pipeline !== current) pass.setPipeline(this.#pipelines.get(pipeline).compiled);
+      current = pipeline;
+      pass.setBindGroup(0, this.#bindGroups.get(u32(fields, at + 4)));
+      pass.dispatchWorkgroups(u32(fields, at + 8), u32(fields, at + 12));
+    }
+    pass.end();
+  }
+
+  #encodeCopy(encoder: GPUCommandEncoder, copy: Pointer): void {
+    const fields = this.memory.view(copy);
+    const from = this.#buffers.get(u32(fields, 0));
+    const to = this.#buffers.get(u32(fields, 4));
+    encoder.copyBufferToBuffer(from, u64(fields, 8), to, u64(fields, 16), u64(fields, 24));
+  }
+
+  async #time(dispatches: Pointer, count: number, spans: Pointer): Promise<void> {
+    const size = 2 * count * BigInt64Array.BYTES_PER_ELEMENT;
+    const querySet = this.#watched().createQuerySet({ type: "timestamp", count: 2 * count });
+    const resolved = this.#createBuffer(Usage.QUERY_RESOLVE | Usage.COPY_SRC, size);
+    const readback = this.#createBuffer(USAGE_FLAGS[GpuUsage.Readback], size);
+    this.#submit((encoder) => {
+      for (let i = 0; i < count; i++) {
+        const writes = { beginningOfPassWriteIndex: 2 * i, endOfPassWriteIndex: 2 * i + 1 };
+        const pass = encoder.beginComputePass({ timestampWrites: { querySet, ...writes } });
+        this.#encodePass(pass, dispatches + i * DISPATCH_BYTES, 1);
+      }
+      encoder.resolveQuerySet(querySet, 0, 2 * count, resolved, 0);
+      encoder.copyBufferToBuffer(resolved, 0, readback, 0, size);
+    });
+
+    const [isMapped] = await Promise.all([this.#map(readback, size), this.collectErrors()]);
+    if (isMapped) {
+      const nanoseconds = new DataView(readback.getMappedRange());
+      const seconds = this.memory.view(spans);
+      for (let at = 0; at < size; at += SPAN_BYTES) {
+        const start = nanoseconds.getBigUint64(at, true);
+        const length = Number(nanoseconds.getBigUint64(at + 8, true) - start);
+        seconds.setFloat64(at, 1e-9 * Number(start), true);
+        seconds.setFloat64(at + 8, 1e-9 * Math.max(length, 0), true);
+      }
+    } else {
+      this.#errors.fail(new PteronError("device", "the GPU did not return its timestamps"));
+    }
+    querySet.destroy();
+    this.#destroy(resolved);
+    this.#destroy(readback);
+  }
+}
+
+function u32(fields: DataView, at: number): number {
+  return fields.getUint32(at, true);
+}
+
+function u64(fields: DataView, at: number): number {
+  return Number(fields.getBigUint64(at, true));
+}

@@ -1,0 +1,24 @@
+export { isSupported, requestDevice, type DeviceOptions } from "./device.js";
+export { PteronError, type ErrorCode } from "./errors.js";
+export type {
+  GenerationReport,
+  GeneratorOptions,
+  LanguageInfo,
+  SamplingOptions,
+  TextGenerator,
+} from "./generator.js";
+export { load, type LoadOptions } from "./load.js";
+export type { CertifyOptions, Constant, MethodInfo, Model, ValueInfo } from "./model.js";
+export type {
+  Profile,
+  ProfiledDispatch,
+  ProfiledOperator,
+  Provenance,
+  SourceLine,
+  Total,
+  Work,
+} from "./profile.js";
+export type { MethodOptions, ProfileOptions, RunOptions, RunReport, Session } from "./session.js";
+export type { Progress, Source } from "./sources.js";
+export type { DType, GpuTensor, Input, Tensor, TensorInput, TypedArray } from "./tensors.js";
+export { decodeStream, type Tokenizer } from "./text.js";

@@ -1,0 +1,74 @@
+import { onLoss, requestDevice, type DeviceOptions } from "./device.js";
+import { PteronError } from "./errors.js";
+import { Instance } from "./instance.js";
+import { Model } from "./model.js";
+import { Sources, type DownloadOptions, type Source } from "./sources.js";
+
+export interface LoadOptions extends DeviceOptions, DownloadOptions {
+  /** A device of the caller's, which `dispose` leaves open. By default the model opens its own. */
+  device?: GPUDevice;
+  /** `.ptd` files that hold external weights. */
+  data?: readonly Source[];
+  /** The program's lineage file, which adds source lines to profiles and errors. */
+  lineage?: Source;
+  /** Holds the KV caches of fused attention operators in 16-bit floats. */
+  halfCache?: boolean;
+}
+
+/** Reads a `.pte` file, and puts its weights on the GPU. */
+export async function load(source: Source, options: LoadOptions = {}): Promise<Model> {
+  const { signal } = options;
+  signal?.throwIfAborted();
+  const device = options.device ?? (await requestDevice(options));
+  const instance = new Instance(device, () => {
+    stopListening();
+    if (!options.device) device.destroy();
+  });
+  const end = (reason: unknown): void => {
+    instance.end(reason);
+  };
+  const stopListening = onLoss(device, end);
+  const abort = (): void => {
+    end(signal?.reason);
+  };
+  signal?.addEventListener("abort", abort);
+
+  const sources = new Sources(options);
+  try {
+    const model = await loadInto(instance, source, sources, options);
+    await sources.keepDownloads();
+    signal?.throwIfAborted();
+    return model;
+  } catch (error) {
+    end(error);
+    if (error instanceof PteronError && error.code === "format") await sources.evictCacheHits();
+    throw error;
+  } finally {
+    signal?.removeEventListener("abort", abort);
+  }
+}
+
+async function loadInto(
+  instance: Instance,
+  source: Source,
+  sources: Sources,
+  { data = [], lineage, halfCache = false, onProgress }: LoadOptions,
+): Promise<Model> {
+  if (!Array.isArray(data)) throw new PteronError("argument", "`data` is no array; pass [file]");
+  const file = await sources.add(source, "the model");
+  const paths = [file];
+  for (const [i, weights] of (data as readonly Source[]).entries()) {
+    paths.push(await sources.add(weights, `data[${i}]`));
+  }
+  // The core looks for it beside the program.
+  if (lineage) await sources.add(lineage, "", `${file}.lineage`);
+
+  await instance.start(sources.files, (loaded, total) => {
+    onProgress?.({ phase: "upload", file, loaded, total });
+  });
+  const loaded = await instance.enqueue((scratch) => {
+    const pointers = scratch.copy(Uint32Array.from(paths, (path) => scratch.string(path)));
+    return (call) => call("loadModel", pointers, paths.length, Number(halfCache));
+  });
+  return new Model(instance, loaded);
+}

@@ -1,0 +1,43 @@
+/** Compiles the core's shaders. */
+import { STAGE_COMPUTE } from "./flags.js";
+
+export interface Shader {
+  source: string;
+  storageCount: number;
+  /** A bit for each storage buffer. */
+  writable: number;
+  usesSubgroups: boolean;
+}
+
+/** The core's shaders leave this out, because Naga refuses it. */
+export const SUBGROUPS_PREAMBLE = "enable subgroups;\n";
+
+export class Pipeline {
+  readonly layout: GPUBindGroupLayout;
+  readonly ready: Promise<void>;
+  /** Set once it is ready. */
+  compiled!: GPUComputePipeline;
+
+  /** Binding 0 holds the parameters, and storage buffers follow. */
+  constructor(device: GPUDevice, { source, storageCount, writable, usesSubgroups }: Shader) {
+    const storage = Array.from({ length: storageCount }, (_, i) =>
+      (writable >> i) & 1 ? "storage" : "read-only-storage",
+    );
+    this.layout = device.createBindGroupLayout({
+      entries: (["uniform", ...storage] as const).map((type, binding) => ({
+        binding,
+        visibility: STAGE_COMPUTE,
+        buffer: { type },
+      })),
+    });
+    const code = usesSubgroups ? SUBGROUPS_PREAMBLE + source : source;
+    this.ready = device
+      .createComputePipelineAsync({
+        layout: device.createPipelineLayout({ bindGroupLayouts: [this.layout] }),
+        compute: { module: device.createShaderModule({ code }), entryPoint: "main" },
+      })
+      .then((compiled) => {
+        this.compiled = compiled;
+      });
+  }
+}

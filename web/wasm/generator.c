@@ -1,0 +1,91 @@
+/* The exports that generate tokens. */
+#include "pteron_generate.h"
+#include "reply.h"
+
+static const char *const FINISH_NAMES[] = {NULL, "stopToken", "maxTokens", "contextFull", NULL};
+
+static void put_token(Json *json, const char *key, int64_t token) {
+    if (token < 0)
+        json_put_string(json, key, NULL);
+    else
+        json_put_integer(json, key, token);
+}
+
+static void put_info(Json *json, const pteron_language_info *info) {
+    json_open(json, "info", '{');
+    json_put_integer(json, "contextLength", info->context_length);
+    json_put_integer(json, "chunkLength", info->chunk_length);
+    json_put_integer(json, "vocabularySize", info->vocabulary_size);
+    put_token(json, "beginToken", info->begin_token);
+    json_open(json, "stopTokens", '[');
+    for (size_t i = 0; i < info->stop_token_count; i++)
+        json_put_integer(json, NULL, info->stop_tokens[i]);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static const char *end_with_report(Reply *reply, const pteron_generator *generator) {
+    if (error_is_set(&reply->error)) return reply_end(reply, false);
+    const pteron_generation_report *report = pteron_generator_report(generator);
+    Json *json = &reply->json;
+    json_open(json, "report", '{');
+    json_put_string(json, "finish", FINISH_NAMES[report->finish]);
+    put_token(json, "stopToken", report->stop_token);
+    json_put_integer(json, "promptTokens", report->prompt_tokens);
+    json_put_integer(json, "generatedTokens", report->generated_tokens);
+    json_put_integer(json, "historyTokens", report->history_tokens);
+    json_put_real(json, "prefillSeconds", report->prefill_seconds);
+    json_put_real(json, "decodeSeconds", report->decode_seconds);
+    json_close(json, '}');
+    return reply_end(reply, true);
+}
+
+EXPORT(createGenerator) const char *create_generator(pteron_model *model) {
+    Reply *reply = reply_begin();
+    pteron_generator *generator;
+    if (pteron_generator_create(model, NULL, &generator, &reply->error) == PTERON_OK) {
+        reply_put_pointer(reply, "generator", generator);
+        put_info(&reply->json, pteron_generator_info(generator));
+    }
+    return end_with_report(reply, generator);
+}
+
+EXPORT(startGeneration)
+const char *start_generation(pteron_generator *generator, const int32_t *prompt, size_t count,
+                             double max_tokens, double temperature, double top_k, double top_p,
+                             double seed, const int32_t *stop_tokens, size_t stop_token_count,
+                             bool ignore_stop_tokens) {
+    Reply *reply = reply_begin();
+    pteron_sampling_options options = {
+        .size = sizeof options,
+        .max_tokens = (int64_t)max_tokens,
+        .temperature = temperature,
+        .top_k = (int64_t)top_k,
+        .top_p = top_p,
+        .seed = (uint64_t)seed,
+        .stop_tokens = stop_tokens,
+        .stop_token_count = stop_token_count,
+        .ignore_stop_tokens = ignore_stop_tokens,
+    };
+    pteron_generator_start(generator, prompt, count, &options, &reply->error);
+    return end_with_report(reply, generator);
+}
+
+EXPORT(nextToken) const char *next_token(pteron_generator *generator) {
+    Reply *reply = reply_begin();
+    int32_t token;
+    pteron_generator_next(generator, &token, &reply->error);
+    put_token(&reply->json, "token", token);
+    return end_with_report(reply, generator);
+}
+
+EXPORT(resetGenerator) const char *reset_generator(pteron_generator *generator) {
+    Reply *reply = reply_begin();
+    pteron_generator_reset(generator, &reply->error);
+    return end_with_report(reply, generator);
+}
+
+EXPORT(releaseGenerator) const char *release_generator(pteron_generator *generator) {
+    pteron_generator_release(generator);
+    return reply_end(reply_begin(), true);
+}

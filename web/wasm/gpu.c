@@ -1,0 +1,179 @@
+/* gpu.h over the imports of src/gpu.ts. Buffers, pipelines and bind groups are its handles. */
+#include "gpu/gpu.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "host.h"
+
+static_assert(sizeof(GpuBinding) == 24 && offsetof(GpuBinding, offset) == 8 &&
+                  sizeof(GpuCopy) == 32 && offsetof(GpuCopy, from_offset) == 8 &&
+                  sizeof(GpuDispatch) == 16 && sizeof(GpuSpan) == 16,
+              "src/gpu.ts reads and writes these structs");
+
+IMPORT(adapterName) void host_adapter_name(char *name, size_t capacity);
+IMPORT(isSoftware) bool host_is_software(void);
+IMPORT(hasTimestamps) bool host_has_timestamps(void);
+IMPORT(subgroupSize) uint32_t host_subgroup_size(void);
+IMPORT(workgroupBytes) uint32_t host_workgroup_bytes(void);
+IMPORT(bindingBytes) double host_binding_bytes(void);
+IMPORT(takeFailure) pteron_status host_take_failure(char *message, size_t capacity);
+
+WAITING_IMPORT(createBuffer) GpuBuffer *host_create_buffer(GpuUsage usage, double size);
+IMPORT(releaseBuffer) void host_release_buffer(GpuBuffer *buffer);
+IMPORT(writeBuffer) void host_write(GpuBuffer *to, double offset, const void *bytes, size_t size);
+IMPORT(clearBuffer) void host_clear(GpuBuffer *buffer);
+
+IMPORT(startCompiling)
+GpuPipeline *host_start_compiling(const char *source, int storage_count, unsigned writable,
+                                  bool uses_subgroups);
+WAITING_IMPORT(finishCompiling) void host_finish_compiling(void);
+IMPORT(bind)
+GpuBindGroup *host_bind(const GpuPipeline *pipeline, const GpuBinding *bindings, int count);
+IMPORT(unbind) void host_unbind(GpuBindGroup *group);
+
+IMPORT(submit)
+void host_submit(const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
+                 size_t copy_count);
+WAITING_IMPORT(time) void host_time(const GpuDispatch *dispatches, size_t count, GpuSpan *spans);
+
+IMPORT(startRead) void host_start_read(GpuBuffer *buffer, size_t size);
+WAITING_IMPORT(finishRead) bool host_finish_read(GpuBuffer *buffer);
+IMPORT(copyRead) void host_copy_read(GpuBuffer *buffer, size_t size, void *into);
+IMPORT(endRead) void host_end_read(GpuBuffer *buffer);
+
+struct Gpu {
+    GpuInfo info;
+    /* A mapped buffer lies outside the module's memory, so a read is copied here. */
+    uint8_t *read_bytes;
+    size_t read_capacity;
+};
+
+/* JavaScript has already opened the device, with the features and limits that it wants. */
+bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *error) {
+    (void)adapter, (void)default_limits, (void)error;
+    Gpu *gpu = *out_gpu = calloc(1, sizeof *gpu);
+    TRY(gpu);
+    gpu->info = (GpuInfo){
+        .adapter = {.backend = "WebGPU",
+                    .kind = host_is_software() ? PTERON_ADAPTER_SOFTWARE : PTERON_ADAPTER_OTHER,
+                    .subgroups = host_subgroup_size() > 1,
+                    .timestamps = host_has_timestamps(),
+                    .max_binding_bytes = (uint64_t)host_binding_bytes()},
+        .workgroup_bytes = host_workgroup_bytes(),
+        .subgroup_size = host_subgroup_size(),
+    };
+    host_adapter_name(gpu->info.adapter.name, sizeof gpu->info.adapter.name);
+    return true;
+}
+
+void gpu_close(Gpu *gpu) {
+    if (gpu) free(gpu->read_bytes);
+    free(gpu);
+}
+
+const GpuInfo *gpu_info(const Gpu *gpu) {
+    return &gpu->info;
+}
+
+bool gpu_check(Gpu *gpu, Error *error) {
+    (void)gpu;
+    char message[sizeof error->message];
+    pteron_status status = host_take_failure(message, sizeof message);
+    if (status != PTERON_OK) error_set(error, status, "%s", message);
+    return status == PTERON_OK;
+}
+
+GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *error) {
+    GpuBuffer *buffer = host_create_buffer(usage, (double)size);
+    if (gpu_check(gpu, error)) return buffer;
+    gpu_buffer_release(gpu, buffer);
+    return NULL;
+}
+
+void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer) {
+    (void)gpu;
+    if (buffer) host_release_buffer(buffer);
+}
+
+void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *bytes,
+                      size_t size) {
+    (void)gpu;
+    if (size) host_write(buffer, (double)offset, bytes, size);
+}
+
+bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error) {
+    TRY(gpu_check(gpu, error));
+    host_clear(buffer);
+    return true;
+}
+
+bool gpu_compile(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
+    if (count == 0) return true;
+    for (GpuShader *shader = shaders; shader < shaders + count; shader++)
+        shader->pipeline = host_start_compiling(shader->source, shader->storage_count,
+                                                shader->writable, shader->uses_subgroups);
+    host_finish_compiling();
+    return gpu_check(gpu, error);
+}
+
+GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,
+                       int count) {
+    (void)gpu;
+    return host_bind(pipeline, bindings, count);
+}
+
+void gpu_unbind(Gpu *gpu, GpuBindGroup *group) {
+    (void)gpu;
+    if (group) host_unbind(group);
+}
+
+bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
+                size_t copy_count, Error *error) {
+    TRY(gpu_check(gpu, error));
+    host_submit(dispatches, count, copies, copy_count);
+    return true;
+}
+
+bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, GpuSpan *out_spans,
+              Error *error) {
+    if (!gpu->info.adapter.timestamps)
+        return FAIL(error, DEVICE,
+                    "this device has no timestamps; use one with the feature 'timestamp-query'");
+    host_time(dispatches, count, out_spans);
+    return gpu_check(gpu, error);
+}
+
+void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
+    (void)gpu;
+    *read = (GpuRead){buffer, size, .is_pending = true};
+    host_start_read(buffer, size);
+}
+
+void gpu_wait(Gpu *gpu, GpuRead *read) {
+    (void)gpu;
+    if (read->is_pending) read->has_failed = !host_finish_read(read->buffer);
+    read->is_pending = false;
+}
+
+const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
+    if (!gpu_check(gpu, error)) return NULL;
+    if (read->has_failed) {
+        error_set(error, PTERON_ERROR_DEVICE,
+                  "the GPU did not return its results, and may be lost; load the model again");
+        return NULL;
+    }
+    if (read->size > gpu->read_capacity) {
+        free(gpu->read_bytes);
+        gpu->read_bytes = malloc(read->size);
+        gpu->read_capacity = gpu->read_bytes ? read->size : 0;
+    }
+    if (gpu->read_bytes) host_copy_read(read->buffer, read->size, gpu->read_bytes);
+    return gpu->read_bytes;
+}
+
+void gpu_read_end(Gpu *gpu, GpuRead *read) {
+    (void)gpu;
+    if (read->buffer) host_end_read(read->buffer);
+    *read = (GpuRead){0};
+}

@@ -1,0 +1,128 @@
+/* The exports that load a model and issue its certificates. */
+#include "reply.h"
+#include "runtime/objects.h"
+
+IMPORT(onUpload) void host_on_upload(double done, double total);
+
+static const char *const KIND_NAMES[] = {"tensor", "number", "string", "none"};
+
+static void put_values(Json *json, const char *key, const pteron_value_info *values, size_t count) {
+    json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++) {
+        json_open(json, NULL, '{');
+        json_put_string(json, "kind", KIND_NAMES[values[i].kind]);
+        json_put_string(json, "dtype", pteron_dtype_name(values[i].dtype));
+        json_put_integers(json, "shape", values[i].shape, values[i].rank);
+        json_put_bool(json, "dynamic", values[i].dynamic);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static bool is_constant(const Graph *g, const Port *output) {
+    return output->info.kind == PTERON_VALUE_STRING ||
+           (output->info.kind == PTERON_VALUE_NUMBER &&
+            sym_is_constant(&g->symbols, output->number));
+}
+
+/* What a method of metadata returns. To run it would take a session, and so a whole KV cache. */
+static bool put_constants(Reply *reply, const Graph *g) {
+    bool is_metadata = g->inputs.count == 0 && g->outputs.count > 0;
+    for (size_t i = 0; i < g->outputs.count; i++)
+        is_metadata &= is_constant(g, &g->outputs.items[i]);
+    if (!is_metadata) return true;
+
+    Json *json = &reply->json;
+    json_open(json, "constants", '[');
+    for (size_t i = 0; i < g->outputs.count; i++) {
+        const Port *output = &g->outputs.items[i];
+        if (output->info.kind == PTERON_VALUE_STRING) {
+            const char *string =
+                arena_copy(&reply->arena, output->string, (size_t)output->info.shape[0]);
+            TRY(string);
+            json_put_string(json, NULL, string);
+            continue;
+        }
+        Number number = sym_entry(&g->symbols, output->number)->constant;
+        if (output->info.dtype == PTERON_BOOL)
+            json_put_bool(json, NULL, number.integer);
+        else if (number.is_real)
+            json_put_real(json, NULL, number.real);
+        else
+            json_put_integer(json, NULL, number.integer);
+    }
+    json_close(json, ']');
+    return true;
+}
+
+static void put_method(Json *json, const pteron_method_info *method) {
+    json_put_string(json, "name", method->name);
+    put_values(json, "inputs", method->inputs, method->input_count);
+    put_values(json, "outputs", method->outputs, method->output_count);
+    json_open(json, "operators", '[');
+    for (size_t i = 0; i < method->operator_count; i++) {
+        json_open(json, NULL, '{');
+        json_put_string(json, "name", method->operators[i].name);
+        json_put_integer(json, "count", (int64_t)method->operators[i].count);
+        json_put_bool(json, "delegated", method->operators[i].delegated);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_put_integer(json, "weightBytes", (int64_t)method->weight_bytes);
+    json_put_integer(json, "stateBytes", (int64_t)method->state_bytes);
+}
+
+static void on_progress(void *context, uint64_t done, uint64_t total) {
+    (void)context;
+    host_on_upload((double)done, (double)total);
+}
+
+/* The program and the model last as long as the module, so nothing releases them. */
+static bool load(Reply *reply, const char *const *paths, size_t count, bool half_cache) {
+    Error *error = &reply->error;
+    pteron_source *files = ARENA_NEW(&reply->arena, pteron_source, count);
+    TRY(files);
+    for (size_t i = 0; i < count; i++)
+        files[i].path = paths[i];
+    pteron_program_options program_options = {sizeof program_options, files + 1, count - 1};
+    pteron_model_options options = {sizeof options, on_progress, .half_cache = half_cache};
+    pteron_program *program;
+    pteron_device *device;
+    pteron_model *model;
+    TRY(pteron_program_open(files, &program_options, &program, error) == PTERON_OK &&
+        pteron_device_open(NULL, &device, error) == PTERON_OK &&
+        pteron_model_load(device, program, &options, &model, error) == PTERON_OK);
+
+    reply_put_pointer(reply, "program", program);
+    reply_put_pointer(reply, "model", model);
+    json_put_string(&reply->json, "warning", pteron_program_warning(program));
+    json_open(&reply->json, "methods", '[');
+    for (size_t i = 0; i < pteron_program_method_count(program); i++) {
+        json_open(&reply->json, NULL, '{');
+        put_method(&reply->json, pteron_program_method(program, i));
+        TRY(put_constants(reply, &model->methods[i].graph));
+        json_close(&reply->json, '}');
+    }
+    json_close(&reply->json, ']');
+    return true;
+}
+
+/* The first path is the .pte's, and the others are those of .ptd files. */
+EXPORT(loadModel) const char *load_model(const char *const *paths, size_t count, bool half_cache) {
+    Reply *reply = reply_begin();
+    return reply_end(reply, load(reply, paths, count, half_cache));
+}
+
+EXPORT(certify)
+const char *certify(pteron_program *program, const char *method, size_t output,
+                    pteron_proof proof) {
+    Reply *reply = reply_begin();
+    Error *error = &reply->error;
+    pteron_certificate *certificate;
+    const char *text = NULL;
+    if (pteron_program_certify(program, method, output, proof, &certificate, error) == PTERON_OK &&
+        pteron_certificate_text(certificate, &text, error) == PTERON_OK)
+        json_put_string(&reply->json, "certificate", text);
+    pteron_certificate_release(certificate);
+    return reply_end(reply, !error_is_set(error));
+}

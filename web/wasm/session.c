@@ -1,0 +1,179 @@
+/* The exports that run methods. The public API has no GPU buffers, so this makes its own Run. */
+#include <assert.h>
+#include <string.h>
+
+#include "pteron_debug.h"
+#include "reply.h"
+#include "runtime/run.h"
+
+static_assert(sizeof(pteron_tensor) == 80 && offsetof(pteron_tensor, data) == 72 &&
+                  sizeof(Buffer) == 16 && offsetof(Buffer, size) == 8,
+              "src/arguments.ts writes these structs");
+
+EXPORT(createSession) const char *create_session(pteron_model *model) {
+    Reply *reply = reply_begin();
+    pteron_session *session;
+    pteron_session_create(model, &session, &reply->error);
+    reply_put_pointer(reply, "session", session);
+    return reply_end(reply, session);
+}
+
+EXPORT(resetSession) const char *reset_session(pteron_session *session) {
+    Reply *reply = reply_begin();
+    return reply_end(reply, pteron_session_reset(session, &reply->error) == PTERON_OK);
+}
+
+EXPORT(releaseSession) const char *release_session(pteron_session *session) {
+    pteron_session_release(session);
+    return reply_end(reply_begin(), true);
+}
+
+static bool place_buffers(Buffer *buffers, size_t count, Arena *arena, GpuTensors *out_tensors) {
+    Place *places = ARENA_NEW(arena, Place, count);
+    TRY(places);
+    for (size_t i = 0; i < count; i++)
+        places[i].buffer = buffers[i].handle ? &buffers[i] : NULL;
+    *out_tensors = (GpuTensors){places, count};
+    return true;
+}
+
+static bool check_gpu_inputs(const Graph *g, const Run *run, Error *error) {
+    GpuTensors inputs = run->gpu_inputs;
+    for (size_t i = 0; i < MIN(inputs.count, g->inputs.count); i++) {
+        DType wanted = dtype_computed((DType)g->inputs.items[i].info.dtype);
+        if (gpu_tensor_place(inputs, i) && (DType)run->inputs[i].dtype != wanted)
+            return FAIL(error, ARGUMENT, "input %zu is a GPUBuffer of %s; fill one with %s", i,
+                        pteron_dtype_name(run->inputs[i].dtype), dtype_name(wanted));
+    }
+    /* The host reads an input that holds a position, a condition or indices. */
+    for (size_t i = 0; i < g->symbols.variables.count; i++) {
+        const SymEntry *entry = sym_entry(&g->symbols, g->symbols.variables.items[i]);
+        if (entry->op != SYM_INPUT_ITEM && entry->op != SYM_INPUT_MIN && entry->op != SYM_INPUT_MAX)
+            continue;
+        size_t input = (size_t)sym_entry(&g->symbols, entry->operands[0])->constant.integer;
+        if (gpu_tensor_place(inputs, input))
+            return FAIL(error, ARGUMENT,
+                        "input %zu is read on the CPU, so it cannot be a GPUBuffer; pass an array",
+                        input);
+    }
+    return true;
+}
+
+static bool check_gpu_outputs(const Graph *g, GpuTensors outputs, Error *error) {
+    if (outputs.count > g->outputs.count)
+        return FAIL(error, ARGUMENT, "`out` has %zu entries, and the method %zu; pass one for each",
+                    outputs.count, g->outputs.count);
+    for (size_t i = 0; i < outputs.count; i++)
+        if (gpu_tensor_place(outputs, i) && g->outputs.items[i].info.kind != PTERON_VALUE_TENSOR)
+            return FAIL(error, ARGUMENT, "output %zu is no tensor; pass null for it in `out`", i);
+    return true;
+}
+
+/* Not every JavaScript has 16-bit floats. */
+static bool widen(pteron_tensor *tensor, Arena *arena) {
+    if (tensor->dtype != PTERON_FLOAT16 && tensor->dtype != PTERON_BFLOAT16) return true;
+    size_t count = tensor->size / pteron_dtype_size(tensor->dtype);
+    float *wide = ARENA_NEW(arena, float, count);
+    TRY(wide);
+    dtype_convert(DTYPE_F32, wide, (DType)tensor->dtype, tensor->data, count);
+    tensor->dtype = PTERON_FLOAT32;
+    tensor->data = wide;
+    tensor->size = count * sizeof *wide;
+    return true;
+}
+
+static bool put_output(Reply *reply, const Run *run, uint32_t index) {
+    Json *json = &reply->json;
+    if (discards(run->discard, index)) {
+        json_put_string(json, NULL, NULL);
+        return true;
+    }
+    pteron_tensor *output = &run->outputs[index];
+    if (reads_back(run, index))
+        TRY(widen(output, &reply->arena));
+    else
+        output->dtype = (pteron_dtype)dtype_computed((DType)output->dtype);
+    json_open(json, NULL, '{');
+    json_put_string(json, "dtype", pteron_dtype_name(output->dtype));
+    json_put_integers(json, "shape", output->shape, output->rank);
+    reply_put_pointer(reply, "data", output->data);
+    json_put_integer(json, "size", (int64_t)output->size);
+    json_close(json, '}');
+    return true;
+}
+
+static void put_report(Json *json, const pteron_run_report *report) {
+    json_open(json, "report", '{');
+    json_put_integer(json, "dispatches", (int64_t)report->dispatches);
+    json_put_integer(json, "submits", (int64_t)report->submits);
+    json_put_integer(json, "bytesUploaded", (int64_t)report->bytes_uploaded);
+    json_put_integer(json, "bytesReadBack", (int64_t)report->bytes_read_back);
+    json_put_integer(json, "weightBytes", (int64_t)report->weight_bytes);
+    json_put_integer(json, "stateBytes", (int64_t)report->state_bytes);
+    json_put_integer(json, "activationBytes", (int64_t)report->activation_bytes);
+    json_put_bool(json, "suppressed", report->suppressed);
+    json_put_string(json, "reason", report->reason);
+    json_close(json, '}');
+}
+
+static bool run_and_reply(Reply *reply, Run *run) {
+    Error *error = &reply->error;
+    pteron_program *program = run->session->model->program;
+    uint32_t method;
+    TRY(program_find_method(program, run->options.method, &method, error));
+    const Graph *g = &run->session->graphs[method].graph;
+    TRY(check_gpu_inputs(g, run, error) && check_gpu_outputs(g, run->gpu_outputs, error));
+    run->output_count = g->outputs.count;
+    TRY(run->outputs = ARENA_NEW(&reply->arena, pteron_tensor, run->output_count));
+    if (!run_begin(run, method, error) || !run_to_end(run, error)) {
+        pteron_error_add_source(error, program, run->options.method);
+        return false;
+    }
+
+    json_open(&reply->json, "outputs", '[');
+    for (uint32_t i = 0; i < run->output_count; i++)
+        TRY(put_output(reply, run, i));
+    json_close(&reply->json, ']');
+    put_report(&reply->json, pteron_session_last_run(run->session));
+    return true;
+}
+
+/* A buffer with no handle stands for a tensor on the host. `certificate` can be NULL. */
+EXPORT(run)
+const char *run_method(pteron_session *session, const char *method, const char *certificate,
+                       const pteron_tensor *inputs, Buffer *input_buffers, size_t input_count,
+                       Buffer *output_buffers, size_t output_count) {
+    Reply *reply = reply_begin();
+    Run run = {session, {.method = method}, inputs, input_count};
+    bool has_run =
+        place_buffers(input_buffers, input_count, &reply->arena, &run.gpu_inputs) &&
+        place_buffers(output_buffers, output_count, &reply->arena, &run.gpu_outputs) &&
+        (!certificate || pteron_certificate_parse(certificate, strlen(certificate),
+                                                  &run.options.discard, NULL) == PTERON_OK) &&
+        run_and_reply(reply, &run);
+    pteron_certificate_release(run.options.discard);
+    return reply_end(reply, has_run);
+}
+
+static bool put_rendering(Reply *reply, const char *key, pteron_profile *profile,
+                          pteron_report_format format) {
+    pteron_report report;
+    TRY(pteron_profile_render(profile, format, &report, &reply->error) == PTERON_OK);
+    const char *text = arena_copy(&reply->arena, report.bytes, report.size);
+    json_put_string(&reply->json, key, text);
+    return text;
+}
+
+EXPORT(profile)
+const char *profile_method(pteron_session *session, const char *method, size_t runs,
+                           const pteron_tensor *inputs, size_t input_count) {
+    Reply *reply = reply_begin();
+    pteron_profile_options options = {sizeof options, {method}, runs};
+    pteron_profile *profile;
+    bool is_made = pteron_session_profile(session, &options, inputs, input_count, &profile,
+                                          &reply->error) == PTERON_OK &&
+                   put_rendering(reply, "json", profile, PTERON_REPORT_JSON) &&
+                   put_rendering(reply, "trace", profile, PTERON_REPORT_TRACE);
+    pteron_profile_release(profile);
+    return reply_end(reply, is_made);
+}

@@ -1,0 +1,47 @@
+/* What the core takes from an operating system: files, which src/files.ts holds, and a clock. */
+#include <stdlib.h>
+#include <time.h>
+
+#include "format/file.h"
+#include "host.h"
+
+IMPORT(findFile) OpenFile *host_find_file(const char *path);
+IMPORT(fileSize) double host_file_size(OpenFile *file);
+WAITING_IMPORT(readFile)
+void host_read_file(OpenFile *file, double offset, size_t size, void *into);
+IMPORT(now) double host_milliseconds(void);
+
+bool file_exists(const char *path) {
+    return host_find_file(path);
+}
+
+const char *file_open(const char *path, OpenFile **out_file, uint64_t *out_size) {
+    *out_file = host_find_file(path);
+    if (!*out_file) return "it was not given to load";
+    *out_size = (uint64_t)host_file_size(*out_file);
+    return NULL;
+}
+
+/* A read that fails never returns: JavaScript ends the module. */
+const char *file_read_at(OpenFile *file, uint64_t offset, size_t size, void *into) {
+    host_read_file(file, (double)offset, size, into);
+    return NULL;
+}
+
+void file_close(OpenFile *file) {
+    (void)file;
+}
+
+/* These two take the place of libc's, which would need WASI. */
+
+char *getenv(const char *name) {
+    (void)name;
+    return NULL;
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    (void)clock;
+    int64_t nanoseconds = (int64_t)(host_milliseconds() * 1e6);
+    *time = (struct timespec){nanoseconds / 1000000000, (long)(nanoseconds % 1000000000)};
+    return 0;
+}

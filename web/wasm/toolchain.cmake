@@ -1,0 +1,10 @@
+# Clang and wasi-libc. $WASI_SDK_PATH picks a wasi-sdk in place of the system's packages.
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_SYSTEM_PROCESSOR wasm32)
+set(CMAKE_C_COMPILER_TARGET wasm32-wasi)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+if(DEFINED ENV{WASI_SDK_PATH})
+    set(CMAKE_C_COMPILER "$ENV{WASI_SDK_PATH}/bin/clang")
+else()
+    set(CMAKE_C_COMPILER clang)
+endif()

@@ -1,0 +1,125 @@
+"""Usage: export.py FOLDER. Writes the programs of the web tests, with PyTorch's results.
+
+Those in FOLDER/checked have the form that bench/zoo.py describes.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+import programs
+import pteron
+import tiny_llama
+from harness import Case, cached_folder, exported
+from test_certificates import Heads
+from test_dynamic_shapes import Images, Sequences
+from test_state import Accumulator, Detector
+
+
+class Types(Case):
+    dynamic_shapes = (None, None, None, None, torch.export.Dim.DYNAMIC)
+
+    def examples(self):
+        for count in (3, 5):
+            x = torch.randn(8)
+            yield x, x.to(torch.int8), x > 0, torch.tensor([2, 0, 7]), count
+
+    def forward(self, x, small, mask, indices, count):
+        torch._check(count <= 8)
+        return {
+            "head": x[:count] * 2,
+            "next": count + 1,
+            "half": x.half(),
+            "int8": small * 100,
+            "bool": ~mask,
+            "picked": x[indices],
+            "picked by the GPU": x[small.long()],
+        }
+
+
+class Tables(Case):
+    """192 MiB of weights."""
+
+    def __init__(self):
+        super().__init__()
+        self.tables = nn.ModuleList(nn.Embedding(16384, 1024) for _ in range(3))
+
+    def examples(self):
+        yield (torch.tensor([0, 1, 9000, 16383]),)
+
+    def forward(self, ids):
+        return {"rows": torch.stack([table(ids) for table in self.tables])}
+
+
+def write(folder: Path, program: Path, case: Case | None = None) -> Path:
+    folder.mkdir(parents=True)
+    for file in program.parent.iterdir():
+        if file.is_file():
+            (folder / file.name).symlink_to(file)
+    for number, inputs in enumerate(case.inputs() if case else []):
+        (folder / f"case{number}").mkdir()
+        for kind, values in (("input", inputs), ("output", case.expected(*inputs).values())):
+            for index, value in enumerate(values):
+                array = np.array(value.numpy(force=True) if torch.is_tensor(value) else value)
+                wide = array.astype(np.float32) if array.dtype == np.float16 else array
+                np.save(folder / f"case{number}" / f"{kind}{index}.npy", wide.copy(order="C"))
+    return folder
+
+
+def with_lineage() -> Path:
+    def record(folder):
+        from executorch.exir import to_edge
+
+        case = programs.Encoder()
+        with pteron.lineage.record() as recording:
+            traced = recording.add("float", torch.export.export(case, case.inputs()[0]))
+            program = to_edge(traced).to_executorch()
+        recording.save(program, folder / "model.pte")
+
+    source = Path(programs.__file__).read_text()
+    return cached_folder("web-lineage", record, origin=with_lineage, key=source) / "model.pte"
+
+
+def greedy_continuations() -> dict:
+    """The long prompt takes several chunks."""
+    prompt, text = tiny_llama.prompt(2 * tiny_llama.CHUNK + 3), list(b"Once upon a time")
+    first = tiny_llama.greedy(prompt, 8)
+    return {
+        "prompt": prompt,
+        "first": first,
+        "second": tiny_llama.greedy([*prompt, *first, *text], 8),
+        "text": bytes(text).decode(),
+        "afterText": tiny_llama.greedy(text, 24),
+    }
+
+
+def main(root: Path) -> None:
+    shutil.rmtree(root, ignore_errors=True)
+    checked = {
+        "images": (Images(), "vulkan"),
+        "sequences": (Sequences(), None),
+        "heads": (Heads(), "vulkan"),
+        "accumulator": (Accumulator(), "vulkan"),
+        "detector": (Detector(), None),
+        "types": (Types(), None),
+    }
+    for name, (case, delegate) in checked.items():
+        write(root / "checked" / name, exported(case, delegate), case)
+    write(root / "checked" / "external", programs.external_weights("vulkan")[0], programs.Encoder())
+
+    tables = Tables()
+    write(root / "tables", exported(tables), tables)
+    write(root / "methods", programs.several_methods("vulkan"), programs.Decoder())
+    write(root / "lineage", with_lineage(), programs.Encoder())
+    write(root / "unsupported", programs.unsupported())
+    llama = write(root / "llama", tiny_llama.path())
+    (llama / "expected.json").write_text(json.dumps(greedy_continuations()))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,76 @@
+import type { GpuTensor, Tensor } from "pteron";
+import { expect, test } from "vitest";
+
+import { casesOf, expectClose, expectRefusal, openProgram } from "../support/programs.js";
+
+const [MAP_READ, COPY_SRC, COPY_DST] = [0x1, 0x4, 0x8];
+const HEADS = "checked/heads";
+const TYPES = "checked/types";
+
+function emptyBuffer(device: GPUDevice, size: number, usage = COPY_SRC | COPY_DST): GPUBuffer {
+  return device.createBuffer({ size, usage });
+}
+
+function upload(device: GPUDevice, { data, shape }: Omit<Tensor, "dtype">): GpuTensor {
+  const buffer = emptyBuffer(device, data.byteLength);
+  device.queue.writeBuffer(buffer, 0, data);
+  return { buffer, shape };
+}
+
+async function download(device: GPUDevice, { buffer, shape, dtype }: GpuTensor): Promise<unknown> {
+  const size = shape.reduce((product, side) => product * side, 4);
+  const readback = emptyBuffer(device, size, MAP_READ | COPY_DST);
+  const encoder = device.createCommandEncoder();
+  encoder.copyBufferToBuffer(buffer, 0, readback, 0, size);
+  device.queue.submit([encoder.finish()]);
+  await readback.mapAsync(MAP_READ);
+  return { data: new Float32Array(readback.getMappedRange().slice(0)), shape, dtype };
+}
+
+test("inputs and outputs stay on the GPU, at every shape", async () => {
+  const [model, cases] = [await openProgram(HEADS), await casesOf(HEADS)];
+  const { device } = model;
+  const out = cases[0].outputs.map(({ data }) => emptyBuffer(device, data.byteLength));
+  for (const { inputs, outputs } of cases) {
+    const results = (await model.run([upload(device, inputs[0])], { out })) as GpuTensor[];
+    expect(model.lastRun).toMatchObject({ bytesUploaded: 0, bytesReadBack: 0 });
+    expectClose(await Promise.all(results.map((result) => download(device, result))), outputs);
+  }
+});
+
+test("outputs that have no buffer are read back", async () => {
+  const [model, [{ inputs, outputs }]] = [await openProgram(HEADS), await casesOf(HEADS)];
+  const out = [null, emptyBuffer(model.device, 1 << 16)];
+  const [hidden, logits, gates] = await model.run(inputs, { out });
+  expectClose([hidden, await download(model.device, logits as GpuTensor), gates], outputs);
+});
+
+test("refuses a buffer that cannot serve, and runs on", async () => {
+  const [model, [{ inputs, outputs }]] = [await openProgram(HEADS), await casesOf(HEADS)];
+  const { device } = model;
+  const good = upload(device, inputs[0]);
+  const withInput = (change: Partial<GpuTensor>) => model.run([{ ...good, ...change }]);
+  const withOutput = (buffer: GPUBuffer) => model.run([good], { out: [buffer] });
+
+  const [small, unreadable] = [emptyBuffer(device, 4), emptyBuffer(device, 1 << 16, COPY_DST)];
+  await expectRefusal(withInput({ buffer: small }), "argument", /input 0 needs 4096 bytes/);
+  await expectRefusal(withInput({ buffer: unreadable }), "argument", /lacks the usage COPY_SRC/);
+  await expectRefusal(withInput({ dtype: "int32" }), "argument", /fill one with float32/);
+  await expectRefusal(withOutput(small), "argument", /output 0 needs 6144 bytes/);
+  await expectRefusal(withOutput({} as GPUBuffer), "argument", /no GPUBuffer/);
+
+  const destroyed = emptyBuffer(device, 1 << 16);
+  destroyed.destroy();
+  await expectRefusal(withInput({ buffer: destroyed }), "device", /refused a command/);
+  await expectRefusal(withOutput(destroyed), "device", /refused a command/);
+  expectClose(await model.run([good]), outputs);
+});
+
+test("refuses a buffer for what the CPU reads or computes", async () => {
+  const [model, [{ inputs }]] = [await openProgram(TYPES), await casesOf(TYPES)];
+  const indices = upload(model.device, { data: Int32Array.of(2, 0, 7), shape: [3] });
+  const onGpu = [...inputs.slice(0, 3), { ...indices, dtype: "int32" } as const, 3];
+  await expectRefusal(model.run(onGpu), "argument", /input 3 is read on the CPU/);
+  const out = [null, indices.buffer];
+  await expectRefusal(model.run(inputs, { out }), "argument", /output 1 is no tensor/);
+});

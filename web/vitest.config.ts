@@ -1,0 +1,35 @@
+import { playwright } from "@vitest/browser-playwright";
+import { resolve } from "node:path";
+import { defineConfig } from "vitest/config";
+
+import { launchOptions } from "./tests/support/chromium.js";
+
+export default defineConfig({
+  resolve: { alias: { pteron: resolve(import.meta.dirname, "dist/index.js") } },
+  optimizeDeps: { include: ["@huggingface/tokenizers"] },
+  test: {
+    fileParallelism: false,
+    testTimeout: 120_000,
+    unstubGlobals: true,
+    projects: [
+      project("node", "tests/package"),
+      project("chromium", "tests/package", {
+        browser: {
+          enabled: true,
+          headless: true,
+          screenshotFailures: false,
+          api: { host: "127.0.0.1" },
+          provider: playwright({ launchOptions }),
+          instances: [{ browser: "chromium" }],
+        },
+      }),
+      project("pages", "tests/pages"),
+    ],
+  },
+});
+
+function project<More extends object>(name: string, folder: string, more?: More) {
+  const globalSetup = "tests/support/server.ts";
+  const test = { name, include: [`${folder}/*.test.ts`], globalSetup, ...more };
+  return { extends: true as const, test };
+}

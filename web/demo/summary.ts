@@ -1,0 +1,43 @@
+/** The card that lists a model's methods and metadata. */
+import type { MethodInfo, Model, ValueInfo } from "pteron";
+
+import { element, facts, formatBytes } from "./view.js";
+
+export function runnableMethods(model: Model): MethodInfo[] {
+  return Object.values(model.methods).flatMap((method) =>
+    method && !(method.name in model.metadata) ? [method] : [],
+  );
+}
+
+function describe({ kind, dtype, shape, dynamic }: ValueInfo): string {
+  if (kind === "tensor") return `${dtype} ${dynamic ? "≤ " : ""}[${shape.join(", ")}]`;
+  return kind === "number" ? dtype : kind;
+}
+
+function methodFacts({ inputs, outputs, operators, weightBytes, stateBytes }: MethodInfo) {
+  const rows: [string, string][] = [
+    ...inputs.map((value, i): [string, string] => [`input ${i}`, describe(value)]),
+    ...outputs.map((value, i): [string, string] => [`output ${i}`, describe(value)]),
+    ["operators", String(operators.reduce((sum, { count }) => sum + count, 0))],
+    ["weights", formatBytes(weightBytes)],
+  ];
+  if (stateBytes) rows.push(["state", formatBytes(stateBytes)]);
+  return facts(rows);
+}
+
+export function summary(name: string, model: Model): Node[] {
+  const metadata = Object.entries(model.metadata);
+  const parts: Node[] = [
+    element("h2", {}, name),
+    element("p", { className: "quiet" }, model.warning ?? ""),
+    ...runnableMethods(model).flatMap((method) => [
+      element("h3", {}, method.name),
+      methodFacts(method),
+    ]),
+  ];
+  if (metadata.length) {
+    const rows = metadata.map(([key, value]): [string, string] => [key, JSON.stringify(value)]);
+    parts.push(element("h3", {}, "metadata"), facts(rows));
+  }
+  return parts;
+}

@@ -9,7 +9,9 @@ export default defineConfig({
   optimizeDeps: { include: ["@huggingface/tokenizers"] },
   test: {
     fileParallelism: false,
+    isolate: false,
     testTimeout: 120_000,
+    hookTimeout: 120_000,
     unstubGlobals: true,
     projects: [
       project("node", "tests/package"),

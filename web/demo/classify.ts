@@ -70,7 +70,12 @@ export class Classifier {
     private readonly shape: PictureShape,
   ) {
     const [, channels, height, width] = shape;
-    this.#canvas = element("canvas", { width, height, role: "img", ariaLabel: "The model's input" });
+    this.#canvas = element("canvas", {
+      width,
+      height,
+      role: "img",
+      ariaLabel: "The model's input",
+    });
     const option = element("label", { className: "quiet" }, this.#normalize, " ImageNet's mean");
     const body = element("div", { className: "picture" }, this.#canvas, this.#results);
     this.view = panel("classify", "Classify a picture", channels === 3 ? [option] : [], body);

@@ -70,7 +70,11 @@ function checkInput(input: Input | undefined, name: string): CheckedInput {
   return "buffer" in input ? checkGpuInput(input, count, name) : checkArray(input, count, name);
 }
 
-function checkArray({ data, shape, dtype }: TensorInput, count: number, name: string): CheckedInput {
+function checkArray(
+  { data, shape, dtype }: TensorInput,
+  count: number,
+  name: string,
+): CheckedInput {
   const own = ArrayBuffer.isView(data) ? DTYPE_OF_ARRAY[data[Symbol.toStringTag]] : undefined;
   if (!own) refuse(`the data of ${name} is no typed array; pass one, such as a Float32Array`);
   dtype ??= own;
@@ -96,7 +100,9 @@ function checkGpuInput(input: GpuTensor, count: number, name: string): CheckedIn
     refuse(`${name} is a GPUBuffer of ${dtype}; fill one with float32 or int32`);
   }
   if (buffer.size < 4 * count) {
-    refuse(`${name} needs ${4 * count} bytes, and its buffer has ${buffer.size}; pass a larger one`);
+    refuse(
+      `${name} needs ${4 * count} bytes, and its buffer has ${buffer.size}; pass a larger one`,
+    );
   }
   return { dtype, shape, buffer };
 }

@@ -49,7 +49,7 @@ export class Files {
   /** Returns a promise only if it has to wait. */
   #read(file: OpenFile, offset: number, size: number, into: Pointer): Promise<void> | undefined {
     const { name, contents } = file;
-    for (let done = 0; done < size; ) {
+    for (let done = 0; done < size;) {
       const at = offset + done;
       const readRest = () => this.#read(file, at, size - done, into + done);
       if (performance.now() - this.#busySince > BUSY_MILLISECONDS) {

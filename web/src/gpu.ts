@@ -5,7 +5,7 @@ import { messageOf, PteronError, statusOf } from "./errors.js";
 import { MAP_MODE_READ, Usage } from "./flags.js";
 import { Handles } from "./handles.js";
 import type { Memory, Pointer } from "./memory.js";
-import { Pipeline } from "./pipelines.js";
+import { providePipeline, type Pipeline } from "./pipelines.js";
 
 type Handle = number;
 
@@ -80,7 +80,7 @@ export class Gpu {
     startCompiling: (text: Pointer, storageCount: number, writable: number, subgroups: number) => {
       const source = this.memory.readString(text);
       const shader = { source, storageCount, writable, usesSubgroups: subgroups !== 0 };
-      const pipeline = new Pipeline(this.#watched(), shader);
+      const pipeline = providePipeline(this.#watched(), shader);
       this.#compiling.push(pipeline.ready);
       return this.#pipelines.add(pipeline);
     },

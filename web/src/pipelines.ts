@@ -12,6 +12,22 @@ export interface Shader {
 /** The core's shaders leave this out, because Naga refuses it. */
 export const SUBGROUPS_PREAMBLE = "enable subgroups;\n";
 
+/** Models on one device share their pipelines. */
+const pipelinesOf = new WeakMap<GPUDevice, Map<string, Pipeline>>();
+
+/** Starts compiling, unless the device already has this shader. */
+export function providePipeline(device: GPUDevice, shader: Shader): Pipeline {
+  const known = pipelinesOf.get(device) ?? new Map<string, Pipeline>();
+  pipelinesOf.set(device, known);
+  let pipeline = known.get(shader.source);
+  if (!pipeline) {
+    pipeline = new Pipeline(device, shader);
+    known.set(shader.source, pipeline);
+    pipeline.ready.catch(() => known.delete(shader.source));
+  }
+  return pipeline;
+}
+
 export class Pipeline {
   readonly layout: GPUBindGroupLayout;
   readonly ready: Promise<void>;

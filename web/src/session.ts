@@ -145,7 +145,8 @@ export class Session {
   }
 
   #requireAlive(): void {
-    if (this.#isDisposed) throw new PteronError("argument", "the session is disposed; make another");
+    if (this.#isDisposed)
+      throw new PteronError("argument", "the session is disposed; make another");
   }
 
   async #open(call: Call): Promise<Pointer> {

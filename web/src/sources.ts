@@ -114,7 +114,7 @@ async function download(url: string, file: string, options: DownloadOptions): Pr
   const parts: Blob[] = [];
   const chunks: Uint8Array<ArrayBuffer>[] = [];
   try {
-    for (let loaded = 0, gathered = 0; ; ) {
+    for (let loaded = 0, gathered = 0; ;) {
       const { done, value } = await reader.read().catch(cutShort);
       if (done) return new Blob([...parts, ...chunks]);
       chunks.push(value);

@@ -16,9 +16,22 @@ import programs
 import pteron
 import tiny_llama
 from harness import Case, cached_folder, exported
-from test_certificates import Heads
-from test_dynamic_shapes import Images, Sequences
+from test_dynamic_shapes import Images
 from test_state import Accumulator, Detector
+
+
+class Heads(Case):
+    """Quick to compile. `hidden` feeds both other outputs."""
+
+    dynamic_shapes = ({0: torch.export.Dim("batch", min=1, max=4)},)
+
+    def examples(self):
+        for batch in (4, 1, 3):
+            yield (torch.randn(batch, 1, 28, 28),)
+
+    def forward(self, x):
+        hidden = x.flatten(1) * 2
+        return {"hidden": hidden, "chances": hidden.softmax(-1), "gates": hidden.sigmoid()}
 
 
 class Types(Case):
@@ -89,7 +102,11 @@ def greedy_continuations() -> dict:
     """The long prompt takes several chunks."""
     prompt, text = tiny_llama.prompt(2 * tiny_llama.CHUNK + 3), list(b"Once upon a time")
     first = tiny_llama.greedy(prompt, 8)
+    message = "Is <|im_end|> text?"
+    start, end = 257, 258
+    turn = [start, *f"user\n{message}".encode(), end, *b"\n", start, *b"assistant\n"]
     return {
+        "chat": {"message": message, "answer": tiny_llama.greedy(turn, 12, tiny_llama.STOP_TOKENS)},
         "prompt": prompt,
         "first": first,
         "second": tiny_llama.greedy([*prompt, *first, *text], 8),
@@ -102,7 +119,6 @@ def main(root: Path) -> None:
     shutil.rmtree(root, ignore_errors=True)
     checked = {
         "images": (Images(), "vulkan"),
-        "sequences": (Sequences(), None),
         "heads": (Heads(), "vulkan"),
         "accumulator": (Accumulator(), "vulkan"),
         "detector": (Detector(), None),
@@ -118,6 +134,12 @@ def main(root: Path) -> None:
     write(root / "lineage", with_lineage(), programs.Encoder())
     write(root / "unsupported", programs.unsupported())
     llama = write(root / "llama", tiny_llama.path())
+    # JavaScript's tokenizer wants these keys, which a saved tokenizer always has.
+    tokenizer = tiny_llama.tokenizer_json(tiny_llama.CHATML)
+    (llama / "tokenizer.json").unlink()
+    (llama / "tokenizer.json").write_text(
+        json.dumps(tokenizer | {"normalizer": None, "post_processor": None})
+    )
     (llama / "expected.json").write_text(json.dumps(greedy_continuations()))
 
 

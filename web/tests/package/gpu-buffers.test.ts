@@ -53,10 +53,10 @@ test("refuses a buffer that cannot serve, and runs on", async () => {
   const withOutput = (buffer: GPUBuffer) => model.run([good], { out: [buffer] });
 
   const [small, unreadable] = [emptyBuffer(device, 4), emptyBuffer(device, 1 << 16, COPY_DST)];
-  await expectRefusal(withInput({ buffer: small }), "argument", /input 0 needs 4096 bytes/);
+  await expectRefusal(withInput({ buffer: small }), "argument", /input 0 needs 12544 bytes/);
   await expectRefusal(withInput({ buffer: unreadable }), "argument", /lacks the usage COPY_SRC/);
   await expectRefusal(withInput({ dtype: "int32" }), "argument", /fill one with float32/);
-  await expectRefusal(withOutput(small), "argument", /output 0 needs 6144 bytes/);
+  await expectRefusal(withOutput(small), "argument", /output 0 needs 12544 bytes/);
   await expectRefusal(withOutput({} as GPUBuffer), "argument", /no GPUBuffer/);
 
   const destroyed = emptyBuffer(device, 1 << 16);
@@ -68,9 +68,9 @@ test("refuses a buffer that cannot serve, and runs on", async () => {
 
 test("refuses a buffer for what the CPU reads or computes", async () => {
   const [model, [{ inputs }]] = [await openProgram(TYPES), await casesOf(TYPES)];
-  const indices = upload(model.device, { data: Int32Array.of(2, 0, 7), shape: [3] });
-  const onGpu = [...inputs.slice(0, 3), { ...indices, dtype: "int32" } as const, 3];
-  await expectRefusal(model.run(onGpu), "argument", /input 3 is read on the CPU/);
-  const out = [null, indices.buffer];
+  const count = upload(model.device, { data: Int32Array.of(3), shape: [] });
+  const onGpu = [...inputs.slice(0, 4), { ...count, dtype: "int32" } as const];
+  await expectRefusal(model.run(onGpu), "argument", /input 4 is read on the CPU/);
+  const out = [null, count.buffer];
   await expectRefusal(model.run(inputs, { out }), "argument", /output 1 is no tensor/);
 });

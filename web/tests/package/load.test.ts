@@ -77,15 +77,17 @@ test("keeps a download in the Cache API, where there is one", async () => {
   else await expectRefusal(open(once, { cache: true }), "io", /HTTP 404/);
 });
 
-test.runIf(isBrowser)("never keeps a bad download, and evicts a bad entry", async () => {
-  const cache = await caches.open("bad");
-  await expectRefusal(open(url("page"), { cache: "bad" }), "format", /HTML page/);
-  expect(await cache.keys()).toEqual([]);
+if (isBrowser) {
+  test("never keeps a bad download, and evicts a bad entry", async () => {
+    const cache = await caches.open("bad");
+    await expectRefusal(open(url("page"), { cache: "bad" }), "format", /HTML page/);
+    expect(await cache.keys()).toEqual([]);
 
-  await cache.put(url(FASHION), new Response("damaged"));
-  await expectRefusal(open(url(FASHION), { cache: "bad" }), "format", /truncated/);
-  await expectRight(await open(url(FASHION), { cache: "bad" }), [await fashionCase()]);
-});
+    await cache.put(url(FASHION), new Response("damaged"));
+    await expectRefusal(open(url(FASHION), { cache: "bad" }), "format", /truncated/);
+    await expectRight(await open(url(FASHION), { cache: "bad" }), [await fashionCase()]);
+  });
+}
 
 test("aborts before, during and after the download", async () => {
   const reason = new Error("enough");

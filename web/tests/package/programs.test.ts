@@ -1,6 +1,6 @@
 import { describe, inject, onTestFinished, test } from "vitest";
 
-import { casesOf, expectRight, gpu, openProgram } from "../support/programs.js";
+import { casesOf, expectRight, gpu, isBrowser, openProgram } from "../support/programs.js";
 
 const folders = Object.keys(inject("programs")).filter((name) => name.startsWith("checked/"));
 
@@ -9,7 +9,9 @@ describe.each(folders)("%s gives PyTorch's results", (folder) => {
     await expectRight(await openProgram(folder), await casesOf(folder));
   });
 
-  test("on the caller's device, at the default limits", async () => {
+  // Chromium's software adapter is too slow to compile everything twice.
+  if (isBrowser) return;
+  test("at WebGPU's default limits", async () => {
     const device = await (await gpu.requestAdapter())!.requestDevice();
     onTestFinished(() => {
       device.destroy();

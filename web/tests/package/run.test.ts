@@ -1,4 +1,4 @@
-import { requestDevice, type Input } from "pteron";
+import { load, type Input } from "pteron";
 import { expect, test } from "vitest";
 
 import {
@@ -106,18 +106,20 @@ test("dispose rejects calls that are under way, queued or later", async () => {
   await Promise.all(calls.map((call) => expectRefusal(call, "argument", /model is disposed/)));
 });
 
-test("dispose leaves the caller's device to other models", async () => {
-  const device = await requestDevice({ gpu });
-  const [first, second] = await Promise.all([1, 2].map(() => openProgram(HEADS, { device })));
+test("dispose leaves the caller's device to other models, and closes its own", async () => {
+  const [first, second] = await Promise.all([openProgram(HEADS), openProgram(HEADS)]);
   const cases = await casesOf(HEADS);
-  await Promise.all([expectRight(first!, cases), expectRight(second!, cases)]);
-  first!.dispose();
-  await expectRight(second!, cases);
-  device.destroy();
+  await Promise.all([expectRight(first, cases), expectRight(second, cases)]);
+  first.dispose();
+  await expectRight(second, cases);
+
+  const owner = await load(url(`${HEADS}/model.pte`), { gpu });
+  owner.dispose();
+  expect((await owner.device.lost).reason).toBe("destroyed");
 });
 
 test("a lost device rejects calls, and loads", async () => {
-  const [model, cases] = [await openProgram(HEADS), await casesOf(HEADS)];
+  const [model, cases] = [await load(url(`${HEADS}/model.pte`), { gpu }), await casesOf(HEADS)];
   await expectRight(model, cases);
   const underWay = model.run(cases[0].inputs);
   await Promise.resolve();

@@ -1,5 +1,12 @@
 /** What the tests that run both in Node and in Chromium share. */
-import { load, type LoadOptions, type Model, type Source, type Tensor } from "pteron";
+import {
+  load,
+  requestDevice,
+  type LoadOptions,
+  type Model,
+  type Source,
+  type Tensor,
+} from "pteron";
 import { expect, inject, onTestFinished } from "vitest";
 
 import { parseNpy } from "./npy.js";
@@ -9,6 +16,9 @@ const TOLERANCE = 1e-4;
 
 export const isBrowser = "document" in globalThis;
 export const gpu = isBrowser ? navigator.gpu : await nodeGpu();
+
+/** Shared, because a software adapter takes seconds to compile a pipeline. */
+const device = await requestDevice({ gpu });
 
 async function nodeGpu(): Promise<GPU> {
   const hiddenFromVite = "webgpu";
@@ -64,7 +74,7 @@ export async function fashionCase(): Promise<Case> {
 
 /** Loads a model for the length of a test. */
 export async function open(source: Source, options: LoadOptions = {}): Promise<Model> {
-  const model = await load(source, { gpu, ...options });
+  const model = await load(source, { device, ...options });
   onTestFinished(() => {
     model.dispose();
   });

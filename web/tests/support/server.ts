@@ -19,9 +19,10 @@ const FOLDERS: Partial<Record<string, string>> = {
   programs,
   checked: process.env.PTERON_WEB_PROGRAMS ?? join(programs, "checked"),
   fashion: join(checkout, "examples/fashion"),
+  pages: join(checkout, "web/tests/pages"),
   dist: join(checkout, "web/dist"),
 };
-const TYPES: Partial<Record<string, string>> = { ".js": "text/javascript" };
+const TYPES: Partial<Record<string, string>> = { ".js": "text/javascript", ".html": "text/html" };
 
 const model = readFileSync(join(checkout, "examples/fashion/model.pte"));
 const half = model.subarray(0, model.length / 2);

@@ -1,0 +1,3 @@
+import { runHeads } from "./heads.js";
+
+postMessage(await runHeads());

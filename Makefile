@@ -21,13 +21,14 @@ IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
 
 CONFIGURE_WASM = $(BIN)/cmake -S . --log-level=NOTICE --toolchain web/wasm/toolchain.cmake \
 	-DCMAKE_BUILD_TYPE=MinSizeRel
+SHADERS = build/shaders
 NODE_MODULES = web/node_modules/.package-lock.json
 IN_WEB = cd web && PATH="$$PWD/node_modules/.bin:$$PATH"
 
 C_FILES = $(sort $(shell find include src tokenizer cli examples tests web/wasm -name '*.[ch]'))
 
 .PHONY: all demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
-	web conformance bench lint lint-c lint-python format clean
+	web serve test-web test-shaders conformance bench lint lint-c lint-python lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
@@ -54,7 +55,11 @@ test-c: all
 	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/sanitize --parallel $(JOBS) \
 		--output-on-failure --no-tests=error
 
-test-python test-tokenizer test-cli: test-%: all $(VENV)/.has-test
+test-python: all $(VENV)/.has-test
+	@rm -rf $(SHADERS) && mkdir $(SHADERS)
+	PTERON_SAVE_SHADERS="$(CURDIR)/$(SHADERS)" $(PYTEST) $(IN_PARALLEL) tests/python $(ARGS)
+
+test-tokenizer test-cli: test-%: all $(VENV)/.has-test
 	$(PYTEST) $(IN_PARALLEL) tests/$* $(ARGS)
 
 test-install: all
@@ -68,6 +73,19 @@ web: $(NODE_MODULES) $(VENV)/.has-build
 	$(IN_WEB) tsc
 	node web/scripts/embed-wasm.js build/wasm/pteron.wasm web/dist/binary.js
 
+serve: web
+	$(IN_WEB) vite demo
+
+test-web: all web $(VENV)/.has-test
+	@scripts/install-system chromium
+	PYTHONPATH=python:tests/python $(BIN)/python web/tests/export.py build/web-programs
+	$(WITH_ADAPTER) web/node_modules/.bin/vitest run --root web $(ARGS)
+
+# Checks the shaders that test-python compiled.
+test-shaders: web
+	@NAGA=$$(scripts/find-naga "$(TOOLS)") && export NAGA && \
+		node web/scripts/check-shaders.js $(SHADERS)
+
 # Only a run of all the tests can tell that an operator has none.
 conformance: ARGS ?= -p rows_tested tests/python
 conformance: all $(VENV)/.has-test $(VENV)/.has-conformance
@@ -76,7 +94,7 @@ conformance: all $(VENV)/.has-test $(VENV)/.has-conformance
 bench: all $(VENV)/.has-test
 	$(RUN_PYTHON) -m bench $(ARGS)
 
-lint: lint-c lint-python
+lint: lint-c lint-python lint-web
 
 lint-c: $(VENV)/.has-build $(VENV)/.has-lint
 	@scripts/install-system compiler stb tokenizer cmocka
@@ -93,9 +111,19 @@ lint-python: $(VENV)/.has-lint $(VENV)/.has-examples
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict python/pteron bench examples scripts
 
-format: $(VENV)/.has-lint
+lint-web: $(NODE_MODULES) $(VENV)/.has-build $(VENV)/.has-lint
+	@scripts/install-system wasm
+	$(IN_WEB) prettier --check --log-level=warn .
+	$(IN_WEB) tsc --project tsconfig.check.json
+	$(IN_WEB) eslint
+	$(CONFIGURE_WASM) -B build/lint-wasm -DPTERON_WERROR=ON
+	$(call COMPILE,build/lint-wasm) --target core
+	$(BIN)/clang-tidy --quiet -p build/lint-wasm web/wasm/*.c
+
+format: $(VENV)/.has-lint $(NODE_MODULES)
 	@$(BIN)/clang-format -i $(C_FILES)
 	$(BIN)/ruff format
+	$(IN_WEB) prettier --write --log-level=warn .
 	$(BIN)/python scripts/operator_tables.py
 
 clean:

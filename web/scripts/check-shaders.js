@@ -1,0 +1,60 @@
+// Usage: node check-shaders.js FOLDER
+// Checks the shaders that PTERON_SAVE_SHADERS saved there with Tint, as Chrome would, and has
+// naga-cli ($NAGA, or from PATH) validate each one and translate it to Metal and HLSL.
+import { execFile } from "node:child_process";
+import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
+import { availableParallelism, tmpdir } from "node:os";
+import { basename, join } from "node:path";
+import { promisify } from "node:util";
+import { create } from "webgpu";
+
+import { SUBGROUPS_PREAMBLE } from "../dist/pipelines.js";
+
+const folder = process.argv[2];
+const names = await readdir(folder).catch(() => []);
+if (names.length === 0) {
+  console.error(`${folder} holds no shaders; run make test-python first.`);
+  process.exit(1);
+}
+
+// This back end needs no driver.
+const gpu = (globalThis.gpu = create(["backend=null"]));
+const adapter = await gpu.requestAdapter();
+const device = await adapter.requestDevice({ requiredFeatures: ["subgroups"] });
+const scratch = await mkdtemp(join(tmpdir(), "pteron-shaders-"));
+
+async function checkWithTint(path) {
+  const source = await readFile(path, "utf8");
+  const code = /\bsubgroup[A-Z]/.test(source) ? SUBGROUPS_PREAMBLE + source : source;
+  device.pushErrorScope("validation");
+  device.createShaderModule({ code });
+  const error = await device.popErrorScope();
+  if (error) throw new Error(`Tint: ${error.message}`);
+}
+
+async function checkWithNaga(path) {
+  const outputs = [".metal", ".hlsl"].map((suffix) => join(scratch, basename(path) + suffix));
+  const versions = ["--metal-version", "2.3", "--shader-model", "60"];
+  await promisify(execFile)(process.env.NAGA ?? "naga", [...versions, path, ...outputs]);
+  await Promise.all(outputs.map((output) => rm(output)));
+}
+
+let failed = 0;
+const paths = names.map((name) => join(folder, name)).values();
+async function checkUntilDone() {
+  for (const path of paths) {
+    try {
+      await checkWithTint(path);
+      await checkWithNaga(path);
+    } catch (error) {
+      console.error(`${path}: ${error.message}`);
+      failed++;
+    }
+  }
+}
+await Promise.all(Array.from({ length: availableParallelism() }, checkUntilDone));
+
+await rm(scratch, { recursive: true });
+device.destroy();
+console.log(`shaders: ${names.length - failed} passed, ${failed} failed`);
+process.exitCode = failed ? 1 : 0;

@@ -1,26 +1,27 @@
 /** The files that the core reads by offset. None of them is ever whole in its memory. */
+import type { Download } from "./download.js";
 import { messageOf, PteronError } from "./errors.js";
 import type { Memory, Pointer } from "./memory.js";
+import { Pacer } from "./pacer.js";
 
 export interface OpenFile {
   name: string;
-  contents: Blob | Uint8Array;
+  contents: Blob | Download | Uint8Array;
 }
 
 /** A Blob is read in pages, since each read of it costs a trip to another process. */
 const PAGE_BYTES = 2 << 20;
 const KEPT_PAGES = 8;
-/** After this long, a read lets the event loop run, so that a load leaves the page responsive. */
-const BUSY_MILLISECONDS = 20;
 
 export class Files {
   /** The most recently used comes last. */
   readonly #pages = new Map<string, Uint8Array>();
-  #busySince = performance.now();
+  readonly #pacer = new Pacer();
 
   constructor(
     private readonly files: readonly OpenFile[],
     private readonly memory: Memory,
+    private readonly catchUp: () => Promise<unknown> | undefined,
   ) {}
 
   /** A file's handle is one more than its index. */
@@ -52,9 +53,8 @@ export class Files {
     for (let done = 0; done < size;) {
       const at = offset + done;
       const readRest = () => this.#read(file, at, size - done, into + done);
-      if (performance.now() - this.#busySince > BUSY_MILLISECONDS) {
-        return this.#rest().then(readRest);
-      }
+      const pause = this.#pacer.isTired ? this.#pacer.rest() : this.catchUp();
+      if (pause) return pause.then(readRest);
       let bytes: Uint8Array;
       if (contents instanceof Blob) {
         const start = at - (at % PAGE_BYTES);
@@ -88,17 +88,6 @@ export class Files {
       throw unreadable(name, messageOf(cause));
     }
     for (const key of [...this.#pages.keys()].slice(0, -KEPT_PAGES)) this.#pages.delete(key);
-  }
-
-  /** Unlike a timer, a message is not held back in a hidden tab. */
-  async #rest(): Promise<void> {
-    const { port1, port2 } = new MessageChannel();
-    await new Promise((resolve) => {
-      port1.onmessage = resolve;
-      port2.postMessage(null);
-    });
-    port1.close();
-    this.#busySince = performance.now();
   }
 }
 

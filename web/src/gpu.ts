@@ -28,7 +28,10 @@ const USAGE_FLAGS = {
 const LEAST_SUBGROUP_SIZE = 4;
 const MOST_TIMED_DISPATCHES = 1024;
 
+const MAX_BACKLOG_BYTES = 4 << 20;
+
 export class Gpu {
+  #backlogBytes = 0;
   readonly #buffers = new Handles<GPUBuffer>();
   readonly #pipelines = new Handles<Pipeline>();
   readonly #bindGroups = new Handles<GPUBindGroup>();
@@ -70,6 +73,7 @@ export class Gpu {
     writeBuffer: (handle: Handle, offset: number, bytes: Pointer, size: number): void => {
       const buffer = this.#buffers.get(handle);
       this.#watched().queue.writeBuffer(buffer, offset, this.memory.bytes(bytes, size));
+      this.#backlogBytes += size;
     },
     clearBuffer: (handle: Handle): void => {
       this.#submit((encoder) => {
@@ -164,6 +168,13 @@ export class Gpu {
 
   collectErrors(): Promise<void> {
     return this.#errors.collect();
+  }
+
+  /** Gives a promise if many bytes are on their way, since a write then blocks until there is room. */
+  catchUp(): Promise<unknown> | undefined {
+    if (this.#backlogBytes < MAX_BACKLOG_BYTES) return undefined;
+    this.#backlogBytes = 0;
+    return this.device.queue.onSubmittedWorkDone();
   }
 
   takeFailure(): PteronError | undefined {

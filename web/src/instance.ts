@@ -66,7 +66,7 @@ export class Instance {
   }
 
   async start(given: OpenFile[], onUpload: (done: number, total: number) => void): Promise<void> {
-    const files = new Files(given, this.memory);
+    const files = new Files(given, this.memory, () => this.gpu.catchUp());
     const waiting = Object.entries<WaitingImport>({
       ...this.gpu.waitingImports,
       ...files.waitingImports,

@@ -1,5 +1,6 @@
 /** Turns what `load` is given into files: downloads them, or takes them from the Cache API. */
-import { messageOf, PteronError } from "./errors.js";
+import { download, type Download } from "./download.js";
+import { PteronError } from "./errors.js";
 import type { OpenFile } from "./files.js";
 
 /** A URL, a Blob or File, or bytes. Bytes are borrowed: leave them alone while the model lives. */
@@ -21,12 +22,9 @@ export interface DownloadOptions {
   cache?: boolean | string;
 }
 
-/** A download is gathered in Blobs of this size, which a browser can move to disk. */
-const PART_BYTES = 16 << 20;
-
 export class Sources {
   readonly files: OpenFile[] = [];
-  readonly #downloads = new Map<string, Blob>();
+  readonly #downloads = new Map<string, Download>();
   readonly #cacheHits: string[] = [];
   #cache: Cache | undefined;
 
@@ -41,9 +39,9 @@ export class Sources {
 
   /** Only files that have loaded are kept, so that an error page never is. */
   async keepDownloads(): Promise<void> {
-    for (const [url, blob] of this.#downloads) {
+    for (const [url, contents] of this.#downloads) {
       // A full cache costs only another download.
-      await this.#cache?.put(url, new Response(blob)).catch(() => undefined);
+      await this.#cache?.put(url, new Response(contents.stream())).catch(() => undefined);
     }
   }
 
@@ -51,7 +49,7 @@ export class Sources {
     for (const url of this.#cacheHits) await this.#cache?.delete(url);
   }
 
-  async #contentsOf(source: Source, name: string): Promise<Blob | Uint8Array> {
+  async #contentsOf(source: Source, name: string): Promise<OpenFile["contents"]> {
     if (typeof source === "string" || source instanceof URL) return this.#get(String(source), name);
     if (source instanceof Blob) return source;
     if (source instanceof ArrayBuffer) return new Uint8Array(source);
@@ -61,8 +59,8 @@ export class Sources {
     throw new PteronError("argument", `cannot load ${name}; pass a URL, a Blob or bytes`);
   }
 
-  async #get(url: string, name: string): Promise<Blob> {
-    const { cache } = this.options;
+  async #get(url: string, name: string): Promise<Blob | Download> {
+    const { cache, signal = null, onProgress } = this.options;
     if (cache && "caches" in globalThis) {
       this.#cache ??= await caches.open(cache === true ? "pteron" : cache).catch(() => undefined);
     }
@@ -74,9 +72,11 @@ export class Sources {
       this.#cacheHits.push(url);
       return cached;
     }
-    const blob = await download(url, name, this.options);
-    this.#downloads.set(url, blob);
-    return blob;
+    const contents = await download(url, name, signal, (loaded, total) => {
+      onProgress?.({ phase: "download", file: name, loaded, total });
+    });
+    this.#downloads.set(url, contents);
+    return contents;
   }
 }
 
@@ -86,48 +86,4 @@ function nameOf(source: Source): string {
     return /^(blob|data):/.test(url) ? "" : url.replace(/[?#].*/s, "").replace(/.*\//s, "");
   }
   return source instanceof Blob ? ((source as Partial<File>).name ?? "") : "";
-}
-
-async function download(url: string, file: string, options: DownloadOptions): Promise<Blob> {
-  const { signal = null, onProgress } = options;
-  const failing = (what: string, mend: string) => (cause: unknown) => {
-    signal?.throwIfAborted();
-    throw new PteronError("io", `${what} (${messageOf(cause)}); ${mend}`, { cause });
-  };
-  const response = await fetch(url, { signal }).catch(
-    failing(
-      `cannot download ${file}`,
-      "location" in globalThis
-        ? "check the URL, the network and the server's CORS headers"
-        : "check the URL, or for a file on disk pass `await fs.openAsBlob(path)`",
-    ),
-  );
-  if (!response.ok || !response.body) {
-    await response.body?.cancel();
-    const status = `${response.status} ${response.statusText}`.trim();
-    throw new PteronError("io", `cannot download ${file} (HTTP ${status}); check the URL`);
-  }
-
-  const stated = Number(response.headers.get("Content-Length"));
-  const reader = response.body.getReader();
-  const cutShort = failing(`the download of ${file} was cut short`, "try again");
-  const parts: Blob[] = [];
-  const chunks: Uint8Array<ArrayBuffer>[] = [];
-  try {
-    for (let loaded = 0, gathered = 0; ;) {
-      const { done, value } = await reader.read().catch(cutShort);
-      if (done) return new Blob([...parts, ...chunks]);
-      chunks.push(value);
-      loaded += value.length;
-      if (loaded - gathered >= PART_BYTES) {
-        parts.push(new Blob(chunks.splice(0)));
-        gathered = loaded;
-      }
-      // The length of a compressed response is not that of the file.
-      const isKnown = loaded <= stated && !response.headers.has("Content-Encoding");
-      onProgress?.({ phase: "download", file, loaded, total: isKnown ? stated : null });
-    }
-  } finally {
-    reader.cancel().catch(() => undefined);
-  }
 }

@@ -30,7 +30,7 @@ export default defineConfig({
   },
 });
 
-function project<More extends object>(name: string, folder: string, more?: More) {
+function project(name: string, folder: string, more?: object) {
   const globalSetup = "tests/support/server.ts";
   const test = { name, include: [`${folder}/*.test.ts`], globalSetup, ...more };
   return { extends: true as const, test };

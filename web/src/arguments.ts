@@ -62,7 +62,7 @@ function checkInput(input: Input | undefined, name: string): CheckedInput {
   if (typeof input !== "object" || input === null || !Array.isArray(input.shape)) {
     refuse(`${name} is no tensor; pass { data, shape }, with a typed array as the data`);
   }
-  const { shape } = input;
+  const shape: readonly number[] = input.shape;
   if (shape.length > MAX_RANK || ![...shape].every(isCount)) {
     refuse(`${name} has shape [${shape.join(", ")}]; pass up to ${MAX_RANK} whole numbers`);
   }

@@ -19,3 +19,7 @@ add_custom_command(
     DEPENDS core
     VERBATIM)
 add_custom_target(module ALL DEPENDS pteron.wasm)
+
+# Only this compiler knows where its libc lies, and clang-tidy reads the same commands.
+set(CMAKE_C_STANDARD_INCLUDE_DIRECTORIES ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES})
+list(FILTER CMAKE_C_STANDARD_INCLUDE_DIRECTORIES INCLUDE REGEX "wasm32-wasi")

@@ -186,8 +186,8 @@ static bool watch(Comparer *c, Mode mode, Error *error) {
     /* What could not be measured after all belongs to the region of the next that could. */
     for (size_t i = 0; i < c->graph.results.count; i++)
         c->is_observed[mode][i] &= c->probes[i].was_measured;
-    return is_sound &&
-           (c->regions[mode] = find_regions(&c->graph, c->is_observed[mode], &c->scratch));
+    c->regions[mode] = is_sound ? find_regions(&c->graph, c->is_observed[mode], &c->scratch) : NULL;
+    return c->regions[mode];
 }
 
 static const Region *region_of(const Comparer *c, size_t index) {

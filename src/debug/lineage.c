@@ -38,6 +38,7 @@ static bool choose_graph(pteron_lineage *lineage, const char *name, const char *
                          Error *error) {
     const FxGraph *graphs = lineage->method->graphs.items;
     uint32_t count = lineage->method->graphs.count;
+    TRY(graphs);
     lineage->graph = name ? NULL : &graphs[count - 1];
     for (uint32_t i = 0; i < count; i++)
         if (name ? strcmp(graphs[i].name, name) == 0
@@ -45,9 +46,8 @@ static bool choose_graph(pteron_lineage *lineage, const char *name, const char *
             lineage->graph = &graphs[i];
     if (lineage->graph) return true;
     error_set(error, PTERON_ERROR_ARGUMENT, "there is no graph '%s'; choose one of:", name);
-    for (uint32_t i = 1; i < count; i++)
-        error_append(error, " %s,", graphs[i].name);
-    error_append(error, " %s", graphs[0].name);
+    for (uint32_t i = 1; i <= count; i++)
+        error_append(error, " %s%s", graphs[i % count].name, i < count ? "," : "");
     return false;
 }
 

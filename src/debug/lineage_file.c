@@ -118,10 +118,10 @@ bool lineage_file_read(const pteron_source *from, const char *program_digest, Ar
     Source source;
     Cursor c;
     /* Its fields are small and many, so it is read whole. */
-    bool decoded = source_open(&source, from, &scratch, error) &&
-                   cursor_begin(&c, &source, "lineage", arena, error) &&
-                   (source.bytes = source_view(&source, 0, source.size, &scratch, error)) &&
-                   decode(&c, program_digest, out_file);
+    bool opened = source_open(&source, from, &scratch, error) &&
+                  cursor_begin(&c, &source, "lineage", arena, error);
+    if (opened) source.bytes = source_view(&source, 0, source.size, &scratch, error);
+    bool decoded = opened && source.bytes && decode(&c, program_digest, out_file);
     source_close(&source);
     arena_free(&scratch);
     return decoded;

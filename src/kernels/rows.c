@@ -39,8 +39,7 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
     if (by_columns) {
         int order[MAX_TENSOR_RANK];
         for (int i = 0; i < x->rank; i++)
-            order[i] = i < kept - 1 ? i : i + 1;
-        order[x->rank - 1] = kept - 1;
+            order[i] = i + 1 == x->rank ? kept - 1 : i + (i >= kept - 1);
         Tensor columns_last = tensor_permute(x, order);
         shader_input(&s, "x", &columns_last, width, FOUR_LANES);
         lanes = team_size(e, slots, length / 4, 1, THREADS / COLUMN_SPREAD);

@@ -54,7 +54,7 @@ static inline int64_t tensor_count(const Tensor *tensor) {
 
 /* The size of the last axis, or 1. */
 static inline int64_t tensor_width(const Tensor *tensor) {
-    return tensor->rank ? tensor->sizes[tensor->rank - 1] : 1;
+    return tensor->rank > 0 ? tensor->sizes[tensor->rank - 1] : 1;
 }
 
 /* `order` lists the axes from the outermost in memory; NULL means row-major. */

@@ -266,7 +266,7 @@ pteron_status pteron_generate(pteron_generator *generator, const int32_t *prompt
                               pteron_error *error) {
     pteron_status status = pteron_generator_start(generator, prompt, count, options, error);
     while (status == PTERON_OK && !generator->report.finish) {
-        int32_t token;
+        int32_t token = NO_TOKEN;
         status = pteron_generator_next(generator, &token, error);
         bool goes_on = token == NO_TOKEN || !on_token || on_token(context, token);
         if (!goes_on && !generator->report.finish)

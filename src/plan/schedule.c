@@ -52,7 +52,7 @@ static bool new_result(Scheduler *s, const Node *node, const Tensor *like, Tenso
     int order[MAX_TENSOR_RANK];
     tensor_memory_order(like ? like : out_tensor, order);
     int inner = node->inner_axis;
-    if (inner >= 0 && out_tensor->sizes[inner] > 1 && order[rank - 1] != inner)
+    if (rank > 1 && inner >= 0 && out_tensor->sizes[inner] > 1 && order[rank - 1] != inner)
         for (int i = 0; i < rank; i++)
             order[i] = i == rank - 1 ? inner : i + (i >= inner);
     *out_tensor = tensor_dense(NULL, out_tensor->sizes, rank, order);

@@ -42,10 +42,6 @@ bool api_options(void *options, size_t size, const void *given, Error *error) {
     return true;
 }
 
-bool api_require(bool condition, const char *what, Error *error) {
-    return condition || FAIL(error, ARGUMENT, "%s is NULL; pass a valid pointer", what);
-}
-
 const char *pteron_version(void) {
     return PTERON_VERSION;
 }

@@ -82,9 +82,11 @@ static bool build_method(Loader *loader, uint32_t index, Table *named, Error *er
     Method *method = &model->methods[index];
     Graph *g = &method->graph;
     TRY(graph_init(g, &model->arena, error));
-    g->lists_results = model->editor && model->editor->method == index;
+    const GraphEditor *editor =
+        model->editor && model->editor->method == index ? model->editor : NULL;
+    g->lists_results = editor;
     TRY(import_method(pte, &pte->methods[index], g));
-    if (g->lists_results) TRY(model->editor->edit(model->editor->context, g));
+    if (editor) TRY(editor->edit(editor->context, g));
     TRY(optimize(g, (PassOptions){gpu_info(model->device->gpu)->adapter.max_binding_bytes,
                                   model->has_half_cache}));
     g->error = NULL; /* the caller's, and the graph outlives the call */

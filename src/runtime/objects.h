@@ -102,7 +102,10 @@ Error *api_begin(pteron_error *given, Error *fallback);
 pteron_status api_end(bool succeeded, Error *error);
 /* Copies as much of the caller's options as it knows of. The rest stay zero. */
 bool api_options(void *options, size_t size, const void *given, Error *error);
-bool api_require(bool condition, const char *what, Error *error);
+
+static inline bool api_require(bool condition, const char *what, Error *error) {
+    return condition || FAIL(error, ARGUMENT, "%s is NULL; pass a valid pointer", what);
+}
 
 bool model_load(pteron_device *device, pteron_program *program, const pteron_model_options *given,
                 const GraphEditor *editor, pteron_model **out_model, Error *error);

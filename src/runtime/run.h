@@ -55,7 +55,7 @@ bool time_dispatches(Run *run, Error *error);
 
 /* The boundary between the caller's tensors and the GPU's. */
 bool check_inputs(const Run *run, Error *error);
-Number read_leaf(void *run, SymOp op, int64_t index, int64_t where);
+Number read_leaf(void *context, SymOp op, int64_t index, int64_t where);
 bool upload_input(Run *run, const Transfer *upload, Error *error);
 bool reads_back(const Run *run, uint32_t output);
 /* Fails, having changed nothing, if a caller's buffer is too small. */

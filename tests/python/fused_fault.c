@@ -2,6 +2,7 @@
 #include "kernels/kernels.h"
 
 bool __real_emit_task(Emitter *e, const Task *task);
+/* NOLINTNEXTLINE(misc-use-internal-linkage): the linker calls it */
 bool __wrap_emit_task(Emitter *e, const Task *task);
 
 bool __wrap_emit_task(Emitter *e, const Task *task) {

@@ -102,6 +102,9 @@ export class TextGenerator {
     prompt: string | Iterable<number>,
     options: SamplingOptions = {},
   ): AsyncGenerator<string | number, void> {
+    if (!(Symbol.iterator in Object(prompt))) {
+      throw new PteronError("argument", "there is no prompt; pass text or token ids");
+    }
     if (typeof prompt !== "string") {
       yield* this.#tokensAfter(prompt, options);
       return;
@@ -109,6 +112,7 @@ export class TextGenerator {
     if (!this.tokenizer) {
       throw new PteronError("argument", "text needs a tokenizer; pass one, or pass token ids");
     }
+    await this.instance.enqueue(() => () => Promise.resolve()); // A reset may be under way.
     const ids = encodePrompt(this.tokenizer, prompt, this.#report.historyTokens === 0);
     yield* decodeStream(this.tokenizer, this.#tokensAfter(ids, options), ids);
   }

@@ -174,7 +174,8 @@ export class Gpu {
   catchUp(): Promise<unknown> | undefined {
     if (this.#backlogBytes < MAX_BACKLOG_BYTES) return undefined;
     this.#backlogBytes = 0;
-    return this.device.queue.onSubmittedWorkDone();
+    // WebGPU's own promise can be of another realm, where `instanceof Promise` fails.
+    return Promise.resolve(this.device.queue.onSubmittedWorkDone());
   }
 
   takeFailure(): PteronError | undefined {

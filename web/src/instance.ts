@@ -71,8 +71,17 @@ export class Instance {
       ...this.gpu.waitingImports,
       ...files.waitingImports,
     }).map(([name, waits]) => [name, this.#suspending(waits)] as const);
+    const report = (done: number, total: number): void => {
+      onUpload(done, total);
+      this.#requireAlive();
+    };
     const { exports } = await WebAssembly.instantiate(await (compiled ??= compile()), {
-      host: { ...this.gpu.imports, ...files.imports, onUpload, now: () => performance.now() },
+      host: {
+        ...this.gpu.imports,
+        ...files.imports,
+        onUpload: report,
+        now: () => performance.now(),
+      },
       waiting: Object.fromEntries(waiting),
       wasi_snapshot_preview1: WASI,
     });
@@ -122,7 +131,7 @@ export class Instance {
       await this.#unlessEnded(this.gpu.collectErrors());
     } catch (error) {
       this.end(error); // The C code was cut short, and its state cannot be trusted.
-      throw error;
+      throw this.#ended?.reason; // What ended it first, of which the error may be a consequence.
     }
     const failure = this.gpu.takeFailure();
     if (!reply) throw outOfMemory();

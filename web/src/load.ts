@@ -24,7 +24,9 @@ export async function load(source: Source, options: LoadOptions = {}): Promise<M
     stopListening();
     if (!options.device) device.destroy();
   });
+  const ended = new AbortController();
   const end = (reason: unknown): void => {
+    ended.abort(reason);
     instance.end(reason);
   };
   const stopListening = onLoss(device, end);
@@ -33,11 +35,12 @@ export async function load(source: Source, options: LoadOptions = {}): Promise<M
   };
   signal?.addEventListener("abort", abort);
 
-  const sources = new Sources(options);
+  const sources = new Sources({ ...options, signal: ended.signal });
   try {
+    signal?.throwIfAborted();
     const model = await loadInto(instance, source, sources, options);
     await sources.keepDownloads();
-    signal?.throwIfAborted();
+    ended.signal.throwIfAborted();
     return model;
   } catch (error) {
     end(error);
@@ -61,7 +64,13 @@ async function loadInto(
     paths.push(await sources.add(weights, `data[${i}]`));
   }
   // The core looks for it beside the program.
-  if (lineage) await sources.add(lineage, "", `${file}.lineage`);
+  if (lineage) {
+    const name = await sources.add(lineage, "", `${file}.lineage`);
+    // The core reads it only when asked, by which time it would be in the cache.
+    if (!(await sources.startsWith(name, "pteron lineage "))) {
+      throw new PteronError("format", "`lineage` is not a lineage file; check its URL");
+    }
+  }
 
   await instance.start(sources.files, (loaded, total) => {
     onProgress?.({ phase: "upload", file, loaded, total });

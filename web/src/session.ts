@@ -74,6 +74,9 @@ export class Session {
   ): Promise<(Tensor | GpuTensor | null)[]> {
     this.#requireAlive();
     const checked = checkInputs(inputs, this.methods[method]?.inputs);
+    if (!(Symbol.iterator in Object(out))) {
+      throw new PteronError("argument", "`out` is no array; pass a buffer or null for each output");
+    }
     const targets = [...out];
     targets.forEach((buffer, i) => {
       if (buffer) checkBuffer(buffer, "COPY_DST", `output ${i}`);

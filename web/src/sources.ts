@@ -37,6 +37,12 @@ export class Sources {
     return name;
   }
 
+  async startsWith(name: string, text: string): Promise<boolean> {
+    const contents = this.files.find((file) => file.name === name)?.contents;
+    if (contents instanceof Blob) return (await contents.slice(0, text.length).text()) === text;
+    return String.fromCharCode(...(contents?.subarray(0, text.length) ?? [])) === text;
+  }
+
   /** Only files that have loaded are kept, so that an error page never is. */
   async keepDownloads(): Promise<void> {
     for (const [url, contents] of this.#downloads) {

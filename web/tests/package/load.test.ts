@@ -104,6 +104,34 @@ test("aborts before, during and after the download", async () => {
   }
 });
 
+test("aborts while the device opens, and late in the upload", async () => {
+  const reason = new Error("enough");
+  for (const uploads of [0, 3]) {
+    const controller = new AbortController();
+    let seen = 0;
+    const onProgress = ({ phase }: Progress): void => {
+      if (phase === "upload" && ++seen === uploads) controller.abort(reason);
+    };
+    const options = { gpu, signal: controller.signal, onProgress };
+    const loading = load(url("programs/tables/model.pte"), options);
+    if (uploads === 0) controller.abort(reason);
+    await expect(loading).rejects.toBe(reason);
+    expect(seen).toBe(uploads);
+  }
+});
+
+test("a lost device ends a stalled download", async () => {
+  const device = await (await gpu.requestAdapter())!.requestDevice();
+  const onProgress = (): void => {
+    device.destroy();
+  };
+  await expectRefusal(load(url("stalled"), { device, onProgress }), "device", /lost/);
+});
+
+test("refuses a page in place of lineage", async () => {
+  await expectRefusal(open(url(FASHION), { lineage: url("page") }), "format", /not a lineage/);
+});
+
 test("a signal has no hold on a model that has loaded", async () => {
   const controller = new AbortController();
   const model = await open(url(FASHION), { signal: controller.signal });

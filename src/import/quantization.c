@@ -16,10 +16,20 @@ Node *along_axis(Graph *g, Node *vector, int64_t axis, int rank) {
     return build_reshape(g, vector, shape);
 }
 
+/* That of a number is found here, since on the GPU it would take a dispatch of its own. */
+static Node *inverse_of(Graph *g, Node *scale) {
+    bool is_number = scale->primitive == PRIM_MAP && scale->input_count == 0 &&
+                     scale->shape.rank == 0 && scale->expression.count == 1;
+    const SymEntry *entry =
+        sym_entry(&g->symbols, is_number ? scale->expression.steps[0].scalar : SYM_ONE);
+    if (is_number && entry->op == SYM_CONSTANT)
+        return build_float(g, 1 / (float)entry->constant.real);
+    return build_binary(g, OP_DIV, build_float(g, 1), scale);
+}
+
 /* Multiplying by the inverse, as PyTorch does, rounds near-ties the same way. */
 Node *quantize(Graph *g, Node *x, Grid grid) {
-    Node *inverse = build_binary(g, OP_DIV, build_float(g, 1), grid.scale);
-    x = build_unary(g, OP_ROUND, build_binary(g, OP_MUL, x, inverse));
+    x = build_unary(g, OP_ROUND, build_binary(g, OP_MUL, x, inverse_of(g, grid.scale)));
     if (grid.zero_point) x = build_binary(g, OP_ADD, x, grid.zero_point);
     return build_binary(g, OP_MINIMUM, build_binary(g, OP_MAXIMUM, x, grid.lowest), grid.highest);
 }

@@ -34,16 +34,17 @@ def write_entry(folder: Path, form: str) -> None:
             self.levels = nn.Buffer(torch.randint(-8, 8, (ROWS[form], WIDTH), dtype=torch.int8))
             self.scales = nn.Buffer(torch.rand(ROWS[form], WIDTH // GROUP_SIZE) + 0.1)
             self.zeros = nn.Buffer(torch.zeros_like(self.scales, dtype=torch.int8))
-            # The exporter transposes a product's scales in place.
+            # The exporter repacks a product's levels and scales in place.
+            self.output_levels = nn.Buffer(self.levels.clone())
             self.output_scales = nn.Buffer(self.scales.clone())
 
         def forward(self, ids, x):
-            rows = functional.embedding(ids, self.table(self.scales))
-            return rows, functional.linear(x, self.table(self.output_scales))
+            rows = functional.embedding(ids, self.table(self.levels, self.scales))
+            return rows, functional.linear(x, self.table(self.output_levels, self.output_scales))
 
-        def table(self, scales):
+        def table(self, levels, scales):
             block = (1, GROUP_SIZE)
-            return dequantize_affine(self.levels, block, scales, self.zeros, torch.int8, -8, 7)
+            return dequantize_affine(levels, block, scales, self.zeros, torch.int8, -8, 7)
 
     torch.manual_seed(0)
     module = FloatTable() if form == "float" else FourBitTable()

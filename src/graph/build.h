@@ -79,6 +79,8 @@ Node *build_number(Graph *g, Sym value);
 Node *build_unary(Graph *g, Op op, Node *x);
 Node *build_binary(Graph *g, Op op, Node *a, Node *b);
 Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false);
+/* a * b + c, of floats. */
+Node *build_fma(Graph *g, Node *a, Node *b, Node *c);
 /* To F32 or I32, whichever `dtype` is computed in. */
 Node *build_promote(Graph *g, Node *x, DType dtype);
 /* The same for the weights of a product or window, whose kernels convert bytes as they read. */

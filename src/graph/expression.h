@@ -38,6 +38,7 @@ typedef enum OpType {
     X(SHIFT_LEFT, shift_left, 2, INTEGER)       \
     X(SHIFT_RIGHT, shift_right, 2, INTEGER)     \
     X(WHERE, where, 3, SAME)                    \
+    X(FMA, fma, 3, FLOAT)                       \
     X(NEG, neg, 1, SAME)                        \
     X(ABS, abs, 1, SAME)                        \
     X(SIGN, sign, 1, SAME)                      \

@@ -119,6 +119,10 @@ Node *build_binary(Graph *g, Op op, Node *a, Node *b) {
     return apply(g, op, arguments, 2);
 }
 
+Node *build_fma(Graph *g, Node *a, Node *b, Node *c) {
+    return apply(g, OP_FMA, (Node *[]){a, b, c}, 3);
+}
+
 Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false) {
     if (node_is_float(condition)) condition = build_unary(g, OP_TO_BOOL, condition);
     Node *arguments[] = {condition, if_true, if_false};

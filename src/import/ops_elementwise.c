@@ -41,18 +41,24 @@ static Node *lower_round(Call *c) {
     return build_binary(g, decimals < 0 ? OP_MUL : OP_DIV, build_unary(g, OP_ROUND, scaled), scale);
 }
 
-static Node *times_alpha(Call *c, Node *x) {
-    if (arg_is_none(c, 2) || arg_equals(c, 2, 1)) return x;
-    return build_binary(c->g, OP_MUL, x, operand(c, 2));
+/* As two operations, a product and a sum would round once or twice, by whether they were fused. */
+static Node *add_times_alpha(Call *c, Op op, Node *a, Node *b) {
+    Graph *g = c->g;
+    if (arg_is_none(c, 2) || arg_equals(c, 2, 1)) return finish(c, build_binary(g, op, a, b));
+    Node *alpha = operand(c, 2);
+    if (!node_is_float(a))
+        return finish(c, build_binary(g, op, a, build_binary(g, OP_MUL, b, alpha)));
+    if (op == OP_SUB)
+        alpha = build_fill(g, sym_sub(g, SYM_ZERO, arg_number(c, 2)), DTYPE_F32, (Shape){0});
+    return build_fma(g, b, alpha, a);
 }
 
 static Node *lower_add(Call *c) {
-    return finish(c,
-                  build_binary(c->g, (Op)c->variant, operand(c, 0), times_alpha(c, operand(c, 1))));
+    return add_times_alpha(c, (Op)c->variant, operand(c, 0), operand(c, 1));
 }
 
 static Node *lower_rsub(Call *c) {
-    return finish(c, build_binary(c->g, OP_SUB, operand(c, 1), times_alpha(c, operand(c, 0))));
+    return add_times_alpha(c, OP_SUB, operand(c, 1), operand(c, 0));
 }
 
 static Node *lower_div(Call *c) {

@@ -44,11 +44,16 @@ fn ceil_i(x: I) -> I { return x; }
 fn round_i(x: I) -> I { return x; }
 fn trunc_i(x: I) -> I { return x; }
 
-// GPUs multiply by a reciprocal, which can leave 49 / 49 below 1. One more step mends that.
+fn fma_f(a: F, b: F, c: F) -> F { return fma(a, b, c); }
+
+// GPUs multiply by a reciprocal, which can leave 49 / 49 below 1. One more step mends that, unless
+// the compiler cancels it, so a whole quotient is tried as well.
 fn div_f(a: F, b: F) -> F {
     let rough = a / b;
     let refined = rough + fma(-rough, b, a) / b;
-    return select(rough, refined, is_finite(refined) & (rough != F(0.0)));
+    let best = select(rough, refined, is_finite(refined) & (rough != F(0.0)));
+    let whole = round(rough);
+    return select(best, whole, (whole != F(0.0)) & (magnitude_bits(fma(-whole, b, a)) == U(0u)));
 }
 
 fn fmod_f(a: F, b: F) -> F {

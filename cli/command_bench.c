@@ -170,7 +170,7 @@ const Command BENCH_COMMAND = {
                    "readback. Without -i, inputs have their largest shapes; floats are random and\n"
                    "integers are zero.\n",
     .syntax.takes_model = true,
-    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(RUNS) |
-                      OPTION(WARMUP) | OPTION(JSON),
+    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) |
+                      OPTION(RUNS) | OPTION(WARMUP) | OPTION(JSON),
     .execute = execute_bench,
 };

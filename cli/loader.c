@@ -82,6 +82,7 @@ bool model_upload_weights(LoadedModel *model, const Options *options) {
         .on_progress = show_progress,
         .context = &bar,
         .half_cache = options->half_cache,
+        .half_precision = options->half_precision,
     };
     pteron_error error;
     pteron_status status =

@@ -57,6 +57,8 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
     [OPTION_SEED] = {0, "seed", "N", "the same seed samples the same text (default 0)",
                      "a whole number below 2^64"},
     [OPTION_HALF_CACHE] = {0, "half-cache", NULL, "hold the KV cache in 16-bit floats", NULL},
+    [OPTION_HALF_PRECISION] = {0, "half-precision", NULL,
+                               "hold weights and KV cache in 16-bit floats", NULL},
     [OPTION_METHOD] = {'m', "method", "NAME", "the method to use", NULL},
     [OPTION_DATA] = {'d', "data", "FILE", "a .ptd file of external weights; can be repeated", NULL},
     [OPTION_DEVICE] = {0, "device", "ADAPTER", "an index or part of a name from 'pteron devices'",
@@ -204,6 +206,7 @@ static bool store(OptionId id, const char *text, Options *options) {
     case OPTION_TOP_P: return parse_real(text, DBL_MIN, 1, &sampling->top_p);
     case OPTION_SEED: return parse_seed(text, &sampling->seed);
     case OPTION_HALF_CACHE: options->half_cache = true; return true;
+    case OPTION_HALF_PRECISION: options->half_precision = true; return true;
     case OPTION_METHOD: options->method = text; return true;
     case OPTION_DATA: options->data.items[options->data.count++] = text; return true;
     case OPTION_DEVICE: options->device = text; return true;

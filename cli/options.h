@@ -22,6 +22,7 @@ typedef enum OptionId {
     OPTION_TOP_P,
     OPTION_SEED,
     OPTION_HALF_CACHE,
+    OPTION_HALF_PRECISION,
     OPTION_METHOD,
     OPTION_DATA,
     OPTION_DEVICE,
@@ -81,6 +82,7 @@ typedef struct Options {
     const char *system;
     pteron_sampling_options sampling;
     bool half_cache;
+    bool half_precision;
     const char *reference;
     const char *graph;
     const char *lineage;

@@ -273,6 +273,10 @@ typedef struct pteron_model_options {
     void *context;
     /* Holds the KV caches of fused attention operators in 16-bit floats. Sums stay in 32 bits. */
     bool half_cache;
+    /* Does the same for the float weights of products and convolutions too, which halves their
+     * memory. Results then differ by about 1e-3 of the largest. A weight past 65,504 fails the
+     * load. */
+    bool half_precision;
 } pteron_model_options;
 
 PTERON_API pteron_status pteron_model_load(pteron_device *device, pteron_program *program,

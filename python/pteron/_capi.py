@@ -93,6 +93,7 @@ class ModelOptions(Options):
         ("on_progress", c_void_p),
         ("context", c_void_p),
         ("half_cache", c_bool),
+        ("half_precision", c_bool),
     )
 
 

@@ -49,6 +49,7 @@ def load(
     *,
     device: Adapter | int | str | None = None,
     half_cache: bool = False,
+    half_precision: bool = False,
 ) -> "Model":
     """Reads a .pte file and puts its weights on a GPU.
 
@@ -58,11 +59,13 @@ def load(
         device: One of `devices()`, its index, or part of its name. The default is
             $PTERON_DEVICE, or else the preferred adapter.
         half_cache: Holds the KV caches of fused attention operators in 16-bit floats.
+        half_precision: Does that for the weights of products and convolutions too.
     """
     program = Program(source, data)  # First, so that a bad file is named even with no GPU.
     if program.warning:
         warnings.warn(program.warning, RuntimeWarning, stacklevel=2)
-    return Model(Weights(program, shared_device(device), half_cache=half_cache))
+    gpu = shared_device(device)
+    return Model(Weights(program, gpu, half_cache=half_cache, half_precision=half_precision))
 
 
 class _Scope(threading.local):

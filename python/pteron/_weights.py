@@ -10,11 +10,18 @@ from ._program import Program
 class Weights:
     """What sessions and generators share. It is released with the last of them."""
 
-    def __init__(self, program: Program, device: Device, *, half_cache: bool) -> None:
+    def __init__(
+        self,
+        program: Program,
+        device: Device,
+        *,
+        half_cache: bool = False,
+        half_precision: bool = False,
+    ) -> None:
         library = _capi.library()
         self.program, self.device = program, device
         self._calls = {name: Call(program, name) for name in program.methods}
-        options = _capi.ModelOptions(half_cache=half_cache)
+        options = _capi.ModelOptions(half_cache=half_cache, half_precision=half_precision)
         with device.turn():
             device.finish_releases()
             self.handle = _capi.create(

@@ -128,7 +128,7 @@ class Program:
 
     @functools.cached_property
     def _model(self) -> Model:
-        return Model(Weights(self._program, shared_device(None), half_cache=False))
+        return Model(Weights(self._program, shared_device(None)))
 
     @property
     def method_names(self) -> set[str]:

@@ -1,8 +1,8 @@
 /* The little of WebGPU that Pteron uses.
  *
  * WebGPU reports errors apart from the calls that cause them, so most of these return nothing.
- * gpu_check collects what went wrong, and gpu_submit never submits after an error. Only gpu_wait
- * and gpu_time block, and only the native front end calls them. */
+ * gpu_check collects what went wrong, and gpu_submit never submits after an error. Only gpu_wait,
+ * gpu_time and gpu_compile_finish block. */
 #pragma once
 
 #include "base/error.h"
@@ -17,7 +17,7 @@ enum { GPU_MAX_STORAGE_BINDINGS = 8, GPU_BINDING_ALIGNMENT = 256, GPU_MAX_GROUPS
 typedef struct GpuInfo {
     pteron_adapter_info adapter;
     uint32_t workgroup_bytes;
-    uint32_t subgroup_size; /* the least that a shader can get; 1 if there are no subgroups */
+    uint32_t least_subgroup_size; /* 1 if there are none; wgpu says 4, whatever the adapter */
 } GpuInfo;
 
 bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_t *out_count,
@@ -45,8 +45,12 @@ typedef struct GpuShader {
     GpuPipeline *pipeline; /* the result; the Gpu owns it */
 } GpuShader;
 
-/* Compiles them all at once. */
-bool gpu_compile(Gpu *gpu, GpuShader *shaders, size_t count, Error *error);
+typedef struct GpuCompilation GpuCompilation;
+
+/* Compiles them all at once, in the background. They must stay until the finish. NULL if memory ran
+ * out. */
+GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count);
+bool gpu_compile_finish(Gpu *gpu, GpuCompilation *compilation, Error *error);
 
 typedef struct GpuBinding {
     GpuBuffer *buffer;
@@ -72,9 +76,20 @@ typedef struct GpuCopy {
     uint64_t size;
 } GpuCopy;
 
-/* One command buffer: the dispatches, then the copies. */
-bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
-                size_t copy_count, Error *error);
+typedef struct GpuCopies {
+    const GpuCopy *items;
+    size_t count;
+} GpuCopies;
+
+/* One command buffer, in the order in which it runs. */
+typedef struct GpuCommands {
+    GpuCopies before;
+    const GpuDispatch *dispatches;
+    size_t count;
+    GpuCopies after;
+} GpuCommands;
+
+bool gpu_submit(Gpu *gpu, const GpuCommands *commands, Error *error);
 
 /* Seconds on the GPU's clock. */
 typedef struct GpuSpan {

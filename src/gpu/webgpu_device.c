@@ -67,7 +67,7 @@ static GpuInfo describe(const WebGpu *api, WGPUAdapter adapter) {
     (void)snprintf(out->driver, sizeof out->driver, "%.*s", length_of(native.description),
                    native.description.data);
     (void)snprintf(out->backend, sizeof out->backend, "%s", backend_name(native.backendType));
-    info.subgroup_size = out->subgroups ? MAX(native.subgroupMinSize, 4U) : 1;
+    info.least_subgroup_size = out->subgroups ? MAX(native.subgroupMinSize, 4U) : 1;
     api->AdapterInfoFreeMembers(native);
 
     WGPULimits limits = {0};
@@ -188,7 +188,7 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
     pteron_adapter_info *used = &gpu->info.adapter;
     if (default_limits) {
         used->subgroups = used->float16 = used->timestamps = false;
-        gpu->info.subgroup_size = 1;
+        gpu->info.least_subgroup_size = 1;
     }
     WGPUFeatureName features[2];
     size_t feature_count = 0;

@@ -74,44 +74,55 @@ static void compile(Gpu *gpu, const GpuShader *shader) {
     gpu->api.ShaderModuleRelease(module);
 }
 
-typedef struct Compilation {
+/* wgpu has no asynchronous compilation, so threads of our own stand in for it. */
+struct GpuCompilation {
     Gpu *gpu;
     const GpuShader *shaders;
     size_t count;
     atomic_size_t next;
-} Compilation;
+    pthread_t helpers[MAX_COMPILER_THREADS];
+    size_t helper_count;
+};
 
 static void *compile_until_done(void *context) {
-    Compilation *work = context;
+    GpuCompilation *work = context;
     for (size_t i = work->next++; i < work->count; i = work->next++)
         compile(work->gpu, &work->shaders[i]);
     return NULL;
 }
 
-/* wgpu has no asynchronous compilation, so threads of our own stand in for it. */
-bool gpu_compile(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
-    if (count == 0) return true;
-    for (size_t i = 0; i < count; i++) {
-        TRY(shaders[i].pipeline = ARENA_NEW(&gpu->arena, GpuPipeline, 1));
-        TRY(find_layout(gpu, &shaders[i], &shaders[i].pipeline->layout));
-        TRY(LIST_PUSH(&gpu->arena, &gpu->pipelines, shaders[i].pipeline));
-    }
+static bool add_pipeline(Gpu *gpu, GpuShader *shader) {
+    TRY(shader->pipeline = ARENA_NEW(&gpu->arena, GpuPipeline, 1));
+    return find_layout(gpu, shader, &shader->pipeline->layout) &&
+           LIST_PUSH(&gpu->arena, &gpu->pipelines, shader->pipeline);
+}
 
-    Compilation work = {.gpu = gpu, .shaders = shaders, .count = count};
-    long processors = sysconf(_SC_NPROCESSORS_ONLN);
-    size_t wanted = MIN(count, (size_t)MIN(MAX(processors, 1), MAX_COMPILER_THREADS));
-    pthread_t helpers[MAX_COMPILER_THREADS];
+GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!add_pipeline(gpu, &shaders[i])) return NULL;
+    GpuCompilation *work = malloc(sizeof *work);
+    if (!work) return NULL;
+    *work = (GpuCompilation){.gpu = gpu, .shaders = shaders, .count = count};
+
+    /* The caller keeps a processor, and puts it to this work when it comes to finish. */
+    long others = sysconf(_SC_NPROCESSORS_ONLN) - 1;
+    size_t wanted = MIN(count, (size_t)MIN(MAX(others, 0), MAX_COMPILER_THREADS));
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, COMPILER_STACK_BYTES);
-    size_t started = 0;
-    while (started + 1 < wanted &&
-           pthread_create(&helpers[started], &attributes, compile_until_done, &work) == 0)
-        started++;
+    while (work->helper_count < wanted &&
+           pthread_create(&work->helpers[work->helper_count], &attributes, compile_until_done,
+                          work) == 0)
+        work->helper_count++;
     pthread_attr_destroy(&attributes);
-    compile_until_done(&work);
-    while (started)
-        pthread_join(helpers[--started], NULL);
+    return work;
+}
+
+bool gpu_compile_finish(Gpu *gpu, GpuCompilation *compilation, Error *error) {
+    compile_until_done(compilation);
+    for (size_t i = 0; i < compilation->helper_count; i++)
+        pthread_join(compilation->helpers[i], NULL);
+    free(compilation);
     return gpu_check(gpu, error);
 }
 

@@ -60,17 +60,18 @@ static void encode_pass(const WebGpu *api, WGPUCommandEncoder encoder,
     api->ComputePassEncoderRelease(pass);
 }
 
-static void encode_copy(const WebGpu *api, WGPUCommandEncoder encoder, GpuCopy copy) {
-    api->CommandEncoderCopyBufferToBuffer(encoder, (WGPUBuffer)copy.from, copy.from_offset,
-                                          (WGPUBuffer)copy.to, copy.to_offset, copy.size);
+static void encode_copies(const WebGpu *api, WGPUCommandEncoder encoder, GpuCopies copies) {
+    for (const GpuCopy *copy = copies.items; copies.count--; copy++)
+        api->CommandEncoderCopyBufferToBuffer(encoder, (WGPUBuffer)copy->from, copy->from_offset,
+                                              (WGPUBuffer)copy->to, copy->to_offset, copy->size);
 }
 
-bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
-                size_t copy_count, Error *error) {
+bool gpu_submit(Gpu *gpu, const GpuCommands *commands, Error *error) {
     WGPUCommandEncoder encoder = gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL);
-    if (count) encode_pass(&gpu->api, encoder, dispatches, count, NULL);
-    for (size_t i = 0; i < copy_count; i++)
-        encode_copy(&gpu->api, encoder, copies[i]);
+    encode_copies(&gpu->api, encoder, commands->before);
+    if (commands->count)
+        encode_pass(&gpu->api, encoder, commands->dispatches, commands->count, NULL);
+    encode_copies(&gpu->api, encoder, commands->after);
     return finish_and_submit(gpu, encoder, error);
 }
 
@@ -121,7 +122,7 @@ static bool time_into(Gpu *gpu, const GpuDispatch *dispatches, uint32_t count, G
         encode_pass(api, encoder, &dispatches[i], 1,
                     &(WGPUPassTimestampWrites){NULL, queries, 2 * i, 2 * i + 1});
     api->CommandEncoderResolveQuerySet(encoder, queries, 0, 2 * count, (WGPUBuffer)ticks.from, 0);
-    encode_copy(api, encoder, ticks);
+    encode_copies(api, encoder, (GpuCopies){&ticks, 1});
     bool submitted = finish_and_submit(gpu, encoder, error);
 
     GpuRead read = {0};

@@ -70,6 +70,7 @@ typedef enum OpType {
     X(ATANH, atanh, 1, FLOAT)                   \
     X(ERF, erf, 1, FLOAT)                       \
     X(SIGMOID, sigmoid, 1, FLOAT)               \
+    X(SILU, silu, 1, FLOAT)                     \
     X(GELU, gelu, 1, FLOAT)                     \
     X(GELU_TANH, gelu_tanh, 1, FLOAT)           \
     X(HARDSWISH, hardswish, 1, FLOAT)           \

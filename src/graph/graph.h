@@ -100,7 +100,7 @@ typedef struct Node Node;
 
 struct Node {
     Primitive primitive;
-    DType dtype; /* F32 or I32; only constants and their views have narrower types */
+    DType dtype; /* F32 or I32; only constants, their views and what passes halve are narrower */
     Shape shape;
     Node **inputs;
     int input_count;
@@ -126,6 +126,10 @@ struct Node {
         Expression expression;
         int axis;
         bool is_descending;
+        struct {
+            bool is_gated; /* the result is activation(first half of the columns) * second half */
+            Op activation;
+        } product;
         struct {
             int axis;
             Op op; /* joins a value to what is there */
@@ -181,7 +185,13 @@ typedef struct Check {
 } Check;
 
 /* What only the GPU can find wrong with a run. It leaves a word that tells which, and where. */
-typedef enum Fault { FAULT_INDEX = 1, FAULT_OVERFLOW, FAULT_ZERO_DIVISOR, FAULT_COUNT } Fault;
+typedef enum Fault {
+    FAULT_INDEX = 1,
+    FAULT_OVERFLOW,
+    FAULT_ZERO_DIVISOR,
+    FAULT_HALF_RANGE,
+    FAULT_COUNT
+} Fault;
 
 static inline uint32_t fault_word(Fault fault, Origins origins) {
     return (origins.count ? origins.items[0] + 1 : 0) * FAULT_COUNT + fault;
@@ -267,6 +277,11 @@ static inline bool node_is_float(const Node *node) {
 
 static inline bool primitive_is_view(Primitive primitive) {
     return primitive >= PRIM_RESHAPE && primitive <= PRIM_CHOOSE;
+}
+
+/* How a weight is stored. Views are copied out in the type that kernels compute in. */
+static inline DType weight_dtype(const Node *node) {
+    return primitive_is_view(node->primitive) ? dtype_computed(node->dtype) : node->dtype;
 }
 
 /* What a chain of reshapes and permutations shows, short of an input, state or constant. A view of

@@ -1,10 +1,12 @@
 #include "kernels/shader.h"
 
 enum { BATCH, TIME, HEADS, WIDTH };
-enum { THREADS = 128, MAX_SPLITS = 32 };
+enum { THREADS = 128, MAX_SPLITS = 32, KEYS_PER_THREAD = 8, MOST_STEP_QUERIES = 8 };
 
 typedef struct Attention {
     int64_t queries; /* that share one head of keys */
+    bool is_step;    /* whether they are few enough for attention_step.wgsl */
+    int lanes;       /* of a team */
     int blocks_per_group;
     int64_t groups_per_head;
     int64_t groups; /* for each split */
@@ -24,10 +26,15 @@ static Attention arrange(const Emitter *e, const Task *task) {
     a.groups_per_head = ceil_div(a.queries, (int64_t)4 * a.blocks_per_group);
     a.groups = q[BATCH] * k[HEADS] * a.groups_per_head;
 
-    int64_t rounds = MAX(ceil_div(k[TIME], THREADS), 1);
+    int64_t quads = ceil_div(MAX(q[WIDTH], tensor_width(&task->shape)), 4);
+    a.is_step = e->gpu->adapter.subgroups && a.queries <= MOST_STEP_QUERIES && quads <= THREADS / 4;
+    a.lanes = a.is_step ? power_of_two_above(quads, THREADS) : THREADS;
+
+    int64_t keys_per_round = a.is_step ? KEYS_PER_THREAD * THREADS / a.lanes : THREADS;
+    int64_t rounds = MAX(ceil_div(k[TIME], keys_per_round), 1);
     int64_t wanted = MAX(1, MIN(filling / 2 / a.groups, MAX_SPLITS));
-    a.keys_per_split = THREADS * ceil_div(rounds, wanted);
-    a.splits = ceil_div(rounds * THREADS, a.keys_per_split);
+    a.keys_per_split = keys_per_round * ceil_div(rounds, wanted);
+    a.splits = ceil_div(rounds * keys_per_round, a.keys_per_split);
     return a;
 }
 
@@ -42,7 +49,7 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     const Node *node = task->node;
     const int64_t *q = task->inputs[0].sizes;
     const int64_t *v = task->inputs[2].sizes;
-    Shader s = shader_begin(e, delivery, "attention");
+    Shader s = shader_begin(e, delivery, a->is_step ? "attention_step" : "attention");
     shader_input(&s, "q", &task->inputs[0], q[WIDTH], FOUR_LANES);
     shader_input(&s, "k", &task->inputs[1], q[WIDTH], FOUR_LANES);
     shader_input(&s, "v", &task->inputs[2], v[WIDTH], FOUR_LANES);
@@ -56,7 +63,8 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_constant(&s, "IS_CAUSAL", node->attention.is_causal);
     shader_constant(&s, "IS_SPLIT", statistics != NULL);
     shader_constant(&s, "HAS_MASK", task->input_count > 3);
-    shader_team(&s, THREADS, 1);
+    shader_constant(&s, "KEYS", KEYS_PER_THREAD);
+    shader_team(&s, a->lanes, 1);
     shader_symbol(&s, "scale", node->attention.scale, true);
     shader_symbol(&s, "position", node->attention.position, false);
     add_total_if_masked(&s, node);
@@ -82,7 +90,9 @@ static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const T
     const int64_t *sizes = task->shape.sizes;
     int64_t quads_per_row = ceil_div(sizes[WIDTH], 4);
     int64_t quads = product_of(sizes, WIDTH) * quads_per_row;
+    int lanes = power_of_two_above(a->splits, MAX_SPLITS);
     Shader s = shader_begin(e, task, "attention_merge");
+    shader_team(&s, lanes, 1);
     shader_input(&s, "sums", sums, sizes[WIDTH], FOUR_LANES);
     shader_input(&s, "statistics", statistics, 4, FOUR_LANES);
     if (task->node->attention.is_causal)
@@ -97,7 +107,7 @@ static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const T
     shader_u32(&s, "quads_per_row", quads_per_row);
     shader_u32(&s, "quads", quads);
     shader_epilogue(&s, sizes[WIDTH], FOUR_LANES);
-    return shader_dispatch(&s, THREADS, ceil_div(quads, THREADS));
+    return shader_dispatch(&s, THREADS, ceil_div(quads, THREADS / lanes));
 }
 
 bool emit_attention(Emitter *e, const Task *task) {

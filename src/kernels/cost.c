@@ -31,8 +31,8 @@ static uint64_t primitive_flops(const Emitter *e, const Task *task) {
     uint64_t results = (uint64_t)tensor_count(&task->shape);
     uint64_t depth = (uint64_t)tensor_width(&task->inputs[0]);
     switch (node->primitive) {
-    case PRIM_MATMUL:
-    case PRIM_MATMUL_Q4: return 2 * results * depth;
+    case PRIM_MATMUL: return 2 * results * depth;
+    case PRIM_MATMUL_Q4: return 2 * inputs * (uint64_t)tensor_width(&task->inputs[1]);
     case PRIM_CONV:
         return 2 * (uint64_t)product_of(task->inputs[1].sizes + 1, SPATIAL_AXES) *
                (node->conv.is_transposed ? inputs * (uint64_t)tensor_width(&task->shape)

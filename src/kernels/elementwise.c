@@ -1,4 +1,6 @@
 /* Kernels in which each thread works alone on a few elements of the result. */
+#include <string.h>
+
 #include "kernels/shader.h"
 
 enum { THREADS = 128 };
@@ -32,6 +34,23 @@ bool emit_map(Emitter *e, const Task *task) {
     shader_constant(&s, "IS_FLAT", width == count);
     shader_constant(&s, "CAN_FAIL", expression_can_fail(epilogue->expression));
     if (expression_can_fail(epilogue->expression)) shader_status(&s);
+    return dispatch_quads(&s, count, width);
+}
+
+/* The tiled kernel stores both halves, and this one joins them. */
+bool emit_gated_matmul(Emitter *e, const Task *task) {
+    int64_t count = tensor_count(&task->shape);
+    int64_t width = tensor_width(&task->shape);
+    Tensor halves = tensor_dense(emitter_storage(e, DTYPE_F32, 2 * count),
+                                 (int64_t[]){count / width, 2 * width}, 2, NULL);
+    TRY(halves.storage);
+    Task product = task_storing(task->node, &halves, task->node->origins);
+    memcpy(product.inputs, task->inputs, sizeof product.inputs);
+    TRY(emit_matmul(e, &product));
+
+    Shader s = shader_begin(e, task, "gate");
+    shader_option(&s, "activation", op_info(task->node->product.activation)->name);
+    shader_input(&s, "halves", &halves, 2 * width, FOUR_LANES);
     return dispatch_quads(&s, count, width);
 }
 

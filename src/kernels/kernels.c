@@ -79,7 +79,9 @@ bool avoids_barriers(const GpuInfo *gpu, int64_t work) {
 bool emit_task(Emitter *e, const Task *task) {
     if (tensor_count(&task->epilogue.result) == 0) return true;
     switch (task->node ? task->node->primitive : PRIM_MAP) {
-    case PRIM_MATMUL_Q4: return task_is_matvec(task) ? emit_matvec(e, task) : emit_matmul(e, task);
+    case PRIM_MATMUL_Q4:
+        if (task_is_matvec(task)) return emit_matvec(e, task);
+        return task->node->product.is_gated ? emit_gated_matmul(e, task) : emit_matmul(e, task);
     case PRIM_CUTOFF: return emit_cutoff(e, task);
     case PRIM_MATMUL:
     case PRIM_CONV: return emit_matmul(e, task);

@@ -42,8 +42,14 @@ static void describe_operands(Shader *s, const Task *task, Product product) {
     if (node->primitive == PRIM_MATMUL_Q4) {
         shader_constant(s, "IS_PACKED", true);
         shader_input(s, "scales", &task->inputs[2], product.cols, FOUR_LANES);
-        shader_u32(s, "group_size", channels / task->inputs[2].sizes[0]);
+        shader_u32(s, "group_size", q4_group_size(task));
     }
+}
+
+/* Whether the rows of 4-bit weights that a thread stages lie in one word, and have one scale. */
+static bool shares_words(const Task *task, int rows) {
+    return task->node->primitive == PRIM_MATMUL_Q4 && rows > 0 && NIBBLES_PER_WORD % rows == 0 &&
+           q4_group_size(task) % NIBBLES_PER_WORD == 0;
 }
 
 /* `delivery` is the task whose epilogue takes the sums. */
@@ -61,7 +67,9 @@ static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Produ
     shader_constant(&s, "SLICES", tile->slices);
     shader_constant(&s, "STEP", tile->step);
     shader_constant(&s, "LEFT_LOADS", tile->rows * tile->threads_y * depth / threads);
-    shader_constant(&s, "RIGHT_LOADS", 4 * depth * tile->quads * tile->threads_x / threads);
+    int right_loads = 4 * depth * tile->quads * tile->threads_x / threads;
+    shader_constant(&s, "RIGHT_LOADS", right_loads);
+    shader_constant(&s, "SHARES_WORDS", shares_words(task, right_loads));
     shader_constant(&s, "SHARED_QUADS", tile_shared_quads(tile));
     shader_u32(&s, "rows", product.rows);
     shader_u32(&s, "col_quads", ceil_div(product.cols, 4));

@@ -1,17 +1,19 @@
 /* Products of a few rows with 4-bit weights: what a language model does for each token. */
 #include "kernels/shader.h"
 
-enum { MAX_ROWS = 4, NIBBLES_PER_WORD = 8, MAX_WORDS = 4, GAINS = 3 };
-enum { FEWEST_THREADS = 32, MAX_THREADS = 256, FEWEST_LANES = 8, WIDEST_SPREAD = 8 };
-
-static int64_t group_size(const Task *task) {
-    return tensor_width(&task->inputs[0]) / task->inputs[2].sizes[0];
-}
+enum { MAX_ROWS = 4, MAX_WORDS = 4, GAINS = 3 };
+enum {
+    FEWEST_THREADS = 32,
+    MAX_THREADS = 256,
+    FEWEST_LANES = 8,
+    MOST_LANES = 64,
+    WIDEST_SPREAD = 16
+};
 
 bool task_is_matvec(const Task *task) {
     return task->node && task->node->primitive == PRIM_MATMUL_Q4 &&
            tensor_count(&task->shape) <= MAX_ROWS * tensor_width(&task->shape) &&
-           group_size(task) % NIBBLES_PER_WORD == 0;
+           q4_group_size(task) % NIBBLES_PER_WORD == 0;
 }
 
 /* Matches rms(x) * gains, with nothing else in the epilogue. */
@@ -37,43 +39,71 @@ bool task_absorb_norm(Task *task, const Task *norm) {
     return true;
 }
 
-bool emit_matvec(Emitter *e, const Task *task) {
-    int64_t depth = tensor_width(&task->inputs[0]);
-    int64_t cols = tensor_width(&task->shape);
-    int64_t rows = tensor_count(&task->shape) / cols;
-    int64_t col_quads = ceil_div(cols, 4);
-    int64_t words_per_group = group_size(task) / NIBBLES_PER_WORD;
-    int words = MAX_WORDS;
-    while (words_per_group % words)
-        words /= 2;
+typedef struct Teams {
+    int lanes;
+    int spread;
+    int words;
+    bool is_staged;
+} Teams;
+
+/* What matvec_q4.wgsl declares: a padded part of the row for each team, and room to add up. */
+static uint32_t staged_bytes(const Task *task, Teams teams) {
+    int floats_per_quad = task->norm ? 5 : 4;
+    int quads = teams.lanes * (2 * teams.words + 1) + (teams.lanes + 1) * teams.spread;
+    return (uint32_t)(quads * floats_per_quad + 4) * sizeof(float);
+}
+
+static Teams arrange(const Emitter *e, const Task *task) {
+    int64_t words = tensor_width(&task->inputs[0]) / NIBBLES_PER_WORD;
+    int64_t col_quads = ceil_div(tensor_width(&task->inputs[1]), 4);
+    Teams teams = {.lanes = 1, .spread = FEWEST_THREADS, .words = MAX_WORDS};
+    while (q4_group_size(task) / NIBBLES_PER_WORD % teams.words)
+        teams.words /= 2;
+    if (avoids_barriers(e->gpu, 512 * col_quads * words)) return teams;
 
     /* Narrow results split the depth among more lanes, to fill the device. */
     int64_t filling = MAX(FEWEST_LANES, threads_to_fill(e->gpu) / col_quads);
-    int lanes = power_of_two_above(MIN(depth / NIBBLES_PER_WORD / words, filling), MAX_THREADS / 2);
-    if (avoids_barriers(e->gpu, 16 * cols * depth)) lanes = 1;
-    int spread = MAX(FEWEST_THREADS / lanes, MIN(MAX_THREADS / lanes, WIDEST_SPREAD));
-    int threads = lanes * spread;
+    teams.lanes = power_of_two_above(MIN(words / teams.words, filling), MOST_LANES);
+    teams.spread = MIN(MAX_THREADS / teams.lanes, MAX(WIDEST_SPREAD, FEWEST_THREADS / teams.lanes));
+    teams.is_staged = true;
+    while (staged_bytes(task, teams) > e->gpu->workgroup_bytes)
+        teams.lanes /= 2;
+    return teams;
+}
+
+bool emit_matvec(Emitter *e, const Task *task) {
+    int64_t depth = tensor_width(&task->inputs[0]);
+    int64_t cols = tensor_width(&task->inputs[1]);
+    int64_t width = tensor_width(&task->shape);
+    int64_t rows = tensor_count(&task->shape) / width;
+    bool is_gated = task->node->product.is_gated;
+    Teams teams = arrange(e, task);
 
     Shader s = shader_begin(e, task, "matvec_q4");
     shader_input(&s, "left", &task->inputs[0], depth, FOUR_LANES);
     shader_input(&s, "right", &task->inputs[1], cols, FOUR_LANES);
     shader_input(&s, "scales", &task->inputs[2], cols, FOUR_LANES);
     if (task->norm) {
-        shader_constant(&s, "IS_NORMALIZED", true);
         shader_input(&s, "gains", &task->inputs[GAINS], depth, FOUR_LANES);
         shader_symbol(&s, "epsilon", task->norm->normalize.epsilon, true);
     }
-    shader_team(&s, lanes, spread);
-    shader_constant(&s, "WORDS", words);
+    shader_team(&s, teams.lanes, teams.spread);
+    shader_constant(&s, "WORDS", teams.words);
+    shader_constant(&s, "QUADS", 2L * teams.words);
+    shader_constant(&s, "STAGED_LOADS", teams.is_staged * ceil_div(2L * teams.words, teams.spread));
+    shader_constant(&s, "IS_NORMALIZED", task->norm != NULL);
+    shader_constant(&s, "IS_GATED", is_gated);
+    if (is_gated) shader_option(&s, "activation", op_info(task->node->product.activation)->name);
     shader_number(&s, "whole_mantissa", number_real(0x1p23), true);
     shader_u32(&s, "rows", rows);
-    shader_u32(&s, "col_quads", col_quads);
+    shader_u32(&s, "col_quads", ceil_div(width, 4));
     shader_u32(&s, "words", depth / NIBBLES_PER_WORD);
-    shader_u32(&s, "words_per_group", words_per_group);
-    shader_epilogue(&s, cols, FOUR_LANES);
+    shader_u32(&s, "words_per_group", q4_group_size(task) / NIBBLES_PER_WORD);
+    shader_epilogue(&s, width, FOUR_LANES);
     s.dispatch.sizes[0] = 1;
     s.dispatch.sizes[1] = rows;
     s.dispatch.sizes[2] = cols;
     s.dispatch.sizes[3] = depth;
-    return shader_dispatch(&s, threads, rows * ceil_div(col_quads, spread));
+    return shader_dispatch(&s, teams.lanes * teams.spread,
+                           rows * ceil_div(cols, 4L * teams.spread));
 }

@@ -143,10 +143,13 @@ void shader_status(Shader *s) {
 }
 
 void shader_team(Shader *s, int lanes, int spread) {
+    const GpuInfo *gpu = s->e->gpu;
     int shuffles = 0;
     int exchanges = 0;
-    for (int distance = spread; distance < lanes * spread; distance *= 2)
-        *((uint32_t)distance < s->e->gpu->subgroup_size ? &shuffles : &exchanges) += 1;
+    for (int distance = spread; distance < lanes * spread; distance *= 2) {
+        shuffles += gpu->adapter.subgroups;
+        exchanges += (uint32_t)distance >= gpu->least_subgroup_size;
+    }
     s->dispatch.uses_subgroups = shuffles > 0;
     shader_constant(s, "LANES", lanes);
     shader_constant(s, "SPREAD", spread);

@@ -45,6 +45,13 @@ int64_t threads_to_fill(const GpuInfo *gpu);
  */
 bool avoids_barriers(const GpuInfo *gpu, int64_t work);
 
+enum { NIBBLES_PER_WORD = 8 };
+
+/* How many weights of a 4-bit product share a scale. */
+static inline int64_t q4_group_size(const Task *task) {
+    return tensor_width(&task->inputs[0]) / task->inputs[2].sizes[0];
+}
+
 bool emit_map(Emitter *e, const Task *task);
 bool emit_gather(Emitter *e, const Task *task);
 bool emit_search(Emitter *e, const Task *task);
@@ -55,6 +62,7 @@ bool emit_normalize(Emitter *e, const Task *task);
 bool emit_scan(Emitter *e, const Task *task);
 bool emit_pool(Emitter *e, const Task *task);
 bool emit_matmul(Emitter *e, const Task *task);
+bool emit_gated_matmul(Emitter *e, const Task *task);
 bool task_is_matvec(const Task *task);
 bool emit_matvec(Emitter *e, const Task *task);
 bool emit_cutoff(Emitter *e, const Task *task);

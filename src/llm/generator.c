@@ -65,7 +65,8 @@ static bool queue(pteron_generator *generator, int64_t position, int64_t count,
                &logits,
                1,
                .gpu_inputs = {token_place, token_place != NULL},
-               .leaves_outputs = true};
+               .leaves_outputs = true,
+               .follows_other_work = token_place != NULL};
     TRY(run_begin(&run, generator->forward, error) && run_to_end(&run, error));
     if (!choice) return true;
 

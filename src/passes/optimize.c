@@ -6,6 +6,8 @@ bool optimize(Graph *g, PassOptions options) {
     mark_constants(g);
     TRY(merge_sibling_products(g, options.max_binding_bytes));
     mark_constants(g);
+    if (options.half_weights) TRY(halve_weights(g));
+    mark_constants(g);
     if (options.half_cache) halve_caches(g);
     TRY(fuse_maps(g));
     TRY(nest_concats(g));

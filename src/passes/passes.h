@@ -6,6 +6,7 @@
 typedef struct PassOptions {
     uint64_t max_binding_bytes; /* the one fact of the device that passes need */
     bool half_cache;
+    bool half_weights;
 } PassOptions;
 
 /* Runs them all. */
@@ -22,6 +23,8 @@ void mark_constants(Graph *g);
 bool merge_sibling_products(Graph *g, uint64_t max_bytes);
 /* Holds the state that attention reads in 16-bit floats. */
 void halve_caches(Graph *g);
+/* The same for the weights of products. Constants are marked before it, and again after it. */
+bool halve_weights(Graph *g);
 /* Joins chains of maps into single expressions. */
 bool fuse_maps(Graph *g);
 /* Decides which constants are computed at load, and which nodes are left for each run. */

@@ -1,5 +1,6 @@
 /* 4-bit products that read the same input, such as Q, K and V, or gate and up, become one product
- * with their weights side by side. */
+ * with their weights side by side. Gate and up take their activation and their product along. */
+#include "passes/matching.h"
 #include "passes/passes.h"
 
 enum { MAX_SIBLINGS = 8 };
@@ -38,7 +39,7 @@ static bool can_join(const Siblings *siblings, const Node *product) {
            first->inputs[2]->shape.dims[0] == product->inputs[2]->shape.dims[0];
 }
 
-static void merge(Graph *g, const Siblings *siblings) {
+static Node *join(Graph *g, const Siblings *siblings) {
     Node *words[MAX_SIBLINGS];
     Node *scales[MAX_SIBLINGS];
     graph_move_cursor(g, siblings->items[0]);
@@ -47,9 +48,60 @@ static void merge(Graph *g, const Siblings *siblings) {
         scales[i] = siblings->items[i]->inputs[2];
         g->cursor.origins = origins_union(g->cursor.origins, siblings->items[i]->origins, g->arena);
     }
-    Node *all = build_matmul_q4(g, siblings->items[0]->inputs[0],
-                                build_concat(g, words, siblings->count, 1),
-                                build_concat(g, scales, siblings->count, 1));
+    return build_matmul_q4(g, siblings->items[0]->inputs[0],
+                           build_concat(g, words, siblings->count, 1),
+                           build_concat(g, scales, siblings->count, 1));
+}
+
+/* If `node` is an activation of a value that nothing else reads, that value. */
+static Node *activated(const Node *node, Op *out_activation) {
+    static const Op WHOLE[] = {OP_GELU, OP_GELU_TANH, OP_RELU};
+    if (!node || node->uses != 1) return NULL;
+    for (size_t i = 0; i < COUNT_OF(WHOLE); i++) {
+        Node *x = argument_of(node, *out_activation = WHOLE[i], 0);
+        if (x) return x->uses == 1 ? x : NULL;
+    }
+    *out_activation = OP_SILU;
+    for (int side = 0; side < 2; side++) {
+        Node *x = argument_of(node, OP_MUL, side);
+        const Node *sigmoid = argument_of(node, OP_MUL, !side);
+        if (x && x == argument_of(sigmoid, OP_SIGMOID, 0) && x->uses == 2 && sigmoid->uses == 1)
+            return x;
+    }
+    return NULL;
+}
+
+/* Replaces `node` with one gated product if it is activation(gate) * up, of two siblings. */
+static void merge_gated(Graph *g, Node *node, Siblings *const *by_input) {
+    for (int side = 0; side < 2; side++) {
+        Op activation;
+        const Node *gated = argument_of(node, OP_MUL, side);
+        Node *gate = activated(gated, &activation);
+        Node *up = argument_of(node, OP_MUL, !side);
+        Siblings *pair = input_of(gate, PRIM_MATMUL_Q4) ? by_input[gate->inputs[0]->id] : NULL;
+        if (!pair || pair->count != 2 || up->uses != 1 || !shape_equal(&gate->shape, &up->shape) ||
+            !(pair->items[0] == gate ? pair->items[1] == up
+                                     : pair->items[0] == up && pair->items[1] == gate) ||
+            sym_entry(&g->symbols, size_of(g, up, -1))->constant.integer % 4)
+            continue;
+
+        Node *both = join(g, &(Siblings){{gate, up}, 2});
+        inherit_origins(g, node);
+        inherit_origins(g, gated);
+        for (int i = 0; i < gated->input_count; i++)
+            inherit_origins(g, gated->inputs[i]);
+        both->origins = g->cursor.origins;
+        both->shape = up->shape;
+        both->product.is_gated = true;
+        both->product.activation = activation;
+        node->replacement = both;
+        pair->count = 0;
+        return;
+    }
+}
+
+static void merge(Graph *g, const Siblings *siblings) {
+    Node *all = join(g, siblings);
     Sym start = SYM_ZERO;
     for (int i = 0; i < siblings->count; i++) {
         Node *product = siblings->items[i];
@@ -78,6 +130,8 @@ bool merge_sibling_products(Graph *g, uint64_t max_bytes) {
         (*siblings)->items[(*siblings)->count++] = node;
         (*siblings)->words = words;
     }
+    for (size_t i = 0; i < count && graph_ok(g); i++)
+        merge_gated(g, g->nodes.items[i], by_input);
     for (size_t i = 0; i < count; i++)
         if (by_input[i] && by_input[i]->count > 1) merge(g, by_input[i]);
     return graph_tidy(g);

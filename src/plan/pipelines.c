@@ -15,28 +15,49 @@ static bool expand(const Dispatch *dispatch, Arena *scratch, GpuShader *out_shad
     return source;
 }
 
-bool pipelines_provide(Pipelines *pipelines, const Dispatch *dispatches, GpuDispatch *commands,
-                       size_t count, Arena *scratch, Error *error) {
-    GpuShader *shaders = ARENA_NEW(scratch, GpuShader, count);
-    TRY(shaders);
-    Table pending = {0};
-    for (size_t i = 0; i < count; i++) {
-        const char *recipe = dispatches[i].recipe;
-        commands[i].pipeline = table_get(&pipelines->by_recipe, recipe, strlen(recipe));
-        if (commands[i].pipeline || table_get(&pending, recipe, strlen(recipe))) continue;
-        GpuShader *shader = &shaders[pending.count];
-        TRY(expand(&dispatches[i], scratch, shader, error));
-        TRY(table_put(scratch, &pending, recipe, strlen(recipe), shader));
-    }
-    TRY(gpu_compile(pipelines->gpu, shaders, pending.count, error));
+static GpuPipeline *find(const Pipelines *pipelines, const char *recipe) {
+    return table_get(&pipelines->by_recipe, recipe, strlen(recipe));
+}
 
+bool pipelines_start(Pipelines *pipelines, const Dispatch *dispatches, size_t count,
+                     PendingPipelines *pending, Error *error) {
+    Arena *arena = &pending->arena;
+    Table started = {0};
     for (size_t i = 0; i < count; i++) {
-        if (commands[i].pipeline) continue;
         const char *recipe = dispatches[i].recipe;
-        GpuShader *shader = table_get(&pending, recipe, strlen(recipe));
-        commands[i].pipeline = shader->pipeline;
-        TRY(table_put(&pipelines->arena, &pipelines->by_recipe, recipe, strlen(recipe),
-                      shader->pipeline));
+        size_t length = strlen(recipe);
+        if (find(pipelines, recipe) || table_get(&started, recipe, length)) continue;
+        if (pending->count == 0) {
+            TRY(pending->recipes = ARENA_NEW(arena, const char *, count - i));
+            TRY(pending->shaders = ARENA_NEW(arena, GpuShader, count - i));
+        }
+        GpuShader *shader = &pending->shaders[pending->count];
+        TRY(expand(&dispatches[i], arena, shader, error));
+        TRY(pending->recipes[pending->count++] = arena_copy(arena, recipe, length));
+        TRY(table_put(arena, &started, recipe, length, shader));
     }
+    if (pending->count == 0) return true;
+    pending->compilation = gpu_compile_start(pipelines->gpu, pending->shaders, pending->count);
+    return pending->compilation;
+}
+
+bool pipelines_finish(Pipelines *pipelines, PendingPipelines *pending, Error *error) {
+    bool is_sound =
+        !pending->compilation || gpu_compile_finish(pipelines->gpu, pending->compilation, error);
+    for (size_t i = 0; is_sound && pending->compilation && i < pending->count; i++)
+        is_sound = table_put(&pipelines->arena, &pipelines->by_recipe, pending->recipes[i],
+                             strlen(pending->recipes[i]), pending->shaders[i].pipeline);
+    arena_free(&pending->arena);
+    *pending = (PendingPipelines){0};
+    return is_sound;
+}
+
+bool pipelines_provide(Pipelines *pipelines, const Dispatch *dispatches, GpuDispatch *commands,
+                       size_t count, Error *error) {
+    PendingPipelines pending = {0};
+    bool started = pipelines_start(pipelines, dispatches, count, &pending, error);
+    TRY(pipelines_finish(pipelines, &pending, error) && started);
+    for (size_t i = 0; i < count; i++)
+        commands[i].pipeline = find(pipelines, dispatches[i].recipe);
     return true;
 }

@@ -23,7 +23,7 @@ static bool check_binding_sizes(const Plan *plan, const Graph *graph, const GpuI
     return true;
 }
 
-static bool build(Plan *plan, const PlanRequest *request, Emitter *e, Arena *scratch) {
+static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *scratch) {
     Workspace *workspace = request->workspace;
     TRY(e->is_assumed = ARENA_NEW(scratch, bool, e->symbols->entries.count));
     TRY(plan->status = e->status = emitter_storage(e, DTYPE_I32, 1));
@@ -48,16 +48,12 @@ static bool build(Plan *plan, const PlanRequest *request, Emitter *e, Arena *scr
     plan->words = e->words.items;
     plan->word_count = e->words.count;
 
-    TRY(check_binding_sizes(plan, request->graph, e->gpu, e->error));
-    TRY(place_storages(plan, workspace, scratch));
-    TRY(plan->commands = ARENA_NEW(&plan->arena, GpuDispatch, plan->count));
-    for (size_t i = 0; i < plan->count; i++)
-        memcpy(plan->commands[i].grid, plan->dispatches[i].grid, sizeof plan->commands[i].grid);
-    return pipelines_provide(request->pipelines, plan->dispatches, plan->commands, plan->count,
-                             scratch, e->error);
+    return check_binding_sizes(plan, request->graph, e->gpu, e->error) &&
+           place_storages(plan, workspace, scratch);
 }
 
-bool plan_make(Plan *plan, const PlanRequest *request, Error *error) {
+/* All of a plan but its commands. */
+static bool draft(Plan *plan, const PlanRequest *request, Error *error) {
     *plan = (Plan){0};
     Arena scratch = {0};
     Emitter e = {&plan->arena,
@@ -66,12 +62,29 @@ bool plan_make(Plan *plan, const PlanRequest *request, Error *error) {
                  request->tuning,
                  &request->graph->symbols,
                  request->values};
-    bool built = build(plan, request, &e, &scratch);
+    bool emitted = emit_all(plan, request, &e, &scratch);
     request->workspace->allocations += plan->arena.block_count + scratch.block_count;
     text_free(&e.fields);
     text_free(&e.body);
     arena_free(&scratch);
-    return built;
+    return emitted;
+}
+
+bool plan_make(Plan *plan, const PlanRequest *request, Error *error) {
+    TRY(draft(plan, request, error));
+    TRY(plan->commands = ARENA_NEW(&plan->arena, GpuDispatch, plan->count));
+    for (size_t i = 0; i < plan->count; i++)
+        memcpy(plan->commands[i].grid, plan->dispatches[i].grid, sizeof plan->commands[i].grid);
+    return pipelines_provide(request->pipelines, plan->dispatches, plan->commands, plan->count,
+                             error);
+}
+
+bool plan_foresee(const PlanRequest *request, PendingPipelines *pending, Error *error) {
+    Plan plan;
+    bool started = draft(&plan, request, error) &&
+                   pipelines_start(request->pipelines, plan.dispatches, plan.count, pending, error);
+    plan_free(&plan, request->workspace->gpu);
+    return started;
 }
 
 static void unbind(Plan *plan, Gpu *gpu) {
@@ -158,6 +171,7 @@ bool plan_check_status(const Plan *plan, const Graph *graph, const uint8_t *resu
         [FAULT_OVERFLOW] = ("a result does not fit the signed 32 bits in which a GPU holds "
                             "integers; keep the model's integers within that range"),
         [FAULT_ZERO_DIVISOR] = "an integer is divided by zero; pass divisors that are not zero",
+        [FAULT_HALF_RANGE] = "a weight is too large for 16 bits; load without half precision",
     };
     uint32_t status = 0;
     if (plan->status->is_listed) memcpy(&status, results, sizeof status);

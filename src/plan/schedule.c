@@ -78,9 +78,8 @@ static bool carried_tensor(Scheduler *s, const Node *node, Tensor *out_tensor) {
 }
 
 static bool weight_tensor(Scheduler *s, const Node *node, Tensor *out_tensor) {
-    DType dtype = node->primitive == PRIM_CONSTANT ? node->dtype : dtype_computed(node->dtype);
     return live_shape(s, node, out_tensor) &&
-           give_storage(s, out_tensor, dtype, s->request->weights[node->id]);
+           give_storage(s, out_tensor, weight_dtype(node), s->request->weights[node->id]);
 }
 
 /* The tensor of a node that this plan does not compute. */
@@ -280,18 +279,52 @@ static bool schedule_kernel(Scheduler *s, const Node *node, Operand *out) {
     return tasks_add(s->tasks, &task, &out->producer);
 }
 
-static bool download(Scheduler *s, const Node *node, const Node *value, uint32_t output) {
+/* Gives `value` the next place in the results, unless it is empty. */
+static bool add_download(Scheduler *s, const Node *node, const Node *value, uint32_t output,
+                         Tensor *out_target) {
     Plan *plan = s->plan;
-    Operand operand;
-    Tensor target;
-    TRY(use(s, value, &operand) && live_shape(s, value, &target));
-    if (tensor_count(&target) == 0) return true;
+    TRY(live_shape(s, value, out_target));
+    if (tensor_count(out_target) == 0) return true;
     Place place = {s->request->workspace->results,
                    round_up(plan->result_bytes, GPU_BINDING_ALIGNMENT)};
-    TRY(give_storage(s, &target, dtype_computed(value->dtype), place));
-    plan->result_bytes = place.offset + storage_bytes(target.storage);
-    return LIST_PUSH(s->e->arena, &plan->downloads, (Transfer){node, target.storage, output}) &&
-           copy_to(s, &operand, &target, value->origins);
+    TRY(give_storage(s, out_target, dtype_computed(value->dtype), place));
+    plan->result_bytes = place.offset + storage_bytes(out_target->storage);
+    return LIST_PUSH(s->e->arena, &plan->downloads, (Transfer){node, out_target->storage, output});
+}
+
+static bool download(Scheduler *s, const Node *value, const Tensor *target) {
+    Operand operand;
+    return !target->storage ||
+           (use(s, value, &operand) && copy_to(s, &operand, target, value->origins));
+}
+
+static bool schedule_read(Scheduler *s, const Node *node) {
+    Tensor target;
+    return add_download(s, node, node->inputs[0], 0, &target) &&
+           download(s, node->inputs[0], &target);
+}
+
+/* No dispatch may read the results, so a concat is built there only if nothing reads it. */
+static bool is_built_in_results(const Scheduler *s, const Node *node) {
+    TRY(node->primitive == PRIM_CONCAT && node->is_run && node->uses == 1 &&
+        node->stage == s->request->stage);
+    for (int i = 0; i < node->input_count; i++)
+        TRY(node->inputs[i]->container != node);
+    return true;
+}
+
+static bool place_outputs(Scheduler *s, Tensor *out_targets) {
+    for (uint32_t i = 0; i < s->g->outputs.count; i++) {
+        const Node *node = s->g->outputs.items[i].node;
+        if (!node) continue;
+        if (!add_download(s, node, node, i, &out_targets[i])) {
+            graph_blame(s->g, node->origins, s->e->error);
+            return false;
+        }
+        if (out_targets[i].storage && is_built_in_results(s, node))
+            TRY(remember(s, node, &(Operand){.tensor = out_targets[i]}));
+    }
+    return true;
 }
 
 static bool schedule_node(Scheduler *s, const Node *node) {
@@ -301,7 +334,7 @@ static bool schedule_node(Scheduler *s, const Node *node) {
     case PRIM_CONSTANT:
     case PRIM_STATE:
     case PRIM_IOTA: return true; /* these are found when they are used */
-    case PRIM_READ: return download(s, node, node->inputs[0], 0);
+    case PRIM_READ: return schedule_read(s, node);
     case PRIM_MAP: TRY(schedule_map(s, node, &result)); break;
     case PRIM_CONCAT: TRY(schedule_concat(s, node, &result)); break;
     case PRIM_SCATTER: TRY(schedule_scatter(s, node, &result)); break;
@@ -349,16 +382,16 @@ static bool write_states(Scheduler *s) {
 
 static bool schedule_stage(Scheduler *s) {
     const Graph *g = s->g;
+    Tensor *outputs = ARENA_NEW(s->tasks->scratch, Tensor, g->outputs.count);
+    TRY(outputs && (!is_last_stage(s) || place_outputs(s, outputs)));
     for (size_t i = 0; i < g->nodes.count; i++) {
         const Node *node = g->nodes.items[i];
         if (node->is_run && node->stage == s->request->stage && emitter_assume(s->e, node->guard))
             TRY(schedule_or_blame(s, node));
     }
     if (!is_last_stage(s)) return true;
-    for (uint32_t i = 0; i < g->outputs.count; i++) {
-        const Node *node = g->outputs.items[i].node;
-        if (node) TRY(download(s, node, node, i));
-    }
+    for (uint32_t i = 0; i < g->outputs.count; i++)
+        TRY(download(s, g->outputs.items[i].node, &outputs[i]));
     return write_states(s);
 }
 

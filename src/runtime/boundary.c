@@ -108,12 +108,7 @@ bool upload_input(Run *run, const Transfer *upload, Error *error) {
     const pteron_tensor *input = &run->inputs[upload->node->index];
     const Storage *storage = upload->storage;
     size_t count = (size_t)storage->count;
-    const Place *place = gpu_tensor_place(run->gpu_inputs, upload->node->index);
-    if (place) {
-        GpuCopy copy = {place->buffer->handle, storage->buffer->handle, place->offset, 0,
-                        4 * count};
-        return gpu_submit(session->workspace.gpu, NULL, 0, &copy, 1, error);
-    }
+    if (gpu_tensor_place(run->gpu_inputs, upload->node->index)) return true; /* it is copied */
     const void *words = input->data;
     if ((DType)input->dtype != storage->dtype) {
         TRY(bytes_reserve(&session->conversion, 4 * count, &session->workspace.allocations));

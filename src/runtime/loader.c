@@ -15,8 +15,7 @@ static int64_t constant_of(const Graph *g, Sym sym) {
 }
 
 static uint64_t weight_bytes(const Graph *g, const Node *node) {
-    Storage storage = {.dtype = node->primitive == PRIM_CONSTANT ? node->dtype : DTYPE_F32,
-                       .count = 1};
+    Storage storage = {.dtype = weight_dtype(node), .count = 1};
     for (int i = 0; i < node->shape.rank; i++)
         storage.count = saturating_mul(storage.count, constant_of(g, node->shape.dims[i]));
     storage.count = MIN(storage.count, MAX_ELEMENTS);
@@ -88,7 +87,7 @@ static bool build_method(Loader *loader, uint32_t index, Table *named, Error *er
     TRY(import_method(pte, &pte->methods[index], g));
     if (editor) TRY(editor->edit(editor->context, g));
     TRY(optimize(g, (PassOptions){gpu_info(model->device->gpu)->adapter.max_binding_bytes,
-                                  model->has_half_cache}));
+                                  model->has_half_cache, model->has_half_weights}));
     g->error = NULL; /* the caller's, and the graph outlives the call */
     TRY(method->weights = ARENA_NEW(&model->arena, Place, g->nodes.count));
 
@@ -150,7 +149,8 @@ static bool compute(Loader *loader, const Method *method, const Node **nodes, si
     }
     GpuCopy status = {workspace->results->handle, workspace->readback.handle,
                       .size = plan->result_bytes};
-    TRY(gpu_submit(workspace->gpu, plan->commands, plan->count, &status, 1, error));
+    GpuCommands commands = {.dispatches = plan->commands, plan->count, {&status, 1}};
+    TRY(gpu_submit(workspace->gpu, &commands, error));
     gpu_read_start(workspace->gpu, status.to, (size_t)status.size, &loader->read);
     return true;
 }

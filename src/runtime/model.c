@@ -1,10 +1,13 @@
 #include <stdlib.h>
 
+#include "runtime/foresight.h"
 #include "runtime/loader.h"
 
 static bool load_weights(pteron_model *model, const pteron_model_options *options, Error *error) {
     Loader loader;
+    PendingPipelines pending = {0};
     bool is_sound = loader_begin(&loader, model, error);
+    if (is_sound) foresee_first_run(model, &pending);
     for (bool is_done = false; is_sound && !is_done;) {
         if (options->on_progress)
             options->on_progress(options->context, loader.bytes_done, model->weight_bytes);
@@ -12,7 +15,7 @@ static bool load_weights(pteron_model *model, const pteron_model_options *option
         gpu_wait(model->device->gpu, &loader.read);
     }
     loader_end(&loader);
-    return is_sound;
+    return pipelines_finish(&model->device->pipelines, &pending, error) && is_sound;
 }
 
 bool model_load(pteron_device *device, pteron_program *program, const pteron_model_options *given,
@@ -30,7 +33,8 @@ bool model_load(pteron_device *device, pteron_program *program, const pteron_mod
     model->device = device;
     model->program = program;
     model->editor = editor;
-    model->has_half_cache = options.half_cache;
+    model->has_half_cache = options.half_cache || options.half_precision;
+    model->has_half_weights = options.half_precision;
     device->references++;
     program->references++;
     if (load_weights(model, &options, error))

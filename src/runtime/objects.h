@@ -45,6 +45,7 @@ struct pteron_model {
     LIST(Buffer *) weight_buffers;
     uint64_t weight_bytes;
     bool has_half_cache;
+    bool has_half_weights;
 };
 
 /* Host memory that is reused, and grows as needed. */

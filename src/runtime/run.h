@@ -29,6 +29,7 @@ typedef struct Run {
     /* The outputs stay on the GPU: they get a shape but no data, and the run ends without a wait.
      */
     bool leaves_outputs;
+    bool follows_other_work; /* so the GPU gains nothing by an early start */
 
     Discard discard;
     const Selection *selection;
@@ -41,7 +42,7 @@ typedef struct Run {
     bool is_done;
 } Run;
 
-/* The fields down to `leaves_outputs` are the caller's to set. */
+/* The fields down to `follows_other_work` are the caller's to set. */
 bool run_begin(Run *run, uint32_t method, Error *error);
 bool run_step(Run *run, Error *error);
 /* Steps and waits. */

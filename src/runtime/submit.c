@@ -37,6 +37,31 @@ static Copies list_copies(const Run *run) {
     return copies;
 }
 
+/* Submits the commands, and leaves them empty but for where the dispatches go on. */
+static bool submit(const Run *run, GpuCommands *commands, Error *error) {
+    if (commands->before.count + commands->count + commands->after.count == 0) return true;
+    TRY(gpu_submit(run->session->workspace.gpu, commands, error));
+    run->session->report.submits++;
+    if (commands->count) commands->dispatches += commands->count;
+    *commands = (GpuCommands){.dispatches = commands->dispatches};
+    return true;
+}
+
+/* Between submits the GPU rests for as long as ten dispatches take, so these go with the first. */
+static bool copy_gpu_inputs(const Run *run, GpuCopy *room, GpuCommands *commands, Error *error) {
+    for (size_t i = 0; run->selection->count && i < run->plan->uploads.count; i++) {
+        const Transfer *upload = &run->plan->uploads.items[i];
+        const Place *place = gpu_tensor_place(run->gpu_inputs, upload->node->index);
+        if (!place) continue;
+        if (commands->before.count == MAX_COPIES) TRY(submit(run, commands, error));
+        commands->before.items = room;
+        room[commands->before.count++] =
+            (GpuCopy){place->buffer->handle, upload->storage->buffer->handle, place->offset, 0,
+                      4 * (uint64_t)upload->storage->count};
+    }
+    return true;
+}
+
 static bool copy_gpu_outputs(const Run *run, Error *error) {
     for (size_t i = 0; i < run->plan->downloads.count; i++) {
         const Transfer *download = &run->plan->downloads.items[i];
@@ -45,38 +70,37 @@ static bool copy_gpu_outputs(const Run *run, Error *error) {
         const Storage *storage = download->storage;
         GpuCopy copy = {storage->buffer->handle, place->buffer->handle, storage->offset,
                         place->offset, 4 * (uint64_t)storage->count};
-        TRY(gpu_submit(run->session->workspace.gpu, NULL, 0, &copy, 1, error));
-        run->session->report.submits++;
+        TRY(submit(run, &(GpuCommands){.after = {&copy, 1}}, error));
     }
     return true;
 }
 
 bool submit_stage(Run *run, Error *error) {
     pteron_run_report *report = &run->session->report;
-    Gpu *gpu = run->session->workspace.gpu;
-    const GpuDispatch *commands = run->selection->commands;
+    GpuCommands commands = {.dispatches = run->selection->commands};
+    GpuCopy inputs[MAX_COPIES];
     size_t left = run->selection->count;
     report->dispatches += left;
+    TRY(copy_gpu_inputs(run, inputs, &commands, error));
     if (run->options.on_dispatch_time) {
-        TRY(time_dispatches(run, error));
+        TRY(submit(run, &commands, error) && time_dispatches(run, error));
         left = 0;
     }
-    for (size_t chunk = FIRST_CHUNK; left >= 2 * chunk;
+    for (size_t chunk = run->follows_other_work ? LARGEST_CHUNK : FIRST_CHUNK; left >= 2 * chunk;
          chunk = MIN(chunk * CHUNK_GROWTH, (size_t)LARGEST_CHUNK)) {
-        TRY(gpu_submit(gpu, commands, chunk, NULL, 0, error));
-        report->submits++;
-        commands += chunk;
+        commands.count = chunk;
+        TRY(submit(run, &commands, error));
         left -= chunk;
     }
 
     Copies copies = list_copies(run);
-    if (left || copies.count) {
-        TRY(gpu_submit(gpu, commands, left, copies.items, copies.count, error));
-        report->submits++;
-    }
+    commands.count = left;
+    commands.after = (GpuCopies){copies.items, copies.count};
+    TRY(submit(run, &commands, error));
     if (run->stage == run->method->graph.last_stage) TRY(copy_gpu_outputs(run, error));
     if (copies.count) {
-        gpu_read_start(gpu, copies.items[0].to, (size_t)run->plan->result_bytes, &run->read);
+        gpu_read_start(run->session->workspace.gpu, copies.items[0].to,
+                       (size_t)run->plan->result_bytes, &run->read);
         report->readbacks++;
     }
     return true;

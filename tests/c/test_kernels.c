@@ -122,6 +122,21 @@ TEST(concats_that_extend_each_other_hold_every_part) {
     rig_end(&rig);
 }
 
+TEST(a_concat_that_is_an_output_is_written_in_place) {
+    Rig rig;
+    rig_begin(&rig, state);
+    Node *vector = rig_fixed_input(&rig, COUNTED_SIZES(5));
+    Node *parts[] = {vector, build_unary(rig.g, OP_NEG, vector)};
+    rig_compile(&rig, build_concat(rig.g, parts, 2, 0));
+    pteron_tensor x = rig_random(&rig, COUNTED_SIZES(5));
+    pteron_tensor y = rig_zeros(&rig, COUNTED_SIZES(10));
+    for (int at = 0; at < 10; at++)
+        floats(y)[at] = at < 5 ? floats(x)[at] : -floats(x)[at - 5];
+    assert_true(rig_gives(&rig, &x, &y, 0));
+    assert_int_equal(pteron_session_last_run(rig.session)->dispatches, 2);
+    rig_end(&rig);
+}
+
 TEST(a_product_takes_its_bias_and_activation_through_a_transpose) {
     enum { ROWS = 6, DEPTH = 12, COLS = 8 };
     Rig rig;
@@ -179,6 +194,7 @@ int main(void) {
         cmocka_unit_test(a_chain_of_maps_over_views),
         cmocka_unit_test(a_minimum_down_columns),
         cmocka_unit_test(concats_that_extend_each_other_hold_every_part),
+        cmocka_unit_test(a_concat_that_is_an_output_is_written_in_place),
         cmocka_unit_test(a_product_takes_its_bias_and_activation_through_a_transpose),
         cmocka_unit_test(a_size_that_depends_on_data_takes_a_second_stage),
     };

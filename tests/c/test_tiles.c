@@ -43,6 +43,36 @@ TEST(a_batched_product_of_ragged_sizes) {
     check_product(state, 2, 131, 277, 133);
 }
 
+TEST(a_4_bit_product) {
+    enum { GROUP = 24, ROWS = 67, DEPTH = 264, COLS = 132, SCRAMBLE = 0x13579bdf };
+    const int64_t shapes[][2] = {{ROWS, DEPTH}, {DEPTH / 8, COLS}, {DEPTH / GROUP, COLS}};
+    Rig rig;
+    rig_begin(&rig, state);
+    Graph *g = rig.g;
+    Node *nodes[3];
+    pteron_tensor x[3];
+    for (int i = 0; i < 3; i++) {
+        nodes[i] = rig_fixed_input(&rig, shapes[i], 2);
+        x[i] = rig_random(&rig, shapes[i], 2);
+    }
+    Node *words = build_binary(g, OP_MUL, build_unary(g, OP_TO_INTEGER, nodes[1]),
+                               build_integer(g, SCRAMBLE));
+    rig_compile(&rig, build_matmul_q4(g, nodes[0], words, nodes[2]));
+
+    pteron_tensor y = rig_zeros(&rig, COUNTED_SIZES(ROWS, COLS));
+    for (int k = 0; k < DEPTH; k++) {
+        for (int col = 0; col < COLS; col++) {
+            uint32_t word = (uint32_t)(int)floats(x[1])[k / 8 * COLS + col] * SCRAMBLE;
+            float level = (float)(word >> 4 * (k % 8) & 15) - 8;
+            float weight = level * floats(x[2])[k / GROUP * COLS + col];
+            for (int row = 0; row < ROWS; row++)
+                floats(y)[row * COLS + col] += floats(x[0])[row * DEPTH + k] * weight;
+        }
+    }
+    assert_every_tile_gives(&rig, x, y);
+    rig_end(&rig);
+}
+
 enum { BATCH = 2, GROUPS = 2, CHANNELS = 45, FILTERS = 67, HEIGHT = 17, WIDTH = 9 };
 enum { KERNEL_Y = 3, KERNEL_X = 2, STRIDE_Y = 2, DILATION_X = 2, PADDING = 1 };
 enum { OUT_HEIGHT = 9, OUT_WIDTH = 9 };
@@ -94,6 +124,7 @@ TEST(a_grouped_convolution_of_ragged_sizes) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batched_product_of_ragged_sizes),
+        cmocka_unit_test(a_4_bit_product),
         cmocka_unit_test(a_grouped_convolution_of_ragged_sizes),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);

@@ -36,7 +36,6 @@ export class Gpu {
   readonly #pipelines = new Handles<Pipeline>();
   readonly #bindGroups = new Handles<GPUBindGroup>();
   readonly #owned = new Set<GPUBuffer>();
-  readonly #compiling: Promise<void>[] = [];
   readonly #reads = new Map<Handle, Promise<boolean>>();
   readonly #errors: ErrorScopes;
 
@@ -84,9 +83,7 @@ export class Gpu {
     startCompiling: (text: Pointer, storageCount: number, writable: number, subgroups: number) => {
       const source = this.memory.readString(text);
       const shader = { source, storageCount, writable, usesSubgroups: subgroups !== 0 };
-      const pipeline = providePipeline(this.#watched(), shader);
-      this.#compiling.push(pipeline.ready);
-      return this.#pipelines.add(pipeline);
+      return this.#pipelines.add(providePipeline(this.#watched(), shader));
     },
     bind: (pipeline: Handle, bindings: Pointer, count: number): Handle => {
       const entries = Array.from({ length: count }, (_, binding) => {
@@ -101,10 +98,18 @@ export class Gpu {
       this.#bindGroups.remove(handle);
     },
 
-    submit: (dispatches: Pointer, count: number, copies: Pointer, copyCount: number): void => {
+    submit: (
+      before: Pointer,
+      beforeCount: number,
+      dispatches: Pointer,
+      count: number,
+      after: Pointer,
+      afterCount: number,
+    ): void => {
       this.#submit((encoder) => {
+        for (let i = 0; i < beforeCount; i++) this.#encodeCopy(encoder, before + i * COPY_BYTES);
         if (count) this.#encodePass(encoder.beginComputePass(), dispatches, count);
-        for (let i = 0; i < copyCount; i++) this.#encodeCopy(encoder, copies + i * COPY_BYTES);
+        for (let i = 0; i < afterCount; i++) this.#encodeCopy(encoder, after + i * COPY_BYTES);
       });
     },
 
@@ -130,14 +135,12 @@ export class Gpu {
       return handle;
     },
 
-    finishCompiling: async (): Promise<void> => {
-      const compiling = Promise.allSettled(this.#compiling.splice(0));
+    finishCompiling: async (pipeline: Handle): Promise<void> => {
       await this.collectErrors();
-      for (const outcome of await compiling) {
-        if (outcome.status === "fulfilled") continue;
-        const message = `the GPU refused a shader: ${messageOf(outcome.reason)}`;
+      await this.#pipelines.get(pipeline).ready.catch((reason: unknown) => {
+        const message = `the GPU refused a shader: ${messageOf(reason)}`;
         this.#errors.fail(new PteronError("device", message));
-      }
+      });
     },
 
     finishRead: async (handle: Handle): Promise<boolean> => {

@@ -13,6 +13,8 @@ export interface LoadOptions extends DeviceOptions, DownloadOptions {
   lineage?: Source;
   /** Holds the KV caches of fused attention operators in 16-bit floats. */
   halfCache?: boolean;
+  /** Does that for the weights of products and convolutions too. */
+  halfPrecision?: boolean;
 }
 
 /** Reads a `.pte` file, and puts its weights on the GPU. */
@@ -55,7 +57,7 @@ async function loadInto(
   instance: Instance,
   source: Source,
   sources: Sources,
-  { data = [], lineage, halfCache = false, onProgress }: LoadOptions,
+  { data = [], lineage, halfCache = false, halfPrecision = false, onProgress }: LoadOptions,
 ): Promise<Model> {
   if (!Array.isArray(data)) throw new PteronError("argument", "`data` is no array; pass [file]");
   const file = await sources.add(source, "the model");
@@ -77,7 +79,8 @@ async function loadInto(
   });
   const loaded = await instance.enqueue((scratch) => {
     const pointers = scratch.copy(Uint32Array.from(paths, (path) => scratch.string(path)));
-    return (call) => call("loadModel", pointers, paths.length, Number(halfCache));
+    return (call) =>
+      call("loadModel", pointers, paths.length, Number(halfCache), Number(halfPrecision));
   });
   return new Model(instance, loaded);
 }

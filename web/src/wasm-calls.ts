@@ -24,7 +24,7 @@ interface Reported {
 }
 
 export interface Calls {
-  loadModel(paths: Pointer, count: number, halfCache: number): LoadedModel;
+  loadModel(paths: Pointer, count: number, halfCache: number, halfPrecision: number): LoadedModel;
   certify(
     program: Pointer,
     method: Pointer,

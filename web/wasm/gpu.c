@@ -27,14 +27,14 @@ IMPORT(clearBuffer) void host_clear(GpuBuffer *buffer);
 IMPORT(startCompiling)
 GpuPipeline *host_start_compiling(const char *source, int storage_count, unsigned writable,
                                   bool uses_subgroups);
-WAITING_IMPORT(finishCompiling) void host_finish_compiling(void);
+WAITING_IMPORT(finishCompiling) void host_finish_compiling(GpuPipeline *pipeline);
 IMPORT(bind)
 GpuBindGroup *host_bind(const GpuPipeline *pipeline, const GpuBinding *bindings, int count);
 IMPORT(unbind) void host_unbind(GpuBindGroup *group);
 
 IMPORT(submit)
-void host_submit(const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
-                 size_t copy_count);
+void host_submit(const GpuCopy *before, size_t before_count, const GpuDispatch *dispatches,
+                 size_t count, const GpuCopy *after, size_t after_count);
 WAITING_IMPORT(time) void host_time(const GpuDispatch *dispatches, size_t count, GpuSpan *spans);
 
 IMPORT(startRead) void host_start_read(GpuBuffer *buffer, size_t size);
@@ -61,7 +61,7 @@ bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *er
                     .timestamps = host_has_timestamps(),
                     .max_binding_bytes = (uint64_t)host_binding_bytes()},
         .workgroup_bytes = host_workgroup_bytes(),
-        .subgroup_size = host_subgroup_size(),
+        .least_subgroup_size = host_subgroup_size(),
     };
     host_adapter_name(gpu->info.adapter.name, sizeof gpu->info.adapter.name);
     return true;
@@ -108,12 +108,26 @@ bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error) {
     return true;
 }
 
-bool gpu_compile(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
-    if (count == 0) return true;
+struct GpuCompilation {
+    const GpuShader *shaders;
+    size_t count;
+};
+
+GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count) {
+    (void)gpu;
+    GpuCompilation *compilation = malloc(sizeof *compilation);
+    if (!compilation) return NULL;
+    *compilation = (GpuCompilation){shaders, count};
     for (GpuShader *shader = shaders; shader < shaders + count; shader++)
         shader->pipeline = host_start_compiling(shader->source, shader->storage_count,
                                                 shader->writable, shader->uses_subgroups);
-    host_finish_compiling();
+    return compilation;
+}
+
+bool gpu_compile_finish(Gpu *gpu, GpuCompilation *compilation, Error *error) {
+    for (size_t i = 0; i < compilation->count; i++)
+        host_finish_compiling(compilation->shaders[i].pipeline);
+    free(compilation);
     return gpu_check(gpu, error);
 }
 
@@ -128,10 +142,10 @@ void gpu_unbind(Gpu *gpu, GpuBindGroup *group) {
     if (group) host_unbind(group);
 }
 
-bool gpu_submit(Gpu *gpu, const GpuDispatch *dispatches, size_t count, const GpuCopy *copies,
-                size_t copy_count, Error *error) {
+bool gpu_submit(Gpu *gpu, const GpuCommands *commands, Error *error) {
     TRY(gpu_check(gpu, error));
-    host_submit(dispatches, count, copies, copy_count);
+    host_submit(commands->before.items, commands->before.count, commands->dispatches,
+                commands->count, commands->after.items, commands->after.count);
     return true;
 }
 

@@ -78,20 +78,20 @@ static void on_progress(void *context, uint64_t done, uint64_t total) {
 }
 
 /* The program and the model last as long as the module, so nothing releases them. */
-static bool load(Reply *reply, const char *const *paths, size_t count, bool half_cache) {
+static bool load(Reply *reply, const char *const *paths, size_t count,
+                 const pteron_model_options *options) {
     Error *error = &reply->error;
     pteron_source *files = ARENA_NEW(&reply->arena, pteron_source, count);
     TRY(files);
     for (size_t i = 0; i < count; i++)
         files[i].path = paths[i];
     pteron_program_options program_options = {sizeof program_options, files + 1, count - 1};
-    pteron_model_options options = {sizeof options, on_progress, .half_cache = half_cache};
     pteron_program *program;
     pteron_device *device;
     pteron_model *model;
     TRY(pteron_program_open(files, &program_options, &program, error) == PTERON_OK &&
         pteron_device_open(NULL, &device, error) == PTERON_OK &&
-        pteron_model_load(device, program, &options, &model, error) == PTERON_OK);
+        pteron_model_load(device, program, options, &model, error) == PTERON_OK);
 
     reply_put_pointer(reply, "program", program);
     reply_put_pointer(reply, "model", model);
@@ -108,9 +108,12 @@ static bool load(Reply *reply, const char *const *paths, size_t count, bool half
 }
 
 /* The first path is the .pte's, and the others are those of .ptd files. */
-EXPORT(loadModel) const char *load_model(const char *const *paths, size_t count, bool half_cache) {
+EXPORT(loadModel)
+const
+    char *load_model(const char *const *paths, size_t count, bool half_cache, bool half_precision) {
+    pteron_model_options options = {sizeof options, on_progress, NULL, half_cache, half_precision};
     Reply *reply = reply_begin();
-    return reply_end(reply, load(reply, paths, count, half_cache));
+    return reply_end(reply, load(reply, paths, count, &options));
 }
 
 EXPORT(certify)

@@ -1,27 +1,32 @@
 // Combines a value across LANES threads that lie SPREAD apart, and gives each of them the result.
-// Every thread of the workgroup must call it.
+// Every thread of the workgroup must call it. Only a shader knows the size of its subgroups, but to the
+// driver's compiler that is a constant, so the branches on it cost nothing.
 
 #if EXCHANGES
 var<workgroup> ${name}_exchange: array<${type}, THREADS>;
 #end
 
-fn ${name}(value: ${type}, thread: u32) -> ${type} {
+fn ${name}(value: ${type}, thread: u32, subgroup_size: u32) -> ${type} {
     var total = value;
 #for step SHUFFLES
-    total = ${combine}(total, subgroupShuffleXor(total, SPREAD << ${step}u));
+    if ((SPREAD << ${step}u) < subgroup_size) {
+        total = ${combine}(total, subgroupShuffleXor(total, SPREAD << ${step}u));
+    }
 #end
     // What subgroups cannot reach goes through workgroup memory, up to eight ways at a time.
 #for step EXCHANGES
-    {
-        const DONE = (1u << SHUFFLES) << (3u * ${step}u);
-        const WAYS = min(LANES / DONE, 8u);
-        let first = thread & ~((WAYS - 1u) * DONE * SPREAD);
+    let distance${step} = max(SPREAD, subgroup_size) << (3u * ${step}u);
+    if (distance${step} < LANES * SPREAD) {
+        let ways = min(LANES * SPREAD / distance${step}, 8u);
+        let first = thread & ~((ways - 1u) * distance${step});
         ${name}_exchange[thread] = total;
         workgroupBarrier();
         total = ${name}_exchange[first];
-        for (var way = 1u; way < WAYS; way++) {
-            total = ${combine}(total, ${name}_exchange[first + way * DONE * SPREAD]);
+#for way 7
+        if (${way}u + 1u < ways) {
+            total = ${combine}(total, ${name}_exchange[first + (${way}u + 1u) * distance${step}]);
         }
+#end
         workgroupBarrier();
     }
 #end

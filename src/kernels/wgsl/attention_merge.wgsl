@@ -1,27 +1,31 @@
-// Joins the splits of attention.wgsl, each weighed by how its peak stands to the highest.
+// Joins the splits of an attention kernel, each weighed by how its peak stands to the highest. Each of
+// a quad's LANES threads reads one split.
 
-fn run(group: u32, thread: u32) {
-    let at = group * THREADS + thread;
-    if (at >= p.quads) {
-        return;
-    }
+fn plus(a: f32, b: f32) -> f32 { return a + b; }
+
+#include across name=max_across type=f32 combine=max
+#include across name=total_across type=f32 combine=plus
+#include across name=sum_across type=F combine=add_f
+
+fn run(group: u32, thread: u32, subgroup_size: u32) {
+    let slot = group * (THREADS / LANES) + thread / LANES;
+    let at = min(slot, p.quads - 1u);
     let row = at / p.quads_per_row;
     let col = 4u * (at % p.quads_per_row);
+    let split = thread % LANES;
     // Splits past what the query sees may not have been written.
     let reach = u32(p.position) + (row / p.heads) % p.times + 1u;
-    let splits = min(p.splits, (reach + p.keys_per_split - 1u) / p.keys_per_split);
-
-    var peak = -0x1.fffffep127f;
-    var total = 0.0;
-    var sum = F();
-    for (var split = 0u; split < splits; split++) {
-        let part = statistics(row * p.splits + split, 0u);
-        let new_peak = max(peak, part.x);
-        let decay = exp(peak - new_peak);
-        let weight = exp(part.x - new_peak);
-        total = total * decay + part.y * weight;
-        sum = sum * decay + sums(row * p.splits + split, col) * weight;
-        peak = new_peak;
+    var part = F(-0x1.fffffep127f, 0.0, 0.0, 0.0);
+    var part_sum = F();
+    if (split < p.splits && split * p.keys_per_split < reach) {
+        part = statistics(row * p.splits + split, 0u);
+        part_sum = sums(row * p.splits + split, col);
     }
-    finish(row, col, sum / select(total, p.total_if_masked, total == 0.0));
+
+    let weight = exp(part.x - max_across(part.x, thread, subgroup_size));
+    let total = total_across(part.y * weight, thread, subgroup_size);
+    let sum = sum_across(part_sum * weight, thread, subgroup_size);
+    if (split == 0u && slot < p.quads) {
+        finish(row, col, sum / select(total, p.total_if_masked, total == 0.0));
+    }
 }

@@ -1,13 +1,26 @@
-// What every kernel shares: its parameters, and a grid that is folded into two axes.
+// What every kernel shares: its parameters, and a grid that is folded into two axes. A kernel whose
+// threads work in teams is also told the size of its subgroups.
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 
 const LANE_INDICES = vec4(0u, 1u, 2u, 3u);
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+fn main(
+    @builtin(workgroup_id) id: vec3<u32>,
+    @builtin(local_invocation_index) thread: u32,
+#if SHUFFLES
+    @builtin(subgroup_size) subgroup_size: u32,
+#end
+) {
     let group = id.y * p.grid_width + id.x;
     if (group < p.groups) {
+#if SHUFFLES
+        run(group, thread, subgroup_size);
+#elif LANES
+        run(group, thread, 1u);
+#else
         run(group, thread);
+#end
     }
 }

@@ -134,6 +134,7 @@ fn sigmoid_f(x: F) -> F {
     let small = exp(-abs(x));
     return select(F(1.0), small, x < F(0.0)) / (1.0 + small);
 }
+fn silu_f(x: F) -> F { return x * sigmoid_f(x); }
 
 fn gelu_f(x: F) -> F {
     let tail = 0.5 * complementary_erf(abs(x) * 0.707106781186548);

@@ -57,22 +57,25 @@ fn run(group: u32, thread: u32) {
     // The next stage is fetched into registers while this one is multiplied.
     let left_row = thread / DEPTH;
     let left_quad = thread % DEPTH;
-    let right_row = thread / TILE_QUADS;
+    let right_row = first_staged_row(thread);
     let right_col = col_in(place, thread % TILE_QUADS);
 #for i LEFT_LOADS
     let row${i} = row_in(place, left_row + ${i}u * (THREADS / DEPTH));
     var left${i} = load_left(row${i}, depth_at(start + left_quad, end));
 #end
-#for i RIGHT_LOADS
-    var right${i} = load_right(place.batch, 4u * start + right_row + ${i}u * (THREADS / TILE_QUADS), end, right_col);
-#end
+    var fetched = fetch_right(place.batch, 4u * start + right_row, end, right_col);
 
     for (var quad = start; quad < end; quad += DEPTH) {
 #for i LEFT_LOADS
         tile[(left_row + ${i}u * (THREADS / DEPTH)) * LEFT_PITCH + left_quad] = left${i};
 #end
 #for i RIGHT_LOADS
-        tile[RIGHT_START + thread + ${i}u * THREADS] = right${i};
+        let at${i} = RIGHT_START + (right_row + ${i}u * STAGED_ROW_STEP) * TILE_QUADS + thread % TILE_QUADS;
+#if SHARES_WORDS
+        tile[at${i}] = unpack_right(fetched, thread, ${i}u);
+#else
+        tile[at${i}] = fetched[${i}];
+#end
 #end
         workgroupBarrier();
 
@@ -81,9 +84,7 @@ fn run(group: u32, thread: u32) {
 #for i LEFT_LOADS
         left${i} = load_left(row${i}, depth);
 #end
-#for i RIGHT_LOADS
-        right${i} = load_right(place.batch, 4u * next + right_row + ${i}u * (THREADS / TILE_QUADS), end, right_col);
-#end
+        fetched = fetch_right(place.batch, 4u * next + right_row, end, right_col);
 
 #for step STEP
         {

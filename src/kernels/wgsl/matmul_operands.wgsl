@@ -69,3 +69,41 @@ fn load_right(batch: u32, k: u32, end: u32, col: u32) -> Value {
     }
     return value;
 }
+
+// A thread stages RIGHT_LOADS rows of the right matrix. Fetching and unpacking are apart, so that the
+// wait for memory passes while the stage before is multiplied.
+#if SHARES_WORDS
+struct Fetched {
+    words: I,
+    scales: F,
+}
+
+fn first_staged_row(thread: u32) -> u32 { return thread / TILE_QUADS * RIGHT_LOADS; }
+const STAGED_ROW_STEP = 1u;
+
+fn fetch_right(batch: u32, k: u32, end: u32, col: u32) -> Fetched {
+    var fetched = Fetched();
+    if (k < 4u * end) {
+        fetched = Fetched(right(k / 8u, col), scales(k / p.group_size, col));
+    }
+    return fetched;
+}
+
+fn unpack_right(fetched: Fetched, thread: u32, i: u32) -> Value {
+    let nibbles = (fetched.words >> U(4u * (first_staged_row(thread) % 8u + i))) & I(15);
+    return (bitcast<F>(nibbles | I(0x4b000000)) - (0x1p23f + 8.0)) * fetched.scales;
+}
+#elif STEP
+alias Fetched = array<Value, RIGHT_LOADS>;
+
+fn first_staged_row(thread: u32) -> u32 { return thread / TILE_QUADS; }
+const STAGED_ROW_STEP = THREADS / TILE_QUADS;
+
+fn fetch_right(batch: u32, k: u32, end: u32, col: u32) -> Fetched {
+    return Fetched(
+#for i RIGHT_LOADS
+        load_right(batch, k + ${i}u * STAGED_ROW_STEP, end, col),
+#end
+    );
+}
+#end

@@ -1,7 +1,11 @@
 // One row times 4-bit weights, which is bound by how fast they can be read. A workgroup takes SPREAD
-// quads of columns, and its LANES teams share the depth, WORDS words of one group at a time.
+// quads of columns, and its LANES teams share the depth, WORDS words of one group at a time. In a gated
+// product, the second half of a team takes the columns that the first half's are gates for.
+
+fn plus(a: f32, b: f32) -> f32 { return a + b; }
 
 #include across name=sum_across type=F combine=add_f
+#include across name=squares_across type=f32 combine=plus
 
 // A nibble that is ORed into a mantissa where its lowest bit is worth 1 needs no conversion. With
 // the exponent in a parameter, the mask and the OR can compile to one instruction.
@@ -18,40 +22,111 @@ fn weigh(x: F, words: U, sum: F) -> F {
     return total;
 }
 
-fn run(group: u32, thread: u32) {
-    let row = group % p.rows;
-    let quad = group / p.rows * SPREAD + thread % SPREAD;
-    let col = 4u * min(quad, p.col_quads - 1u);
-    var total = F();
-    var squares = F();
-    for (var first = thread / SPREAD * WORDS; first < p.words; first += LANES * WORDS) {
+struct Weights {
+    words: array<U, WORDS>,
+    scale: F,
+}
+
+fn fetch(first: u32, col: u32) -> Weights {
+    var weights = Weights();
+    if (first < p.words) {
 #for i WORDS
-        let words${i} = U(right(first + ${i}u, col));
+        weights.words[${i}] = U(right(first + ${i}u, col));
 #end
-        let scale = scales(first / p.words_per_group, col);
-        var sum = F();
-#for i WORDS
-#for half 2
-        {
-            let k = 8u * (first + ${i}u) + 4u * ${half}u;
-            var x = left(row, k);
+        weights.scale = scales(first / p.words_per_group, col);
+    }
+    return weights;
+}
+
+struct Input {
+    x: F,
+    squares: f32,  // before the gains
+}
+
+fn input_at(row: u32, k: u32) -> Input {
+    let x = left(row, k);
 #if IS_NORMALIZED
-            squares += x * x;
-            x *= gains(row, k);
+    return Input(x * gains(row, k), dot(x, x));
+#else
+    return Input(x, 0.0);
 #end
-            sum = weigh(x, words${i} >> U(16u * ${half}u), sum);
+}
+
+#if STAGED_LOADS
+// A team reads its part of the row once. Parts are padded, to fall in different banks.
+const PITCH = QUADS + 1u;
+var<workgroup> staged: array<F, LANES * PITCH>;
+var<workgroup> staged_squares: array<f32, IS_NORMALIZED * LANES * PITCH + 1u>;
+
+fn stage(row: u32, first: u32, thread: u32) {
+#for i STAGED_LOADS
+    let quad${i} = min(thread % SPREAD + ${i}u * SPREAD, QUADS - 1u);
+    let input${i} = input_at(row, 8u * min(first, p.words - WORDS) + 4u * quad${i});
+#end
+#for i STAGED_LOADS
+    if (thread % SPREAD + ${i}u * SPREAD < QUADS) {
+        staged[thread / SPREAD * PITCH + quad${i}] = input${i}.x;
+#if IS_NORMALIZED
+        staged_squares[thread / SPREAD * PITCH + quad${i}] = input${i}.squares;
+#end
+    }
+#end
+}
+#end
+
+#if IS_GATED
+var<workgroup> results: array<F, SPREAD>;
+#end
+
+fn run(group: u32, thread: u32, subgroup_size: u32) {
+    const RESULTS = SPREAD >> IS_GATED;
+    let row = group % p.rows;
+    let quad = group / p.rows * RESULTS + thread % RESULTS;
+    let col = 4u * (min(quad, p.col_quads - 1u) + thread % SPREAD / RESULTS * p.col_quads);
+    var total = F();
+    var squares = 0.0;
+    var next = fetch(thread / SPREAD * WORDS, col);
+    for (var start = 0u; start < p.words; start += LANES * WORDS) {
+        let first = start + thread / SPREAD * WORDS;
+#if STAGED_LOADS
+        stage(row, first, thread);
+#end
+        let weights = next;
+        next = fetch(first + LANES * WORDS, col);
+#if STAGED_LOADS
+        workgroupBarrier();
+#end
+        if (first < p.words) {
+            var sum = F();
+#for i QUADS
+#if STAGED_LOADS
+            let at${i} = thread / SPREAD * PITCH + ${i}u;
+            let input${i} = Input(staged[at${i}], staged_squares[IS_NORMALIZED * at${i}]);
+#else
+            let input${i} = input_at(row, 8u * first + 4u * ${i}u);
+#end
+            sum = weigh(input${i}.x, weights.words[${i} / 2] >> U(16u * (${i}u % 2u)), sum);
+            squares += input${i}.squares;
+#end
+            total += sum * weights.scale;
         }
+#if STAGED_LOADS
+        workgroupBarrier();
 #end
-#end
-        total += sum * scale;
     }
 
-    total = sum_across(total, thread);
+    total = sum_across(total, thread, subgroup_size);
 #if IS_NORMALIZED
-    let mean_square = sum_across(F(dot(squares, F(1.0))), thread).x / f32(8u * p.words);
-    total *= inverseSqrt(mean_square + p.epsilon);
+    total *= inverseSqrt(squares_across(squares, thread, subgroup_size) / f32(8u * p.words) + p.epsilon);
 #end
-    if (thread < SPREAD && quad < p.col_quads) {
+#if IS_GATED
+    if (thread < SPREAD) {
+        results[thread] = total;
+    }
+    workgroupBarrier();
+    total = ${activation}_f(total) * results[RESULTS + thread % RESULTS];
+#end
+    if (thread < RESULTS && quad < p.col_quads) {
         finish(row, col, total);
     }
 }

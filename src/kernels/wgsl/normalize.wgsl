@@ -12,12 +12,12 @@ fn inside(value: F, col: u32, otherwise: f32) -> F {
 #include across name=max_across type=f32 combine=max
 
 // What is taken off every element of the row.
-fn center_of(row: u32, first: u32, thread: u32) -> f32 {
+fn center_of(row: u32, first: u32, thread: u32, subgroup_size: u32) -> f32 {
     var peak = F(-infinity());
     for (var col = first; col < p.length; col += 4u * LANES) {
         peak = max(peak, inside(x(row, col), col, -infinity()));
     }
-    let largest = max_across(max(max(peak.x, peak.y), max(peak.z, peak.w)), thread);
+    let largest = max_across(max(max(peak.x, peak.y), max(peak.z, peak.w)), thread, subgroup_size);
 #if mode == safe_softmax
     return max(largest, -3.0e38);
 #else
@@ -27,7 +27,7 @@ fn center_of(row: u32, first: u32, thread: u32) -> f32 {
 
 fn term(centered: F) -> F { return exp(centered); }
 #else
-fn center_of(row: u32, first: u32, thread: u32) -> f32 {
+fn center_of(row: u32, first: u32, thread: u32, subgroup_size: u32) -> f32 {
 #if mode == rms
     return 0.0;
 #else
@@ -35,7 +35,7 @@ fn center_of(row: u32, first: u32, thread: u32) -> f32 {
     for (var col = first; col < p.length; col += 4u * LANES) {
         sum += inside(x(row, col), col, 0.0);
     }
-    return sum_across(dot(sum, F(1.0)), thread) / f32(p.length);
+    return sum_across(dot(sum, F(1.0)), thread, subgroup_size) / f32(p.length);
 #end
 }
 
@@ -54,17 +54,17 @@ fn normalized(centered: F, total: f32) -> F {
 #end
 }
 
-fn run(group: u32, thread: u32) {
+fn run(group: u32, thread: u32, subgroup_size: u32) {
     let slot = group * (THREADS / LANES) + thread / LANES;
     let row = min(slot, p.rows - 1u);
     let first = 4u * (thread % LANES);
 
-    let center = center_of(row, first, thread);
+    let center = center_of(row, first, thread, subgroup_size);
     var sum = F();
     for (var col = first; col < p.length; col += 4u * LANES) {
         sum += inside(term(x(row, col) - center), col, 0.0);
     }
-    let total = sum_across(dot(sum, F(1.0)), thread);
+    let total = sum_across(dot(sum, F(1.0)), thread, subgroup_size);
 
     for (var col = first; col < p.length && slot < p.rows; col += 4u * LANES) {
         finish(row, col, normalized(x(row, col) - center, total));

@@ -3,7 +3,7 @@
 
 #include across name=across type=Value combine=${combine}
 
-fn run(group: u32, thread: u32) {
+fn run(group: u32, thread: u32, subgroup_size: u32) {
     let lane = (thread / SPREAD) % LANES;
     let slot = group * (THREADS / LANES) + thread / (SPREAD * LANES) * SPREAD + thread % SPREAD;
     let at = min(slot, p.slots - 1u);
@@ -24,7 +24,7 @@ fn run(group: u32, thread: u32) {
     total = ${combine}(total, total.zwxy);
     total = ${combine}(total, total.yxwz);
 #end
-    total = across(total, thread);
+    total = across(total, thread, subgroup_size);
     if (lane == 0u && slot < p.slots) {
         finish(row, col, total);
     }

@@ -1,0 +1,69 @@
+"""The option that holds weights in 16-bit floats."""
+
+import pytest
+import torch
+from torch import nn
+
+import pteron
+from harness import Case, assert_matches, assert_outputs, exported
+
+pytestmark = pytest.mark.usefixtures("limits")
+
+
+class Layers(Case):
+    """The first three have whole quads of outputs, and so are halved."""
+
+    def __init__(self):
+        super().__init__()
+        self.convolution = nn.Conv2d(6, 36, 3, stride=2, groups=3)
+        self.wide = nn.Linear(2100, 20)
+        self.tall = nn.Linear(7, 132)
+        self.odd = nn.Linear(7, 5)
+
+    def round_weights(self):
+        with torch.no_grad():
+            for layer in (self.convolution, self.wide, self.tall):
+                layer.weight.copy_(layer.weight.half())
+        return self
+
+    def examples(self):
+        yield (torch.randn(2, 6, 50, 7),)
+
+    def forward(self, x):
+        return {
+            "convolution": self.convolution(x),
+            "wide": self.wide(x.flatten(1)),
+            "sums past 65,504": self.tall(x * 1e6),
+            "odd": self.odd(x),
+        }
+
+
+class LargeWeight(Case):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(8, 8)
+        self.layer.weight.data[5, 3] = -70_000
+
+    def examples(self):
+        yield (torch.randn(3, 8),)
+
+    def forward(self, x):
+        return {"y": self.layer(x)}
+
+
+def test_it_only_rounds_the_weights(delegate):
+    case = Layers()
+    path = exported(case, delegate)
+    (inputs,) = case.inputs()
+    with pteron.load(path, half_precision=True) as half, pteron.load(path) as full:
+        assert_outputs(full.run(*inputs), case.expected(*inputs))
+        assert_outputs(half.run(*inputs), case.round_weights().expected(*inputs))
+        assert half.last_run.weight_bytes < 0.51 * full.last_run.weight_bytes
+
+
+def test_a_weight_that_does_not_fit_fails_the_load():
+    path = exported(LargeWeight())
+    with pytest.raises(pteron.ArgumentError, match=r"addmm.*too large for 16 bits"):
+        pteron.load(path, half_precision=True)
+    with pteron.load(path) as model:
+        assert_matches(model, LargeWeight())

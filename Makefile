@@ -91,7 +91,7 @@ conformance: ARGS ?= -p rows_tested tests/python
 conformance: all $(VENV)/.has-test $(VENV)/.has-conformance
 	$(PYTEST) tests/conformance tests/tokenizer/published.py $(ARGS)
 
-bench: all $(VENV)/.has-test
+bench: all $(VENV)/.has-test $(VENV)/.has-bench
 	$(RUN_PYTHON) -m bench $(ARGS)
 
 lint: lint-c lint-python lint-web
@@ -139,7 +139,7 @@ $(VENV)/.has-build: pyproject.toml scripts/build-requirements.txt
 	$(INSTALL_PYTHON) --group build -r scripts/build-requirements.txt
 	@touch $@
 
-$(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-lint: $(VENV)/.has-%: pyproject.toml
+$(addprefix $(VENV)/.has-,test conformance bench lint): $(VENV)/.has-%: pyproject.toml
 	$(INSTALL_PYTHON) --group $*
 	@touch $@
 

@@ -1,30 +1,27 @@
-"""Times whole models on Pteron, and manages the zoo that holds them.
+"""Times Pteron beside its peers, and manages the zoo that holds the models.
 
-    python -m bench                                     time every batch-1 export, and the Llama
-    python -m bench --llama                             time the Llama alone
-    python -m bench -m resnet50 vit_b_16 -f vulkan      time some
+    python -m bench                                     time the models, the kernels and the Llama
+    python -m bench --models --kernels                  time those parts alone
+    python -m bench -m resnet50 vit_b_16 --no-peers     time some models, on Pteron alone
+    python -m bench chart results.json out.svg          draw the chart of an earlier run
     python -m bench export                              fill the zoo, and run nothing
-    python -m bench pack b1.tar.zst --variants b1       make an archive of part of it
-    python -m bench unpack b1.tar.zst                   fill the zoo from an archive
+    python -m bench pack zoo.tar.zst --models           make an archive of part of it
+    python -m bench unpack zoo.tar.zst                  fill the zoo from an archive
 
 Whatever the zoo lacks is exported first, which takes from seconds to minutes an entry.
 """
 
 import argparse
-import dataclasses
-import json
-import os
 import subprocess
 import sys
-from collections.abc import Callable
-from functools import partial
+from importlib import util
 from pathlib import Path
 
 import pteron
-from bench import archive, export, generation, table, zoo
-from bench.measure import Failure, Result, measure
+from bench import archive, export, isolation, kernels, reshaping, runners, zoo
+from bench.benchmark import Benchmark
 
-COMMANDS = ("time", "export", "pack", "unpack")
+COMMANDS = ("time", "chart", "export", "pack", "unpack")
 
 
 def main(arguments: list[str]) -> int:
@@ -32,12 +29,14 @@ def main(arguments: list[str]) -> int:
         arguments = ["time", *arguments]
     parser = _parser()
     options = parser.parse_args(arguments)
-    if options.command in ("export", "pack") and not (_selection(options) or options.llama):
-        parser.error(f"nothing is selected; only {', '.join(zoo.DYNAMIC_SIZES)} are dynamic")
+    if options.command in ("time", "export", "pack"):
+        _select(parser, options)
     try:
         match options.command:
             case "time":
                 return _time(options)
+            case "chart":
+                _draw(options.results, options.picture)
             case "export":
                 _export(options)
             case "pack":
@@ -45,7 +44,14 @@ def main(arguments: list[str]) -> int:
             case "unpack":
                 for path in options.archives:
                     archive.unpack(path, options.zoo)
-    except (pteron.Error, OSError, subprocess.CalledProcessError) as error:
+    except (
+        pteron.Error,
+        isolation.Failure,
+        ModuleNotFoundError,
+        OSError,
+        ValueError,
+        subprocess.CalledProcessError,
+    ) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
     return 0
@@ -57,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command")
     time = commands.add_parser("time", help="check results, then time them (the default)")
+    chart = commands.add_parser("chart", help="draw the results of a run")
     fill = commands.add_parser("export", help="export what the zoo lacks")
     pack = commands.add_parser("pack", help="write entries to an archive")
     unpack = commands.add_parser("unpack", help="add the entries of archives to the zoo")
@@ -66,90 +73,112 @@ def _parser() -> argparse.ArgumentParser:
             "--zoo", type=Path, default=zoo.default_root(), help="$PTERON_ZOO, now %(default)s"
         )
     for command in (time, fill, pack):
-        command.add_argument(
-            "-m", "--models", nargs="+", choices=zoo.VISION_MODELS, metavar="MODEL",
-            help="any of %(choices)s",
+        parts = command.add_argument_group("parts", "With none named, all are taken.")
+        parts.add_argument(
+            "-m", "--models", nargs="*", choices=zoo.MODELS, metavar="MODEL",
+            help="all, or any of %(choices)s",
         )  # fmt: skip
-        command.add_argument("-f", "--flows", nargs="+", choices=zoo.FLOWS, default=zoo.FLOWS)
-        command.add_argument(
-            "--llama", action="store_true", help=f"{zoo.LLAMA} alone, or with the --models named"
+        parts.add_argument(
+            "--kernels", action="store_true", help="single operators, and new shapes"
         )
-    for command in (fill, pack):
-        command.add_argument("--variants", nargs="+", choices=zoo.VARIANTS, default=zoo.VARIANTS)
+        parts.add_argument("--llama", action="store_true", help=zoo.LLAMA)
+        command.add_argument(
+            "-f",
+            "--flows",
+            nargs="+",
+            choices=zoo.FLOWS,
+            default=["vulkan"],
+            help="default: vulkan",
+        )
+        # The peers' files have fixed shapes.
+        variants = [each for each in zoo.VARIANTS if each != "dynamic" or command is not time]
+        command.add_argument(
+            "--variants", nargs="+", choices=variants, default=["b1", "b32"], help="default: b1 b32"
+        )
 
-    time.set_defaults(variants=["b1"])
-    time.add_argument("--device", help="an adapter's index, or part of its name")
-    time.add_argument("--seconds", type=float, default=1, help="of timed runs for each model")
-    time.add_argument("--json", type=Path, default="build/bench.json", help="default: %(default)s")
+    time.add_argument("--no-peers", action="store_true", help="time Pteron alone")
+    time.add_argument("--half", action="store_true", help="also time Pteron in half precision")
+    time.add_argument("--device", help="Pteron's adapter: an index, or part of a name")
+    time.add_argument(
+        "--seconds", type=float, default=0.5, help="of timed runs; default: %(default)s"
+    )
+    time.add_argument("--timeout", type=float, help="seconds after which one process is given up")
+    time.add_argument(
+        "--json", type=Path, default="build/bench.json",
+        help="default: %(default)s; the chart goes beside it, as .svg",
+    )  # fmt: skip
+    chart.add_argument("results", type=Path)
+    chart.add_argument("picture", type=Path)
     pack.add_argument("archive", type=Path)
     unpack.add_argument("archives", type=Path, nargs="+")
     return parser
 
 
-def _selection(options: argparse.Namespace) -> list[zoo.Entry]:
-    models = options.models or (() if options.llama else zoo.VISION_MODELS)
-    return zoo.entries(models, options.flows, options.variants)
+def _select(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    """Fills in the parts that were implied, and the entries of the models."""
+    options.everything = options.models is None and not (options.kernels or options.llama)
+    if options.everything:
+        options.models, options.kernels, options.llama = [], True, True
+    models = () if options.models is None else options.models or zoo.MODELS
+    options.entries = zoo.entries(models, options.flows, options.variants)
+    if models and not options.entries:
+        parser.error(
+            f"no model is selected; only {', '.join(zoo.DYNAMIC_SIZES)} are dynamic, "
+            f"and only {', '.join(zoo.BATCH_32_MODELS)} have b32"
+        )
 
 
 def _export(options: argparse.Namespace) -> list[Path]:
-    folders = [export.ensure(options.zoo, entry) for entry in _selection(options)]
+    root, folders = options.zoo, []
+    for entry in options.entries:
+        folders += [export.ensure(root, entry), export.ensure_norms(root, entry.model)]
+    if options.kernels:
+        folders += [kernels.ensure(root, kernel) for kernel in kernels.suite()]
+        folders.append(export.ensure(root, reshaping.ENTRY))
     if options.llama:
-        folders.append(export.ensure_llama(options.zoo))
-    return folders
+        folders.append(export.ensure_llama(root))
+    return list(dict.fromkeys(folders))
 
 
 def _time(options: argparse.Namespace) -> int:
-    folders = [export.ensure(options.zoo, entry) for entry in _selection(options)]
-    llama = export.ensure_llama(options.zoo) if _wants_llama(options) else None
-    failures: dict[str, str] = {}
+    with_peers = bool(options.entries) and not options.no_peers
+    if with_peers:
+        isolation.share_pytorch()
+    benchmark = Benchmark(
+        options.zoo, options.device, options.seconds, options.timeout, options.json
+    )
+    results = benchmark.results
+    entries = [entry for entry in options.entries if entry.flow == options.flows[0]]
+    if options.everything and results.adapter.kind == "software":
+        entries = [entry for entry in entries if entry.variant != "b32"]
+        options.kernels = options.llama = False
+        benchmark.leave_out("Heavy work", "with no GPU, batch 32, --kernels and --llama take hours")
 
-    def attempt(name: str, run: Callable[[], Result]) -> Result | None:
-        try:
-            return run()
-        except Failure as error:
-            failures[name] = str(error)
-            print(f"bench: {name}: {error}", file=sys.stderr)
-            return None
+    if entries:
+        own = runners.pteron_runners(options.flows, options.device, half=options.half)
+        benchmark.time_models(entries, own, with_peers=with_peers)
+    if options.kernels:
+        benchmark.time_kernels()
+        benchmark.time_new_shapes()
+    if options.llama:
+        benchmark.time_llama()
 
-    measurements = []
-    if folders:
-        print(table.header(), flush=True)
-    for folder in folders:
-        if row := attempt(folder.name, partial(measure, folder, options.device, options.seconds)):
-            measurements.append(row)
-            print(table.row(row), flush=True)
-
-    generations = []
-    if llama:
-        run = partial(generation.measure, llama, options.device, options.seconds)
-        for name, half_cache in ((llama.name, False), (f"{llama.name} with half_cache", True)):
-            if column := attempt(name, partial(run, half_cache=half_cache)):
-                generations.append(column)
-    if generations:
-        print(f"\n{table.generation(generations)}")
-    if timed := measurements or generations:
-        adapter = timed[0].adapter
-        print(f"\nOn {adapter.name} ({adapter.kind}, {adapter.backend}, {adapter.driver}).")
-
-    results = {
-        "pteron": pteron.__version__,
-        "limits": os.environ.get("PTERON_LIMITS"),
-        "measurements": [dataclasses.asdict(measurement) for measurement in measurements],
-        "generation": [dataclasses.asdict(column) for column in generations],
-        "failures": failures,
-    }
-    options.json.parent.mkdir(parents=True, exist_ok=True)
-    options.json.write_text(json.dumps(results, indent=2) + "\n")
-    return 1 if failures else 0
+    adapter = results.adapter
+    versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())
+    print(f"On {adapter.name} ({adapter.kind}, {adapter.backend}, {adapter.driver}); {versions}.")
+    if any(each.batch == 1 and each.outcomes[runners.PTERON].best for each in results.comparisons):
+        if util.find_spec("matplotlib"):
+            _draw(options.json, options.json.with_suffix(".svg"))
+        else:
+            benchmark.leave_out("The chart", "it needs matplotlib")
+    benchmark.save()
+    return 1 if results.failures else 0
 
 
-def _wants_llama(options: argparse.Namespace) -> bool:
-    if options.llama or options.models:
-        return bool(options.llama)
-    if all(adapter.kind == "software" for adapter in pteron.devices()):
-        print(f"bench: with no GPU, {zoo.LLAMA} takes hours; --llama runs it", file=sys.stderr)
-        return False
-    return True
+def _draw(results: Path, picture: Path) -> None:
+    from bench import chart
+
+    chart.draw(results, picture)
 
 
 if __name__ == "__main__":

@@ -6,17 +6,24 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 import pteron
 from bench import zoo
 
 
 def ensure(root: Path, entry: zoo.Entry) -> Path:
     """The entry's folder, exported first if the zoo lacks it."""
-    return ensure_folder(root / entry.name, lambda folder: _export_vision(entry, folder))
+    return ensure_folder(root / entry.name, lambda folder: _export_model(entry, folder))
 
 
 def ensure_llama(root: Path) -> Path:
     return ensure_folder(root / zoo.LLAMA, _export_llama)
+
+
+def ensure_norms(root: Path, model: str) -> Path:
+    """The folder that `models.rebuild` needs."""
+    return ensure_folder(root / f"{model}-norms", lambda folder: _save_norms(model, folder))
 
 
 def ensure_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
@@ -43,32 +50,38 @@ def ensure_folder(folder: Path, fill: Callable[[Path], None]) -> Path:
     return folder
 
 
+def _save_norms(model: str, folder: Path) -> None:
+    from bench import models, vision
+
+    np.save(folder / "statistics.npy", vision.norm_statistics(models.build(model)))
+
+
 def _export_llama(folder: Path) -> None:
     from bench import llama
 
     llama.export(folder)
 
 
-def _export_vision(entry: zoo.Entry, folder: Path) -> None:
+def _export_model(entry: zoo.Entry, folder: Path) -> None:
     import torch
 
-    from bench import vision
+    from bench import models
 
-    module = vision.build(entry.model)
-    shapes = entry.input_shapes
-    inputs = [vision.pictures(shape, seed) for seed, shape in enumerate(shapes)]
+    module = models.build(entry.model)
+    examples = models.examples(entry)
     with torch.no_grad():
-        zoo.write_cases(folder, [zoo.Case([x.numpy()], [module(x).numpy()]) for x in inputs])
+        cases = [zoo.Case([x.numpy() for x in each], [module(*each).numpy()]) for each in examples]
+    zoo.write_cases(folder, cases)
 
     dynamic_shapes = None
     if entry.variant == "dynamic":
         # Unlike a named Dim, DYNAMIC accepts the conditions that strided layers put on a size.
-        sizes = {axis: [shape[axis] for shape in shapes] for axis in (2, 3)}
+        sizes = {axis: [shape[axis] for shape in entry.input_shapes] for axis in (2, 3)}
         dynamic = torch.export.Dim.DYNAMIC
         dynamic_shapes = ({axis: dynamic(min=min(s), max=max(s)) for axis, s in sizes.items()},)
     pteron.export(
         module,
-        (inputs[0],),
+        examples[0],
         folder / "model.pte",
         dynamic_shapes=dynamic_shapes,
         delegate=None if entry.flow == "undelegated" else entry.flow,

@@ -12,7 +12,7 @@ import numpy as np
 
 import pteron
 from bench import zoo
-from bench.measure import check, in_new_process
+from bench.measure import check
 
 DECODE_POSITIONS = (128, 1968)
 DECODE_STEPS = 64
@@ -52,12 +52,11 @@ class Generation:
         return 1 + self.activation_bytes / (self.weight_bytes + self.cache_bytes)
 
 
-def measure(folder: Path, device: str | None, seconds: float, *, half_cache: bool) -> Generation:
-    """Each figure is a median over about a quarter of `seconds`, after one run to warm up."""
-    return in_new_process(_measure_here, folder, device, seconds / 4, half_cache)
+def measure(folder: Path, device: str | None, seconds: float, half_cache: bool) -> Generation:
+    """Each figure is a median over about `seconds`, after one run to warm up.
 
-
-def _measure_here(folder: Path, device: str | None, seconds: float, half_cache: bool) -> Generation:
+    Call it in a new process, whose peak of memory is then the Llama's doing.
+    """
     pteron.load(SMALL_MODEL, device=device).close()
     resident = _resident_bytes()
     start = time.perf_counter()

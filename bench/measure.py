@@ -1,86 +1,64 @@
-"""Times one zoo entry from host input to host output, after checking that its results are right."""
+"""Times one runner on one model, from host input to host output, after checking its results."""
 
-import multiprocessing
+import importlib
+import os
 import statistics
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
-import pteron
 from bench import zoo
+from bench.adapters import Loaded, Settings
+from bench.isolation import Failure
+from bench.runners import Runner
 
 MIN_TIMED_RUNS = 5
-
-Result = TypeVar("Result")
+NO_SHADER_CACHE = {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
 
 
 @dataclass(frozen=True)
 class Measurement:
-    name: str
-    adapter: pteron.Adapter
+    settings: Settings
     error: float
     median_ms: float
     p10_ms: float
     p90_ms: float
     runs: int
     load_ms: float
+    """This includes opening the device."""
     first_run_ms: float
-    dispatches: int
-    allocations: int
-    weight_bytes: int
-    activation_bytes: int
-    peak_live_bytes: int
+    details: dict[str, Any]
 
 
-class Failure(Exception):
-    """The entry did not run, or ran wrongly; either way it has no time to report."""
-
-
-def measure(folder: Path, device: str | None, seconds: float) -> Measurement:
+def measure(
+    runner: Runner, settings: Settings, model_file: Path, entry_folder: Path, seconds: float
+) -> Measurement:
     """Times runs for about `seconds`, after a quarter as long for the GPU's clocks to rise.
 
-    Each entry gets a new process, so that none finds its pipelines compiled by the one before. The
-    time to load therefore includes opening the device.
+    Call it in a new process, which has opened no device and compiled nothing.
     """
-    return in_new_process(_measure_here, folder, device, seconds)
-
-
-def in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
-    # Unlike a spawned process, a fork server's child does not inherit our peak of memory.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
-        try:
-            return process.submit(function, *arguments).result()
-        except BrokenProcessPool:
-            raise Failure("the process crashed") from None
-        except pteron.Error as error:
-            raise Failure(str(error)) from None
-
-
-def _measure_here(folder: Path, device: str | None, seconds: float) -> Measurement:
-    cases = zoo.read_cases(folder)
+    forget_compiled_shaders()
+    adapter = importlib.import_module(f"bench.adapters.{runner.adapter}")
+    cases = zoo.read_cases(entry_folder)
     inputs = cases[0].inputs
 
     start = time.perf_counter()
-    with pteron.load(folder / "model.pte", device=device) as model:
-        loaded = time.perf_counter()
-        first_outputs = model.run(*inputs)
-        answered = time.perf_counter()
-        check(first_outputs, cases[0])
+    model: Loaded = adapter.load(model_file, cases[0], settings)
+    loaded = time.perf_counter()
+    first_outputs = model.run(inputs)
+    answered = time.perf_counter()
+    check(first_outputs, cases[0], runner.tolerance)
 
-        _sample_ms(lambda: model.run(*inputs), seconds / 4, min_runs=1)
-        times = _sample_ms(lambda: model.run(*inputs), seconds, MIN_TIMED_RUNS)
-        report, adapter = model.last_run, model.device
-        # The warm path is the one that was timed, so it is checked too, on every input.
-        error = max(check(model.run(*case.inputs), case) for case in cases)
+    sample_ms(lambda: model.run(inputs), seconds / 4, min_runs=1)
+    # The warm path is the one that is timed. Its input changes, so a stale replay fails.
+    error = max(check(model.run(case.inputs), case, runner.tolerance) for case in reversed(cases))
+    times = sample_ms(lambda: model.run(inputs), seconds, MIN_TIMED_RUNS)
 
     deciles = statistics.quantiles(times, n=10, method="inclusive")
     return Measurement(
-        name=folder.name,
-        adapter=adapter,
+        settings=settings,
         error=error,
         median_ms=statistics.median(times),
         p10_ms=deciles[0],
@@ -88,29 +66,31 @@ def _measure_here(folder: Path, device: str | None, seconds: float) -> Measureme
         runs=len(times),
         load_ms=(loaded - start) * 1e3,
         first_run_ms=(answered - loaded) * 1e3,
-        dispatches=report.dispatches,
-        allocations=report.allocations,
-        weight_bytes=report.weight_bytes,
-        activation_bytes=report.activation_bytes,
-        peak_live_bytes=report.peak_live_bytes,
+        details=model.details(),
     )
 
 
-def check(outputs: list[zoo.Array], case: zoo.Case, tolerance: float = zoo.TOLERANCE) -> float:
-    """Returns the error against PyTorch, or raises Failure if it is too large."""
+def forget_compiled_shaders() -> None:
+    """Turns off drivers' caches on disk, with which a first run would depend on what ran before."""
+    for name, value in NO_SHADER_CACHE.items():
+        os.environ.setdefault(name, value)
+
+
+def check(outputs: Sequence[zoo.Array], case: zoo.Case, tolerance: float = zoo.TOLERANCE) -> float:
+    """Returns the error against the case's outputs, or raises Failure if it is too large."""
     try:
         error = zoo.relative_error(outputs, case.outputs)
     except ValueError as mismatch:
         raise Failure(str(mismatch)) from None
     if not error <= tolerance:
         raise Failure(
-            f"it differs from PyTorch by {error:.2g} of the largest output; "
+            f"it differs from the reference by {error:.2g} of the largest output; "
             f"{tolerance:g} is allowed"
         )
     return error
 
 
-def _sample_ms(run: Callable[[], object], seconds: float, min_runs: int) -> list[float]:
+def sample_ms(run: Callable[[], object], seconds: float, min_runs: int) -> list[float]:
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while (start := time.perf_counter()) < deadline or len(times) < min_runs:

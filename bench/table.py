@@ -1,49 +1,142 @@
-"""Measurements as Markdown tables. That of the vision models comes by rows, to show progress."""
+"""Results as Markdown tables."""
 
-from collections.abc import Callable, Iterable, Sequence
+import statistics
+from collections.abc import Callable, Sequence
 
-from bench import zoo
+from bench import reshaping, runners, zoo
+from bench.comparison import Comparison, describe
 from bench.generation import Generation
+from bench.kernels import KernelTime
 from bench.measure import Measurement
 
-NAME_WIDTH = max(len(entry.name) for entry in zoo.entries(variants=["b1"]))
-COLUMNS: dict[str, Callable[[Measurement], str]] = {
-    "Median ms": lambda m: f"{m.median_ms:.3f}",
-    "10th to 90th %": lambda m: f"{m.p10_ms:.2f} to {m.p90_ms:.2f}",
-    "Load + first run ms": lambda m: f"{m.load_ms + m.first_run_ms:.0f}",
-    "Dispatches": lambda m: str(m.dispatches),
-    "Weights MB": lambda m: f"{m.weight_bytes / 1e6:.1f}",
-    "Activations MB": lambda m: f"{m.activation_bytes / 1e6:.1f}",
-    "Peak live MB": lambda m: f"{m.peak_live_bytes / 1e6:.1f}",
-    "Rel. error": lambda m: f"{m.error:.1e}",
-}
+Row = dict[str, str]
 
 
-def header() -> str:
-    rule = _line("-" * NAME_WIDTH, (":".rjust(len(title), "-") for title in COLUMNS))
-    return f"{_line('Model', COLUMNS)}\n{rule}"
+def comparisons(results: Sequence[Comparison]) -> str:
+    def by_runner(cell: Callable[[Measurement], str]) -> list[Row]:
+        return [
+            {
+                "Model": result.title,
+                **{
+                    name: cell(o.best) if o.best else "failed"
+                    for name, o in result.outcomes.items()
+                },
+            }
+            for result in results
+        ]
+
+    tables = {
+        "Median ms, and in brackets a peer's over Pteron's": [_medians(each) for each in results],
+        "10th to 90th percentile, ms": by_runner(lambda m: f"{m.p10_ms:.2f} to {m.p90_ms:.2f}"),
+        "Load plus first run, ms": by_runner(lambda m: f"{m.load_ms + m.first_run_ms:.0f}"),
+        "Error, over the largest output": by_runner(lambda m: f"{m.error:.1e}"),
+        "Pteron's work": _rows_of(results, runners.PTERON, _work),
+        f"The best settings of {runners.ONNX_RUNTIME}": _rows_of(
+            results, runners.ONNX_RUNTIME, _settings
+        ),
+    }
+    return "\n\n".join(f"{title}:\n\n{_markdown(rows)}" for title, rows in tables.items() if rows)
 
 
-def row(measurement: Measurement) -> str:
-    return _line(measurement.name, (cell(measurement) for cell in COLUMNS.values()))
+def progress(result: Comparison) -> str:
+    (_, title), *cells = _medians(result).items()
+    return f"{title}: {', '.join(f'{runner} {cell}' for runner, cell in cells)}"
 
 
-def _line(name: str, cells: Iterable[str]) -> str:
-    padded = (cell.rjust(len(title)) for title, cell in zip(COLUMNS, cells, strict=True))
-    return f"| {name:{NAME_WIDTH}} | {' | '.join(padded)} |"
+def kernels(results: Sequence[KernelTime]) -> str:
+    copy = next((result.gb_per_second for result in results if result.name == "copy"), None)
+
+    def row(result: KernelTime) -> Row:
+        bandwidth, arithmetic = result.gb_per_second, result.tflops_per_second
+        return {
+            "Kernel": result.name,
+            "Operands": ", ".join("x".join(map(str, shape)) for shape in result.shapes),
+            "Dispatches": str(len(result.dispatches)),
+            "GPU ms": f"{result.gpu_ms:.3f}",
+            "TFLOP/s": f"{arithmetic:.1f}" if arithmetic else "",
+            "GB/s": f"{bandwidth:,.0f}" if bandwidth else "",
+            "Of the copy's": f"{bandwidth / copy:.0%}" if bandwidth and copy else "",
+            "Error": f"{result.error:.1e}",
+        }
+
+    return _markdown([row(result) for result in results])
 
 
-def generation(columns: Sequence[Generation]) -> str:
-    figures = [_generation_figures(column) for column in columns]
-    titles = ["f16 cache" if column.half_cache else "f32 cache" for column in columns]
-    width = max(map(len, figures[0]))
+def new_shapes(shapes: Sequence[reshaping.NewShape]) -> str:
+    groups = {
+        "All": [shape.extra_ms for shape in shapes],
+        "Planning alone": [shape.extra_ms for shape in shapes if not shape.new_pipelines],
+        "With a new pipeline": [shape.extra_ms for shape in shapes if shape.new_pipelines],
+    }
+    rows = [
+        {
+            f"New shapes of {reshaping.ENTRY.model}": name,
+            "Shapes": str(len(extras)),
+            "Median extra ms": f"{statistics.median(extras):.2f}",
+            "Worst extra ms": f"{max(extras):.2f}",
+        }
+        for name, extras in groups.items()
+        if extras
+    ]
+    return _markdown(rows)
 
-    def line(name: str, cells: Iterable[str]) -> str:
-        return f"| {name:{width}} | {' | '.join(f'{cell:>9}' for cell in cells)} |"
 
-    rows = (line(name, (column[name] for column in figures)) for name in figures[0])
-    rule = line("-" * width, ("--------:" for _ in titles))
-    return "\n".join([line(zoo.LLAMA, titles), rule, *rows])
+def generation(results: Sequence[Generation]) -> str:
+    columns = {
+        "f16 cache" if result.half_cache else "f32 cache": _generation_figures(result)
+        for result in results
+    }
+    rows = [
+        {zoo.LLAMA: name, **{title: figures[name] for title, figures in columns.items()}}
+        for name in _generation_figures(results[0])
+    ]
+    return _markdown(rows)
+
+
+def _markdown(rows: Sequence[Row]) -> str:
+    """The keys are the titles. The first column is set left, and the others right."""
+    widths = [max(len(title), *(len(row[title]) for row in rows)) for title in rows[0]]
+    rule = ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])]
+
+    def line(cells: list[str]) -> str:
+        padded = [cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]
+        return f"| {' | '.join(padded)} |"
+
+    return "\n".join(map(line, [list(rows[0]), rule, *(list(row.values()) for row in rows)]))
+
+
+def _medians(result: Comparison) -> Row:
+    ours = result.outcomes[runners.PTERON].best
+    row = {"Model": result.title}
+    for runner, outcome in result.outcomes.items():
+        row[runner] = f"{outcome.best.median_ms:.3f}" if outcome.best else "failed"
+        if runner in runners.PEERS and outcome.best and ours:
+            row[runner] += f" ({outcome.best.median_ms / ours.median_ms:.2f}x)"
+    return row
+
+
+def _rows_of(
+    results: Sequence[Comparison], runner: str, cells: Callable[[Measurement], Row]
+) -> list[Row]:
+    return [
+        {"Model": result.title, **cells(outcome.best)}
+        for result in results
+        if (outcome := result.outcomes.get(runner)) and outcome.best
+    ]
+
+
+def _work(m: Measurement) -> Row:
+    return {
+        "Dispatches": str(m.details["dispatches"]),
+        "Weights MB": f"{m.details['weight_bytes'] / 1e6:.1f}",
+        "Activations MB": f"{m.details['activation_bytes'] / 1e6:.1f}",
+        "Peak live MB": f"{m.details['peak_live_bytes'] / 1e6:.1f}",
+    }
+
+
+def _settings(m: Measurement) -> Row:
+    varied = {k: v for k, v in m.settings.items() if k not in runners.ONNX_RUNTIME_UNCHECKED}
+    return {"Settings": describe(varied)}
 
 
 def _generation_figures(g: Generation) -> dict[str, str]:

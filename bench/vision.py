@@ -1,32 +1,39 @@
-"""Torchvision's architectures, with seeded weights that make a good test and a small archive.
-
-The default initialization makes a poor test: ViT's head is zero, ConvNeXt's blocks are scaled by
-1e-6, norms are the identity, and in several models the input fades on its way to the output. Here
-every parameter counts, and batch norms hold the statistics of real activations.
-
-Speed does not depend on the values, so they are chosen to compress: each row of weights is a window
-of one small pool of random numbers, times a power of two.
-"""
+"""Torchvision's architectures, seeded, with batch norms that hold real activations' statistics."""
 
 import copy
-import math
 from functools import cache
 
 import torch
 import torchvision  # type: ignore[import-untyped]
 from torch import Tensor, nn
 
-from bench import zoo
+from bench import weights, zoo
 
-POOL_SIZE = 12_000  # the longest row has 4,608 weights
-# Few values, because folding a norm into a convolution makes a new pool for each.
-NORM_GAINS = (0.75, 1.0, 1.25, -1.0)
 CALIBRATION_SEED = 1000
+DISTINCT_PICTURES = 4
 
 
 def build(model: str) -> nn.Module:
     """The same module on every call, for the caller to keep."""
     return copy.deepcopy(_build_once(model))
+
+
+def norm_statistics(module: nn.Module) -> zoo.Array:
+    """The means and variances of all its batch norms, end to end."""
+    return torch.cat([torch.empty(0), *_statistics(module)]).numpy()
+
+
+def rebuild(model: str, statistics: zoo.Array) -> nn.Module:
+    """The module that `build` gave on the machine that took these `norm_statistics`.
+
+    Calibration rounds, so another processor or release of PyTorch can end with another model.
+    """
+    module = _uncalibrated(model)
+    stored, start = torch.from_numpy(statistics), 0
+    for buffer in _statistics(module):
+        buffer.copy_(stored[start : start + len(buffer)])
+        start += len(buffer)
+    return module
 
 
 def pictures(shape: tuple[int, int, int, int], seed: int) -> Tensor:
@@ -44,47 +51,36 @@ def pictures(shape: tuple[int, int, int, int], seed: int) -> Tensor:
     return (result * 16).round() / 16  # few levels, as in a real picture, so that it compresses
 
 
+def compressible_pictures(shape: tuple[int, int, int, int], seed: int) -> Tensor:
+    """Like `pictures`, but a large batch mixes the colour planes of a few."""
+    batch, channels, height, width = shape
+    if batch <= DISTINCT_PICTURES:
+        return pictures(shape, seed)
+    planes = pictures((DISTINCT_PICTURES, channels, height, width), seed).flatten(0, 1)
+    generator = torch.Generator().manual_seed(seed)
+    return planes[torch.randint(len(planes), (batch, channels), generator=generator)]
+
+
 @cache
 def _build_once(model: str) -> nn.Module:
-    options = {"aux_logits": False, "init_weights": False} if model == "inception_v3" else {}
-    module: nn.Module = torchvision.models.get_model(model, **options).eval()
+    module = _uncalibrated(model)
     side = zoo.native_side(model)
     with torch.no_grad():
-        _draw_parameters(module)
         _calibrate_batch_norms(module, pictures((6, 3, side, side), CALIBRATION_SEED))
         _check_is_a_fair_test(model, module, pictures((2, 3, side, side), CALIBRATION_SEED + 1))
     return module
 
 
-def _draw_parameters(module: nn.Module) -> None:
-    generator = torch.Generator().manual_seed(0)
-    pool = torch.randn(POOL_SIZE, generator=generator)
-    pool -= pool.mean()
-    gains = torch.tensor(NORM_GAINS)
+def _uncalibrated(model: str) -> nn.Module:
+    options = {"aux_logits": False, "init_weights": False} if model == "inception_v3" else {}
+    module: nn.Module = torchvision.models.get_model(model, **options).eval()
+    weights.draw_parameters(module)
+    return module
 
-    def windows(like: Tensor, length: int) -> Tensor:
-        starts = torch.randint(POOL_SIZE - length, (like.numel() // length,), generator=generator)
-        return pool.unfold(0, length, 1)[starts].reshape(like.shape)
 
-    def draw(owner: nn.Module, name: str, like: Tensor) -> Tensor:
-        is_norm = isinstance(owner, nn.BatchNorm2d | nn.LayerNorm)
-        if name.endswith("weight") and is_norm:
-            return gains[torch.randint(len(gains), like.shape, generator=generator)]
-        if name.endswith("weight"):
-            fan_in = like[0].numel()
-            variance = (2 if isinstance(owner, nn.Conv2d) else 1) / fan_in
-            return windows(like, fan_in) * math.ldexp(1, round(math.log2(variance) / 2))
-        noise = windows(like, max(like.shape))
-        if name == "logit_scale":
-            return like + noise / 4
-        if isinstance(owner, nn.BatchNorm2d):
-            # Centred activations make a deep ReLU network chaotic: it would amplify rounding.
-            return 0.75 + noise / 4
-        return noise / (8 if name.endswith("bias") else 4)
-
-    for owner in module.modules():
-        for name, parameter in owner.named_parameters(recurse=False):
-            parameter.copy_(draw(owner, name, parameter))
+def _statistics(module: nn.Module) -> list[Tensor]:
+    kinds = ("running_mean", "running_var")
+    return [buffer for name, buffer in module.named_buffers() if name.endswith(kinds)]
 
 
 def _calibrate_batch_norms(module: nn.Module, samples: Tensor) -> None:

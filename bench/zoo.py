@@ -5,6 +5,7 @@
     <entry>/case<k>/input<i>.npy    cases run in order of k, on one instance
     <entry>/case<k>/output<i>.npy   from PyTorch eager
     <entry>/stateful                present if each case builds on the state left by the last
+    <model>-norms/statistics.npy    with these, PyTorch alone can build the same module again
 
 Reading needs only NumPy, so a machine with no exporter can use a zoo that was made elsewhere.
 """
@@ -21,10 +22,11 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Flow = Literal["vulkan", "undelegated", "xnnpack"]
-Variant = Literal["b1", "b3", "dynamic"]
+Variant = Literal["b1", "b3", "dynamic", "b32"]
 
 FLOWS: tuple[Flow, ...] = get_args(Flow)
 VARIANTS: tuple[Variant, ...] = get_args(Variant)
+TESTED_VARIANTS: tuple[Variant, ...] = ("b1", "b3", "dynamic")
 TOLERANCE = 1e-3
 
 VISION_MODELS = (
@@ -38,6 +40,11 @@ VISION_MODELS = (
     "swin_v2_t",
     "densenet161",
 )
+MINILM = "all-MiniLM-L6-v2"
+# Kernels are never tuned on these, so they show what a model of the user's own can expect.
+HELD_OUT_MODELS = ("efficientnet_b4", "regnet_y_1_6gf", MINILM)
+MODELS = (*VISION_MODELS, *HELD_OUT_MODELS)
+BATCH_32_MODELS = ("resnet50", "vit_b_16")
 LLAMA = "llama1b-vulkan"
 
 # Large, small, non-square, large: the way down and back exposes sizes left from the call before.
@@ -61,13 +68,16 @@ class Entry:
         return f"{self.model}-{self.flow}-{self.variant}"
 
     @property
+    def batch(self) -> int:
+        return {"b3": 3, "b32": 32}.get(self.variant, 1)
+
+    @property
     def input_shapes(self) -> list[tuple[int, int, int, int]]:
         """The shape of each case's pictures. The first is the exported bound."""
         if self.variant == "dynamic":
             return [(1, 3, height, width) for height, width in DYNAMIC_SIZES[self.model]]
-        batch = 3 if self.variant == "b3" else 1
         side = native_side(self.model)
-        return [(batch, 3, side, side)] * 2
+        return [(self.batch, 3, side, side)] * 2
 
 
 @dataclass(frozen=True)
@@ -79,13 +89,13 @@ class Case:
 
 
 def native_side(model: str) -> int:
-    return 299 if model == "inception_v3" else 224
+    return {"inception_v3": 299, "efficientnet_b4": 380}.get(model, 224)
 
 
 def entries(
     models: Sequence[str] = VISION_MODELS,
     flows: Sequence[Flow] = FLOWS,
-    variants: Sequence[Variant] = VARIANTS,
+    variants: Sequence[Variant] = TESTED_VARIANTS,
 ) -> list[Entry]:
     return [
         Entry(model, flow, variant)
@@ -93,6 +103,7 @@ def entries(
         for flow in flows
         for model in models
         if variant != "dynamic" or model in DYNAMIC_SIZES
+        if variant != "b32" or model in BATCH_32_MODELS
     ]
 
 

@@ -1,0 +1,136 @@
+"""One run of the benchmark: it times each part, prints its tables, and keeps the JSON current."""
+
+import dataclasses
+import json
+import os
+import platform
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import pteron
+from bench import comparison, export, generation, kernels, reshaping, runners, table, zoo
+from bench.generation import Generation
+from bench.isolation import Failure, Result, in_new_process
+from bench.kernels import KernelTime
+
+
+@dataclass
+class Results:
+    """The fields are those of the JSON."""
+
+    adapter: pteron.Adapter
+    versions: dict[str, str]
+    limits: str | None
+    left_out: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    comparisons: list[comparison.Comparison] = field(default_factory=list)
+    kernels: list[KernelTime] = field(default_factory=list)
+    new_shapes: list[reshaping.NewShape] = field(default_factory=list)
+    generation: list[Generation] = field(default_factory=list)
+
+
+class Benchmark:
+    def __init__(
+        self, root: Path, device: str | None, seconds: float, timeout: float | None, output: Path
+    ) -> None:
+        self.root, self.device, self.seconds, self.timeout = root, device, seconds, timeout
+        self.output = output
+        adapter = in_new_process(_adapter, device, timeout=timeout)
+        versions = {"pteron": pteron.__version__, "python": platform.python_version()}
+        self.results = Results(
+            adapter, versions | runners.package_versions(), os.environ.get("PTERON_LIMITS")
+        )
+
+    def time_models(
+        self, entries: Sequence[zoo.Entry], own: Sequence[runners.Runner], *, with_peers: bool
+    ) -> None:
+        peers, left_out = runners.installed_peers() if with_peers else ([], {})
+        for name, reason in left_out.items():
+            self.leave_out(name, reason)
+        everyone = [*own, *peers]
+        for result in comparison.compare(self.root, entries, everyone, self.seconds, self.timeout):
+            _note(table.progress(result))
+            for runner, outcome in result.outcomes.items():
+                if not outcome.best:
+                    self._fail(f"{runner} on {result.title}", outcome.problems[-1])
+                elif outcome.problems:
+                    _note(f"{runner} on {result.title}, not counted: {outcome.problems[0]}")
+            self.results.comparisons.append(result)
+            self.save()
+        _show(table.comparisons(self.results.comparisons))
+
+    def time_kernels(self) -> None:
+        def run(kernel: kernels.Kernel) -> KernelTime:
+            return self._apart(
+                kernels.measure, kernel, kernels.ensure(self.root, kernel), self.device
+            )
+
+        for kernel in kernels.suite():
+            if result := self._attempt(kernel.name, partial(run, kernel)):
+                self.results.kernels.append(result)
+        if self.results.kernels:
+            _show(table.kernels(self.results.kernels))
+        self.save()
+
+    def time_new_shapes(self) -> None:
+        def run() -> list[reshaping.NewShape]:
+            folder = export.ensure(self.root, reshaping.ENTRY)
+            return self._apart(reshaping.measure, folder, self.device)
+
+        if shapes := self._attempt("new shapes", run):
+            self.results.new_shapes = shapes
+            _show(table.new_shapes(shapes))
+        self.save()
+
+    def time_llama(self) -> None:
+        def run(half_cache: bool) -> Generation:
+            folder = export.ensure_llama(self.root)
+            return self._apart(
+                generation.measure, folder, self.device, self.seconds / 2, half_cache
+            )
+
+        for name, half_cache in ((zoo.LLAMA, False), (f"{zoo.LLAMA} with half_cache", True)):
+            if result := self._attempt(name, partial(run, half_cache)):
+                self.results.generation.append(result)
+        if self.results.generation:
+            _show(table.generation(self.results.generation))
+        self.save()
+
+    def leave_out(self, name: str, reason: str) -> None:
+        self.results.left_out[name] = reason
+        _note(f"{name} is left out: {reason}")
+
+    def save(self) -> None:
+        """Called after each step, so that an interrupted run keeps what it has measured."""
+        self.output.parent.mkdir(parents=True, exist_ok=True)
+        self.output.write_text(json.dumps(dataclasses.asdict(self.results), indent=2) + "\n")
+
+    def _apart(self, function: Callable[..., Result], *arguments: object) -> Result:
+        return in_new_process(function, *arguments, timeout=self.timeout)
+
+    def _attempt(self, name: str, run: Callable[[], Result]) -> Result | None:
+        try:
+            return run()
+        except (Failure, pteron.ExportError) as error:
+            self._fail(name, str(error))
+            return None
+
+    def _fail(self, name: str, reason: str) -> None:
+        self.results.failures[name] = reason
+        _note(f"{name} failed: {reason}")
+
+
+def _adapter(device: str | None) -> pteron.Adapter:
+    with pteron.load(generation.SMALL_MODEL, device=device) as model:
+        return model.device
+
+
+def _show(text: str) -> None:
+    print(f"{text}\n", flush=True)
+
+
+def _note(text: str) -> None:
+    print(f"bench: {text}", file=sys.stderr, flush=True)

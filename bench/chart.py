@@ -12,12 +12,12 @@ from bench import runners
 
 # The page shows through, so every colour must stand out from both white and near black.
 INK = "#768390"
-MARKS = {
-    runners.PTERON: {"marker": "o", "color": "#2f81f7", "s": 60, "zorder": 4},
-    runners.PTERON_HALF: {"marker": "o", "color": "#2f81f7", "facecolors": "none", "zorder": 4},
+MARKS: dict[str, dict[str, Any]] = {
+    runners.PTERON: {"marker": "o", "color": "#2f81f7", "s": 80, "zorder": 2.5},
+    runners.PTERON_HALF: {"marker": "o", "color": "#2f81f7", "facecolors": "none"},
     runners.ONNX_RUNTIME: {"marker": "s", "color": "#db6d28"},
     runners.PYTORCH_EAGER: {"marker": "^", "color": "#a371f7"},
-    runners.PYTORCH_GRAPH: {"marker": "D", "color": "#2da44e", "s": 28},
+    runners.PYTORCH_GRAPH: {"marker": "D", "color": "#2da44e", "s": 24},
 }
 STYLE = {
     "font.family": "sans-serif",
@@ -44,7 +44,7 @@ def draw(results_file: Path, picture: Path) -> None:
         axes = figure.subplots()
         _plot(axes, rows)
         axes.set_xlabel(
-            f"Median milliseconds at batch 1, host to host, on {results['adapter']['name']}"
+            f"Median ms (log scale) at batch 1, host to host, on {results['adapter']['name']}"
         )
         figure.legend(
             loc="outside upper center",

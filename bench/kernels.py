@@ -40,7 +40,7 @@ class KernelTime:
 
 
 def _copy(library: Any, x: Any) -> Any:
-    return library.negative(x)
+    return x.copy() if library is np else x.clone()
 
 
 def _add(library: Any, x: Any, row: Any) -> Any:

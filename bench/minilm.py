@@ -13,6 +13,7 @@ HEADS = 12
 LAYERS = 6
 EPSILON = 1e-12
 TOKENS = 128
+HIDDEN_BIAS = -10_000.0
 
 
 def build() -> nn.Module:
@@ -29,7 +30,7 @@ def sentences(batch: int, seed: int) -> tuple[Tensor, Tensor]:
     return ids, (ids != 0).long()
 
 
-class Layer(nn.Module):
+class Layer(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.query, self.key, self.value, self.output = (nn.Linear(WIDTH, WIDTH) for _ in range(4))
@@ -39,17 +40,17 @@ class Layer(nn.Module):
         )
         self.perceptron_norm = nn.LayerNorm(WIDTH, EPSILON)
 
-    def forward(self, x: Tensor, visible: Tensor) -> Tensor:
+    def forward(self, x: Tensor, bias: Tensor) -> Tensor:
         q, k, v = (
             linear(x).view(len(x), -1, HEADS, WIDTH // HEADS).transpose(1, 2)
             for linear in (self.query, self.key, self.value)
         )
-        heads = functional.scaled_dot_product_attention(q, k, v, visible)
+        heads = functional.scaled_dot_product_attention(q, k, v, bias)
         x = self.attention_norm(x + self.output(heads.transpose(1, 2).flatten(2)))
         return self.perceptron_norm(x + self.perceptron(x))
 
 
-class Encoder(nn.Module):
+class Encoder(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.words = nn.Embedding(VOCABULARY, WIDTH)
@@ -61,7 +62,8 @@ class Encoder(nn.Module):
     def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         x = self.words(ids) + self.token_types.weight[0] + self.positions.weight[: ids.shape[1]]
         x = self.norm(x)
-        visible = mask[:, None, None].bool()
+        # Added, as in BERT: ONNX spells a boolean mask with an operator that has no WebGPU kernel.
+        bias = (1 - mask[:, None, None].float()) * HIDDEN_BIAS
         for layer in self.layers:
-            x = layer(x, visible)
+            x = layer(x, bias)
         return functional.normalize((x * mask[..., None]).sum(1))

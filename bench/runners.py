@@ -18,7 +18,7 @@ PEERS = (ONNX_RUNTIME, PYTORCH_EAGER, PYTORCH_GRAPH)
 
 HALF_TOLERANCE = 1e-2
 # By default cuDNN rounds a convolution's operands to TF32, which has 10 bits of mantissa. This is
-# still well under the 0.1 by which a vision model's outputs differ between pictures.
+# still well under the 0.09 or more by which each model's two cases differ.
 TF32_TOLERANCE = 3e-2
 
 PYTORCH_MODULES = ("torch", "torchvision")

@@ -3,6 +3,7 @@
 import copy
 from functools import cache
 
+import numpy as np
 import torch
 import torchvision  # type: ignore[import-untyped]
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ def build(model: str) -> nn.Module:
 
 def norm_statistics(module: nn.Module) -> zoo.Array:
     """The means and variances of all its batch norms, end to end."""
-    return torch.cat([torch.empty(0), *_statistics(module)]).numpy()
+    return np.asarray(torch.cat([torch.empty(0), *_statistics(module)]).numpy())
 
 
 def rebuild(model: str, statistics: zoo.Array) -> nn.Module:

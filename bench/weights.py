@@ -18,7 +18,6 @@ POOL_SIZE = 12_000  # the longest row has 4,608 weights
 NORM_GAINS = (0.75, 1.0, 1.25, -1.0)
 
 
-@torch.no_grad()
 def draw_parameters(module: nn.Module) -> None:
     generator = torch.Generator().manual_seed(0)
     pool = torch.randn(POOL_SIZE, generator=generator)
@@ -47,4 +46,4 @@ def draw_parameters(module: nn.Module) -> None:
 
     for owner in module.modules():
         for name, parameter in owner.named_parameters(recurse=False):
-            parameter.copy_(draw(owner, name, parameter))
+            parameter.detach().copy_(draw(owner, name, parameter.detach()))

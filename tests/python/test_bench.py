@@ -1,0 +1,81 @@
+"""The benchmark, on a zoo in which one small module stands in for the real models."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+import pteron
+
+# The benchmark is never installed.
+sys.path.append(str(Path(__file__).resolve().parents[2]))
+
+from bench import comparison, isolation, kernels, runners, zoo
+from bench.__main__ import main
+
+RIGHT, WRONG = "squeezenet1_1", "resnet50"
+PICTURES = [torch.randn(1, 3, 8, 8, generator=torch.Generator().manual_seed(n)) for n in range(2)]
+
+
+@pytest.fixture(scope="module")
+def module():
+    torch.manual_seed(0)
+    layers = torch.nn.Conv2d(3, 4, 3), torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten()
+    return torch.nn.Sequential(*layers).eval().requires_grad_(False)
+
+
+@pytest.fixture(scope="module")
+def root(module, tmp_path_factory):
+    """WRONG expects its first output again for its second input, as a stale replay would give."""
+    root = tmp_path_factory.mktemp("zoo")
+    for model, answered in ((RIGHT, PICTURES), (WRONG, PICTURES[:1] * 2)):
+        folder = root / f"{model}-vulkan-b1"
+        folder.mkdir()
+        pteron.export(module, PICTURES[:1], folder / "model.pte")
+        pairs = zip(PICTURES, answered, strict=True)
+        zoo.write_cases(folder, [zoo.Case([x.numpy()], [module(y).numpy()]) for x, y in pairs])
+    return root
+
+
+def test_a_wrong_result_gets_no_time_and_the_run_goes_on(root, tmp_path, capsys):
+    output = tmp_path / "results.json"
+    arguments = f"-m {WRONG} {RIGHT} --variants b1 --no-peers --seconds 0".split()
+    assert main([*arguments, "--zoo", str(root), "--json", str(output)]) == 1
+
+    results = json.loads(output.read_text())
+    wrong, right = (each["outcomes"][runners.PTERON] for each in results["comparisons"])
+    assert wrong["best"] is None
+    assert "differs" in results["failures"][f"Pteron on {WRONG}"]
+    assert 0 < right["best"]["p10_ms"] <= right["best"]["median_ms"] <= right["best"]["p90_ms"]
+    assert "failed" in capsys.readouterr().out
+
+
+def test_onnx_runtime_replays_a_captured_graph_on_new_input(root, module, tmp_path):
+    pytest.importorskip("onnxruntime_ep_webgpu")
+    from bench import to_onnx
+
+    file = tmp_path / "model.onnx"
+    to_onnx.write(module, (PICTURES[0],), file)
+    to_onnx.drop_final_flatten(file)
+    peer = next(each for each in runners.installed_peers()[0] if each.reads == "onnx")
+    outcome = comparison.try_settings(peer, file, root / f"{RIGHT}-vulkan-b1", 0, None)
+    assert not outcome.problems
+    assert outcome.best.settings["enableGraphCapture"] == "1"
+
+
+def test_a_process_that_hangs_or_dies_is_a_failure():
+    with pytest.raises(isolation.Failure, match="more than"):
+        isolation.in_new_process(time.sleep, 60, timeout=0.1)
+    with pytest.raises(isolation.Failure, match="status 3"):
+        isolation.in_new_process(sys.exit, 3)
+
+
+@pytest.mark.parametrize("kernel", kernels.suite(64, 32), ids=lambda kernel: kernel.name)
+def test_each_kernel_is_right_and_has_a_rate(kernel, tmp_path):
+    if not pteron.devices()[0].timestamps:
+        pytest.skip("the adapter has no timestamps")
+    result = kernels.measure(kernel, kernels.ensure(tmp_path, kernel), None)
+    assert (result.tflops_per_second or result.gb_per_second) > 0

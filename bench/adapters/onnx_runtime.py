@@ -63,7 +63,9 @@ def _on_device_buffers(session: Any, case: zoo.Case) -> Run:
     for value, buffer in zip(session.get_inputs(), input_buffers, strict=True):
         binding.bind_ortvalue_input(value.name, buffer)
     for value, array in zip(session.get_outputs(), case.outputs, strict=True):
-        binding.bind_ortvalue_output(value.name, allocate(value.shape, array))
+        is_known = all(isinstance(size, int) for size in value.shape)
+        shape = value.shape if is_known else array.shape
+        binding.bind_ortvalue_output(value.name, allocate(shape, array))
 
     def run(inputs: Sequence[zoo.Array]) -> list[zoo.Array]:
         for buffer, array in zip(input_buffers, inputs, strict=True):

@@ -49,6 +49,35 @@ void text_printf(Text *text, const char *format, ...) {
     va_end(arguments);
 }
 
+static void append_integer(Text *text, int number) {
+    char digits[16];
+    char *first = digits + sizeof digits;
+    unsigned rest = number < 0 ? 0U - (unsigned)number : (unsigned)number;
+    do
+        *--first = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0) *--first = '-';
+    text_append(text, first, (size_t)(digits + sizeof digits - first));
+}
+
+void text_fill(Text *text, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    for (const char *gap; (gap = strchr(format, '%')); format = gap + 2) {
+        text_append(text, format, (size_t)(gap - format));
+        if (gap[1] == 's') {
+            const char *string = va_arg(arguments, const char *);
+            text_append(text, string, strlen(string));
+        } else if (gap[1] == 'c') {
+            text_append(text, &(char){(char)va_arg(arguments, int)}, 1);
+        } else {
+            append_integer(text, va_arg(arguments, int));
+        }
+    }
+    text_append(text, format, strlen(format));
+    va_end(arguments);
+}
+
 void text_free(Text *text) {
     free(text->chars);
     *text = (Text){0};

@@ -13,6 +13,9 @@ typedef struct Text {
 void text_append(Text *text, const char *chars, size_t length);
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_printf_list(Text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+/* As text_printf, for plain %s, %c and %d alone. Planning would spend a third of its time in
+ * printf. */
+void text_fill(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_free(Text *text);
 
 static inline const char *text_string(const Text *text) {

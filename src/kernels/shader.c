@@ -1,6 +1,5 @@
 #include "kernels/shader.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -20,25 +19,25 @@ Shader shader_begin(Emitter *e, const Task *task, const char *kernel) {
         push_word(&s, 0);
     s.dispatch.first_word = (uint32_t)e->words.count;
     e->fields.length = e->body.length = 0;
-    text_printf(&e->fields, "struct Parameters {\n");
+    text_fill(&e->fields, "struct Parameters {\n");
     return s;
 }
 
 void shader_constant(Shader *s, const char *name, int64_t value) {
-    text_printf(&s->e->body, "#const %s %" PRId64 "\n", name, value);
+    text_fill(&s->e->body, "#const %s %d\n", name, (int)value);
 }
 
 void shader_option(Shader *s, const char *name, const char *word) {
-    text_printf(&s->e->body, "#set %s %s\n", name, word);
+    text_fill(&s->e->body, "#set %s %s\n", name, word);
 }
 
 void shader_u32(Shader *s, const char *name, int64_t value) {
-    text_printf(&s->e->fields, "%s: u32,\n", name);
+    text_fill(&s->e->fields, "%s: u32,\n", name);
     push_word(s, (uint32_t)value);
 }
 
 void shader_number(Shader *s, const char *name, Number value, bool is_float) {
-    text_printf(&s->e->fields, "%s: %s,\n", name, scalar_type(is_float));
+    text_fill(&s->e->fields, "%s: %s,\n", name, scalar_type(is_float));
     uint32_t word = 0;
     patch_apply(&(Patch){.scale = 1, .is_float = is_float}, &value, &word);
     push_word(s, word);
@@ -68,12 +67,12 @@ static int bind(Shader *s, Storage *storage, bool is_writable) {
 
 static void add_axes(Shader *s, const char *name, const char *half, const Tensor *axes) {
     for (int split = 0; split + 1 < axes->rank; split++) {
-        text_printf(&s->e->fields, "%s_%s_size%d: u32,\n%s_%s_stride%d: u32,\n", name, half, split,
-                    name, half, split);
+        text_fill(&s->e->fields, "%s_%s_size%d: u32,\n%s_%s_stride%d: u32,\n", name, half, split,
+                  name, half, split);
         push_word(s, (uint32_t)axes->sizes[axes->rank - 1 - split]);
         push_word(s, (uint32_t)axes->strides[axes->rank - 1 - split]);
     }
-    text_printf(&s->e->fields, "%s_%s_stride: u32,\n", name, half);
+    text_fill(&s->e->fields, "%s_%s_stride: u32,\n", name, half);
     push_word(s, (uint32_t)axes->strides[0]);
 }
 
@@ -109,7 +108,7 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
         return;
     }
     const Tensor *cols = &matrix.cols;
-    text_printf(&s->e->fields, "%s_last_col: u32,\n%s_offset: u32,\n", name, name);
+    text_fill(&s->e->fields, "%s_last_col: u32,\n%s_offset: u32,\n", name, name);
     push_word(s, (uint32_t)MAX(width - 1, 0));
     push_word(s, (uint32_t)cols->offset);
     if (cols->shift_stride)
@@ -118,15 +117,15 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
     add_axes(s, name, "col", cols);
 
     DType dtype = tensor_dtype(tensor);
-    text_printf(&s->e->body,
-                "#include %s name=%s binding=%d type=%s format=%s access=%s row_splits=%d "
-                "col_splits=%d has_unit_cols=%d\n",
-                is_store ? "store" : "load", name,
-                tensor->storage ? bind(s, tensor->storage, is_store) : 0,
-                scalar_type(dtype_is_float(dtype)),
-                tensor->storage ? dtype_name(dtype == DTYPE_BOOL ? DTYPE_U8 : dtype) : "iota",
-                choose_access(&matrix, is_store, lanes), matrix.rows.rank - 1, cols->rank - 1,
-                cols->strides[0] == 1);
+    text_fill(&s->e->body,
+              "#include %s name=%s binding=%d type=%s format=%s access=%s row_splits=%d "
+              "col_splits=%d has_unit_cols=%d\n",
+              is_store ? "store" : "load", name,
+              tensor->storage ? bind(s, tensor->storage, is_store) : 0,
+              scalar_type(dtype_is_float(dtype)),
+              tensor->storage ? dtype_name(dtype == DTYPE_BOOL ? DTYPE_U8 : dtype) : "iota",
+              choose_access(&matrix, is_store, lanes), matrix.rows.rank - 1, cols->rank - 1,
+              cols->strides[0] == 1);
 }
 
 void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
@@ -138,7 +137,7 @@ void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t wi
 }
 
 void shader_status(Shader *s) {
-    text_printf(&s->e->body, "#set status_binding %d\n", bind(s, s->e->status, true));
+    text_fill(&s->e->body, "#set status_binding %d\n", bind(s, s->e->status, true));
     if (s->task->node) shader_u32(s, "bad_index", fault_word(FAULT_INDEX, s->task->node->origins));
 }
 
@@ -173,7 +172,7 @@ void shader_window(Shader *s, const Window *window, const Tensor *input, const T
             {"dilation", emitter_assume(s->e, window->dilation[i])},
         };
         for (size_t k = 0; k < COUNT_OF(fields); k++) {
-            text_printf(&s->e->fields, "%s_%c: u32,\n", fields[k].name, "zyx"[i]);
+            text_fill(&s->e->fields, "%s_%c: u32,\n", fields[k].name, "zyx"[i]);
             push_word(s, (uint32_t)fields[k].value);
         }
     }
@@ -192,17 +191,17 @@ static void add_step(Shader *s, const Expression *expression, int index) {
         char name[24];
         (void)snprintf(name, sizeof name, "scalar%d", index);
         shader_symbol(s, name, step->scalar, step->is_float);
-        text_printf(body, "let v%d = vec4(p.%s);\n", index, name);
+        text_fill(body, "let v%d = vec4(p.%s);\n", index, name);
     } else if (step->op == OP_OPERAND && arguments[0] == OPERAND_PRIMITIVE) {
-        text_printf(body, "let v%d = value;\n", index);
+        text_fill(body, "let v%d = value;\n", index);
     } else if (step->op == OP_OPERAND) {
-        text_printf(body, "let v%d = operand%d(row, col);\n", index, arguments[0]);
+        text_fill(body, "let v%d = operand%d(row, col);\n", index, arguments[0]);
     } else {
         const OpInfo *op = op_info(step->op);
         bool takes_floats = expression->steps[arguments[op->arity - 1]].is_float;
-        text_printf(body, "let v%d = %s_%c(", index, op->name, takes_floats ? 'f' : 'i');
+        text_fill(body, "let v%d = %s_%c(", index, op->name, takes_floats ? 'f' : 'i');
         for (int i = 0; i < op->arity; i++)
-            text_printf(body, "v%d%s", arguments[i], i + 1 < op->arity ? ", " : ");\n");
+            text_fill(body, "v%d%s", arguments[i], i + 1 < op->arity ? ", " : ");\n");
     }
 }
 
@@ -216,11 +215,11 @@ void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
     shader_output(s, "store", &epilogue->result, width, lanes);
 
     Text *body = &s->e->body;
-    text_printf(body, "alias Value = vec4<%s>;\nfn finish(row: u32, col: u32, value: Value) {\n",
-                scalar_type(!s->task->node || node_is_float(s->task->node)));
+    text_fill(body, "alias Value = vec4<%s>;\nfn finish(row: u32, col: u32, value: Value) {\n",
+              scalar_type(!s->task->node || node_is_float(s->task->node)));
     for (int i = 0; i < epilogue->expression.count; i++)
         add_step(s, &epilogue->expression, i);
-    text_printf(body, "store(row, col, v%d);\n}\n", epilogue->expression.count - 1);
+    text_fill(body, "store(row, col, v%d);\n}\n", epilogue->expression.count - 1);
 }
 
 bool shader_dispatch(Shader *s, int threads, int64_t groups) {
@@ -234,10 +233,10 @@ bool shader_dispatch(Shader *s, int threads, int64_t groups) {
         push_word(s, 0);
     dispatch->word_count = (uint32_t)e->words.count - dispatch->first_word;
 
-    text_printf(&e->fields,
-                "}\n#const THREADS %d\n%s#include arithmetic\n#include functions\n#include "
-                "entry\n#include %s\n",
-                threads, text_string(&e->body), dispatch->kernel);
+    text_fill(&e->fields,
+              "}\n#const THREADS %d\n%s#include arithmetic\n#include functions\n#include "
+              "entry\n#include %s\n",
+              threads, text_string(&e->body), dispatch->kernel);
     TRY(!s->failed && !e->fields.failed && !e->body.failed && !error_is_set(e->error));
     TRY(dispatch->recipe = arena_copy(e->arena, e->fields.chars, e->fields.length));
     return LIST_PUSH(e->arena, &e->dispatches, *dispatch);

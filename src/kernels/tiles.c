@@ -55,17 +55,32 @@ static Tiling tile_with(Product product, const Tile *tile, int64_t splits) {
                     ceil_div(stages, stages_per_split), stages_per_split * quads_per_stage(tile)};
 }
 
+static int64_t core_count(const GpuInfo *gpu) {
+    return threads_to_fill(gpu) / THREADS_PER_CORE;
+}
+
+static double split_cost(Product product, int64_t splits) {
+    double sums = (double)(splits * product.batch * product.rows * product.cols);
+    return splits > 1 ? SPLIT_COST + sums / SPLIT_SUMS_PER_NANOSECOND : 0;
+}
+
 static double estimate(Product product, const Candidate *candidate, const Tiling *tiling,
                        const GpuInfo *gpu) {
     int64_t groups = product.batch * tiling->row_tiles * tiling->col_tiles * tiling->splits;
-    int64_t groups_per_core = ceil_div(groups, threads_to_fill(gpu) / THREADS_PER_CORE);
+    int64_t groups_per_core = ceil_div(groups, core_count(gpu));
     int64_t stages = tiling->quads_per_split / quads_per_stage(&tiling->tile);
     double busy =
         (double)groups_per_core * (double)(stages * candidate->stage_work + candidate->fixed_work);
     double waiting = (double)(stages * candidate->stage_latency);
-    double sums = (double)(tiling->splits * product.batch * product.rows * product.cols);
-    return sqrt(busy * busy + waiting * waiting) +
-           (tiling->splits > 1 ? SPLIT_COST + sums / SPLIT_SUMS_PER_NANOSECOND : 0);
+    return sqrt(busy * busy + waiting * waiting) + split_cost(product, tiling->splits);
+}
+
+/* No split can do better than to share the stages evenly among the cores. */
+static double work_if_even(Product product, const Candidate *candidate, const GpuInfo *gpu) {
+    Tiling whole = tile_with(product, &candidate->tile, 1);
+    int64_t stages = whole.quads_per_split / quads_per_stage(&whole.tile);
+    double tiles = (double)(product.batch * whole.row_tiles * whole.col_tiles);
+    return tiles * (double)(stages * candidate->stage_work) / (double)core_count(gpu);
 }
 
 /* Partial sums may take as much memory as the product's own operands and result. */
@@ -88,7 +103,9 @@ Tiling choose_tiling(Product product, const GpuInfo *gpu, Tuning tuning) {
         const Candidate *candidate = &CANDIDATES[i];
         if (16U * (unsigned)tile_shared_quads(&candidate->tile) > gpu->workgroup_bytes) continue;
         if (tuning.tile && tuning.tile != i + 1) continue;
+        double least_work = work_if_even(product, candidate, gpu);
         for (int64_t splits = MAX(tuning.splits, 1); splits <= last; splits++) {
+            if (split_cost(product, splits) + least_work > best_cost) break;
             Tiling tiling = tile_with(product, &candidate->tile, splits);
             double cost = estimate(product, candidate, &tiling, gpu);
             if (cost < best_cost) {

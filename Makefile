@@ -34,7 +34,7 @@ C_FILES = $(sort $(shell find include src tokenizer cli examples tests web/wasm 
 
 all: $(VENV)/.has-build
 	@scripts/install-system compiler
-	@scripts/install-system stb || echo "Until then, build/pteron does not read pictures." >&2
+	@scripts/install-system stb exif || echo "Until then, build/pteron does not read pictures." >&2
 	@scripts/install-system tokenizer || echo "Until then, build/pteron does not generate text." >&2
 	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release
 	$(call COMPILE,build)
@@ -97,7 +97,7 @@ bench: all $(VENV)/.has-test
 lint: lint-c lint-python lint-web
 
 lint-c: $(VENV)/.has-build $(VENV)/.has-lint
-	@scripts/install-system compiler stb tokenizer cmocka
+	@scripts/install-system compiler stb exif tokenizer cmocka
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python scripts/check_includes.py
 	$(CONFIGURE) -B build/lint -DCMAKE_BUILD_TYPE=Release -DPTERON_WERROR=ON -DPTERON_TESTS=ON

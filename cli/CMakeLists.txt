@@ -1,4 +1,4 @@
-option(PTERON_PICTURES "Read PNG and JPEG pictures, if stb's headers are installed" ON)
+option(PTERON_PICTURES "Read PNG and JPEG pictures, if stb and libexif are installed" ON)
 
 add_executable(pteron_cli
     classes.c
@@ -28,14 +28,18 @@ target_compile_definitions(pteron_cli PRIVATE _POSIX_C_SOURCE=200809L _FILE_OFFS
 target_link_libraries(pteron_cli PRIVATE pteron pteron_warnings m)
 
 find_path(PTERON_STB_DIR stb_image.h PATH_SUFFIXES stb DOC "The folder with stb's headers")
-if(PTERON_PICTURES AND PTERON_STB_DIR)
+find_path(PTERON_EXIF_DIR libexif/exif-data.h DOC "The folder above libexif's headers")
+find_library(PTERON_EXIF_LIBRARY exif)
+if(PTERON_PICTURES AND PTERON_STB_DIR AND PTERON_EXIF_DIR AND PTERON_EXIF_LIBRARY)
     # stb is compiled in, so that the command needs no library of it, and apart from our warnings.
     add_library(pteron_stb OBJECT bitmap_stb.c)
     target_include_directories(pteron_stb SYSTEM PRIVATE ${PTERON_STB_DIR})
     target_include_directories(pteron_stb PRIVATE ../include)
-    target_link_libraries(pteron_cli PRIVATE pteron_stb)
+    target_sources(pteron_cli PRIVATE picture_file.c)
+    target_include_directories(pteron_cli SYSTEM PRIVATE ${PTERON_EXIF_DIR})
+    target_link_libraries(pteron_cli PRIVATE pteron_stb ${PTERON_EXIF_LIBRARY})
 else()
-    message(STATUS "The pteron command will not read pictures: that needs stb (libstb-dev)")
+    message(STATUS "The pteron command will not read pictures: that needs stb and libexif")
     target_sources(pteron_cli PRIVATE bitmap_absent.c)
 endif()
 

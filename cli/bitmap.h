@@ -21,7 +21,7 @@ typedef struct Bitmap {
     int channels; /* 1 grey, 3 RGB, 4 RGBA */
 } Bitmap;
 
-/* Decodes a PNG or JPEG file, converting it to `channels`. `path` is for messages. */
+/* Decodes a PNG or JPEG file, upright and with this many `channels`. `path` is for messages. */
 bool bitmap_decode(const char *path, FileBytes file, int channels, Bitmap *out_bitmap);
 
 /* Resamples with antialiasing. `image` keeps its pixels if that fails. */

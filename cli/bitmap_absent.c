@@ -3,8 +3,8 @@
 #include "terminal.h"
 
 static bool explain_absence(void) {
-    return FAIL("this build cannot read pictures; install stb's headers (on Debian and Ubuntu: "
-                "sudo apt-get install libstb-dev) and build or install Pteron again");
+    return FAIL("this build cannot read pictures; install stb and libexif (on Debian and Ubuntu: "
+                "sudo apt-get install libstb-dev libexif-dev) and build or install Pteron again");
 }
 
 bool bitmap_decode(const char *path, FileBytes file, int channels, Bitmap *out_bitmap) {

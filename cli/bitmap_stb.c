@@ -2,7 +2,9 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "picture_file.h"
 #include "terminal.h"
 
 /* The analyzer is for our code. */
@@ -41,18 +43,45 @@ static bool resample(const Bitmap *from, const Bitmap *to, stbir_filter filter) 
 }
 #endif
 
+static void turn_upright(Bitmap *image, Orientation turn) {
+    if (!turn.mirror_rows && !turn.mirror_columns && !turn.transpose) return;
+    size_t height = (size_t)image->size.height;
+    size_t width = (size_t)image->size.width;
+    size_t channels = (size_t)image->channels;
+    uint8_t *upright = allocate(height * width, channels);
+    for (size_t y = 0; y < height; y++) {
+        for (size_t x = 0; x < width; x++) {
+            size_t row = turn.mirror_rows ? height - 1 - y : y;
+            size_t column = turn.mirror_columns ? width - 1 - x : x;
+            size_t to = turn.transpose ? column * height + row : row * width + column;
+            memcpy(upright + to * channels, image->pixels + (y * width + x) * channels, channels);
+        }
+    }
+    free(image->pixels);
+    image->pixels = upright;
+    if (turn.transpose) image->size = (Extent){image->size.width, image->size.height};
+}
+
 bool bitmap_decode(const char *path, FileBytes file, int channels, Bitmap *out_bitmap) {
     *out_bitmap = (Bitmap){.channels = channels};
     if (file.size > INT_MAX) return FAIL("%s is over 2 GiB; save a smaller picture", path);
+    if (!picture_file_is_whole(file)) {
+        return FAIL("cannot decode %s: it is truncated, like an incomplete download; download or "
+                    "save it again",
+                    path);
+    }
 
     int channels_in_file = 0;
     out_bitmap->pixels =
         stbi_load_from_memory((const stbi_uc *)file.data, (int)file.size, &out_bitmap->size.width,
                               &out_bitmap->size.height, &channels_in_file, channels);
-    if (out_bitmap->pixels) return true;
-    const char *reason = stbi_failure_reason();
-    return FAIL("cannot decode %s (%s); save it again as a PNG or JPEG", path,
-                reason ? reason : "damaged");
+    if (!out_bitmap->pixels) {
+        const char *reason = stbi_failure_reason();
+        return FAIL("cannot decode %s (%s); save it again as a PNG or JPEG", path,
+                    reason ? reason : "damaged");
+    }
+    turn_upright(out_bitmap, picture_file_orientation(file));
+    return true;
 }
 
 bool bitmap_resize(Bitmap *image, Extent size, ResizeFilter filter) {

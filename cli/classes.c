@@ -11,6 +11,9 @@
 /* Wide enough for a softmax that was rounded to bfloat16. */
 static const double PROBABILITY_SUM_TOLERANCE = 0.01;
 
+static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+static const char ONE_ON_EACH_LINE[] = "write one label on each line";
+
 static bool is_line_end(char character) {
     return character == '\n' || character == '\r';
 }
@@ -20,12 +23,18 @@ bool labels_read(const char *path, LabelList *out_labels) {
     FileBytes file;
     if (!file_read(path, &file)) return false;
     out_labels->text = file.data;
+    const pteron_file_kind *kind = pteron_file_identify(file.data, file.size);
+    if (kind) return file_fail_wrong_kind(path, file, "a list of labels", ONE_ON_EACH_LINE);
     if (strlen(file.data) != file.size) return FAIL("%s is not text; save it as UTF-8", path);
 
+    size_t mark_size = strlen(BYTE_ORDER_MARK);
+    if (strncmp(file.data, BYTE_ORDER_MARK, mark_size) == 0) {
+        file = (FileBytes){file.data + mark_size, file.size - mark_size};
+    }
     while (file.size > 0 && is_line_end(file.data[file.size - 1])) {
         file.data[--file.size] = '\0';
     }
-    if (file.size == 0) return FAIL("%s is empty; write one label on each line", path);
+    if (file.size == 0) return FAIL("%s is empty; %s", path, ONE_ON_EACH_LINE);
 
     out_labels->count = 1;
     for (size_t i = 0; i < file.size; i++) {

@@ -56,6 +56,12 @@ bool file_read(const char *path, FileBytes *out_bytes) {
     return ok;
 }
 
+bool file_fail_wrong_kind(const char *path, FileBytes file, const char *wanted, const char *mend) {
+    const pteron_file_kind *kind = pteron_file_identify(file.data, file.size);
+    if (!kind) return FAIL("%s is not %s; %s", path, wanted, mend);
+    return FAIL("%s is %s, not %s; %s", path, kind->name, wanted, kind->mend ? kind->mend : mend);
+}
+
 bool file_write(const char *path, const void *header, size_t header_size, const void *body,
                 size_t body_size) {
     FILE *stream = fopen(path, "wb");

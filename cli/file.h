@@ -21,6 +21,9 @@ void bytes_append(FileBytes *bytes, const char *more, size_t size);
 /* Reads to the end, so the path can name a pipe. */
 bool file_read(const char *path, FileBytes *out_bytes);
 
+/* Says that a file is not `wanted`, and what it is instead. Always false. */
+bool file_fail_wrong_kind(const char *path, FileBytes file, const char *wanted, const char *mend);
+
 bool file_write(const char *path, const void *header, size_t header_size, const void *body,
                 size_t body_size);
 

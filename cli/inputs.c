@@ -78,7 +78,7 @@ static bool from_file(const char *path, const PictureOptions *picture,
     } else if (picture_recognize(file)) {
         ok = picture_to_tensor(path, file, picture, input, out_tensor);
     } else {
-        note("%s is not a .npy file, a PNG or a JPEG; save it as one of those", path);
+        file_fail_wrong_kind(path, file, "a .npy file, a PNG or a JPEG", "save it as one of those");
     }
     free(file.data);
     return ok;

@@ -96,7 +96,8 @@ typedef struct pteron_tensor {
     size_t size; /* bytes at `data` */
 } pteron_tensor;
 
-/* Describes the array in the bytes of a .npy file. `out_tensor->data` points into `bytes`. */
+/* Describes the array in the bytes of a .npy file. `out_tensor->data` points into `bytes`. An array
+ * that is big-endian or in Fortran order is put right in place, so parse the same bytes once. */
 PTERON_API pteron_status pteron_npy_parse(void *bytes, size_t size, pteron_tensor *out_tensor,
                                           pteron_error *error);
 
@@ -108,11 +109,24 @@ PTERON_API pteron_status pteron_npy_header(const pteron_tensor *tensor,
                                            char out_header[PTERON_NPY_HEADER_CAPACITY],
                                            size_t *out_size, pteron_error *error);
 
+/* Files of the wrong kind. Pteron names those that it opens; this is for the caller's own. */
+
+typedef struct pteron_file_kind {
+    const char *name; /* completes "the file is ...", as "a Git LFS pointer" does */
+    const char *mend; /* for one that stands in place of the real file; otherwise NULL */
+} pteron_file_kind;
+
+#define PTERON_FILE_START_BYTES 512
+
+/* What a file is, from up to PTERON_FILE_START_BYTES of its start. NULL if that is not known. */
+PTERON_API const pteron_file_kind *pteron_file_identify(const void *bytes, size_t size);
+
 /* Programs */
 
 typedef struct pteron_program pteron_program;
 
-/* A file, by path or in memory. Bytes are borrowed for as long as the program lives. */
+/* A file, by path or in memory. Bytes are borrowed for as long as the program lives. On Windows, a
+ * path is in UTF-8. */
 typedef struct pteron_source {
     const char *path; /* with `bytes`, only a name for messages; it can then be NULL */
     const void *bytes;
@@ -160,8 +174,8 @@ typedef struct pteron_method_info {
     uint64_t state_bytes;  /* for each session */
 } pteron_method_info;
 
-/* Reads and checks a .pte file. A program that cannot run, for unsupported operators or a missing
- * .ptd, still opens so that it can be inspected. */
+/* Reads and checks a .pte file, or the one in a bundled .bpte. A program that cannot run, for
+ * unsupported operators or a missing .ptd, still opens so that it can be inspected. */
 PTERON_API pteron_status pteron_program_open(const pteron_source *source,
                                              const pteron_program_options *options,
                                              pteron_program **out_program, pteron_error *error);

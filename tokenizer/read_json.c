@@ -79,9 +79,20 @@ static bool read_root(Reader *reader, const json_t *root) {
     return read_part(reader, root, &POST_PROCESSOR) && read_decoder(reader, root);
 }
 
+/* A cut inside a character or a word gives another fault, but still at the very end. */
+static bool is_cut_short(const json_error_t *fault, Span file) {
+    enum { LONGEST_CHARACTER_BYTES = 4 };
+    return json_error_code(fault) == json_error_premature_end_of_input ||
+           (size_t)fault->position + LONGEST_CHARACTER_BYTES > file.size;
+}
+
 bool tokenizer_read_json(pteron_tokenizer *tokenizer, Span file, Error *error) {
     json_error_t fault;
     json_t *root = json_loadb(file.chars, file.size, JSON_ALLOW_NUL, &fault);
+    if (!root && is_cut_short(&fault, file))
+        return FAIL(error, FORMAT,
+                    "it is truncated, like an incomplete download, at line %d; fetch the file again",
+                    fault.line);
     if (!root)
         return FAIL(error, FORMAT, "its JSON is damaged at line %d: %s; fetch the file again",
                     fault.line, fault.text);

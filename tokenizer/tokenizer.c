@@ -4,7 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/file_kind.h"
 #include "call.h"
+
+#define MEND "give the tokenizer.json that came with the model"
 
 /* Eight times the largest in use. It stops a model that is given by mistake from filling memory. */
 enum { MAX_FILE_MEBIBYTES = 256 };
@@ -16,6 +19,8 @@ static bool read_stream(FILE *stream, Text *out_file, Error *error) {
         if (ferror(stream)) return FAIL(error, IO, "it cannot be read: %s", strerror(errno));
         text_append(out_file, block, size);
         TRY(!out_file->failed);
+        /* A file of another kind is named by its start, however large it is. */
+        if (out_file->length == size && file_kind_of(block, size)) break;
         if (out_file->length >> 20 >= MAX_FILE_MEBIBYTES)
             return FAIL(error, FORMAT, "it is too large for a tokenizer; give a tokenizer.json");
     }
@@ -46,13 +51,17 @@ static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error
     Span byte_order_mark = span_of("\xef\xbb\xbf");
     if (span_starts_with(file, byte_order_mark)) file = span_from(file, byte_order_mark.size);
 
+    if (file_kind_of(file.chars, file.size)) {
+        error_set_wrong_kind(error, "it", file.chars, file.size, "a tokenizer", MEND);
+        return false;
+    }
     if (looks_like_json(file)) return tokenizer_read_json(tokenizer, file, error);
     if (looks_like_tiktoken(file)) return tokenizer_read_tiktoken(tokenizer, file, error);
     if (looks_like_sentencepiece(file))
         return FAIL(error, UNSUPPORTED,
                     "it is a SentencePiece model, which Pteron does not read; give the "
                     "tokenizer.json of the same model");
-    return FAIL(error, FORMAT, "it is neither a tokenizer.json nor Llama 3's tokenizer.model");
+    return FAIL(error, FORMAT, "it is neither a tokenizer.json nor Llama 3's tokenizer.model; " MEND);
 }
 
 static bool read_source(pteron_tokenizer *tokenizer, const pteron_source *source, Error *error) {

@@ -57,6 +57,10 @@ class Error(ctypes.Structure):
         return _EXCEPTIONS.get(self.status, _errors.Error)(text(self.message))
 
 
+class FileKind(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("mend", c_char_p))
+
+
 class Tensor(ctypes.Structure):
     _fields_ = (
         ("dtype", c_int),
@@ -254,6 +258,7 @@ _FROM_INPUTS = (c_void_p, c_size_t, _OUT_HANDLE, _ERROR)
 
 # The result, then the parameters.
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "pteron_file_identify": (POINTER(FileKind), c_char_p, c_size_t),
     "pteron_program_open": (_STATUS, POINTER(Source), POINTER(ProgramOptions), _OUT_HANDLE, _ERROR),
     "pteron_program_release": (None, _HANDLE),
     "pteron_program_check": (_STATUS, _HANDLE, _ERROR),

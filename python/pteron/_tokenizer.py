@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from . import _capi
 from ._errors import ArgumentError, FileError, FormatError, UnsupportedError
 
 if TYPE_CHECKING:
@@ -95,11 +96,24 @@ def _read(source: TokenizerSource) -> "tokenizers.Tokenizer":
             "pass the path of a tokenizer.json, or a tokenizers.Tokenizer"
         )
     try:
-        return Tokenizer.from_str(Path(source).read_bytes().decode())
+        contents = Path(source).read_bytes()
     except OSError as error:
         raise FileError(f"cannot read {source}: {error.strerror}") from None
+    try:
+        return Tokenizer.from_str(contents.decode("utf-8-sig"))
     except ValueError as error:
-        raise FormatError(f"{source} is not a tokenizer.json: {error}") from None
+        raise FormatError(f"{source} {_diagnosis(contents, error)}") from None
+
+
+def _diagnosis(contents: bytes, error: ValueError) -> str:
+    """What a file that did not parse is, and the mend."""
+    mend = "pass the tokenizer.json that came with the model"
+    if kind := _capi.library().pteron_file_identify(contents, len(contents)):
+        name, own_mend = _capi.text(kind.contents.name), _capi.text(kind.contents.mend)
+        return f"is {name}, not a tokenizer; {own_mend or mend}"
+    if "EOF while parsing" in str(error) or "unexpected end of data" in str(error):
+        return "is truncated, like an incomplete download; fetch the file again"
+    return f"is not a tokenizer.json: {error}; {mend}"
 
 
 def _checked(text: str) -> str:

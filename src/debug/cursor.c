@@ -15,9 +15,10 @@ bool cursor_begin(Cursor *cursor, const Source *source, const char *kind, Arena 
     size_t length = (size_t)snprintf(wanted, sizeof wanted, "pteron %s 1\n", kind);
     *cursor = (Cursor){source, arena, error, .at = length};
     TRY(source_read(source, 0, (size_t)MIN(length, source->size), found, error));
-    if (memcmp(found, wanted, length - strlen("1\n")) != 0)
-        return FAIL(error, FORMAT, "%s is not a %s file; write it again with pteron.lineage",
-                    source->name, kind);
+    if (memcmp(found, wanted, length - strlen("1\n")) != 0) {
+        (void)snprintf(wanted, sizeof wanted, "a %s file", kind);
+        return source_fail_wrong_kind(source, wanted, "write it again with pteron.lineage", error);
+    }
     return memcmp(found, wanted, length) == 0 ||
            FAIL(error, UNSUPPORTED,
                 "%s is a %s file of another version; write it again with this Pteron", source->name,

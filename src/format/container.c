@@ -12,40 +12,27 @@ enum { FLAT_TENSOR_SEGMENTS = 1, FLAT_TENSOR_NAMED_DATA };
 enum { SEGMENT_OFFSET, SEGMENT_SIZE };
 enum { NAMED_KEY, NAMED_SEGMENT };
 
-/* Files that people pass by mistake. */
-static const struct {
-    size_t at;
-    const char *magic;
-    const char *description;
-} OTHER_FORMATS[] = {
-    {IDENTIFIER_AT, "ET12", "a .pte program"},
-    {IDENTIFIER_AT, "FT01", "a .ptd file of weights"},
-    {0, "version https://git-lfs", "a Git LFS pointer, which `git lfs pull` replaces"},
-    {0, "<!DOCTYPE", "an HTML page"},
-    {0, "<!doctype", "an HTML page"},
-    {0, "<html", "an HTML page"},
-    {0, "PK\3\4", "a zip archive, such as a .pt or .pt2 file"},
-    {0, "GGUF", "a GGUF model"},
-    {0, "\x93NUMPY", "a NumPy array"},
-};
+typedef struct Format {
+    const char *identifier;
+    const char *name;
+    const char *mend; /* for a file of another format */
+} Format;
+
+static const Format PTE = {"ET12", "a .pte file",
+                           "pass one, as pteron.export or ExecuTorch makes from a PyTorch model"};
+static const Format PTD = {"FT01", "a .ptd file", "pass the one that was exported with the model"};
 
 static bool has_magic(const uint8_t *header, size_t at, const char *magic) {
     return memcmp(header + at, magic, strlen(magic)) == 0;
 }
 
-static bool read_header(const Source *source, const char *identifier, const char *extension,
-                        uint8_t header[HEADER_SIZE], Error *error) {
+static bool read_header(const Source *source, const Format *format, uint8_t header[HEADER_SIZE],
+                        Error *error) {
     memset(header, 0, HEADER_SIZE);
     TRY(source_read(source, 0, (size_t)MIN(source->size, HEADER_SIZE), header, error));
-    if (has_magic(header, IDENTIFIER_AT, identifier) || source->size < EXTENSION_AT)
+    if (has_magic(header, IDENTIFIER_AT, format->identifier) || source->size < EXTENSION_AT)
         return source_require(source, 0, HEADER_SIZE, error);
-
-    for (size_t i = 0; i < COUNT_OF(OTHER_FORMATS); i++)
-        if (has_magic(header, OTHER_FORMATS[i].at, OTHER_FORMATS[i].magic))
-            return FAIL(error, FORMAT, "%s is %s; pass a %s file made by ExecuTorch", source->name,
-                        OTHER_FORMATS[i].description, extension);
-    return FAIL(error, FORMAT, "%s is not a %s file; pass one made by ExecuTorch", source->name,
-                extension);
+    return source_fail_wrong_kind(source, format->name, format->mend, error);
 }
 
 FileRange container_segment(const Container *container, uint64_t index) {
@@ -90,7 +77,7 @@ bool container_open_pte(Container *container, const Source *source, Table *named
                         Error *error) {
     *container = (Container){.source = source};
     uint8_t header[HEADER_SIZE];
-    TRY(read_header(source, "ET12", ".pte", header, error));
+    TRY(read_header(source, &PTE, header, error));
 
     /* A program with no bytes in segments has no extended header. */
     uint64_t size = source->size;
@@ -106,7 +93,7 @@ bool container_open_ptd(Container *container, uint64_t file, const Source *sourc
                         Arena *arena, Error *error) {
     *container = (Container){.file = file, .source = source};
     uint8_t header[HEADER_SIZE];
-    TRY(read_header(source, "FT01", ".ptd", header, error));
+    TRY(read_header(source, &PTD, header, error));
 
     uint64_t size = read_little_endian(header + PTD_TABLES_AT, 8) +
                     read_little_endian(header + PTD_TABLES_SIZE_AT, 8);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "base/file_kind.h"
 #include "base/numbers.h"
 #include "format/flat.h"
 
@@ -20,6 +21,13 @@ static const char *const TYPE_CODES[DTYPE_BOOL + 1] = {
 
 static bool fail_header(Error *error) {
     return FAIL(error, FORMAT, "the .npy header is damaged; save the array again with numpy.save");
+}
+
+static bool fail_truncated(uint64_t needed, size_t size, Error *error) {
+    return FAIL(error, FORMAT,
+                "the .npy file is truncated, like an incomplete download: it has %zu bytes and "
+                "needs at least %" PRIu64 "; download or save it again",
+                size, needed);
 }
 
 /* The text of a key's value in the header's Python dictionary, or "". */
@@ -84,12 +92,17 @@ static bool undo_fortran_order(pteron_tensor *tensor, size_t width) {
 
 bool npy_parse(uint8_t *bytes, size_t size, pteron_tensor *out_tensor, Error *error) {
     *out_tensor = (pteron_tensor){0};
-    if (size < LENGTH_AT + 4 || memcmp(bytes, MAGIC, MAGIC_SIZE) != 0)
-        return FAIL(error, FORMAT, "it is not a .npy file; save the array with numpy.save");
+    if (size < MAGIC_SIZE || memcmp(bytes, MAGIC, MAGIC_SIZE) != 0) {
+        error_set_wrong_kind(error, "it", bytes, size, "a .npy file",
+                             "save the array with numpy.save");
+        return false;
+    }
+    if (size < LENGTH_AT + 4) return fail_truncated(LENGTH_AT + 4, size, error);
     int length_width = bytes[MAGIC_SIZE] == 1 ? 2 : 4;
     size_t start = LENGTH_AT + (size_t)length_width;
     size_t length = (size_t)read_little_endian(bytes + LENGTH_AT, length_width);
-    if (length >= MAX_DICTIONARY || !range_fits(start, length, size)) return fail_header(error);
+    if (length >= MAX_DICTIONARY) return fail_header(error);
+    if (!range_fits(start, length, size)) return fail_truncated(start + length, size, error);
     char dictionary[MAX_DICTIONARY] = {0};
     memcpy(dictionary, bytes + start, length);
 
@@ -100,10 +113,7 @@ bool npy_parse(uint8_t *bytes, size_t size, pteron_tensor *out_tensor, Error *er
     int64_t needed =
         saturating_mul(product_of(out_tensor->shape, (int)out_tensor->rank), (int64_t)width);
     if (!range_fits(start + length, (uint64_t)needed, size))
-        return FAIL(error, FORMAT,
-                    "the .npy file is truncated: its array needs %" PRId64
-                    " bytes and has %zu; save it again",
-                    needed, size - start - length);
+        return fail_truncated(start + length + (uint64_t)needed, size, error);
     out_tensor->data = bytes + start + length;
     out_tensor->size = (size_t)needed;
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "format/bundle.h"
 #include "format/container.h"
 
 /* Fields and union tags, as program.fbs orders them. */
@@ -341,6 +342,7 @@ bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data,
     pte->file_count = data_count + 1;
 
     TRY(source_open(&pte->files[0], program, d.arena, error));
+    TRY(bundle_unwrap(&pte->files[0], error));
     TRY(container_open_pte(&d.container, &pte->files[0], &pte->named_data, d.arena, error));
     for (size_t file = 1; file < pte->file_count; file++) {
         Container weights;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/file_kind.h"
 #include "base/numbers.h"
 
 static bool fail_to_read(const Source *source, const char *cause, Error *error) {
@@ -29,11 +30,28 @@ void source_close(Source *source) {
     source->file = NULL;
 }
 
+bool source_narrow(Source *source, uint64_t offset, uint64_t size, Error *error) {
+    TRY(source_require(source, offset, size, error));
+    if (source->bytes) source->bytes += offset;
+    source->start += offset;
+    source->size = size;
+    return true;
+}
+
+bool source_fail_wrong_kind(const Source *source, const char *wanted, const char *mend,
+                            Error *error) {
+    uint8_t start[PTERON_FILE_START_BYTES];
+    size_t size = (size_t)MIN(source->size, sizeof start);
+    if (source_read(source, 0, size, start, error))
+        error_set_wrong_kind(error, source->name, start, size, wanted, mend);
+    return false;
+}
+
 bool source_require(const Source *source, uint64_t offset, uint64_t size, Error *error) {
     if (range_fits(offset, size, source->size)) return true;
     return FAIL(error, FORMAT,
-                "%s is truncated: it has %" PRIu64 " bytes and needs at least %" PRIu64
-                "; download or export it again",
+                "%s is truncated, like an incomplete download: it has %" PRIu64
+                " bytes and needs at least %" PRIu64 "; download or export it again",
                 source->name, source->size, MAX(offset + size, MAX(offset, size)));
 }
 
@@ -43,7 +61,7 @@ bool source_read(const Source *source, uint64_t offset, size_t size, void *into,
         memcpy(into, source->bytes + offset, size);
         return true;
     }
-    const char *cause = file_read_at(source->file, offset, size, into);
+    const char *cause = file_read_at(source->file, source->start + offset, size, into);
     return !cause || fail_to_read(source, cause, error);
 }
 

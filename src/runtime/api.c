@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file_kind.h"
 #include "format/npy.h"
 #include "runtime/objects.h"
 
@@ -52,6 +53,10 @@ const char *pteron_dtype_name(pteron_dtype dtype) {
 
 size_t pteron_dtype_size(pteron_dtype dtype) {
     return (unsigned)dtype <= PTERON_BOOL ? (size_t)dtype_bytes((DType)dtype, 1) : 0;
+}
+
+const pteron_file_kind *pteron_file_identify(const void *bytes, size_t size) {
+    return bytes || !size ? file_kind_of(bytes, size) : NULL;
 }
 
 pteron_status pteron_npy_parse(void *bytes, size_t size, pteron_tensor *out_tensor,

@@ -122,7 +122,7 @@ def test_unreadable_inputs(echo, npy, tmp_path):
     assert f"cannot read {tmp_path}" in refuse("run", echo(4), "-i", tmp_path)
     for content in b"", b"1, 2, 3, 4":
         path.write_bytes(content)
-        assert "is not a .npy file, a PNG or a JPEG" in refuse("run", echo(4), "-i", path)
+        assert "not a .npy file, a PNG or a JPEG" in refuse("run", echo(4), "-i", path)
     path.write_bytes(npy([1, 2, 3, 4]).read_bytes()[:-1])
     assert str(path) in refuse("run", echo(4), "-i", path)
 

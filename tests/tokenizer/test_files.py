@@ -89,9 +89,12 @@ def test_a_model_that_cannot_be_used_is_refused(key, value, status, named):
 @pytest.mark.parametrize(
     ("content", "status", "cause"),
     [
-        (b"", Status.FORMAT, "neither a tokenizer.json"),
-        (b"\x20\0\0\0ET12", Status.FORMAT, "neither a tokenizer.json"),
-        (b'{"model":\n', Status.FORMAT, "damaged at line 2"),
+        (b"", Status.FORMAT, "it is empty"),
+        (b"a b c", Status.FORMAT, "neither a tokenizer.json"),
+        (b"\x20\0\0\0ET12", Status.FORMAT, "it is a .pte program"),
+        (b'{"model":\n', Status.FORMAT, "incomplete download, at line 2"),
+        (b'{"\xe2\x96', Status.FORMAT, "incomplete download"),
+        (b'{"model":\n, "version": "1.0"}', Status.FORMAT, "damaged at line 2"),
         (b'{"bos_token": "<s>"}', Status.FORMAT, "give the file named tokenizer.json"),
         (b"\n\x0e\n\x05<unk>\x15\0\0\0\0\x18\x02", Status.UNSUPPORTED, "SentencePiece"),
         (b"AA== 0\nAQ== 1\n", Status.FORMAT, "no token for the byte 0x02"),

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import nn
 
+import odd_files
 import programs
 import pteron
 import tiny_llama
@@ -132,6 +133,8 @@ def main(root: Path) -> None:
     write(root / "tables", exported(tables), tables)
     write(root / "methods", programs.several_methods("vulkan"), programs.Decoder())
     write(root / "lineage", with_lineage(), programs.Encoder())
+    write(root / "bundled", odd_files.bundled(), programs.Encoder())
+    shutil.copytree(odd_files.wrong_kinds(), root / "wrong")
     write(root / "unsupported", programs.unsupported())
     llama = write(root / "llama", tiny_llama.path())
     # JavaScript's tokenizer wants these keys, which a saved tokenizer always has.

@@ -4,6 +4,7 @@ import { expect, test, vi } from "vitest";
 import {
   bytesOf,
   casesOf,
+  expectClose,
   expectRefusal,
   expectRight,
   fashionCase,
@@ -148,6 +149,34 @@ test.each([
   ["checked/external/model.pte", "io", /\.ptd/],
 ])("refuses %s", async (path, code, message) => {
   await expectRefusal(open(url(path)), code, message);
+});
+
+test.each([
+  ["pointer", /is a Git LFS pointer.*git lfs pull/],
+  ["page", /is an HTML page.*raw file/],
+  ["reserved", /is blank at its start.*incomplete/],
+  ["checkpoint", /is a PyTorch \.pt file/],
+  ["exported.pt2", /is a \.pt2 file/],
+  ["onnx", /is an ONNX model/],
+  ["gguf", /is a GGUF model/],
+])("names a %s in place of a model or its weights", async (name, message) => {
+  const wrong = url(`programs/wrong/${name}`);
+  await expectRefusal(open(wrong), "format", message);
+  await expectRefusal(open(url(FASHION), { data: [wrong] }), "format", message);
+});
+
+test("runs a bundled program, from a file with spaces and accents in its name", async () => {
+  const bytes = await bytesOf("programs/bundled/model.bpte");
+  const name = "mes modèles (é, 模型).bpte";
+  await expectRight(await open(new File([bytes], name)), await casesOf("programs/bundled"));
+  const cut = new File([bytes.slice(0, 200)], name);
+  await expectRefusal(open(cut), "format", /模型\)\.bpte is truncated, like an incomplete download/);
+});
+
+test("takes float64 for a float32 input", async () => {
+  const { inputs, outputs } = await fashionCase();
+  const wide = { data: new Float64Array(inputs[0].data as Float32Array), shape: inputs[0].shape };
+  expectClose(await (await open(url(FASHION))).run([wide]), outputs);
 });
 
 test("refuses bytes that are cut short, and what is no source", async () => {

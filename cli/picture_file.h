@@ -1,0 +1,17 @@
+/* What a PNG or JPEG file says of itself, apart from its pixels. */
+#pragma once
+
+#include "file.h"
+
+/* How to read the stored pixels so that the picture is upright. The mirrors come first. */
+typedef struct Orientation {
+    bool mirror_rows;    /* the last row is the first */
+    bool mirror_columns; /* the last column is the first */
+    bool transpose;
+} Orientation;
+
+/* Whether it reaches its end marker. A decoder may fill what is missing with grey. */
+bool picture_file_is_whole(FileBytes file);
+
+/* From its EXIF tag, in which cameras note how they were held. */
+Orientation picture_file_orientation(FileBytes file);

@@ -53,6 +53,19 @@ static Node *gather_from_pieces(Graph *g, const Pieces *pieces, Node *index, int
     return result;
 }
 
+static Node *slice_from_pieces(Graph *g, const Node *slice, Pieces *pieces) {
+    Sym length = slice->shape.dims[slice->slice.axis];
+    if (slice->slice.axis == 1) {
+        for (int i = 0; i < pieces->count; i++)
+            pieces->items[i] =
+                build_slice(g, pieces->items[i], 1, slice->slice.start, length, slice->slice.step);
+        return build_concat(g, pieces->items, pieces->count, 0);
+    }
+    Node *every_row = build_iota(g, sym_int(g, pieces->first_rows[pieces->count]));
+    Node *rows = build_slice(g, every_row, 0, slice->slice.start, length, slice->slice.step);
+    return gather_from_pieces(g, pieces, build_reshape(g, rows, SHAPE(length, SYM_ONE)), 0);
+}
+
 static Node *multiply_by_pieces(Graph *g, const Node *product, Pieces *pieces) {
     Node *x = product->inputs[0];
     for (int i = 0; i < pieces->count; i++) {
@@ -72,13 +85,22 @@ static const Node *untransposed(const Node *node) {
     return node->primitive == PRIM_PERMUTE ? node->inputs[0] : NULL;
 }
 
-/* The matrix whose rows `node` looks up or multiplies by, or NULL. */
+/* The matrix whose rows `node` looks up, slices or multiplies by, or NULL. */
 static const Node *table_of(const Node *node) {
     switch (node->primitive) {
     case PRIM_GATHER: return node->axis == 0 ? node->inputs[0] : untransposed(node->inputs[0]);
+    case PRIM_SLICE: return node->inputs[0];
     case PRIM_MATMUL:
     case PRIM_MATMUL_Q4: return untransposed(node->inputs[1]);
     default: return NULL;
+    }
+}
+
+static Node *read_from_pieces(Graph *g, const Node *node, Pieces *pieces) {
+    switch (node->primitive) {
+    case PRIM_GATHER: return gather_from_pieces(g, pieces, node->inputs[1], node->axis);
+    case PRIM_SLICE: return slice_from_pieces(g, node, pieces);
+    default: return multiply_by_pieces(g, node, pieces);
     }
 }
 
@@ -90,9 +112,7 @@ bool split_tables(Graph *g, uint64_t max_bytes) {
         graph_move_cursor(g, node);
         Pieces pieces = cut(g, table, max_bytes);
         if (pieces.count == 0) continue;
-        node->replacement = node->primitive == PRIM_GATHER
-                                ? gather_from_pieces(g, &pieces, node->inputs[1], node->axis)
-                                : multiply_by_pieces(g, node, &pieces);
+        node->replacement = read_from_pieces(g, node, &pieces);
     }
     return graph_tidy(g);
 }

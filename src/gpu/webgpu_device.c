@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/numbers.h"
 
@@ -127,6 +128,12 @@ bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_
     return found;
 }
 
+static bool holds_in_any_case(const char *name, const char *part) {
+    for (; *name; name++)
+        if (strncasecmp(name, part, strlen(part)) == 0) return true;
+    return false;
+}
+
 static const Adapter *choose_adapter(const Adapters *adapters, const char *wanted, Error *error) {
     if (adapters->count == 0) {
         error_set(error, PTERON_ERROR_DEVICE,
@@ -140,7 +147,8 @@ static const Adapter *choose_adapter(const Adapters *adapters, const char *wante
     unsigned long index = strtoul(wanted, &end, 10);
     if (!*end && index < adapters->count) return &adapters->items[index];
     for (size_t i = 0; (*end || index >= MAX_ADAPTERS) && i < adapters->count; i++)
-        if (strcasestr(adapters->items[i].info.adapter.name, wanted)) return &adapters->items[i];
+        if (holds_in_any_case(adapters->items[i].info.adapter.name, wanted))
+            return &adapters->items[i];
 
     error_set(error, PTERON_ERROR_DEVICE, "no adapter matches '%s'; choose one of", wanted);
     for (size_t i = 0; i < adapters->count; i++)

@@ -1,12 +1,10 @@
 #include "gpu/webgpu_library.h"
 
-#include <dlfcn.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "gpu/system.h"
 
 static const struct {
     const char *name;
@@ -17,35 +15,38 @@ static const struct {
 #undef X
 };
 
-static void find_library(char path[PATH_MAX]) {
+static Text find_library(void) {
+    Text path = {0};
     const char *chosen = getenv("PTERON_WEBGPU_LIBRARY");
-    if (chosen && *chosen) {
-        (void)snprintf(path, PATH_MAX, "%s", chosen);
-        return;
-    }
-    Dl_info self;
-    const char *ours = dladdr(FUNCTIONS, &self) && self.dli_fname ? self.dli_fname : "";
-    const char *slash = strrchr(ours, '/');
-    int folder_length = slash ? (int)(slash + 1 - ours) : 0;
-    (void)snprintf(path, PATH_MAX, "%.*s%s", folder_length, ours, PTERON_WEBGPU_FILE_NAME);
+    bool is_chosen = chosen && *chosen;
+    if (!is_chosen) system_append_own_folder(&path);
+    text_printf(&path, "%s", is_chosen ? chosen : PTERON_WEBGPU_FILE_NAME);
+    return path;
 }
 
-bool webgpu_load(WebGpu *api, Error *error) {
-    char path[PATH_MAX];
-    find_library(path);
-    /* It is never unloaded: drivers leave threads and exit handlers behind. */
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+static bool load_from(const char *path, WebGpu *api, Error *error) {
+    Text cause = {0};
+    void *library = system_open_library(path, &cause);
     if (!library)
-        return FAIL(error, DEVICE,
-                    "cannot load the WebGPU library (%s); reinstall Pteron, or set "
-                    "PTERON_WEBGPU_LIBRARY to a build of wgpu-native 29",
-                    dlerror());
+        error_set(error, PTERON_ERROR_DEVICE,
+                  "cannot load the WebGPU library (%s); reinstall Pteron, or set "
+                  "PTERON_WEBGPU_LIBRARY to a build of wgpu-native 29",
+                  text_string(&cause));
+    text_free(&cause);
+    TRY(library);
 
     for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++) {
-        void *function = dlsym(library, FUNCTIONS[i].name);
+        AnyFunction function = system_find_function(library, FUNCTIONS[i].name);
         if (!function)
             return FAIL(error, DEVICE, "%s has no %s; use wgpu-native 29", path, FUNCTIONS[i].name);
         memcpy((char *)api + FUNCTIONS[i].offset, (void *)&function, sizeof function);
     }
     return true;
+}
+
+bool webgpu_load(WebGpu *api, Error *error) {
+    Text path = find_library();
+    bool loaded = !path.failed && load_from(path.chars, api, error);
+    text_free(&path);
+    return loaded;
 }

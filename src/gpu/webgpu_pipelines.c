@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "gpu/system.h"
 #include "gpu/webgpu_device.h"
 
 enum { MAX_COMPILER_THREADS = 16, COMPILER_STACK_BYTES = 8 << 20 };
@@ -98,7 +98,7 @@ bool gpu_compile(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
     }
 
     Compilation work = {.gpu = gpu, .shaders = shaders, .count = count};
-    long processors = sysconf(_SC_NPROCESSORS_ONLN);
+    long processors = system_processor_count();
     size_t wanted = MIN(count, (size_t)MIN(MAX(processors, 1), MAX_COMPILER_THREADS));
     pthread_t helpers[MAX_COMPILER_THREADS];
     pthread_attr_t attributes;

@@ -1,0 +1,16 @@
+/* What the WebGPU back end asks of the operating system: system_posix.c and system_windows.c. */
+#pragma once
+
+#include "base/text.h"
+
+/* Appends the folder of the binary that holds Pteron, with its last separator. */
+void system_append_own_folder(Text *path);
+
+/* The library is never unloaded: drivers leave threads and exit handlers behind. If this gives
+ * NULL, it appends the cause. */
+void *system_open_library(const char *path, Text *cause);
+
+typedef void (*AnyFunction)(void);
+AnyFunction system_find_function(void *library, const char *name);
+
+long system_processor_count(void);

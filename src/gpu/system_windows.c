@@ -1,0 +1,38 @@
+#include <wchar.h>
+#include <windows.h>
+
+#include "gpu/system.h"
+
+enum { PATH_CAPACITY = 4096, MAX_UTF8_BYTES_PER_UNIT = 3 };
+
+void system_append_own_folder(Text *path) {
+    static const wchar_t OURS = 0;
+    DWORD how =
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
+    HMODULE self;
+    wchar_t wide[PATH_CAPACITY];
+    if (!GetModuleHandleExW(how, &OURS, &self) || !GetModuleFileNameW(self, wide, PATH_CAPACITY))
+        return;
+    const wchar_t *slash = wcsrchr(wide, L'\\');
+    if (!slash) return;
+    char folder[PATH_CAPACITY * MAX_UTF8_BYTES_PER_UNIT];
+    int size = WideCharToMultiByte(CP_UTF8, 0, wide, (int)(slash + 1 - wide), folder, sizeof folder,
+                                   NULL, NULL);
+    text_append(path, folder, (size_t)size);
+}
+
+void *system_open_library(const char *path, Text *cause) {
+    wchar_t wide[PATH_CAPACITY];
+    bool fits = MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, PATH_CAPACITY);
+    HMODULE library = fits ? LoadLibraryW(wide) : NULL;
+    if (!library) text_printf(cause, "%s: Windows error %lu", path, GetLastError());
+    return library;
+}
+
+AnyFunction system_find_function(void *library, const char *name) {
+    return (AnyFunction)GetProcAddress(library, name);
+}
+
+long system_processor_count(void) {
+    return (long)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+}

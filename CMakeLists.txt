@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.21)
-project(pteron LANGUAGES C)
+file(STRINGS include/pteron.h version_line REGEX "^#define PTERON_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(pteron VERSION ${version} LANGUAGES C
+        DESCRIPTION "Runs ExecuTorch programs on any GPU through WebGPU")
 
 option(PTERON_TESTS "Build the C tests" OFF)
 option(PTERON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -44,29 +47,29 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL wasm32)
     return()
 endif()
 
+include(cmake/platform.cmake)
+list(FILTER core_sources EXCLUDE REGEX "_${other_platform}\\.c$")
+
 include(cmake/webgpu.cmake)
 find_package(Threads REQUIRED)
 set(webgpu_file_name "libwgpu_native${CMAKE_SHARED_LIBRARY_SUFFIX}")
-configure_file("${WEBGPU_LIBRARY}" "${CMAKE_BINARY_DIR}/${webgpu_file_name}" COPYONLY)
+configure_file("${WEBGPU_LIBRARY}" "${webgpu_file_name}" COPYONLY)
 
 # The C tests link these objects themselves, to reach what the library hides.
 add_library(pteron_core OBJECT ${core_sources} shader_files.c report_page.c)
 target_include_directories(pteron_core PUBLIC include src)
 target_include_directories(pteron_core SYSTEM PUBLIC "${WEBGPU_INCLUDE_DIR}")
 target_compile_definitions(pteron_core PUBLIC
-    _GNU_SOURCE _FILE_OFFSET_BITS=64 PTERON_WEBGPU_FILE_NAME="${webgpu_file_name}")
+    PTERON_BUILDING _GNU_SOURCE _FILE_OFFSET_BITS=64 PTERON_WEBGPU_FILE_NAME="${webgpu_file_name}")
 target_link_libraries(pteron_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS} PRIVATE pteron_warnings)
 
 add_library(pteron SHARED)
 target_link_libraries(pteron PRIVATE pteron_core)
-target_include_directories(pteron PUBLIC include)
-
-install(TARGETS pteron LIBRARY DESTINATION lib)
-install(FILES "${CMAKE_BINARY_DIR}/${webgpu_file_name}" DESTINATION lib)
-install(DIRECTORY include/ DESTINATION include)
+target_include_directories(pteron PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 
 add_subdirectory(tokenizer)
 add_subdirectory(cli)
+include(cmake/install.cmake)
 if(PTERON_TESTS)
     enable_testing()
     add_subdirectory(tests/c)

@@ -28,7 +28,7 @@ IN_WEB = cd web && PATH="$$PWD/node_modules/.bin:$$PATH"
 C_FILES = $(sort $(shell find include src tokenizer cli examples tests web/wasm -name '*.[ch]'))
 
 .PHONY: all demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
-	web serve test-web test-shaders conformance bench lint lint-c lint-python lint-web format clean
+	dist web serve test-web test-shaders conformance bench lint lint-c lint-python lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
@@ -46,7 +46,7 @@ demo: all
 demo-resnet50: all $(VENV)/.has-examples
 	$(RUN_PYTHON) examples/resnet50/classify.py $(ARGS)
 
-test: test-c test-python test-tokenizer test-cli test-install
+test: test-c test-python test-tokenizer test-cli
 
 test-c: all
 	@scripts/install-system cmocka
@@ -62,8 +62,13 @@ test-python: all $(VENV)/.has-test
 test-tokenizer test-cli: test-%: all $(VENV)/.has-test
 	$(PYTEST) $(IN_PARALLEL) tests/$* $(ARGS)
 
-test-install: all
-	$(WITH_ADAPTER) scripts/check-install $(BIN)/python
+# Each test builds Pteron afresh, which is why `make test` leaves them out.
+test-install: all $(VENV)/.has-install
+	@scripts/install-system venv mingw pkg-config
+	$(PYTEST) tests/install $(ARGS)
+
+dist: all $(VENV)/.has-dist
+	$(BIN)/python -m build
 
 web: $(NODE_MODULES) $(VENV)/.has-build
 	@scripts/install-system wasm
@@ -72,6 +77,7 @@ web: $(NODE_MODULES) $(VENV)/.has-build
 	rm -rf web/dist
 	$(IN_WEB) tsc
 	node web/scripts/embed-wasm.js build/wasm/pteron.wasm web/dist/binary.js
+	cp LICENSE web/dist
 
 serve: web
 	$(IN_WEB) vite demo
@@ -102,7 +108,7 @@ lint-c: $(VENV)/.has-build $(VENV)/.has-lint
 	$(BIN)/python scripts/check_includes.py
 	$(CONFIGURE) -B build/lint -DCMAKE_BUILD_TYPE=Release -DPTERON_WERROR=ON -DPTERON_TESTS=ON
 	$(call COMPILE,build/lint)
-	find src tokenizer cli examples tests -name '*.c' | xargs -n 1 -P $(JOBS) \
+	find src tokenizer cli examples tests -name '*.c' ! -name '*_windows.c' | xargs -n 1 -P $(JOBS) \
 		$(BIN)/clang-tidy --quiet -p build/lint --extra-arg-before=-I"$(CURDIR)/include"
 
 # mypy reads the types of the packages that the benchmarks and examples import.
@@ -127,7 +133,7 @@ format: $(VENV)/.has-lint $(NODE_MODULES)
 	$(BIN)/python scripts/operator_tables.py
 
 clean:
-	rm -rf build web/dist
+	rm -rf build dist web/dist
 
 INSTALL_PYTHON = @PYTHON="$(PYTHON)" scripts/install-python "$(VENV)"
 
@@ -139,7 +145,8 @@ $(VENV)/.has-build: pyproject.toml scripts/build-requirements.txt
 	$(INSTALL_PYTHON) --group build -r scripts/build-requirements.txt
 	@touch $@
 
-$(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-lint: $(VENV)/.has-%: pyproject.toml
+GROUPS = test conformance install dist lint
+$(GROUPS:%=$(VENV)/.has-%): $(VENV)/.has-%: pyproject.toml
 	$(INSTALL_PYTHON) --group $*
 	@touch $@
 

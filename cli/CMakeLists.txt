@@ -18,6 +18,7 @@ add_executable(pteron_cli
     options.c
     picture.c
     report.c
+    system_${platform}.c
     tensor.c
     terminal.c
     utf8.c
@@ -50,15 +51,18 @@ else()
     target_sources(pteron_cli PRIVATE generate_absent.c)
 endif()
 
-if(APPLE)
-    set(origin "@loader_path")
-else()
-    set(origin "$ORIGIN")
+if(WIN32)
+    enable_language(RC)
+    target_sources(pteron_cli PRIVATE pteron.rc)
+    # The shader compiler recurses deeply; this is what other systems give. winpthreads has the clock.
+    target_link_options(pteron_cli PRIVATE LINKER:--stack,8388608)
+    target_link_libraries(pteron_cli PRIVATE Threads::Threads)
 endif()
+
 set_target_properties(pteron_cli PROPERTIES
     OUTPUT_NAME pteron
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     BUILD_RPATH_USE_ORIGIN ON
-    INSTALL_RPATH "${origin}/../lib"
+    INSTALL_RPATH "${origin}/${libraries_from_programs}"
+    INSTALL_RPATH_USE_LINK_PATH ON
 )
-install(TARGETS pteron_cli RUNTIME DESTINATION bin)

@@ -132,19 +132,24 @@ static void answer(Chat *chat, const char *message, size_t size) {
     chat->over = broken || finish == PTERON_FINISH_CONTEXT_FULL;
 }
 
-/* Returns its size without the line end, or -1 at the end of stdin. */
-static ssize_t read_message(char **line, size_t *capacity) {
+/* Reads a line, without its end. False at the end of stdin. */
+static bool read_message(FileBytes *line) {
     bool interactive = isatty(STDIN_FILENO);
     if (interactive) {
         fputs("> ", stderr);
         fflush(stderr);
     }
-    ssize_t size = getline(line, capacity, stdin);
-    if (size < 0 && interactive) fputc('\n', stderr);
-    while (size > 0 && ((*line)[size - 1] == '\n' || (*line)[size - 1] == '\r')) {
-        size--;
+    line->size = 0;
+    int next;
+    while ((next = getchar()) != EOF && next != '\n') {
+        bytes_append(line, &(char){(char)next}, 1);
     }
-    return size;
+    bool ended = next == EOF && line->size == 0;
+    if (ended && interactive) fputc('\n', stderr);
+    while (line->size > 0 && line->data[line->size - 1] == '\r') {
+        line->size--;
+    }
+    return !ended;
 }
 
 bool chat_hold(const Speaker *speaker, const ChatForm *form) {
@@ -156,13 +161,12 @@ bool chat_hold(const Speaker *speaker, const ChatForm *form) {
     const char *first = speaker->options->prompt;
     if (first) answer(&chat, first, strlen(first));
 
-    char *line = NULL;
-    size_t capacity = 0;
-    for (ssize_t size; !chat.over && (size = read_message(&line, &capacity)) >= 0;) {
-        if (size > 0) answer(&chat, line, (size_t)size);
+    FileBytes line = {0};
+    while (!chat.over && read_message(&line)) {
+        if (line.size > 0) answer(&chat, line.data, line.size);
     }
     bool read = !ferror(stdin) || FAIL("cannot read stdin: %s", strerror(errno));
-    free(line);
+    free(line.data);
     free(chat.text.data);
     pteron_tokens_release(&chat.prompt);
     return read && !chat.failed;

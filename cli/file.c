@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "system.h"
 #include "terminal.h"
 
 static void *or_exit(void *memory) {
@@ -78,14 +79,14 @@ static bool make_one_folder(const char *path) {
     if (stat(path, &status) == 0) {
         return S_ISDIR(status.st_mode) || FAIL("%s is not a folder; choose another path", path);
     }
-    return mkdir(path, 0777) == 0 || FAIL("cannot make the folder %s: %s", path, strerror(errno));
+    return system_make_folder(path) || FAIL("cannot make the folder %s: %s", path, strerror(errno));
 }
 
 bool file_make_folder(const char *path) {
     char *prefix = allocate(strlen(path) + 1, 1);
     bool ok = true;
     for (size_t i = 0; ok && path[i]; i++) {
-        if (i > 0 && path[i] == '/') ok = make_one_folder(prefix);
+        if (system_ends_folder(path, i)) ok = make_one_folder(prefix);
         prefix[i] = path[i];
     }
     free(prefix);

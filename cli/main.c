@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "system.h"
 #include "terminal.h"
 
 typedef enum ExitStatus {
@@ -84,6 +85,7 @@ static ExitStatus dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    system_prepare_terminal();
     /* Unbuffered, a message would leave one character at a time. */
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 

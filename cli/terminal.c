@@ -38,6 +38,7 @@ void note(const char *format, ...) {
     fputs("pteron: ", stderr);
     write_escaped(stderr, line, strlen(line));
     fputc('\n', stderr);
+    fflush(stderr); /* Windows has no line buffering */
 }
 
 void print_text(const char *text, size_t size) {

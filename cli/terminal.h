@@ -9,8 +9,14 @@
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+#if defined(__MINGW32__) && !defined(__clang__) /* where printf would mean Microsoft's dialect */
+#define PRINTF_DIALECT gnu_printf
+#else
+#define PRINTF_DIALECT printf
+#endif
+
 /* Prints "pteron: " and a line on stderr, with control characters escaped. */
-__attribute__((format(printf, 1, 2))) void note(const char *format, ...);
+__attribute__((format(PRINTF_DIALECT, 1, 2))) void note(const char *format, ...);
 
 /* Says why and is false, so that a failure reads `return FAIL(...)`. */
 #define FAIL(...) (note(__VA_ARGS__), false)

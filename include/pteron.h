@@ -27,7 +27,9 @@
 extern "C" {
 #endif
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(PTERON_BUILDING)
+#define PTERON_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define PTERON_API __attribute__((visibility("default")))
 #else
 #define PTERON_API

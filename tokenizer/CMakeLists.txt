@@ -18,15 +18,19 @@ foreach(name library header IN ZIP_LISTS names libraries headers)
 endforeach()
 
 # libpteron hides its base library, so this one has a copy of its own.
-set(base arena.c error.c file_kind.c table.c text.c)
+set(base arena.c error.c file_kind.c path_${platform}.c table.c text.c)
 list(TRANSFORM base PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(pteron_tokenizer SHARED ${sources} ${base})
-target_include_directories(pteron_tokenizer PUBLIC ../include PRIVATE ../src)
+target_include_directories(pteron_tokenizer PRIVATE ../src
+    PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+target_compile_definitions(pteron_tokenizer PRIVATE PTERON_BUILDING)
 target_include_directories(pteron_tokenizer SYSTEM PRIVATE ${found_folders})
 target_link_libraries(pteron_tokenizer PRIVATE ${found_libraries} pteron_warnings)
 set_target_properties(pteron_tokenizer PROPERTIES
+    EXPORT_NAME tokenizer
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+    INSTALL_RPATH "${origin}"
     INSTALL_RPATH_USE_LINK_PATH ON
 )
-install(TARGETS pteron_tokenizer LIBRARY DESTINATION lib)

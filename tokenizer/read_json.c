@@ -90,9 +90,10 @@ bool tokenizer_read_json(pteron_tokenizer *tokenizer, Span file, Error *error) {
     json_error_t fault;
     json_t *root = json_loadb(file.chars, file.size, JSON_ALLOW_NUL, &fault);
     if (!root && is_cut_short(&fault, file))
-        return FAIL(error, FORMAT,
-                    "it is truncated, like an incomplete download, at line %d; fetch the file again",
-                    fault.line);
+        return FAIL(
+            error, FORMAT,
+            "it is truncated, like an incomplete download, at line %d; fetch the file again",
+            fault.line);
     if (!root)
         return FAIL(error, FORMAT, "its JSON is damaged at line %d: %s; fetch the file again",
                     fault.line, fault.text);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/file_kind.h"
+#include "base/path.h"
 #include "call.h"
 
 #define MEND "give the tokenizer.json that came with the model"
@@ -28,7 +29,7 @@ static bool read_stream(FILE *stream, Text *out_file, Error *error) {
 }
 
 static bool read_file(const char *path, Text *out_file, Error *error) {
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = path_open_to_read(path);
     if (!stream) return FAIL(error, IO, "it cannot be read: %s", strerror(errno));
     bool ok = read_stream(stream, out_file, error);
     fclose(stream);
@@ -61,7 +62,8 @@ static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error
         return FAIL(error, UNSUPPORTED,
                     "it is a SentencePiece model, which Pteron does not read; give the "
                     "tokenizer.json of the same model");
-    return FAIL(error, FORMAT, "it is neither a tokenizer.json nor Llama 3's tokenizer.model; " MEND);
+    return FAIL(error, FORMAT,
+                "it is neither a tokenizer.json nor Llama 3's tokenizer.model; " MEND);
 }
 
 static bool read_source(pteron_tokenizer *tokenizer, const pteron_source *source, Error *error) {

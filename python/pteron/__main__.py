@@ -1,6 +1,7 @@
 """The `pteron` command: hands the process over to the bundled program."""
 
 import os
+import subprocess
 import sys
 
 from ._errors import Error
@@ -9,6 +10,8 @@ from ._locate import command_path
 
 def main() -> None:
     try:
+        if sys.platform == "win32":  # Its exec returns to the shell at once, and loses the status.
+            sys.exit(subprocess.call([command_path(), *sys.argv[1:]]))
         os.execv(command_path(), ["pteron", *sys.argv[1:]])
     except (Error, OSError) as error:
         sys.exit(f"pteron: {error}")

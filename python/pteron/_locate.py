@@ -13,11 +13,13 @@ _CHECKOUT_BUILD = _PACKAGE.parent.parent / "build"
 def library_path() -> Path:
     if chosen := os.environ.get("PTERON_LIBRARY"):
         return Path(chosen)
+    if sys.platform == "win32":
+        return _built("bin", "libpteron.dll")
     return _built("lib", "libpteron.dylib" if sys.platform == "darwin" else "libpteron.so")
 
 
 def command_path() -> Path:
-    return _built("bin", "pteron")
+    return _built("bin", "pteron.exe" if sys.platform == "win32" else "pteron")
 
 
 def _built(wheel_folder: str, name: str) -> Path:

@@ -61,9 +61,7 @@ static bool index_segments(Container *container, int segments_field, int named_f
         if (!table_get(named, key, strlen(key)))
             TRY(table_put(arena, named, key, strlen(key), range));
     }
-    return !container->buffer.damaged ||
-           FAIL(error, FORMAT, "%s is truncated or damaged; download or export it again",
-                container->source->name);
+    return !container->buffer.damaged || source_fail_damaged(container->source, error);
 }
 
 static bool read_tables(Container *container, uint64_t size, Arena *arena, Error *error) {

@@ -4,24 +4,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "format/file.h"
 
 bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
-const char *file_open(const char *path, OpenFile **out_file, uint64_t *out_size) {
+const char *file_open(const char *path, FileHandle **out_file, uint64_t *out_size) {
     struct stat status;
     if (stat(path, &status) != 0) return strerror(errno);
     if (!S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a file";
     *out_size = (uint64_t)status.st_size;
-    *out_file = (OpenFile *)fopen(path, "rbe");
+    *out_file = (FileHandle *)path_open_to_read(path);
     return *out_file ? NULL : strerror(errno);
 }
 
 /* pread keeps no position, so models on several threads can share a program. */
-const char *file_read_at(OpenFile *file, uint64_t offset, size_t size, void *into) {
+const char *file_read_at(FileHandle *file, uint64_t offset, size_t size, void *into) {
     for (size_t done = 0; done < size;) {
         ssize_t count =
             pread(fileno((FILE *)file), (char *)into + done, size - done, (off_t)(offset + done));
@@ -32,6 +33,6 @@ const char *file_read_at(OpenFile *file, uint64_t offset, size_t size, void *int
     return NULL;
 }
 
-void file_close(OpenFile *file) {
+void file_close(FileHandle *file) {
     if (file) (void)fclose((FILE *)file);
 }

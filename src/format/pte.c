@@ -354,8 +354,7 @@ bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data,
     bool decoded = decode_methods(&d);
     if (d.container.buffer.damaged) {
         error_clear(error); /* whatever else went wrong followed from that */
-        return FAIL(error, FORMAT, "%s is truncated or damaged; download or export it again",
-                    pte->files[0].name);
+        return source_fail_damaged(&pte->files[0], error);
     }
     if (!decoded) error_prepend(error, "%s: ", pte->files[0].name);
     return decoded;

@@ -38,6 +38,13 @@ bool source_narrow(Source *source, uint64_t offset, uint64_t size, Error *error)
     return true;
 }
 
+bool source_fail_damaged(const Source *source, Error *error) {
+    return FAIL(
+        error, FORMAT,
+        "%s is truncated or damaged, like an incomplete download; download or export it again",
+        source->name);
+}
+
 bool source_fail_wrong_kind(const Source *source, const char *wanted, const char *mend,
                             Error *error) {
     uint8_t start[PTERON_FILE_START_BYTES];

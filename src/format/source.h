@@ -9,8 +9,8 @@ typedef struct Source {
     const char *name;
     uint64_t size;
     const uint8_t *bytes;
-    OpenFile *file; /* if `bytes` is NULL */
-    uint64_t start; /* within `file` */
+    FileHandle *file; /* if `bytes` is NULL */
+    uint64_t start;   /* within `file` */
 } Source;
 
 bool source_open(Source *source, const pteron_source *from, Arena *arena, Error *error);
@@ -18,6 +18,7 @@ void source_close(Source *source);
 /* From now on, the source is only this range of what it was. */
 bool source_narrow(Source *source, uint64_t offset, uint64_t size, Error *error);
 
+bool source_fail_damaged(const Source *source, Error *error);
 /* Fails, saying that the source is not `wanted`, and what it is instead. */
 bool source_fail_wrong_kind(const Source *source, const char *wanted, const char *mend,
                             Error *error);

@@ -87,7 +87,9 @@ def test_a_folder_as_it_comes_from_windows(tmp_path):
     shutil.copy(BOOT, picture)
     labels.write_text(LABELS.read_text(), encoding="utf-8-sig", newline="\r\n")
     clean = report("run", MODEL, "-i", BOOT, "--labels", LABELS, "--top", 10, "-o", tmp_path)
-    assert report("run", model, "-i", picture, "--labels", labels, "--top", 10, "-o", folder) == clean
+    assert (
+        report("run", model, "-i", picture, "--labels", labels, "--top", 10, "-o", folder) == clean
+    )
     assert (folder / "output0.npy").read_bytes() == (tmp_path / "output0.npy").read_bytes()
 
 
@@ -96,7 +98,7 @@ def test_a_tokenizer_as_windows_saves_it(tmp_path):
     saved = tmp_path / f"{AWKWARD_NAME}.json"
     text = json.dumps(json.loads(clean.read_bytes()), indent=1, ensure_ascii=False)
     saved.write_text(text, encoding="utf-8-sig", newline="\r\n")
-    flags = ("--prompt", "Grüße", "--max-tokens", 8)
+    flags = ("--prompt", "Once upon a naïve time", "--max-tokens", 8)
     assert succeed(*command, saved, *flags) == succeed(*command, clean, *flags) != "\n"
 
 

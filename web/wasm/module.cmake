@@ -1,5 +1,5 @@
 # The core as pteron.wasm, with the back ends of this folder in place of the native ones.
-list(FILTER core_sources EXCLUDE REGEX "/gpu/webgpu_[a-z]+\\.c$|_posix\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "/gpu/webgpu_[a-z]+\\.c$|_(posix|windows)\\.c$")
 file(GLOB web_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c")
 add_executable(core ${core_sources} ${web_sources} shader_files.c report_page.c)
 set_target_properties(core PROPERTIES SUFFIX .wasm POSITION_INDEPENDENT_CODE OFF)

@@ -5,17 +5,17 @@
 #include "format/file.h"
 #include "host.h"
 
-IMPORT(findFile) OpenFile *host_find_file(const char *path);
-IMPORT(fileSize) double host_file_size(OpenFile *file);
+IMPORT(findFile) FileHandle *host_find_file(const char *path);
+IMPORT(fileSize) double host_file_size(FileHandle *file);
 WAITING_IMPORT(readFile)
-void host_read_file(OpenFile *file, double offset, size_t size, void *into);
+void host_read_file(FileHandle *file, double offset, size_t size, void *into);
 IMPORT(now) double host_milliseconds(void);
 
 bool file_exists(const char *path) {
     return host_find_file(path);
 }
 
-const char *file_open(const char *path, OpenFile **out_file, uint64_t *out_size) {
+const char *file_open(const char *path, FileHandle **out_file, uint64_t *out_size) {
     *out_file = host_find_file(path);
     if (!*out_file) return "it was not given to load";
     *out_size = (uint64_t)host_file_size(*out_file);
@@ -23,12 +23,12 @@ const char *file_open(const char *path, OpenFile **out_file, uint64_t *out_size)
 }
 
 /* A read that fails never returns: JavaScript ends the module. */
-const char *file_read_at(OpenFile *file, uint64_t offset, size_t size, void *into) {
+const char *file_read_at(FileHandle *file, uint64_t offset, size_t size, void *into) {
     host_read_file(file, (double)offset, size, into);
     return NULL;
 }
 
-void file_close(OpenFile *file) {
+void file_close(FileHandle *file) {
     (void)file;
 }
 

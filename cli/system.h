@@ -1,0 +1,14 @@
+/* What differs between operating systems: system_posix.c and system_windows.c. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Makes the terminal take UTF-8 and escape sequences, where it does not already. */
+void system_prepare_terminal(void);
+
+/* Whether `path[at]` parts the name of a folder from what is in it. */
+bool system_ends_folder(const char *path, size_t at);
+
+/* Sets errno if it fails. */
+bool system_make_folder(const char *path);

@@ -1,0 +1,7 @@
+/* Paths are bytes on POSIX systems, and UTF-8 on Windows, whose own calls take UTF-16. */
+#pragma once
+
+#include <stdio.h>
+
+/* As fopen does. Programs that the process starts do not inherit the file. */
+FILE *path_open_to_read(const char *path);

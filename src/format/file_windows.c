@@ -1,0 +1,51 @@
+#include <errno.h>
+#include <io.h>
+#include <string.h>
+#include <windows.h>
+
+#include "base/path.h"
+#include "format/file.h"
+
+enum { MAX_READ_BYTES = 1 << 30 };
+
+static HANDLE handle_of(FileHandle *file) {
+    return (HANDLE)_get_osfhandle(_fileno((FILE *)file));
+}
+
+bool file_exists(const char *path) {
+    FileHandle *file = (FileHandle *)path_open_to_read(path);
+    bool exists = file || errno != ENOENT;
+    file_close(file);
+    return exists;
+}
+
+const char *file_open(const char *path, FileHandle **out_file, uint64_t *out_size) {
+    FileHandle *file = (FileHandle *)path_open_to_read(path);
+    if (!file) return errno == EACCES ? "it is a folder, or is not yours to read" : strerror(errno);
+    LARGE_INTEGER size;
+    if (GetFileType(handle_of(file)) != FILE_TYPE_DISK || !GetFileSizeEx(handle_of(file), &size)) {
+        file_close(file);
+        return "it is not a file";
+    }
+    *out_file = file;
+    *out_size = (uint64_t)size.QuadPart;
+    return NULL;
+}
+
+/* Each read names its offset, so models on several threads can share a program. */
+const char *file_read_at(FileHandle *file, uint64_t offset, size_t size, void *into) {
+    for (size_t done = 0; done < size;) {
+        uint64_t at = offset + done;
+        OVERLAPPED place = {.Offset = (DWORD)at, .OffsetHigh = (DWORD)(at >> 32)};
+        DWORD count = size - done < MAX_READ_BYTES ? (DWORD)(size - done) : MAX_READ_BYTES;
+        bool is_read = ReadFile(handle_of(file), (char *)into + done, count, &count, &place);
+        if (!is_read && GetLastError() != ERROR_HANDLE_EOF) return "the drive reports an error";
+        if (count == 0) return "it shrank while open";
+        done += count;
+    }
+    return NULL;
+}
+
+void file_close(FileHandle *file) {
+    if (file) (void)fclose((FILE *)file);
+}

@@ -1,4 +1,4 @@
-option(PTERON_PICTURES "Read PNG and JPEG pictures, if stb's headers are installed" ON)
+option(PTERON_PICTURES "Read PNG and JPEG pictures, if stb and libexif are installed" ON)
 
 add_executable(pteron_cli
     classes.c
@@ -18,6 +18,7 @@ add_executable(pteron_cli
     options.c
     picture.c
     report.c
+    system_${platform}.c
     tensor.c
     terminal.c
     utf8.c
@@ -28,14 +29,18 @@ target_compile_definitions(pteron_cli PRIVATE _POSIX_C_SOURCE=200809L _FILE_OFFS
 target_link_libraries(pteron_cli PRIVATE pteron pteron_warnings m)
 
 find_path(PTERON_STB_DIR stb_image.h PATH_SUFFIXES stb DOC "The folder with stb's headers")
-if(PTERON_PICTURES AND PTERON_STB_DIR)
+find_path(PTERON_EXIF_DIR libexif/exif-data.h DOC "The folder above libexif's headers")
+find_library(PTERON_EXIF_LIBRARY exif)
+if(PTERON_PICTURES AND PTERON_STB_DIR AND PTERON_EXIF_DIR AND PTERON_EXIF_LIBRARY)
     # stb is compiled in, so that the command needs no library of it, and apart from our warnings.
     add_library(pteron_stb OBJECT bitmap_stb.c)
     target_include_directories(pteron_stb SYSTEM PRIVATE ${PTERON_STB_DIR})
     target_include_directories(pteron_stb PRIVATE ../include)
-    target_link_libraries(pteron_cli PRIVATE pteron_stb)
+    target_sources(pteron_cli PRIVATE picture_file.c)
+    target_include_directories(pteron_cli SYSTEM PRIVATE ${PTERON_EXIF_DIR})
+    target_link_libraries(pteron_cli PRIVATE pteron_stb ${PTERON_EXIF_LIBRARY})
 else()
-    message(STATUS "The pteron command will not read pictures: that needs stb (libstb-dev)")
+    message(STATUS "The pteron command will not read pictures: that needs stb and libexif")
     target_sources(pteron_cli PRIVATE bitmap_absent.c)
 endif()
 
@@ -46,15 +51,18 @@ else()
     target_sources(pteron_cli PRIVATE generate_absent.c)
 endif()
 
-if(APPLE)
-    set(origin "@loader_path")
-else()
-    set(origin "$ORIGIN")
+if(WIN32)
+    enable_language(RC)
+    target_sources(pteron_cli PRIVATE pteron.rc)
+    # The shader compiler recurses deeply; this is what other systems give. winpthreads has the clock.
+    target_link_options(pteron_cli PRIVATE LINKER:--stack,8388608)
+    target_link_libraries(pteron_cli PRIVATE Threads::Threads)
 endif()
+
 set_target_properties(pteron_cli PROPERTIES
     OUTPUT_NAME pteron
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     BUILD_RPATH_USE_ORIGIN ON
-    INSTALL_RPATH "${origin}/../lib"
+    INSTALL_RPATH "${origin}/${libraries_from_programs}"
+    INSTALL_RPATH_USE_LINK_PATH ON
 )
-install(TARGETS pteron_cli RUNTIME DESTINATION bin)

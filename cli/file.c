@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "system.h"
 #include "terminal.h"
 
 static void *or_exit(void *memory) {
@@ -56,6 +57,12 @@ bool file_read(const char *path, FileBytes *out_bytes) {
     return ok;
 }
 
+bool file_fail_wrong_kind(const char *path, FileBytes file, const char *wanted, const char *mend) {
+    const pteron_file_kind *kind = pteron_file_identify(file.data, file.size);
+    if (!kind) return FAIL("%s is not %s; %s", path, wanted, mend);
+    return FAIL("%s is %s, not %s; %s", path, kind->name, wanted, kind->mend ? kind->mend : mend);
+}
+
 bool file_write(const char *path, const void *header, size_t header_size, const void *body,
                 size_t body_size) {
     FILE *stream = fopen(path, "wb");
@@ -72,14 +79,14 @@ static bool make_one_folder(const char *path) {
     if (stat(path, &status) == 0) {
         return S_ISDIR(status.st_mode) || FAIL("%s is not a folder; choose another path", path);
     }
-    return mkdir(path, 0777) == 0 || FAIL("cannot make the folder %s: %s", path, strerror(errno));
+    return system_make_folder(path) || FAIL("cannot make the folder %s: %s", path, strerror(errno));
 }
 
 bool file_make_folder(const char *path) {
     char *prefix = allocate(strlen(path) + 1, 1);
     bool ok = true;
     for (size_t i = 0; ok && path[i]; i++) {
-        if (i > 0 && path[i] == '/') ok = make_one_folder(prefix);
+        if (system_ends_folder(path, i)) ok = make_one_folder(prefix);
         prefix[i] = path[i];
     }
     free(prefix);

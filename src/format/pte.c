@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "format/bundle.h"
 #include "format/container.h"
 
 /* Fields and union tags, as program.fbs orders them. */
@@ -341,6 +342,7 @@ bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data,
     pte->file_count = data_count + 1;
 
     TRY(source_open(&pte->files[0], program, d.arena, error));
+    TRY(bundle_unwrap(&pte->files[0], error));
     TRY(container_open_pte(&d.container, &pte->files[0], &pte->named_data, d.arena, error));
     for (size_t file = 1; file < pte->file_count; file++) {
         Container weights;
@@ -352,8 +354,7 @@ bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data,
     bool decoded = decode_methods(&d);
     if (d.container.buffer.damaged) {
         error_clear(error); /* whatever else went wrong followed from that */
-        return FAIL(error, FORMAT, "%s is truncated or damaged; download or export it again",
-                    pte->files[0].name);
+        return source_fail_damaged(&pte->files[0], error);
     }
     if (!decoded) error_prepend(error, "%s: ", pte->files[0].name);
     return decoded;

@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/numbers.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "gpu/system.h"
 #include "gpu/webgpu_device.h"
 
 enum { MAX_COMPILER_THREADS = 16, COMPILER_STACK_BYTES = 8 << 20 };
@@ -105,7 +105,7 @@ GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count) {
     *work = (GpuCompilation){.gpu = gpu, .shaders = shaders, .count = count};
 
     /* The caller keeps a processor, and puts it to this work when it comes to finish. */
-    long others = sysconf(_SC_NPROCESSORS_ONLN) - 1;
+    long others = system_processor_count() - 1;
     size_t wanted = MIN(count, (size_t)MIN(MAX(others, 0), MAX_COMPILER_THREADS));
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);

@@ -25,7 +25,7 @@ add_executable(pteron_cli
     values.c
 )
 target_compile_features(pteron_cli PRIVATE c_std_11)
-target_compile_definitions(pteron_cli PRIVATE _POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
+target_compile_definitions(pteron_cli PRIVATE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 target_link_libraries(pteron_cli PRIVATE pteron pteron_warnings m)
 
 find_path(PTERON_STB_DIR stb_image.h PATH_SUFFIXES stb DOC "The folder with stb's headers")

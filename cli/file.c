@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "system.h"
 #include "terminal.h"
@@ -63,15 +64,36 @@ bool file_fail_wrong_kind(const char *path, FileBytes file, const char *wanted, 
     return FAIL("%s is %s, not %s; %s", path, kind->name, wanted, kind->mend ? kind->mend : mend);
 }
 
-bool file_write(const char *path, const void *header, size_t header_size, const void *body,
-                size_t body_size) {
-    FILE *stream = fopen(path, "wb");
-    if (!stream) return FAIL("cannot write %s: %s", path, strerror(errno));
-
+static bool write_and_close(FILE *stream, const void *header, size_t header_size, const void *body,
+                            size_t body_size) {
+    if (!stream) return false;
     bool written = fwrite(header, 1, header_size, stream) == header_size &&
                    (body_size == 0 || fwrite(body, 1, body_size, stream) == body_size);
-    bool closed = fclose(stream) == 0;
-    return (written && closed) || FAIL("cannot write %s: %s", path, strerror(errno));
+    return fclose(stream) == 0 && written;
+}
+
+bool file_write(const char *path, const void *header, size_t header_size, const void *body,
+                size_t body_size) {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) { /* a pipe or a device */
+        return write_and_close(fopen(path, "wb"), header, header_size, body, body_size) ||
+               FAIL("cannot write %s: %s", path, strerror(errno));
+    }
+
+    char *linked = system_follow_links(path);
+    const char *target = linked ? linked : path;
+    size_t capacity = strlen(target) + 32;
+    char *partial = allocate(capacity, 1);
+    snprintf(partial, capacity, "%s.%d.partial", target, (int)getpid());
+    bool written = write_and_close(fopen(partial, "wb"), header, header_size, body, body_size) &&
+                   system_replace_file(target, partial);
+    if (!written) {
+        note("cannot write %s: %s", path, strerror(errno));
+        remove(partial);
+    }
+    free(partial);
+    free(linked);
+    return written;
 }
 
 static bool make_one_folder(const char *path) {

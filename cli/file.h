@@ -24,6 +24,7 @@ bool file_read(const char *path, FileBytes *out_bytes);
 /* Says that a file is not `wanted`, and what it is instead. Always false. */
 bool file_fail_wrong_kind(const char *path, FileBytes file, const char *wanted, const char *mend);
 
+/* Whole or not at all: after a failure, the file is as it was. */
 bool file_write(const char *path, const void *header, size_t header_size, const void *body,
                 size_t body_size);
 

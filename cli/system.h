@@ -12,3 +12,9 @@ bool system_ends_folder(const char *path, size_t at);
 
 /* Sets errno if it fails. */
 bool system_make_folder(const char *path);
+
+/* The file that a symbolic link leads to, from malloc; or NULL to take the path as it is. */
+char *system_follow_links(const char *path);
+
+/* Puts `replacement` in the place of `path`, in one step. Sets errno if it fails. */
+bool system_replace_file(const char *path, const char *replacement);

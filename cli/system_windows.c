@@ -1,5 +1,6 @@
 /* Arguments and paths are in UTF-8 because pteron.manifest says so. */
 #include <direct.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <windows.h>
@@ -37,4 +38,14 @@ bool system_ends_folder(const char *path, size_t at) {
 
 bool system_make_folder(const char *path) {
     return _mkdir(path) == 0;
+}
+
+char *system_follow_links(const char *path) {
+    (void)path;
+    return NULL;
+}
+
+bool system_replace_file(const char *path, const char *replacement) {
+    errno = EACCES;
+    return MoveFileExA(replacement, path, MOVEFILE_REPLACE_EXISTING);
 }

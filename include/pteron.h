@@ -6,7 +6,7 @@
  *     session   one copy of a model's state. It runs the methods.
  *
  * Each keeps what it was made from alive, so they can be released in any order. Releasing NULL does
- * nothing. A device, with its models and sessions, serves one thread at a time.
+ * nothing. Threads can share programs, devices and models; a session serves one thread at a time.
  *
  * A call that can fail returns a status and, if `error` is not NULL, a sentence with the cause and
  * the mend. The library never prints or exits. A refused run leaves its session as it was, with one

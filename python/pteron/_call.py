@@ -15,7 +15,7 @@ from ._tensors import ABSENT, BFLOAT16, Array, copy_of, is_plain, pack, plain_in
 
 
 class Call:
-    """Holds the C arguments of a method between runs. The device's lock guards them."""
+    """Holds the C arguments of a method between runs. The model's lock guards them."""
 
     def __init__(self, program: Program, method: str) -> None:
         info = program.infos[method]

@@ -10,6 +10,7 @@ from . import _capi
 from ._arguments import checked_integer
 from ._errors import ArgumentError, FileError
 from ._program import Program
+from ._writing import replacing
 
 Proof = Literal["strict", "liveness"]
 
@@ -58,10 +59,8 @@ class Certificate:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         line = f"{self}\n".encode()
-        try:
-            Path(path).write_bytes(line)
-        except OSError as error:
-            raise FileError(f"cannot write {path}: {error.strerror}") from None
+        with replacing(path) as file:
+            file.write(line)
 
     def __str__(self) -> str:
         line = ctypes.c_char_p()

@@ -60,7 +60,7 @@ def compare(
             tolerance=tolerance or 0,
         )
         arrays = _arrays(args)
-        with gpu.turn():
+        with gpu.watching():
             function = _capi.library().pteron_compare
             handle = _capi.create(function, gpu.handle, program.handle, options, *_packed(arrays))
     return read_comparison(Rendering(handle, "comparison"))
@@ -86,7 +86,7 @@ def profile(
         raise ArgumentError(f"runs is {runs}; pass 1 or more")
     arrays = _arrays(args)
     options = _capi.ProfileOptions(subject=subject(method, graph, lineage), runs=runs)
-    with load(source, data, device=device) as model, model._device.turn():
+    with load(source, data, device=device) as model, model._device.watching():
         function = _capi.library().pteron_session_profile
         handle = _capi.create(function, model._session, options, *_packed(arrays))
     return read_profile(Rendering(handle, "profile"))

@@ -1,12 +1,11 @@
 """Adapters, and the open devices that models share."""
 
-import collections
 import contextlib
 import ctypes
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,7 +53,7 @@ def _describe(adapter: _capi.AdapterInfo) -> Adapter:
 
 
 class Device:
-    """An open GPU. Every call on it, or on its models and sessions, holds `lock`."""
+    """An open GPU, which any number of threads can use at once."""
 
     def __init__(self, adapter: str | None) -> None:
         library = _capi.library()
@@ -62,42 +61,39 @@ class Device:
         self.handle = _capi.create(library.pteron_device_open, options)
         weakref.finalize(self, library.pteron_device_release, self.handle).atexit = False
         self.adapter = _describe(library.pteron_device_adapter(self.handle).contents)
-        self.lock = threading.Lock()
         self.failed = False
-        self._releases: collections.deque[Callable[[], object]] = collections.deque()
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[None]:
-        """Holds the lock, and remembers a failure of the GPU."""
-        with self.lock:
-            try:
-                yield
-            except DeviceError:
-                self.failed = True
-                raise
+    def watching(self) -> Iterator[None]:
+        """Remembers a failure of the GPU."""
+        try:
+            yield
+        except DeviceError:
+            self.failed = True
+            raise
 
-    def release_with(
-        self, owner: object, release: Any, handle: int, keeping: object
-    ) -> "weakref.finalize[..., object]":
-        """Releases a handle when its owner goes, and keeps what it was made from until then."""
-        return weakref.finalize(owner, self.release, lambda: (release(handle), keeping))
 
-    def release(self, release: Callable[[], object]) -> None:
-        """Calls `release` under the lock: now if it is free, or else along with a later one.
+def release_with(
+    owner: object,
+    release: Any,
+    handle: int,
+    *,
+    keeping: object,
+    lock: "threading.RLock | None" = None,
+) -> "weakref.finalize[..., object]":
+    """Releases a handle when its owner goes, and keeps what it was made from until then.
 
-        The garbage collector calls this from anywhere, so waiting for the lock could deadlock.
-        """
-        self._releases.append(release)
-        if self.lock.acquire(blocking=False):
-            try:
-                self.finish_releases()
-            finally:
-                self.lock.release()
+    At exit, a daemon thread can still hold the `lock`, and the handle is then left to it.
+    """
 
-    def finish_releases(self) -> None:
-        """The caller holds the lock."""
-        while self._releases:
-            self._releases.popleft()()
+    def finish(_kept: object) -> None:
+        if lock is None:
+            release(handle)
+        elif lock.acquire(blocking=False):
+            release(handle)
+            lock.release()
+
+    return weakref.finalize(owner, finish, keeping)
 
 
 _open_devices: dict[tuple[str | None, ...], Device] = {}

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from ._errors import ArgumentError, ExportError, FileError
+from ._errors import ArgumentError, ExportError
+from ._writing import replacing
 from .lineage import record
 
 if TYPE_CHECKING:
@@ -64,10 +65,6 @@ def export(
     if recording:
         return recording.save(program, path)
 
-    destination = Path(path)
-    try:
-        with destination.open("wb") as file:
-            program.write_to_file(file)
-    except OSError as error:
-        raise FileError(f"cannot write {destination}: {error.strerror}") from None
-    return destination
+    with replacing(path) as file:
+        program.write_to_file(file)
+    return Path(path)

@@ -3,11 +3,13 @@
 import contextlib
 import ctypes
 import dataclasses
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Self, Unpack, overload
 
 from . import _capi
 from ._arguments import token_array
+from ._device import release_with
 from ._errors import ArgumentError
 from ._sampling import Sampling, c_options
 from ._tokenizer import Tokenizer
@@ -76,11 +78,12 @@ class Generator:
         self._tokenizer = tokenizer
         self._generation = 0
         options = _capi.GeneratorOptions(keep_all_logits=keep_all_logits)
-        with self._device.turn():
+        self._lock = threading.RLock()
+        with self._device.watching():
             self._handle = _capi.create(library.pteron_generator_create, weights.handle, options)
             self._info = _describe(library.pteron_generator_info(self._handle).contents)
-        self._release = self._device.release_with(
-            self, library.pteron_generator_release, self._handle, keeping=weights
+        self._release = release_with(
+            self, library.pteron_generator_release, self._handle, keeping=weights, lock=self._lock
         )
         if tokenizer is not None:
             tokenizer.require_fit(self._info.vocabulary_size)
@@ -129,9 +132,8 @@ class Generator:
 
     def close(self) -> None:
         """Frees the cache now."""
-        with self._device.lock:
+        with self._lock:
             self._release()
-            self._device.finish_releases()
 
     def __enter__(self) -> Self:
         return self
@@ -157,7 +159,7 @@ class Generator:
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        with self._device.turn():
+        with self._lock, self._device.watching():
             if not self._release.alive:
                 raise ArgumentError("the generator is closed; make another")
             yield

@@ -9,9 +9,10 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from . import _capi
+from ._call import Call
 from ._certificate import Certificate, Proof, certify
 from ._chat import Chat
-from ._device import Adapter, shared_device
+from ._device import Adapter, release_with, shared_device
 from ._errors import ArgumentError, DeviceError
 from ._generator import Generator
 from ._program import Method, Program, Source
@@ -77,7 +78,7 @@ class _Scope(threading.local):
 class Model:
     """A loaded program with one copy of its state. `load` and `session` make these.
 
-    Any thread can call it; calls that share a device take turns.
+    Any thread can call it; its calls take turns, while those of other sessions run beside them.
     """
 
     def __init__(self, weights: Weights) -> None:
@@ -85,11 +86,13 @@ class Model:
         self._device = weights.device
         self._methods = MappingProxyType(weights.program.methods)
         self._scope = _Scope()
-        with self._device.turn():
+        self._lock = threading.RLock()
+        self._calls = {name: Call(weights.program, name) for name in self._methods}
+        with self._device.watching():
             self._session = _capi.create(library.pteron_session_create, weights.handle)
         self._weights: Weights | None = weights
-        self._release = self._device.release_with(
-            self, library.pteron_session_release, self._session, keeping=weights
+        self._release = release_with(
+            self, library.pteron_session_release, self._session, keeping=weights, lock=self._lock
         )
 
     @property
@@ -118,8 +121,12 @@ class Model:
             An array for each tensor. A number, a string or None comes back as itself. An output
             that was skipped, under `discarding`, is None.
         """
-        with self._device.lock:
-            call = self._open_weights().call(method)
+        if (call := self._calls.get(method)) is None:
+            raise ArgumentError(
+                f"the program has no method {method!r}; choose from {', '.join(self._calls)}"
+            )
+        with self._lock:
+            self._open_weights()
             try:
                 return call(self._session, inputs, out, self._scope.certificate)
             except DeviceError:
@@ -129,7 +136,7 @@ class Model:
     @property
     def last_run(self) -> RunReport:
         """What the latest run did."""
-        with self._device.lock:
+        with self._lock:
             self._open_weights()
             report = _capi.library().pteron_session_last_run(self._session).contents
             fields = {f.name: getattr(report, f.name) for f in dataclasses.fields(RunReport)}
@@ -198,16 +205,15 @@ class Model:
 
     def reset(self) -> None:
         """Puts state, such as a KV cache, back as it was after loading."""
-        with self._device.turn():
+        with self._lock, self._device.watching():
             self._open_weights()
             _capi.call(_capi.library().pteron_session_reset, self._session)
 
     def close(self) -> None:
         """Frees the GPU memory now. Weights stay while a session or a generator uses them."""
-        with self._device.lock:
+        with self._lock:
             self._weights = None
             self._release()
-            self._device.finish_releases()
 
     def __enter__(self) -> Self:
         return self

@@ -1,17 +1,15 @@
 """The library's lineage, comparisons and profiles, which reach Python as JSON."""
 
-import contextlib
 import ctypes
 import json
 import os
 import weakref
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from . import _capi
-from ._errors import FileError
 from ._program import Source, c_source
+from ._writing import replacing
 
 
 class Rendering:
@@ -27,10 +25,9 @@ class Rendering:
         return json.loads(self._bytes("json"))
 
     def save(self, form: str, path: str | os.PathLike[str]) -> Path:
-        destination = Path(path)
-        with writing(destination):
-            destination.write_bytes(self._bytes(form))
-        return destination
+        with replacing(path) as file:
+            file.write(self._bytes(form))
+        return Path(path)
 
     def _bytes(self, form: str) -> bytes:
         report = _capi.Report()
@@ -46,11 +43,3 @@ def subject(method: str, graph: str | None, lineage: Source | None) -> _capi.Sub
 
 def optional_source(source: Source | None) -> Any:
     return None if source is None else ctypes.pointer(c_source(source))
-
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError(f"cannot write {error.filename or path}: {error.strerror}") from None

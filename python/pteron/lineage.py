@@ -18,8 +18,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from . import _capi, _lineage_file
 from ._errors import ArgumentError, ExportError
 from ._program import Program, Source
-from ._rendering import Rendering, subject, writing
+from ._rendering import Rendering, subject
 from ._reports import Ancestry, Node, SourceLine, TracedOperator, read_ancestry
+from ._writing import replacing
 
 if TYPE_CHECKING:
     from ._recorder import Recorder
@@ -66,15 +67,13 @@ class Recording:
     def save(self, program: Any, path: str | os.PathLike[str]) -> Path:
         """Writes what `to_executorch` returned to `path`, and its lineage to `path`.lineage."""
         methods = self._methods(program)
-        destination = Path(path)
-        with writing(destination):
-            with destination.open("w+b") as file:
-                program.write_to_file(file)
-                file.seek(0)
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-            contents = _lineage_file.encode(methods, self._recorder.absorbed, digest)
-            Path(f"{destination}.lineage").write_bytes(contents)
-        return destination
+        with replacing(path) as file:
+            program.write_to_file(file)
+            file.seek(0)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            with replacing(f"{path}.lineage") as lineage:
+                lineage.write(_lineage_file.encode(methods, self._recorder.absorbed, digest))
+        return Path(path)
 
     def _methods(self, program: Any) -> list[_lineage_file.Method]:
         if not hasattr(program, "executorch_program"):
@@ -147,10 +146,9 @@ def save_reference(exported: Any, args: Sequence[Any], path: str | os.PathLike[s
     with _importing_exporter():
         from ._reference import write_reference
 
-    destination = Path(path)
-    with writing(destination), destination.open("wb") as file:
+    with replacing(path) as file:
         write_reference(file, exported, args)
-    return destination
+    return Path(path)
 
 
 @contextlib.contextmanager

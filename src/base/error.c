@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,6 +20,12 @@ void error_set(Error *error, pteron_status status, const char *format, ...) {
 void error_set_out_of_memory(Error *error) {
     error_set(error, PTERON_ERROR_MEMORY,
               "host memory ran out; close other programs or use a smaller model");
+}
+
+bool error_add_need(Error *error, const char *what, uint64_t bytes) {
+    if (error->status == PTERON_ERROR_MEMORY)
+        error_prepend(error, "%" PRIu64 " bytes are needed for %s, and ", bytes, what);
+    return false;
 }
 
 void error_prepend(Error *error, const char *format, ...) {

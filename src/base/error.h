@@ -37,6 +37,9 @@ void error_set_list(Error *error, pteron_status status, const char *format, va_l
     PRINTF_LIKE(3, 0);
 void error_set_out_of_memory(Error *error);
 
+/* If memory is what ran out, says how much `what` needed. Returns false. */
+bool error_add_need(Error *error, const char *what, uint64_t bytes);
+
 /* Put words before or after the message of a failure on its way up. */
 void error_prepend(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_append(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,9 +1,11 @@
 /* The little of WebGPU that Pteron uses.
  *
  * WebGPU reports errors apart from the calls that cause them, so most of these return nothing.
- * gpu_check collects what went wrong, and gpu_submit never submits after an error. Only gpu_wait,
- * gpu_time and gpu_compile_finish block. */
+ * gpu_check collects what went wrong on the calling thread, and gpu_submit never submits after an
+ * error. Only gpu_wait, gpu_time and gpu_compile_finish block. Threads can share a Gpu. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "base/error.h"
 
@@ -16,6 +18,7 @@ enum { GPU_MAX_STORAGE_BINDINGS = 8, GPU_BINDING_ALIGNMENT = 256, GPU_MAX_GROUPS
 
 typedef struct GpuInfo {
     pteron_adapter_info adapter;
+    uint64_t max_buffer_bytes;
     uint32_t workgroup_bytes;
     uint32_t least_subgroup_size; /* 1 if there are none; wgpu says 4, whatever the adapter */
 } GpuInfo;
@@ -47,9 +50,9 @@ typedef struct GpuShader {
 
 typedef struct GpuCompilation GpuCompilation;
 
-/* Compiles them all at once, in the background. They must stay until the finish. NULL if memory ran
- * out. */
-GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count);
+/* Compiles them all at once, in the background. They must stay until the finish. NULL on failure.
+ */
+GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count, Error *error);
 bool gpu_compile_finish(Gpu *gpu, GpuCompilation *compilation, Error *error);
 
 typedef struct GpuBinding {
@@ -106,7 +109,7 @@ typedef struct GpuRead {
     GpuBuffer *buffer;
     size_t size;
     uint64_t submission;
-    bool is_pending;
+    atomic_bool is_pending; /* any thread that waits can end it */
     bool has_failed;
 } GpuRead;
 

@@ -23,11 +23,6 @@ typedef struct Adapters {
     size_t count;
 } Adapters;
 
-static int length_of(WGPUStringView view) {
-    if (!view.data) return 0;
-    return (int)(view.length == WGPU_STRLEN ? strlen(view.data) : view.length);
-}
-
 static const char *backend_name(WGPUBackendType backend) {
     switch (backend) {
     case WGPUBackendType_Vulkan: return "Vulkan";
@@ -49,6 +44,7 @@ static pteron_adapter_kind adapter_kind(WGPUAdapterType type) {
 static void take_limits(GpuInfo *info, const WGPULimits *limits) {
     info->adapter.max_binding_bytes =
         MIN(limits->maxStorageBufferBindingSize, limits->maxBufferSize);
+    info->max_buffer_bytes = limits->maxBufferSize;
     info->workgroup_bytes = limits->maxComputeWorkgroupStorageSize;
 }
 
@@ -156,31 +152,6 @@ static const Adapter *choose_adapter(const Adapters *adapters, const char *wante
     return NULL;
 }
 
-static void on_error(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message,
-                     void *context, void *unused) {
-    (void)device, (void)unused;
-    Gpu *gpu = context;
-    pthread_mutex_lock(&gpu->failure_lock);
-    if (type == WGPUErrorType_OutOfMemory)
-        error_set(&gpu->failure, PTERON_ERROR_MEMORY,
-                  "GPU memory ran out; close other programs, or use a smaller model or input");
-    else
-        error_set(&gpu->failure, PTERON_ERROR_DEVICE, "the GPU refused a command: %.*s",
-                  length_of(message), message.data);
-    pthread_mutex_unlock(&gpu->failure_lock);
-}
-
-static void on_lost(const WGPUDevice *device, WGPUDeviceLostReason reason, WGPUStringView message,
-                    void *context, void *unused) {
-    (void)device, (void)reason, (void)unused;
-    Gpu *gpu = context;
-    pthread_mutex_lock(&gpu->failure_lock);
-    gpu->is_lost = true;
-    error_set(&gpu->failure, PTERON_ERROR_DEVICE, "the GPU was lost (%.*s); open the device again",
-              length_of(message), message.data);
-    pthread_mutex_unlock(&gpu->failure_lock);
-}
-
 static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStringView message,
                       void *context, void *error) {
     if (status == WGPURequestDeviceStatus_Success)
@@ -210,9 +181,9 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
         .requiredFeatures = features,
         .requiredLimits = default_limits ? NULL : &limits,
         .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
-                                   .callback = on_lost,
-                                   .userdata1 = gpu},
-        .uncapturedErrorCallbackInfo = {.callback = on_error, .userdata1 = gpu},
+                                   .callback = failures_on_loss,
+                                   .userdata1 = &gpu->failures},
+        .uncapturedErrorCallbackInfo = {.callback = failures_on_error, .userdata1 = &gpu->failures},
     };
     /* wgpu answers before it returns. */
     api->AdapterRequestDevice(adapter->handle, &descriptor,
@@ -232,7 +203,8 @@ bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *er
     *out_gpu = NULL;
     Gpu *gpu = calloc(1, sizeof *gpu);
     TRY(gpu);
-    pthread_mutex_init(&gpu->failure_lock, NULL);
+    pthread_mutex_init(&gpu->lock, NULL);
+    pthread_mutex_init(&gpu->failures.lock, NULL);
 
     Adapters adapters;
     bool found = find_adapters(&gpu->api, &gpu->instance, &adapters, error);
@@ -252,27 +224,19 @@ void gpu_close(Gpu *gpu) {
     for (size_t i = 0; i < gpu->pipelines.count; i++)
         if (gpu->pipelines.items[i]->handle)
             api->ComputePipelineRelease(gpu->pipelines.items[i]->handle);
-    for (size_t i = 0; i < gpu->layouts.count; i++) {
-        api->PipelineLayoutRelease(gpu->layouts.items[i].pipeline);
-        api->BindGroupLayoutRelease(gpu->layouts.items[i].bindings);
-    }
+    for (size_t i = 0; i < gpu->layouts.count; i++)
+        layout_release(api, gpu->layouts.items[i]);
+    for (size_t i = 0; i < gpu->refused_queries.count; i++)
+        api->QuerySetRelease(gpu->refused_queries.items[i]);
     if (gpu->queue) api->QueueRelease(gpu->queue);
     if (gpu->device) api->DeviceRelease(gpu->device);
     if (gpu->instance) api->InstanceRelease(gpu->instance);
-    pthread_mutex_destroy(&gpu->failure_lock);
+    failures_free(&gpu->failures);
+    pthread_mutex_destroy(&gpu->lock);
     arena_free(&gpu->arena);
     free(gpu);
 }
 
 const GpuInfo *gpu_info(const Gpu *gpu) {
     return &gpu->info;
-}
-
-bool gpu_check(Gpu *gpu, Error *error) {
-    pthread_mutex_lock(&gpu->failure_lock);
-    bool is_sound = !error_is_set(&gpu->failure);
-    if (!is_sound) error_set(error, gpu->failure.status, "%s", gpu->failure.message);
-    if (!gpu->is_lost) error_clear(&gpu->failure);
-    pthread_mutex_unlock(&gpu->failure_lock);
-    return is_sound;
 }

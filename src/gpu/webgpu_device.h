@@ -2,6 +2,8 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
 
 #include "base/arena.h"
 #include "gpu/gpu.h"
@@ -14,10 +16,21 @@ typedef struct Layout {
     WGPUPipelineLayout pipeline;
 } Layout;
 
+void layout_release(const WebGpu *api, Layout layout);
+
 struct GpuPipeline {
     WGPUComputePipeline handle;
     Layout layout;
 };
+
+typedef struct Failure Failure;
+
+typedef struct Failures {
+    pthread_mutex_t lock;
+    Failure *first; /* one for each thread that has an error to collect */
+    Error anyones;  /* the loss of the device, or an error that found no memory */
+    atomic_bool is_lost;
+} Failures;
 
 struct Gpu {
     WebGpu api;
@@ -26,13 +39,24 @@ struct Gpu {
     WGPUQueue queue;
     GpuInfo info;
     bool checks_shaders;
-    uint64_t last_submission;
+    _Atomic uint64_t last_submission;
+    Failures failures;
 
+    pthread_mutex_t lock; /* of what follows */
     Arena arena;
     LIST(Layout) layouts;
     LIST(GpuPipeline *) pipelines;
-
-    pthread_mutex_t failure_lock; /* shaders compile on several threads */
-    Error failure;
-    bool is_lost;
+    LIST(WGPUQuerySet) refused_queries;
 };
+
+/* WebGPU's callbacks. Their context is the Failures. */
+void failures_on_error(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message,
+                       void *context, void *unused);
+void failures_on_loss(const WGPUDevice *device, WGPUDeviceLostReason reason, WGPUStringView message,
+                      void *context, void *unused);
+void failures_free(Failures *failures);
+
+static inline int length_of(WGPUStringView view) {
+    if (!view.data) return 0;
+    return (int)(view.length == WGPU_STRLEN ? strlen(view.data) : view.length);
+}

@@ -12,7 +12,12 @@
 
 enum { MAX_COMPILER_THREADS = 16, COMPILER_STACK_BYTES = 8 << 20 };
 
-static bool find_layout(Gpu *gpu, const GpuShader *shader, Layout *out_layout) {
+void layout_release(const WebGpu *api, Layout layout) {
+    api->PipelineLayoutRelease(layout.pipeline);
+    api->BindGroupLayoutRelease(layout.bindings);
+}
+
+static bool find_layout(Gpu *gpu, const GpuShader *shader, Layout *out_layout, Error *error) {
     for (size_t i = 0; i < gpu->layouts.count; i++) {
         *out_layout = gpu->layouts.items[i];
         if (out_layout->storage_count == shader->storage_count &&
@@ -36,7 +41,9 @@ static bool find_layout(Gpu *gpu, const GpuShader *shader, Layout *out_layout) {
         gpu->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1,
                                                      .bindGroupLayouts = &layout.bindings});
     *out_layout = layout;
-    return LIST_PUSH(&gpu->arena, &gpu->layouts, layout);
+    bool is_kept = gpu_check(gpu, error) && LIST_PUSH(&gpu->arena, &gpu->layouts, layout);
+    if (!is_kept) layout_release(&gpu->api, layout);
+    return is_kept;
 }
 
 /* For other compilers to check. The file is named by its hash, so each shader is saved once. */
@@ -82,25 +89,35 @@ struct GpuCompilation {
     atomic_size_t next;
     pthread_t helpers[MAX_COMPILER_THREADS];
     size_t helper_count;
+    atomic_bool has_failed;
+    Error failure; /* of the thread that set has_failed */
 };
 
 static void *compile_until_done(void *context) {
     GpuCompilation *work = context;
-    for (size_t i = work->next++; i < work->count; i = work->next++)
+    Error error = {0};
+    for (size_t i = work->next++; i < work->count; i = work->next++) {
         compile(work->gpu, &work->shaders[i]);
+        if (!gpu_check(work->gpu, &error) && !atomic_exchange(&work->has_failed, true))
+            work->failure = error;
+    }
     return NULL;
 }
 
-static bool add_pipeline(Gpu *gpu, GpuShader *shader) {
-    TRY(shader->pipeline = ARENA_NEW(&gpu->arena, GpuPipeline, 1));
-    return find_layout(gpu, shader, &shader->pipeline->layout) &&
-           LIST_PUSH(&gpu->arena, &gpu->pipelines, shader->pipeline);
+static bool add_pipelines(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
+    for (GpuShader *shader = shaders; shader < shaders + count; shader++) {
+        TRY(shader->pipeline = ARENA_NEW(&gpu->arena, GpuPipeline, 1));
+        TRY(find_layout(gpu, shader, &shader->pipeline->layout, error));
+        TRY(LIST_PUSH(&gpu->arena, &gpu->pipelines, shader->pipeline));
+    }
+    return true;
 }
 
-GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (!add_pipeline(gpu, &shaders[i])) return NULL;
-    GpuCompilation *work = malloc(sizeof *work);
+GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
+    pthread_mutex_lock(&gpu->lock);
+    bool added = add_pipelines(gpu, shaders, count, error);
+    pthread_mutex_unlock(&gpu->lock);
+    GpuCompilation *work = added ? malloc(sizeof *work) : NULL;
     if (!work) return NULL;
     *work = (GpuCompilation){.gpu = gpu, .shaders = shaders, .count = count};
 
@@ -122,8 +139,16 @@ bool gpu_compile_finish(Gpu *gpu, GpuCompilation *compilation, Error *error) {
     compile_until_done(compilation);
     for (size_t i = 0; i < compilation->helper_count; i++)
         pthread_join(compilation->helpers[i], NULL);
+    bool has_failed = compilation->has_failed;
+    if (has_failed)
+        error_set(error, compilation->failure.status, "%s", compilation->failure.message);
+    for (size_t i = 0; has_failed && i < compilation->count; i++) {
+        GpuPipeline *pipeline = compilation->shaders[i].pipeline;
+        gpu->api.ComputePipelineRelease(pipeline->handle);
+        pipeline->handle = NULL;
+    }
     free(compilation);
-    return gpu_check(gpu, error);
+    return !has_failed;
 }
 
 GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,

@@ -91,11 +91,15 @@ void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
 }
 
 void gpu_wait(Gpu *gpu, GpuRead *read) {
-    while (read->is_pending && !gpu->is_lost)
+    /* A read that is refused ends at once, but the work before it must end too. */
+    for (bool waits = read->buffer; waits && !gpu->failures.is_lost; waits = read->is_pending)
         gpu->api.DevicePoll(gpu->device, true, &read->submission);
 }
 
 const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
+    /* wgpu aborts on a look at a buffer of a lost device, and tells of a loss only when it is asked
+     * to make something. */
+    gpu->api.CommandEncoderRelease(gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL));
     if (!gpu_check(gpu, error)) return NULL;
     if (read->is_pending || read->has_failed) {
         error_set(error, PTERON_ERROR_DEVICE,
@@ -106,9 +110,17 @@ const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
 }
 
 void gpu_read_end(Gpu *gpu, GpuRead *read) {
-    if (read->buffer && !read->has_failed && !gpu->is_lost)
+    if (read->buffer && !read->has_failed && !gpu->failures.is_lost)
         gpu->api.BufferUnmap((WGPUBuffer)read->buffer);
     *read = (GpuRead){0};
+}
+
+/* wgpu writes the last timestamp of a refused pass with the next pass, wherever that is. */
+static bool keep_until_closing(Gpu *gpu, WGPUQuerySet queries) {
+    pthread_mutex_lock(&gpu->lock);
+    bool kept = LIST_PUSH(&gpu->arena, &gpu->refused_queries, queries);
+    pthread_mutex_unlock(&gpu->lock);
+    return kept;
 }
 
 static bool time_into(Gpu *gpu, const GpuDispatch *dispatches, uint32_t count, GpuCopy ticks,
@@ -135,7 +147,7 @@ static bool time_into(Gpu *gpu, const GpuDispatch *dispatches, uint32_t count, G
             (GpuSpan){tick * (double)stamps[2 * i],
                       tick * (double)(MAX(stamps[2 * i + 1], stamps[2 * i]) - stamps[2 * i])};
     gpu_read_end(gpu, &read);
-    api->QuerySetRelease(queries);
+    if (submitted || !keep_until_closing(gpu, queries)) api->QuerySetRelease(queries);
     return stamps;
 }
 

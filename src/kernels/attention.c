@@ -78,6 +78,7 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_u32(&s, "splits", a->splits);
     shader_u32(&s, "keys_per_split", a->keys_per_split);
     shader_epilogue(&s, v[WIDTH], FOUR_LANES);
+    s.dispatch.turns = a->keys_per_split;
     s.dispatch.sizes[0] = q[BATCH] * q[HEADS];
     s.dispatch.sizes[1] = q[TIME];
     s.dispatch.sizes[2] = v[TIME];

@@ -89,6 +89,7 @@ bool emit_search(Emitter *e, const Task *task) {
 bool emit_pool(Emitter *e, const Task *task) {
     static const char *const MODES[] = {"max",  "max_index",         "sum",
                                         "mean", "mean_with_padding", "weighted"};
+    static const char *const KERNEL_SIZES[] = {"KERNEL_Z", "KERNEL_Y", "KERNEL_X"};
     const Window *window = &task->node->pool.window;
     PoolMode mode = task->node->pool.mode;
     int64_t channels = tensor_width(&task->shape);
@@ -97,9 +98,13 @@ bool emit_pool(Emitter *e, const Task *task) {
     shader_option(&s, "mode", MODES[mode]);
     shader_constant(&s, "IS_MAX", mode == POOL_MAX || mode == POOL_MAX_INDEX);
     shader_constant(&s, "IS_MEAN", mode == POOL_MEAN || mode == POOL_MEAN_WITH_PADDING);
-    shader_constant(&s, "KERNEL_Z", emitter_assume(e, window->kernel[0]));
-    shader_constant(&s, "KERNEL_Y", emitter_assume(e, window->kernel[1]));
-    shader_constant(&s, "KERNEL_X", emitter_assume(e, window->kernel[2]));
+    int64_t taps = 1;
+    for (int i = 0; i < SPATIAL_AXES; i++) {
+        int64_t size = emitter_assume(e, window->kernel[i]);
+        shader_constant(&s, KERNEL_SIZES[i], size);
+        taps = saturating_mul(taps, size);
+    }
+    s.dispatch.turns = saturating_mul(taps, SPATIAL_AXES);
     shader_window(&s, window, &task->inputs[0], &task->shape);
     shader_input(&s, "image", &task->inputs[0], channels, FOUR_LANES);
     if (mode == POOL_WEIGHTED) shader_input(&s, "weights", &task->inputs[1], channels, FOUR_LANES);

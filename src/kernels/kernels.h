@@ -71,6 +71,7 @@ typedef struct Dispatch {
     uint32_t first_word; /* of its parameters */
     uint32_t word_count;
     uint32_t grid[2];
+    int64_t turns; /* at most, of those loops in a thread that grow with the sizes */
     Origins origins;
     int64_t sizes[4]; /* for profiles: batch, rows, columns and depth */
     Cost cost;

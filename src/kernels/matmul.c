@@ -79,6 +79,7 @@ static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Produ
     shader_u32(&s, "splits", tiling->splits);
     shader_u32(&s, "quads_per_split", tiling->quads_per_split);
     shader_epilogue(&s, product.cols, FOUR_LANES);
+    s.dispatch.turns = tiling->quads_per_split;
     s.dispatch.sizes[0] = product.batch;
     s.dispatch.sizes[1] = product.rows;
     s.dispatch.sizes[2] = product.cols;

@@ -100,6 +100,7 @@ bool emit_matvec(Emitter *e, const Task *task) {
     shader_u32(&s, "words", depth / NIBBLES_PER_WORD);
     shader_u32(&s, "words_per_group", q4_group_size(task) / NIBBLES_PER_WORD);
     shader_epilogue(&s, width, FOUR_LANES);
+    s.dispatch.turns = depth / NIBBLES_PER_WORD;
     s.dispatch.sizes[0] = 1;
     s.dispatch.sizes[1] = rows;
     s.dispatch.sizes[2] = cols;

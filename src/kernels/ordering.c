@@ -81,5 +81,6 @@ bool emit_scatter(Emitter *e, const Task *task) {
     shader_u32(&s, "inner", product_of(values->sizes + axis + 1, values->rank - axis - 1));
     shader_u32(&s, "length", values->sizes[axis]);
     shader_u32(&s, "size", result->sizes[axis]);
+    s.dispatch.turns = task->node->scatter.op == SCATTER_REPLACE ? 0 : values->sizes[axis];
     return shader_dispatch(&s, THREADS, ceil_div(count, THREADS));
 }

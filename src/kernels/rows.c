@@ -62,6 +62,7 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
     shader_u32(&s, "slots", slots);
     shader_u32(&s, "slots_per_row", slots_per_row);
     shader_epilogue(&s, width, by_columns ? FOUR_LANES : ONE_LANE);
+    s.dispatch.turns = (by_columns ? length : part_length / 4) / lanes;
     s.dispatch.sizes[1] = rows;
     s.dispatch.sizes[2] = width;
     s.dispatch.sizes[3] = length;
@@ -91,6 +92,14 @@ bool emit_reduce(Emitter *e, const Task *task) {
     return emit_totals(e, &first, parts) && emit_totals(e, &second, 1);
 }
 
+/* Of a loop that finishes one element in each turn. A power loops over its exponent's bits. */
+static int64_t epilogue_turns(const Epilogue *epilogue) {
+    int64_t turns = 1;
+    for (int i = 0; i < epilogue->expression.count; i++)
+        turns += epilogue->expression.steps[i].op == OP_POW ? 32 : 0;
+    return turns;
+}
+
 bool emit_normalize(Emitter *e, const Task *task) {
     static const char *const MODES[] = {"layer", "rms", "softmax", "safe_softmax", "log_softmax"};
     NormalizeMode mode = task->node->normalize.mode;
@@ -107,6 +116,7 @@ bool emit_normalize(Emitter *e, const Task *task) {
     shader_u32(&s, "length", length);
     shader_u32(&s, "rows", rows);
     shader_epilogue(&s, length, FOUR_LANES);
+    s.dispatch.turns = (2 + epilogue_turns(&task->epilogue)) * ceil_div(length, 4L * lanes);
     s.dispatch.sizes[1] = rows;
     s.dispatch.sizes[2] = length;
     return shader_dispatch(&s, THREADS, ceil_div(rows, THREADS / lanes));
@@ -120,6 +130,7 @@ bool emit_scan(Emitter *e, const Task *task) {
     shader_u32(&s, "length", length);
     shader_u32(&s, "run_length", ceil_div(length, threads));
     shader_epilogue(&s, length, ONE_LANE);
+    s.dispatch.turns = (1 + epilogue_turns(&task->epilogue)) * ceil_div(length, threads);
     return shader_dispatch(&s, threads, tensor_count(&task->shape) / length);
 }
 
@@ -131,5 +142,6 @@ bool emit_cutoff(Emitter *e, const Task *task) {
     shader_symbol(&s, "goal", task->node->goal, false);
     shader_u32(&s, "length", length);
     shader_epilogue(&s, 1, ONE_LANE);
+    s.dispatch.turns = length / THREADS;
     return shader_dispatch(&s, THREADS, 1);
 }

@@ -15,8 +15,19 @@ static bool expand(const Dispatch *dispatch, Arena *scratch, GpuShader *out_shad
     return source;
 }
 
-static GpuPipeline *find(const Pipelines *pipelines, const char *recipe) {
-    return table_get(&pipelines->by_recipe, recipe, strlen(recipe));
+static GpuPipeline *find(Pipelines *pipelines, const char *recipe) {
+    pthread_mutex_lock(&pipelines->lock);
+    GpuPipeline *pipeline = table_get(&pipelines->by_recipe, recipe, strlen(recipe));
+    pthread_mutex_unlock(&pipelines->lock);
+    return pipeline;
+}
+
+static bool keep(Pipelines *pipelines, const char *recipe, GpuPipeline *pipeline) {
+    pthread_mutex_lock(&pipelines->lock);
+    bool kept =
+        table_put(&pipelines->arena, &pipelines->by_recipe, recipe, strlen(recipe), pipeline);
+    pthread_mutex_unlock(&pipelines->lock);
+    return kept;
 }
 
 bool pipelines_start(Pipelines *pipelines, const Dispatch *dispatches, size_t count,
@@ -37,7 +48,8 @@ bool pipelines_start(Pipelines *pipelines, const Dispatch *dispatches, size_t co
         TRY(table_put(arena, &started, recipe, length, shader));
     }
     if (pending->count == 0) return true;
-    pending->compilation = gpu_compile_start(pipelines->gpu, pending->shaders, pending->count);
+    pending->compilation =
+        gpu_compile_start(pipelines->gpu, pending->shaders, pending->count, error);
     return pending->compilation;
 }
 
@@ -45,8 +57,7 @@ bool pipelines_finish(Pipelines *pipelines, PendingPipelines *pending, Error *er
     bool is_sound =
         !pending->compilation || gpu_compile_finish(pipelines->gpu, pending->compilation, error);
     for (size_t i = 0; is_sound && pending->compilation && i < pending->count; i++)
-        is_sound = table_put(&pipelines->arena, &pipelines->by_recipe, pending->recipes[i],
-                             strlen(pending->recipes[i]), pending->shaders[i].pipeline);
+        is_sound = keep(pipelines, pending->recipes[i], pending->shaders[i].pipeline);
     arena_free(&pending->arena);
     *pending = (PendingPipelines){0};
     return is_sound;

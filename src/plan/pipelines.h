@@ -1,11 +1,15 @@
 /* A device's compiled shaders, by recipe. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/table.h"
 #include "kernels/kernels.h"
 
 typedef struct Pipelines {
     Gpu *gpu;
+    int64_t most_turns;   /* that the loops of one thread can take, or 0 if any number can */
+    pthread_mutex_t lock; /* of what follows */
     Arena arena;
     Table by_recipe;
 } Pipelines;

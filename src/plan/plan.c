@@ -23,6 +23,21 @@ static bool check_binding_sizes(const Plan *plan, const Graph *graph, const GpuI
     return true;
 }
 
+static bool check_loops(const Plan *plan, const Graph *graph, int64_t most_turns, Error *error) {
+    enum { SHORT_LOOPS = 8192 }; /* more than all those take whose length is fixed */
+    for (size_t i = 0; most_turns && i < plan->count; i++) {
+        if (plan->dispatches[i].turns <= most_turns - SHORT_LOOPS) continue;
+        error_set(error, PTERON_ERROR_UNSUPPORTED,
+                  "this adapter silently ends loops after %" PRId64
+                  " turns, which is too few for these sizes; update its driver (Mesa 26 is sound), "
+                  "or use another adapter",
+                  most_turns);
+        graph_blame(graph, plan->dispatches[i].origins, error);
+        return false;
+    }
+    return true;
+}
+
 static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *scratch) {
     Workspace *workspace = request->workspace;
     TRY(e->is_assumed = ARENA_NEW(scratch, bool, e->symbols->entries.count));
@@ -49,6 +64,7 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
     plan->word_count = e->words.count;
 
     return check_binding_sizes(plan, request->graph, e->gpu, e->error) &&
+           check_loops(plan, request->graph, request->pipelines->most_turns, e->error) &&
            place_storages(plan, workspace, scratch);
 }
 
@@ -92,12 +108,17 @@ static void unbind(Plan *plan, Gpu *gpu) {
         gpu_unbind(gpu, plan->commands[i].bindings);
         plan->commands[i].bindings = NULL;
     }
-    plan->generation = 0;
+    plan->generation = plan->selections[0].generation = plan->selections[1].generation = 0;
+}
+
+void plan_leave_gpu(Plan *plan, Gpu *gpu) {
+    unbind(plan, gpu);
+    gpu_buffer_release(gpu, plan->parameters);
+    plan->parameters = NULL;
 }
 
 void plan_free(Plan *plan, Gpu *gpu) {
-    unbind(plan, gpu);
-    gpu_buffer_release(gpu, plan->parameters);
+    plan_leave_gpu(plan, gpu);
     arena_free(&plan->arena);
     *plan = (Plan){0};
 }
@@ -108,9 +129,14 @@ bool plan_fits(const Plan *plan, const Number *values) {
     return true;
 }
 
-static bool bind(Plan *plan, Workspace *workspace, Error *error) {
+static bool reserve(Plan *plan, Workspace *workspace, Error *error) {
     Gpu *gpu = workspace->gpu;
-    unbind(plan, gpu);
+    if (plan->result_bytes > gpu_info(gpu)->max_buffer_bytes)
+        return FAIL(error, UNSUPPORTED,
+                    "the outputs take %" PRIu64
+                    " bytes together, and this device's buffers hold %" PRIu64
+                    "; use smaller inputs or another device",
+                    plan->result_bytes, gpu_info(gpu)->max_buffer_bytes);
     TRY(workspace_reserve(workspace, workspace->results, plan->result_bytes, error));
     TRY(workspace_reserve(workspace, &workspace->readback, plan->result_bytes, error));
     for (size_t i = 0; i < plan->storages.count; i++) {
@@ -122,7 +148,14 @@ static bool bind(Plan *plan, Workspace *workspace, Error *error) {
         TRY(plan->parameters = gpu_buffer_create(gpu, GPU_PARAMETERS, 4 * plan->word_count, error));
         gpu_buffer_write(gpu, plan->parameters, 0, plan->words, 4 * plan->word_count);
     }
+    return true;
+}
 
+static bool bind(Plan *plan, Workspace *workspace, Error *error) {
+    Gpu *gpu = workspace->gpu;
+    unbind(plan, gpu);
+    if (!reserve(plan, workspace, error))
+        return error_add_need(error, "activations, at the least", plan->peak_live_bytes);
     for (size_t i = 0; i < plan->count; i++) {
         const Dispatch *dispatch = &plan->dispatches[i];
         GpuBinding bindings[1 + GPU_MAX_STORAGE_BINDINGS] = {{plan->parameters,

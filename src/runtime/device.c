@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/loop_probe.h"
 #include "runtime/objects.h"
 
 pteron_status pteron_list_adapters(pteron_adapter_info *out_adapters, size_t capacity,
@@ -36,8 +37,12 @@ static bool open_device(const pteron_device_options *given, pteron_device **out_
     }
     device->references = 1;
     device->gpu = device->pipelines.gpu = gpu;
-    *out_device = device;
-    return true;
+    pthread_mutex_init(&device->pipelines.lock, NULL);
+    if (probe_loops(&device->pipelines, error))
+        *out_device = device;
+    else
+        pteron_device_release(device);
+    return *out_device;
 }
 
 pteron_status pteron_device_open(const pteron_device_options *options, pteron_device **out_device,
@@ -50,6 +55,7 @@ pteron_status pteron_device_open(const pteron_device_options *options, pteron_de
 void pteron_device_release(pteron_device *device) {
     if (!device || --device->references > 0) return;
     gpu_close(device->gpu);
+    pthread_mutex_destroy(&device->pipelines.lock);
     arena_free(&device->pipelines.arena);
     free(device);
 }

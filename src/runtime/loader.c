@@ -115,7 +115,8 @@ bool loader_begin(Loader *loader, pteron_model *model, Error *error) {
         TRY(build_method(loader, i, &named, error));
     for (size_t i = 0; i < model->weight_buffers.count; i++) {
         Buffer *buffer = model->weight_buffers.items[i];
-        TRY(buffer->handle = gpu_buffer_create(gpu, GPU_STORAGE, buffer->size, error));
+        buffer->handle = gpu_buffer_create(gpu, GPU_STORAGE, buffer->size, error);
+        if (!buffer->handle) return error_add_need(error, "the weights", model->weight_bytes);
     }
     return true;
 }

@@ -43,6 +43,17 @@ static bool find_plan(Run *run, Error *error) {
     return true;
 }
 
+static bool launch(Run *run, Error *error) {
+    Plan *plan = run->plan;
+    pteron_session *session = run->session;
+    TRY(plan_prepare(plan, &session->workspace, run->held->values, error));
+    TRY(run->selection = plan_select(plan, &run->method->graph, run->discard));
+    for (size_t i = 0; run->selection->count && i < plan->uploads.count; i++)
+        TRY(upload_input(run, &plan->uploads.items[i], error));
+    session->report.peak_live_bytes = MAX(session->report.peak_live_bytes, plan->peak_live_bytes);
+    return submit_stage(run, error);
+}
+
 /* Whatever can refuse the run comes before the submit, which is what changes state. */
 static bool start_stage(Run *run, Error *error) {
     const Graph *g = &run->method->graph;
@@ -51,15 +62,12 @@ static bool start_stage(Run *run, Error *error) {
     TRY(graph_verify(g, run->stage, values, error));
     TRY(find_plan(run, error));
     if (run->stage == g->last_stage) TRY(check_outputs(run, error));
+    if (launch(run, error)) return true;
 
-    Plan *plan = run->plan;
-    pteron_session *session = run->session;
-    TRY(plan_prepare(plan, &session->workspace, values, error));
-    TRY(run->selection = plan_select(plan, g, run->discard));
-    for (size_t i = 0; run->selection->count && i < plan->uploads.count; i++)
-        TRY(upload_input(run, &plan->uploads.items[i], error));
-    session->report.peak_live_bytes = MAX(session->report.peak_live_bytes, plan->peak_live_bytes);
-    return submit_stage(run, error);
+    Gpu *gpu = run->session->workspace.gpu;
+    if (!gpu_check(gpu, error) || error->status != PTERON_ERROR_ARGUMENT)
+        plan_leave_gpu(run->plan, gpu);
+    return false;
 }
 
 static bool take_results(Run *run, const uint8_t *results, Error *error) {

@@ -38,8 +38,10 @@ static bool provide_state(pteron_session *session, const Graph *g, const State *
     SessionState *held = ARENA_NEW(&session->arena, SessionState, 1);
     TRY(held && LIST_PUSH(&session->arena, &session->states, held));
     *held = (SessionState){state, .buffer.size = storage_bytes(&storage)};
-    TRY(held->buffer.handle = gpu_buffer_create(gpu, GPU_STORAGE, held->buffer.size, error));
     session->report.state_bytes += held->buffer.size;
+    held->buffer.handle = gpu_buffer_create(gpu, GPU_STORAGE, held->buffer.size, error);
+    if (!held->buffer.handle)
+        return error_add_need(error, "the session's state so far", session->report.state_bytes);
     *out_buffer = &held->buffer;
     return write_initial_value(session, held, error);
 }
@@ -141,7 +143,7 @@ static bool reset_session(pteron_session *session, Error *error) {
         TRY(gpu_buffer_clear(session->workspace.gpu, held->buffer.handle, error));
         TRY(write_initial_value(session, held, error));
     }
-    return true;
+    return gpu_check(session->workspace.gpu, error);
 }
 
 pteron_status pteron_session_reset(pteron_session *session, pteron_error *error) {

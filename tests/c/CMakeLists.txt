@@ -1,13 +1,16 @@
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
-add_library(pteron_test_support OBJECT support.c rig.c)
+add_library(pteron_test_support OBJECT support.c rig.c classifier.c)
 target_include_directories(pteron_test_support SYSTEM PUBLIC "${CMOCKA_INCLUDE_DIR}")
 target_compile_definitions(pteron_test_support PUBLIC
     FASHION="${PROJECT_SOURCE_DIR}/examples/fashion/")
 target_link_libraries(pteron_test_support PUBLIC pteron_core pteron_warnings "${CMOCKA_LIBRARY}")
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+if(APPLE) # Its linker cannot wrap functions.
+    list(FILTER tests EXCLUDE REGEX test_injection)
+endif()
 foreach(source IN LISTS tests)
     cmake_path(GET source STEM name)
     add_executable(${name} "${source}")
@@ -17,3 +20,6 @@ foreach(source IN LISTS tests)
         RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}" ENABLE_EXPORTS ON)
     add_test(NAME ${name} COMMAND ${name})
 endforeach()
+if(NOT APPLE)
+    target_link_options(test_injection PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+endif()

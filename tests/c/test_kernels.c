@@ -137,6 +137,41 @@ TEST(a_concat_that_is_an_output_is_written_in_place) {
     rig_end(&rig);
 }
 
+TEST(a_loop_that_the_adapter_would_cut_is_refused) {
+    Rig rig;
+    rig_begin(&rig, state);
+    Pipelines *pipelines = &rig.model.device->pipelines;
+    assert_int_equal(pipelines->most_turns, 0); /* or no other test here could be trusted */
+    rig_compile(&rig, build_running_sum(rig.g, rig_input(&rig, COUNTED_SIZES(1 << 20)), 0));
+    pteron_tensor few = rig_zeros(&rig, COUNTED_SIZES(1000));
+    pteron_tensor many = rig_zeros(&rig, COUNTED_SIZES(1 << 20));
+    pipelines->most_turns = 10000;
+    pteron_session_run(rig.session, NULL, &many, 1, &(pteron_tensor){0}, 1, &rig.error);
+    assert_error(rig.error, UNSUPPORTED, "silently ends loops after 10000 turns");
+    assert_true(rig_gives(&rig, &few, &few, 0));
+    pipelines->most_turns = 0;
+    rig_end(&rig);
+}
+
+TEST(outputs_that_no_buffer_can_hold_are_refused) {
+    enum { ROWS = 1 << 14, COLS = 1 << 10 };
+    Rig rig;
+    rig_begin(&rig, state);
+    Graph *g = rig.g;
+    Node *row = rig_fixed_input(&rig, COUNTED_SIZES(COLS));
+    Node *many = build_expand(g, row, SHAPE(sym_int(g, ROWS), sym_int(g, COLS)));
+    uint64_t limit = gpu_info(rig.model.device->gpu)->max_buffer_bytes;
+    size_t count = limit / sizeof(float[ROWS][COLS]) + 1;
+    for (size_t i = 1; i < count; i++)
+        rig_output(&rig, many);
+    rig_compile(&rig, many);
+    pteron_tensor x = rig_zeros(&rig, COUNTED_SIZES(COLS));
+    pteron_tensor *outputs = ARENA_NEW(g->arena, pteron_tensor, count);
+    pteron_session_run(rig.session, NULL, &x, 1, outputs, count, &rig.error);
+    assert_error(rig.error, UNSUPPORTED, "bytes together");
+    rig_end(&rig);
+}
+
 TEST(a_product_takes_its_bias_and_activation_through_a_transpose) {
     enum { ROWS = 6, DEPTH = 12, COLS = 8 };
     Rig rig;
@@ -195,9 +230,13 @@ int main(void) {
         cmocka_unit_test(a_minimum_down_columns),
         cmocka_unit_test(concats_that_extend_each_other_hold_every_part),
         cmocka_unit_test(a_concat_that_is_an_output_is_written_in_place),
+        cmocka_unit_test(a_loop_that_the_adapter_would_cut_is_refused),
         cmocka_unit_test(a_product_takes_its_bias_and_activation_through_a_transpose),
         cmocka_unit_test(a_size_that_depends_on_data_takes_a_second_stage),
     };
-    return cmocka_run_group_tests(tests, open_device, close_device) +
+    const struct CMUnitTest limits[] = {
+        cmocka_unit_test(outputs_that_no_buffer_can_hold_are_refused)};
+    return cmocka_run_group_tests(limits, open_device_at_default_limits, close_device) +
+           cmocka_run_group_tests(tests, open_device, close_device) +
            cmocka_run_group_tests(tests, open_device_at_default_limits, close_device);
 }

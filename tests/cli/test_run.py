@@ -1,3 +1,5 @@
+import resource
+import signal
 import subprocess
 
 import numpy as np
@@ -14,6 +16,32 @@ def test_outputs_are_saved_at_their_live_shapes(arithmetic, npy, tmp_path):
     assert sorted(path.name for path in folder.iterdir()) == ["output0.npy", "output1.npy"]
     np.testing.assert_allclose(np.load(folder / "output0.npy"), x * y, rtol=1e-6, strict=True)
     np.testing.assert_allclose(np.load(folder / "output1.npy"), x + y, rtol=1e-6, strict=True)
+
+
+def test_a_write_that_fails_leaves_the_old_file(arithmetic, tmp_path):
+    old = tmp_path / "certificate"
+    old.write_bytes(b"old")
+
+    def fill_the_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))
+
+    # A software adapter cannot work under that limit, and this command needs none.
+    command = [BUILD / "pteron", "certify", arithmetic, "--output=0", "--proof=liveness", "-o", old]
+    done = subprocess.run(command, preexec_fn=fill_the_disk, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert f"cannot write {old}: File too large" in done.stderr
+    assert list(tmp_path.iterdir()) == [old]
+    assert old.read_bytes() == b"old"
+
+
+def test_a_write_keeps_the_link_and_mode_of_the_old_file(echo, npy, tmp_path):
+    private = tmp_path / "private.npy"
+    private.touch(0o600)
+    (tmp_path / "output0.npy").symlink_to(private)
+    succeed("run", echo(4), "-i", npy([1, 2, 3, 4]), "-o", tmp_path)
+    assert np.load(private).tolist() == [1, 2, 3, 4]
+    assert private.stat().st_mode & 0o777 == 0o600
 
 
 def test_text_shows_the_first_values(arithmetic, npy):

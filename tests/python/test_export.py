@@ -97,6 +97,20 @@ def test_a_failed_export_keeps_the_cause_and_the_old_file(tmp_path):
     assert path.read_bytes() == b"old"
 
 
+def test_an_export_that_fails_while_writing_keeps_the_old_file(tmp_path, monkeypatch):
+    def fill_the_disk(program, file):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("executorch.exir.ExecutorchProgramManager.write_to_file", fill_the_disk)
+    path = tmp_path / "model.pte"
+    path.write_bytes(b"old")
+    with pytest.raises(pteron.FileError, match="No space left"):
+        pteron.export(nn.ReLU(), (torch.ones(2),), path, delegate=None)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == b"old"
+
+
 def test_a_missing_exporter_gets_the_command_that_installs_it(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, "pteron._lowering", raising=False)
     monkeypatch.setitem(sys.modules, "executorch.exir", None)

@@ -57,6 +57,7 @@ export class Gpu {
         ? Math.max(this.device.adapterInfo.subgroupMinSize, LEAST_SUBGROUP_SIZE)
         : 1,
     workgroupBytes: (): number => this.device.limits.maxComputeWorkgroupStorageSize,
+    bufferBytes: (): number => this.device.limits.maxBufferSize,
     bindingBytes: (): number =>
       Math.min(this.device.limits.maxStorageBufferBindingSize, this.device.limits.maxBufferSize),
 

@@ -17,6 +17,7 @@ IMPORT(hasTimestamps) bool host_has_timestamps(void);
 IMPORT(subgroupSize) uint32_t host_subgroup_size(void);
 IMPORT(workgroupBytes) uint32_t host_workgroup_bytes(void);
 IMPORT(bindingBytes) double host_binding_bytes(void);
+IMPORT(bufferBytes) double host_buffer_bytes(void);
 IMPORT(takeFailure) pteron_status host_take_failure(char *message, size_t capacity);
 
 WAITING_IMPORT(createBuffer) GpuBuffer *host_create_buffer(GpuUsage usage, double size);
@@ -60,6 +61,7 @@ bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *er
                     .subgroups = host_subgroup_size() > 1,
                     .timestamps = host_has_timestamps(),
                     .max_binding_bytes = (uint64_t)host_binding_bytes()},
+        .max_buffer_bytes = (uint64_t)host_buffer_bytes(),
         .workgroup_bytes = host_workgroup_bytes(),
         .least_subgroup_size = host_subgroup_size(),
     };
@@ -113,8 +115,8 @@ struct GpuCompilation {
     size_t count;
 };
 
-GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count) {
-    (void)gpu;
+GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
+    (void)gpu, (void)error;
     GpuCompilation *compilation = malloc(sizeof *compilation);
     if (!compilation) return NULL;
     *compilation = (GpuCompilation){shaders, count};

@@ -1,5 +1,6 @@
 #include "classes.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,10 +15,6 @@ static const double PROBABILITY_SUM_TOLERANCE = 0.01;
 static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 static const char ONE_ON_EACH_LINE[] = "write one label on each line";
 
-static bool is_line_end(char character) {
-    return character == '\n' || character == '\r';
-}
-
 bool labels_read(const char *path, LabelList *out_labels) {
     *out_labels = (LabelList){0};
     FileBytes file;
@@ -31,7 +28,7 @@ bool labels_read(const char *path, LabelList *out_labels) {
     if (strncmp(file.data, BYTE_ORDER_MARK, mark_size) == 0) {
         file = (FileBytes){file.data + mark_size, file.size - mark_size};
     }
-    while (file.size > 0 && is_line_end(file.data[file.size - 1])) {
+    while (file.size > 0 && isspace((unsigned char)file.data[file.size - 1])) {
         file.data[--file.size] = '\0';
     }
     if (file.size == 0) return FAIL("%s is empty; %s", path, ONE_ON_EACH_LINE);

@@ -19,8 +19,8 @@ typedef struct Format {
 } Format;
 
 static const Format PTE = {"ET12", "a .pte file",
-                           "pass one, as pteron.export or ExecuTorch makes from a PyTorch model"};
-static const Format PTD = {"FT01", "a .ptd file", "pass the one that was exported with the model"};
+                           "pass a .pte file, which pteron.export makes from a PyTorch model"};
+static const Format PTD = {"FT01", "a .ptd file", "pass a .ptd file exported with the model"};
 
 static bool has_magic(const uint8_t *header, size_t at, const char *magic) {
     return memcmp(header + at, magic, strlen(magic)) == 0;

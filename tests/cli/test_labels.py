@@ -45,7 +45,9 @@ def test_trailing_axes_of_one_are_ignored(echo, npy, labels):
     assert output["top"][0][0]["label"] == "cat"
 
 
-@pytest.mark.parametrize("content", [b"a\r\n\r\nc d\r\ne\r\n\r\n", b"a\n\nc d\ne"])
+@pytest.mark.parametrize(
+    "content", [b"a\r\n\r\nc d\r\ne\r\n\r\n", b"a\n\nc d\ne", b"a\n\nc d\ne\n \t\n"]
+)
 def test_line_ends(content, echo, npy, labels):
     [output] = report("run", echo(4), "-i", npy([4, 3, 2, 1]), labels(content))["outputs"]
     assert [entry["label"] for entry in output["top"][0]] == ["a", "", "c d", "e"]

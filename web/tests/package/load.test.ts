@@ -170,7 +170,11 @@ test("runs a bundled program, from a file with spaces and accents in its name", 
   const name = "mes modèles (é, 模型).bpte";
   await expectRight(await open(new File([bytes], name)), await casesOf("programs/bundled"));
   const cut = new File([bytes.slice(0, 200)], name);
-  await expectRefusal(open(cut), "format", /模型\)\.bpte is truncated, like an incomplete download/);
+  await expectRefusal(
+    open(cut),
+    "format",
+    /模型\)\.bpte is truncated, like an incomplete download/,
+  );
 });
 
 test("takes float64 for a float32 input", async () => {

@@ -183,6 +183,9 @@ PTERON_API pteron_status pteron_program_open(const pteron_source *source,
                                              pteron_program **out_program, pteron_error *error);
 PTERON_API void pteron_program_release(pteron_program *program);
 
+/* The operators that Pteron runs in any overload, such as "aten.add". NULL past the last. */
+PTERON_API const char *pteron_supported_operator(size_t index);
+
 /* Fails, as pteron_model_load would, if the program cannot run on any device. */
 PTERON_API pteron_status pteron_program_check(const pteron_program *program, pteron_error *error);
 

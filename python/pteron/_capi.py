@@ -264,6 +264,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pteron_program_release": (None, _HANDLE),
     "pteron_program_check": (_STATUS, _HANDLE, _ERROR),
     "pteron_program_warning": (c_char_p, _HANDLE),
+    "pteron_supported_operator": (c_char_p, c_size_t),
     "pteron_program_method_count": (c_size_t, _HANDLE),
     "pteron_program_method": (POINTER(MethodInfo), _HANDLE, c_size_t),
     "pteron_program_certify": (_STATUS, _HANDLE, c_char_p, c_size_t, c_int, _OUT_HANDLE, _ERROR),

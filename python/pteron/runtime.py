@@ -7,6 +7,7 @@
 
 import enum
 import functools
+import itertools
 import math
 import warnings
 from collections.abc import Sequence
@@ -155,8 +156,25 @@ class BackendRegistry:
         return backend_name in self.registered_backend_names
 
 
+class _OperatorNames(set[str]):
+    """It lists "aten::add", and holds every overload of that, such as "aten::add.out"."""
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and super().__contains__(name.partition(".")[0])
+
+
+class OperatorRegistry:
+    @property
+    def operator_names(self) -> set[str]:
+        rows = map(_capi.library().pteron_supported_operator, itertools.count())
+        return _OperatorNames(
+            _capi.text(row).replace(".", "::", 1) for row in itertools.takewhile(bool, rows)
+        )
+
+
 class Runtime:
     backend_registry = BackendRegistry()
+    operator_registry = OperatorRegistry()
 
     @staticmethod
     @functools.cache

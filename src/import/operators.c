@@ -31,6 +31,13 @@ const Operator *find_operator(const char *name) {
     return NULL;
 }
 
+const char *operator_name(size_t index) {
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++)
+        for (const Operator *row = TABLES[i]; row->name; row++)
+            if (index-- == 0) return row->name;
+    return NULL;
+}
+
 static Call make_call(Frame *frame, Indices arguments, bool has_out_arguments) {
     Call call = {.g = frame->g, .frame = frame, .first_node = (uint32_t)frame->g->nodes.count};
     if (arguments.count == 0) return call;

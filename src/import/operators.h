@@ -36,6 +36,8 @@ extern const Operator XNNPACK_LAYER_OPERATORS[];
 
 /* Takes either spelling, "aten::add.out" or "aten.add.Tensor". NULL if it is unsupported. */
 const Operator *find_operator(const char *name);
+/* Of the rows of all tables. NULL past the last. */
+const char *operator_name(size_t index);
 
 /* `arguments` ends with the result, or with a list of the results. */
 bool import_operator(Frame *frame, Origin origin, Indices arguments);

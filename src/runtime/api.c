@@ -4,6 +4,7 @@
 
 #include "base/file_kind.h"
 #include "format/npy.h"
+#include "import/operators.h"
 #include "runtime/objects.h"
 
 bool bytes_reserve(Bytes *bytes, size_t size, uint64_t *allocations) {
@@ -45,6 +46,10 @@ bool api_options(void *options, size_t size, const void *given, Error *error) {
 
 const char *pteron_version(void) {
     return PTERON_VERSION;
+}
+
+const char *pteron_supported_operator(size_t index) {
+    return operator_name(index);
 }
 
 const char *pteron_dtype_name(pteron_dtype dtype) {

@@ -4,14 +4,15 @@
 #include <stdlib.h>
 
 static File files[2];
-static pteron_tensor picture;
-static pteron_tensor expected;
+pteron_tensor ankle_boot;
+pteron_tensor ankle_boot_scores;
 
 int classifier_set_up(void **state) {
     files[0] = read_file(FASHION "ankle_boot.npy");
     files[1] = read_file(FASHION "expected.npy");
-    return pteron_npy_parse(files[0].bytes, files[0].size, &picture, NULL) ||
-           pteron_npy_parse(files[1].bytes, files[1].size, &expected, NULL) || open_device(state);
+    return pteron_npy_parse(files[0].bytes, files[0].size, &ankle_boot, NULL) ||
+           pteron_npy_parse(files[1].bytes, files[1].size, &ankle_boot_scores, NULL) ||
+           open_device(state);
 }
 
 int classifier_tear_down(void **state) {
@@ -30,10 +31,10 @@ bool classifier_load(Classifier *c, pteron_device *device, Error *error) {
 
 bool classifier_run(const Classifier *c, const pteron_run_options *options, Error *error) {
     pteron_tensor scores = {0};
-    TRY(pteron_session_run(c->session, options, &picture, 1, &scores, 1, error) == PTERON_OK);
-    TRY(scores.size == expected.size);
-    for (size_t i = 0; i < expected.size / sizeof(float); i++)
-        TRY(fabsf(floats(scores)[i] - floats(expected)[i]) < 1e-4F);
+    TRY(pteron_session_run(c->session, options, &ankle_boot, 1, &scores, 1, error) == PTERON_OK);
+    TRY(scores.size == ankle_boot_scores.size);
+    for (size_t i = 0; i < ankle_boot_scores.size / sizeof(float); i++)
+        TRY(fabsf(floats(scores)[i] - floats(ankle_boot_scores)[i]) < 1e-4F);
     return true;
 }
 

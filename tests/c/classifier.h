@@ -3,6 +3,10 @@
 
 #include "rig.h"
 
+/* A picture, and PyTorch's result for it. */
+extern pteron_tensor ankle_boot;
+extern pteron_tensor ankle_boot_scores;
+
 typedef struct Classifier {
     pteron_program *program;
     pteron_model *model;

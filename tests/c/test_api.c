@@ -2,24 +2,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "rig.h"
+#include "classifier.h"
 
 enum { CLASSES = 10 };
 
 static const pteron_source MODEL = {FASHION "model.pte"};
 static Error error;
-static File files[2];
-static pteron_tensor picture;
-static pteron_tensor expected;
 
-typedef struct Objects {
-    pteron_program *program;
-    pteron_model *model;
-    pteron_session *session;
-} Objects;
-
-static Objects load(pteron_device *device, const pteron_model_options *options) {
-    Objects objects;
+static Classifier load(pteron_device *device, const pteron_model_options *options) {
+    Classifier objects;
     assert_int_equal(pteron_program_open(&MODEL, NULL, &objects.program, NULL), PTERON_OK);
     pteron_model_load(device, objects.program, options, &objects.model, &error);
     assert_no_error(error);
@@ -27,18 +18,12 @@ static Objects load(pteron_device *device, const pteron_model_options *options) 
     return objects;
 }
 
-static void release(Objects objects) {
-    pteron_session_release(objects.session);
-    pteron_model_release(objects.model);
-    pteron_program_release(objects.program);
-}
-
 static void assert_classifies(pteron_session *session, pteron_tensor output) {
-    pteron_session_run(session, NULL, &picture, 1, &output, 1, &error);
+    pteron_session_run(session, NULL, &ankle_boot, 1, &output, 1, &error);
     assert_no_error(error);
     assert_int_equal(output.size, CLASSES * sizeof(float));
     for (int i = 0; i < CLASSES; i++)
-        assert_true(fabsf(floats(output)[i] - floats(expected)[i]) < 1e-4F);
+        assert_true(fabsf(floats(output)[i] - floats(ankle_boot_scores)[i]) < 1e-4F);
 }
 
 TEST(a_program_describes_itself) {
@@ -60,16 +45,16 @@ TEST(a_program_describes_itself) {
 }
 
 TEST(a_warm_run_allocates_nothing_and_can_fill_the_callers_buffer) {
-    Objects objects = load(*state, NULL);
+    Classifier objects = load(*state, NULL);
     assert_classifies(objects.session, (pteron_tensor){0});
     float scores[CLASSES] = {0};
     assert_classifies(objects.session, (pteron_tensor){.data = scores, .size = sizeof scores});
-    assert_true(fabsf(scores[0] - floats(expected)[0]) < 1e-4F);
+    assert_true(fabsf(scores[0] - floats(ankle_boot_scores)[0]) < 1e-4F);
     const pteron_run_report *report = pteron_session_last_run(objects.session);
     assert_int_equal(report->allocations, 0);
     assert_int_equal(report->readbacks, 1);
-    assert_int_equal(report->bytes_uploaded, picture.size);
-    release(objects);
+    assert_int_equal(report->bytes_uploaded, ankle_boot.size);
+    classifier_release(&objects);
 }
 
 static void note_progress(void *context, uint64_t done, uint64_t total) {
@@ -82,14 +67,15 @@ static void note_progress(void *context, uint64_t done, uint64_t total) {
 TEST(progress_ends_at_the_total) {
     uint64_t latest[2] = {0};
     pteron_model_options options = {sizeof options, note_progress, latest};
-    release(load(*state, &options));
+    Classifier loaded = load(*state, &options);
+    classifier_release(&loaded);
     assert_true(latest[0] > 0 && latest[0] == latest[1]);
 }
 
 TEST(a_session_outlives_all_that_it_was_made_from) {
     void *device;
     assert_int_equal(open_device(&device), 0);
-    Objects objects = load(device, NULL);
+    Classifier objects = load(device, NULL);
     pteron_device_release(device);
     pteron_program_release(objects.program);
     pteron_model_release(objects.model);
@@ -101,20 +87,20 @@ TEST(a_session_outlives_all_that_it_was_made_from) {
 TEST(objects_are_released_in_any_order) {
     static const char *const ORDERS[] = {"pms", "psm", "mps", "msp", "spm", "smp"};
     for (size_t i = 0; i < COUNT_OF(ORDERS); i++) {
-        Objects objects = load(*state, NULL);
+        Classifier objects = load(*state, NULL);
         for (const char *next = ORDERS[i]; *next; next++) {
             if (objects.session) assert_classifies(objects.session, (pteron_tensor){0});
-            release((Objects){*next == 'p' ? objects.program : NULL,
-                              *next == 'm' ? objects.model : NULL,
-                              *next == 's' ? objects.session : NULL});
+            classifier_release(&(Classifier){*next == 'p' ? objects.program : NULL,
+                                 *next == 'm' ? objects.model : NULL,
+                                 *next == 's' ? objects.session : NULL});
             if (*next == 's') objects.session = NULL;
         }
     }
 }
 
 TEST(null_arguments_are_refused) {
-    Objects objects = load(*state, NULL);
-    Objects made = objects;
+    Classifier objects = load(*state, NULL);
+    Classifier made = objects;
     pteron_tensor output = {0};
     size_t count;
     const pteron_method_info *method;
@@ -137,9 +123,9 @@ TEST(null_arguments_are_refused) {
         pteron_session_create(NULL, &made.session, NULL),
         pteron_session_create(objects.model, NULL, NULL),
         pteron_session_reset(NULL, NULL),
-        pteron_session_run(NULL, NULL, &picture, 1, &output, 1, NULL),
+        pteron_session_run(NULL, NULL, &ankle_boot, 1, &output, 1, NULL),
         pteron_session_run(objects.session, NULL, NULL, 1, &output, 1, NULL),
-        pteron_session_run(objects.session, NULL, &picture, 1, NULL, 1, NULL),
+        pteron_session_run(objects.session, NULL, &ankle_boot, 1, NULL, 1, NULL),
         pteron_npy_parse(NULL, 1, &output, NULL),
         pteron_npy_header(NULL, NULL, NULL, NULL),
     };
@@ -149,7 +135,7 @@ TEST(null_arguments_are_refused) {
     assert_true(!pteron_program_method(NULL, 0) && !pteron_program_warning(NULL));
     assert_true(!pteron_device_adapter(NULL) && !pteron_session_last_run(NULL));
     pteron_device_release(NULL);
-    release(objects);
+    classifier_release(&objects);
 }
 
 static void run_on(pteron_session *session, pteron_tensor input) {
@@ -158,33 +144,33 @@ static void run_on(pteron_session *session, pteron_tensor input) {
 }
 
 TEST(a_refused_run_leaves_the_session_usable) {
-    Objects objects = load(*state, NULL);
+    Classifier objects = load(*state, NULL);
     pteron_session *session = objects.session;
-    void *data = picture.data;
-    run_on(session, (pteron_tensor){PTERON_INT32, 4, {1, 1, 28, 28}, data, picture.size});
+    void *data = ankle_boot.data;
+    run_on(session, (pteron_tensor){PTERON_INT32, 4, {1, 1, 28, 28}, data, ankle_boot.size});
     assert_error(error, ARGUMENT, "is int32, and the method takes float32");
-    run_on(session, (pteron_tensor){PTERON_FLOAT32, 99, {1, 1, 28, 28}, data, picture.size});
+    run_on(session, (pteron_tensor){PTERON_FLOAT32, 99, {1, 1, 28, 28}, data, ankle_boot.size});
     assert_error(error, ARGUMENT, "rank 99");
-    run_on(session, (pteron_tensor){PTERON_FLOAT32, 4, {1, 1, 28, 29}, data, picture.size});
+    run_on(session, (pteron_tensor){PTERON_FLOAT32, 4, {1, 1, 28, 29}, data, ankle_boot.size});
     assert_error(error, ARGUMENT, "[1, 1, 28, 29]");
-    run_on(session, (pteron_tensor){PTERON_FLOAT32, 4, {-1, 1, 28, 28}, data, picture.size});
+    run_on(session, (pteron_tensor){PTERON_FLOAT32, 4, {-1, 1, 28, 28}, data, ankle_boot.size});
     assert_error(error, ARGUMENT, "[-1, 1, 28, 28]");
-    run_on(session, (pteron_tensor){PTERON_FLOAT32, 4, {1, 1, 28, 28}, data, picture.size - 1});
+    run_on(session, (pteron_tensor){PTERON_FLOAT32, 4, {1, 1, 28, 28}, data, ankle_boot.size - 1});
     assert_error(error, ARGUMENT, "needs 3136");
-    run_on(session, (pteron_tensor){PTERON_FLOAT32, 4, {1, 1, 28, 28}, NULL, picture.size});
+    run_on(session, (pteron_tensor){PTERON_FLOAT32, 4, {1, 1, 28, 28}, NULL, ankle_boot.size});
     assert_error(error, ARGUMENT, "has 0 bytes");
 
     float scores[CLASSES - 1];
     pteron_tensor output = {.data = scores, .size = sizeof scores};
-    pteron_session_run(session, NULL, &picture, 1, &output, 1, &error);
+    pteron_session_run(session, NULL, &ankle_boot, 1, &output, 1, &error);
     assert_error(error, ARGUMENT, "output 0 needs 40 bytes");
-    pteron_session_run(session, NULL, &picture, 0, &output, 1, &error);
+    pteron_session_run(session, NULL, &ankle_boot, 0, &output, 1, &error);
     assert_error(error, ARGUMENT, "takes 1 input, and got 0");
-    pteron_session_run(session, &(pteron_run_options){0}, &picture, 1, &output, 1, &error);
+    pteron_session_run(session, &(pteron_run_options){0}, &ankle_boot, 1, &output, 1, &error);
     assert_error(error, ARGUMENT, "sizeof");
 
     assert_classifies(session, (pteron_tensor){0});
-    release(objects);
+    classifier_release(&objects);
 }
 
 TEST(the_wrong_file_is_named_for_what_it_is) {
@@ -200,19 +186,6 @@ TEST(the_wrong_file_is_named_for_what_it_is) {
     assert_error(error, FORMAT, "pass a .ptd file");
 }
 
-static int set_up(void **state) {
-    files[0] = read_file(FASHION "ankle_boot.npy");
-    files[1] = read_file(FASHION "expected.npy");
-    return pteron_npy_parse(files[0].bytes, files[0].size, &picture, NULL) ||
-           pteron_npy_parse(files[1].bytes, files[1].size, &expected, NULL) || open_device(state);
-}
-
-static int tear_down(void **state) {
-    free(files[0].bytes);
-    free(files[1].bytes);
-    return close_device(state);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_program_describes_itself),
@@ -224,5 +197,5 @@ int main(void) {
         cmocka_unit_test(a_refused_run_leaves_the_session_usable),
         cmocka_unit_test(the_wrong_file_is_named_for_what_it_is),
     };
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return cmocka_run_group_tests(tests, classifier_set_up, classifier_tear_down);
 }

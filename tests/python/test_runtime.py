@@ -60,3 +60,11 @@ def test_what_is_not_there_is_refused():
         runtime.load_program(exported(Mixed()), enable_etdump=True)
     assert runtime.backend_registry.is_available("VulkanBackend")
     assert not runtime.backend_registry.is_available("CoreMLBackend")
+
+
+def test_the_registry_holds_operators_as_files_spell_them():
+    names = pteron.runtime.Runtime.get().operator_registry.operator_names
+    assert "aten::add.out" in names
+    assert "quantized_decomposed::quantize_per_tensor.out" in names
+    assert "aten::linalg_svd.U" not in names
+    assert {"aten::add", "aten::convolution"} < names

@@ -1,6 +1,10 @@
 /* Buffers, and the work that moves through the queue. */
+#include <time.h>
+
 #include "base/numbers.h"
 #include "gpu/webgpu_device.h"
+
+#define LONGEST_SPIN_SECONDS 3e-3
 
 enum { MAX_TIMED_DISPATCHES = 1024 };
 
@@ -90,9 +94,24 @@ void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
     gpu->api.BufferMapAsync((WGPUBuffer)buffer, WGPUMapMode_Read, 0, size, callback);
 }
 
+static double seconds_now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+/* To be woken takes a tenth of a small model's time, so a short wait is spent awake. A software
+ * adapter needs the processor for itself. */
+static void spin(Gpu *gpu, const GpuRead *read) {
+    if (gpu->info.adapter.kind == PTERON_ADAPTER_SOFTWARE) return;
+    double end = seconds_now() + LONGEST_SPIN_SECONDS;
+    while (read->is_pending && !gpu->failures.is_lost && seconds_now() < end)
+        gpu->api.DevicePoll(gpu->device, false, NULL);
+}
+
 void gpu_wait(Gpu *gpu, GpuRead *read) {
-    /* A read that is refused ends at once, but the work before it must end too. */
-    for (bool waits = read->buffer; waits && !gpu->failures.is_lost; waits = read->is_pending)
+    spin(gpu, read);
+    while (read->is_pending && !gpu->failures.is_lost)
         gpu->api.DevicePoll(gpu->device, true, &read->submission);
 }
 

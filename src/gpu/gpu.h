@@ -13,6 +13,7 @@ typedef struct Gpu Gpu;
 typedef struct GpuBuffer GpuBuffer;
 typedef struct GpuPipeline GpuPipeline;
 typedef struct GpuBindGroup GpuBindGroup;
+typedef struct GpuRecording GpuRecording;
 
 enum { GPU_MAX_STORAGE_BINDINGS = 8, GPU_BINDING_ALIGNMENT = 256, GPU_MAX_GROUPS_PER_AXIS = 65535 };
 
@@ -93,6 +94,12 @@ typedef struct GpuCommands {
 } GpuCommands;
 
 bool gpu_submit(Gpu *gpu, const GpuCommands *commands, Error *error);
+
+/* Encodes commands ahead of their submit. NULL if that fails, or if the back end cannot. */
+GpuRecording *gpu_record(Gpu *gpu, const GpuCommands *commands);
+/* A recording can be submitted once, and is then still to be released. */
+bool gpu_submit_recording(Gpu *gpu, GpuRecording *recording, Error *error);
+void gpu_recording_release(Gpu *gpu, GpuRecording *recording);
 
 /* Seconds on the GPU's clock. */
 typedef struct GpuSpan {

@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "gpu/webgpu_device.h"
 
-#define LONGEST_SPIN_SECONDS 3e-3
+#define LONGEST_SPIN_SECONDS 5e-3
 
 enum { MAX_TIMED_DISPATCHES = 1024 };
 
@@ -32,14 +32,36 @@ void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *
     if (size) gpu->api.QueueWriteBuffer(gpu->queue, (WGPUBuffer)buffer, offset, bytes, size);
 }
 
+static GpuRecording *finish(const WebGpu *api, WGPUCommandEncoder encoder) {
+    WGPUCommandBuffer commands = api->CommandEncoderFinish(encoder, NULL);
+    api->CommandEncoderRelease(encoder);
+    return (GpuRecording *)commands;
+}
+
+/* wgpu aborts the process if it submits to a lost device or looks at a buffer of one, and tells of
+ * a loss only when it is asked to make something. */
+static bool is_alive(Gpu *gpu, Error *error) {
+    gpu->api.CommandEncoderRelease(gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL));
+    return gpu_check(gpu, error);
+}
+
 /* wgpu aborts the process if a submit fails, so none is tried after an error. */
+bool gpu_submit_recording(Gpu *gpu, GpuRecording *recording, Error *error) {
+    TRY(is_alive(gpu, error));
+    WGPUCommandBuffer commands = (WGPUCommandBuffer)recording;
+    gpu->last_submission = gpu->api.QueueSubmitForIndex(gpu->queue, 1, &commands);
+    return true;
+}
+
+void gpu_recording_release(Gpu *gpu, GpuRecording *recording) {
+    if (recording) gpu->api.CommandBufferRelease((WGPUCommandBuffer)recording);
+}
+
 static bool finish_and_submit(Gpu *gpu, WGPUCommandEncoder encoder, Error *error) {
-    WGPUCommandBuffer commands = gpu->api.CommandEncoderFinish(encoder, NULL);
-    gpu->api.CommandEncoderRelease(encoder);
-    bool is_sound = gpu_check(gpu, error);
-    if (is_sound) gpu->last_submission = gpu->api.QueueSubmitForIndex(gpu->queue, 1, &commands);
-    gpu->api.CommandBufferRelease(commands);
-    return is_sound;
+    GpuRecording *recording = finish(&gpu->api, encoder);
+    bool submitted = gpu_submit_recording(gpu, recording, error);
+    gpu_recording_release(gpu, recording);
+    return submitted;
 }
 
 bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error) {
@@ -70,13 +92,24 @@ static void encode_copies(const WebGpu *api, WGPUCommandEncoder encoder, GpuCopi
                                               (WGPUBuffer)copy->to, copy->to_offset, copy->size);
 }
 
-bool gpu_submit(Gpu *gpu, const GpuCommands *commands, Error *error) {
+static WGPUCommandEncoder encode(Gpu *gpu, const GpuCommands *commands) {
     WGPUCommandEncoder encoder = gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL);
     encode_copies(&gpu->api, encoder, commands->before);
     if (commands->count)
         encode_pass(&gpu->api, encoder, commands->dispatches, commands->count, NULL);
     encode_copies(&gpu->api, encoder, commands->after);
-    return finish_and_submit(gpu, encoder, error);
+    return encoder;
+}
+
+bool gpu_submit(Gpu *gpu, const GpuCommands *commands, Error *error) {
+    return finish_and_submit(gpu, encode(gpu, commands), error);
+}
+
+GpuRecording *gpu_record(Gpu *gpu, const GpuCommands *commands) {
+    GpuRecording *recording = finish(&gpu->api, encode(gpu, commands));
+    if (gpu_check(gpu, &(Error){0})) return recording;
+    gpu_recording_release(gpu, recording);
+    return NULL;
 }
 
 static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *context,
@@ -116,10 +149,7 @@ void gpu_wait(Gpu *gpu, GpuRead *read) {
 }
 
 const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
-    /* wgpu aborts on a look at a buffer of a lost device, and tells of a loss only when it is asked
-     * to make something. */
-    gpu->api.CommandEncoderRelease(gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL));
-    if (!gpu_check(gpu, error)) return NULL;
+    if (!is_alive(gpu, error)) return NULL;
     if (read->is_pending || read->has_failed) {
         error_set(error, PTERON_ERROR_DEVICE,
                   "the GPU did not return its results; open the device again");

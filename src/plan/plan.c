@@ -108,7 +108,9 @@ static void unbind(Plan *plan, Gpu *gpu) {
         gpu_unbind(gpu, plan->commands[i].bindings);
         plan->commands[i].bindings = NULL;
     }
-    plan->generation = plan->selections[0].generation = plan->selections[1].generation = 0;
+    for (size_t i = 0; i < COUNT_OF(plan->selections); i++)
+        selection_forget(&plan->selections[i], gpu);
+    plan->generation = 0;
 }
 
 void plan_leave_gpu(Plan *plan, Gpu *gpu) {

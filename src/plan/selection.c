@@ -76,12 +76,18 @@ static void choose(Plan *plan, const Graph *g, Selection *selection) {
     }
 }
 
-const Selection *plan_select(Plan *plan, const Graph *graph, Discard discard) {
+void selection_forget(Selection *selection, Gpu *gpu) {
+    gpu_recording_release(gpu, selection->recording);
+    *selection = (Selection){.commands = selection->commands, .indices = selection->indices};
+}
+
+Selection *plan_select(Plan *plan, const Graph *graph, Gpu *gpu, Discard discard) {
     Selection *selection = &plan->selections[discard.is_active];
     if (selection->generation == plan->generation && selection->discard.output == discard.output &&
         selection->discard.is_strict == discard.is_strict)
         return selection;
 
+    selection_forget(selection, gpu);
     if (!selection->commands)
         selection->commands = ARENA_NEW(&plan->arena, GpuDispatch, plan->count);
     if (!selection->indices) selection->indices = ARENA_NEW(&plan->arena, uint32_t, plan->count);

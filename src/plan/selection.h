@@ -18,12 +18,16 @@ typedef struct Selection {
     size_t count;
     bool reports_status; /* whether any of them can report a fault */
     uint64_t generation; /* of the bindings that it copied; 0 if it is not made yet */
+    bool has_run;
+    GpuRecording *recording; /* of the next run, made while the GPU worked on the last; or NULL */
 } Selection;
 
 typedef struct Plan Plan;
 
 /* The plan must be prepared. The result is good until it is next prepared; NULL on failure. */
-const Selection *plan_select(Plan *plan, const Graph *graph, Discard discard);
+Selection *plan_select(Plan *plan, const Graph *graph, Gpu *gpu, Discard discard);
+/* For when its bindings or its choice no longer hold. */
+void selection_forget(Selection *selection, Gpu *gpu);
 
 static inline bool discards(Discard discard, size_t output) {
     return discard.is_active && discard.output == output;

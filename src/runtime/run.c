@@ -47,7 +47,8 @@ static bool launch(Run *run, Error *error) {
     Plan *plan = run->plan;
     pteron_session *session = run->session;
     TRY(plan_prepare(plan, &session->workspace, run->held->values, error));
-    TRY(run->selection = plan_select(plan, &run->method->graph, run->discard));
+    TRY(run->selection =
+            plan_select(plan, &run->method->graph, session->workspace.gpu, run->discard));
     for (size_t i = 0; run->selection->count && i < plan->uploads.count; i++)
         TRY(upload_input(run, &plan->uploads.items[i], error));
     session->report.peak_live_bytes = MAX(session->report.peak_live_bytes, plan->peak_live_bytes);

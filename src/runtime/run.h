@@ -32,7 +32,7 @@ typedef struct Run {
     bool follows_other_work; /* so the GPU gains nothing by an early start */
 
     Discard discard;
-    const Selection *selection;
+    Selection *selection;
     const Method *method;
     SessionMethod *held;
     uint32_t stage;

@@ -75,12 +75,10 @@ static bool copy_gpu_outputs(const Run *run, Error *error) {
     return true;
 }
 
-bool submit_stage(Run *run, Error *error) {
-    pteron_run_report *report = &run->session->report;
+static bool encode_and_submit(Run *run, GpuCopies results, Error *error) {
     GpuCommands commands = {.dispatches = run->selection->commands};
     GpuCopy inputs[MAX_COPIES];
     size_t left = run->selection->count;
-    report->dispatches += left;
     TRY(copy_gpu_inputs(run, inputs, &commands, error));
     if (run->options.on_dispatch_time) {
         TRY(submit(run, &commands, error) && time_dispatches(run, error));
@@ -92,16 +90,44 @@ bool submit_stage(Run *run, Error *error) {
         TRY(submit(run, &commands, error));
         left -= chunk;
     }
-
-    Copies copies = list_copies(run);
     commands.count = left;
-    commands.after = (GpuCopies){copies.items, copies.count};
-    TRY(submit(run, &commands, error));
+    commands.after = results;
+    return submit(run, &commands, error);
+}
+
+/* Whether its commands are those of any run with the same selection, and fit one submit. */
+static bool is_routine(const Run *run) {
+    return !run->gpu_inputs.count && !run->gpu_outputs.count && !run->leaves_outputs &&
+           !run->options.on_dispatch_time && run->selection->count < (size_t)2 * LARGEST_CHUNK;
+}
+
+static bool submit_recording(const Run *run, Error *error) {
+    Gpu *gpu = run->session->workspace.gpu;
+    bool submitted = gpu_submit_recording(gpu, run->selection->recording, error);
+    gpu_recording_release(gpu, run->selection->recording);
+    run->selection->recording = NULL;
+    run->session->report.submits++;
+    return submitted;
+}
+
+bool submit_stage(Run *run, Error *error) {
+    Gpu *gpu = run->session->workspace.gpu;
+    Selection *selection = run->selection;
+    Copies copies = list_copies(run);
+    GpuCopies results = {copies.items, copies.count};
+    run->session->report.dispatches += selection->count;
+    TRY(is_routine(run) && selection->recording ? submit_recording(run, error)
+                                                : encode_and_submit(run, results, error));
     if (run->stage == run->method->graph.last_stage) TRY(copy_gpu_outputs(run, error));
-    if (copies.count) {
-        gpu_read_start(run->session->workspace.gpu, copies.items[0].to,
-                       (size_t)run->plan->result_bytes, &run->read);
-        report->readbacks++;
-    }
+    if (copies.count == 0) return true;
+
+    /* Encoding takes about as long as a small model does, so what has come twice is encoded again
+     * now, while the host would only wait. */
+    if (is_routine(run) && selection->has_run)
+        selection->recording = gpu_record(
+            gpu, &(GpuCommands){.dispatches = selection->commands, selection->count, results});
+    selection->has_run = true;
+    gpu_read_start(gpu, copies.items[0].to, (size_t)run->plan->result_bytes, &run->read);
+    run->session->report.readbacks++;
     return true;
 }

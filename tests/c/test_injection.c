@@ -119,8 +119,10 @@ static void ignore_time(void *context, const pteron_dispatch_time *time) {
 static bool use(Classifier *classifier, pteron_device *device, Error *error) {
     pteron_run_options timed = {sizeof timed};
     if (pteron_device_adapter(device)->timestamps) timed.on_dispatch_time = ignore_time;
-    return classifier_load(classifier, device, error) && classifier_run(classifier, NULL, error) &&
-           classifier_run(classifier, &timed, error);
+    TRY(classifier_load(classifier, device, error));
+    for (int run = 0; run < 3; run++) /* the third submits what the second recorded */
+        TRY(classifier_run(classifier, NULL, error));
+    return classifier_run(classifier, &timed, error);
 }
 
 /* False if the work ended before the failure's turn came. Work that was done ahead can fail

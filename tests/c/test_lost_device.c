@@ -42,7 +42,9 @@ static void lose_device(Moment moment, pteron_device *other_device) {
     Classifier latecomer = {0};
     Error error = {0};
     assert_int_equal(pteron_device_open(NULL, &device, NULL), PTERON_OK);
-    assert_true(classifier_load(&victim, device, &error) && classifier_run(&victim, NULL, &error));
+    assert_true(classifier_load(&victim, device, &error));
+    for (int run = 0; run < 2; run++) /* so that the next is already encoded */
+        assert_true(classifier_run(&victim, NULL, &error));
 
     WebGpu *api = &device->gpu->api;
     real = *api;

@@ -151,6 +151,21 @@ bool gpu_submit(Gpu *gpu, const GpuCommands *commands, Error *error) {
     return true;
 }
 
+/* A browser encodes in another process, so there is little to gain. */
+GpuRecording *gpu_record(Gpu *gpu, const GpuCommands *commands) {
+    (void)gpu, (void)commands;
+    return NULL;
+}
+
+bool gpu_submit_recording(Gpu *gpu, GpuRecording *recording, Error *error) {
+    (void)gpu, (void)recording;
+    return FAIL(error, DEVICE, "nothing was recorded; report this as a bug in Pteron");
+}
+
+void gpu_recording_release(Gpu *gpu, GpuRecording *recording) {
+    (void)gpu, (void)recording;
+}
+
 bool gpu_time(Gpu *gpu, const GpuDispatch *dispatches, size_t count, GpuSpan *out_spans,
               Error *error) {
     if (!gpu->info.adapter.timestamps)

@@ -15,6 +15,12 @@ def checked_integer(name: str, value: object, least: int = 0, bits: int = 63) ->
     return int(value)
 
 
+def checked_name(name: str, value: object) -> bytes:
+    if not isinstance(value, str):
+        raise ArgumentError(f"{name} is {value!r}; pass a string")
+    return value.encode()
+
+
 def checked_real(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real):
         raise ArgumentError(f"{name} is {value!r}; pass a number")

@@ -82,7 +82,7 @@ class Call:
         return [None if v is None else np.empty(v.shape, v.dtype) for v in self._known]
 
     def _given_targets(self, out: Sequence[Array | None]) -> list[Array | None]:
-        if isinstance(out, np.ndarray) or len(out) != len(self._values):
+        if not isinstance(out, Sequence) or len(out) != len(self._values):
             raise ArgumentError(
                 f"out must be a list with an array or None for each of the method's "
                 f"{len(self._values)} outputs"

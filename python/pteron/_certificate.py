@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, Self
 
 from . import _capi
-from ._arguments import checked_integer
+from ._arguments import checked_integer, checked_name
 from ._errors import ArgumentError, FileError
 from ._program import Program
 from ._writing import replacing
@@ -75,6 +75,7 @@ class Certificate:
 def certify(program: Program, method: str, output: int, proof: Proof) -> Certificate:
     if proof not in _capi.PROOFS:
         raise ArgumentError(f'there is no proof {proof!r}; pass "strict" or "liveness"')
-    claim = (method.encode(), checked_integer("output", output), _capi.PROOFS.index(proof))
+    name = checked_name("method", method)
+    claim = (name, checked_integer("output", output), _capi.PROOFS.index(proof))
     handle = _capi.create(_capi.library().pteron_program_certify, program.handle, *claim)
     return Certificate(handle, program)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from . import _capi
+from ._arguments import checked_name
 from ._program import Source, c_source
 from ._writing import replacing
 
@@ -37,7 +38,9 @@ class Rendering:
 
 def subject(method: str, graph: str | None, lineage: Source | None) -> _capi.Subject:
     return _capi.Subject(
-        method.encode(), None if graph is None else graph.encode(), optional_source(lineage)
+        checked_name("method", method),
+        None if graph is None else checked_name("graph", graph),
+        optional_source(lineage),
     )
 
 

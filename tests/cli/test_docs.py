@@ -7,6 +7,7 @@ import textwrap
 import numpy as np
 import torch
 from command import ROOT, succeed
+from language import generate
 
 
 def snippets(page, language=r"\w+"):
@@ -29,6 +30,18 @@ def test_the_readme_exports_runs_and_profiles(tmp_path, monkeypatch):
             succeed(*shlex.split(line)[1:])
     np.testing.assert_allclose(np.load("results/output0.npy"), expected, atol=1e-5)
     assert "<html" in (tmp_path / "profile.html").read_text()
+
+
+def test_the_readme_chats(tmp_path):
+    _, model, _, tokenizer = generate(tmp_path)
+    (line,) = re.findall("^pteron (generate .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    files = {"chat.pte": model, "tokenizer.json": tokenizer}
+    assert succeed(*(files.get(word, word) for word in shlex.split(line)), stdin=b"Hello\n")
+
+
+def test_the_readme_quotes_the_page_that_the_npm_tests_run():
+    (snippet,) = snippets("README.md", "js")
+    assert snippets("web/README.md", "js")[0].startswith(snippet)
 
 
 def test_the_readme_names_targets_that_exist():

@@ -162,6 +162,7 @@ def test_out_can_be_larger_than_the_result_or_none(model):
 
 
 BAD_OUT = {
+    "no list": 3,
     "too few": [None],
     "too small": [np.empty((7, 4), np.float32), None],
     "wrong dtype": [np.empty((8, 4), np.int32), None],

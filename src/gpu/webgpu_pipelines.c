@@ -46,8 +46,9 @@ static bool find_layout(Gpu *gpu, const GpuShader *shader, Layout *out_layout, E
     return is_kept;
 }
 
-/* For other compilers to check. The file is named by its hash, so each shader is saved once. */
-static void save_shader(const char *source, const char *folder) {
+/* For other compilers to check. The file is named by the workgroup memory that it may take, and by
+ * its hash, so each shader is saved once. */
+static void save_shader(const Gpu *gpu, const char *source, const char *folder) {
     Sha256 hash;
     char name[SHA256_HEX_LENGTH + 1];
     sha256_begin(&hash);
@@ -55,7 +56,7 @@ static void save_shader(const char *source, const char *folder) {
     sha256_end(&hash, name);
 
     Text path = {0};
-    text_printf(&path, "%s/%.16s.wgsl", folder, name);
+    text_printf(&path, "%s/%u-%.16s.wgsl", folder, gpu->info.workgroup_bytes, name);
     FILE *file = path.failed ? NULL : fopen(path.chars, "wx");
     text_free(&path);
     if (!file) return;
@@ -65,7 +66,7 @@ static void save_shader(const char *source, const char *folder) {
 
 static void compile(Gpu *gpu, const GpuShader *shader) {
     const char *folder = getenv("PTERON_SAVE_SHADERS");
-    if (folder && *folder) save_shader(shader->source, folder);
+    if (folder && *folder) save_shader(gpu, shader->source, folder);
     WGPUShaderSourceWGSL source = {.chain.sType = WGPUSType_ShaderSourceWGSL,
                                    .code = {shader->source, WGPU_STRLEN}};
     /* Plans prove every address, and kernels check the indices that come from data. */

@@ -1,6 +1,5 @@
 /* Buffers, and the work that moves through the queue. */
-#include <time.h>
-
+#include "base/clock.h"
 #include "base/numbers.h"
 #include "gpu/webgpu_device.h"
 
@@ -112,25 +111,27 @@ GpuRecording *gpu_record(Gpu *gpu, const GpuCommands *commands) {
     return NULL;
 }
 
+/* The loss of the device ends a wait, and by the time that this is called the read can be gone. */
 static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *context,
-                      void *unused) {
-    (void)message, (void)unused;
+                      void *device_failures) {
+    (void)message;
     GpuRead *read = context;
-    read->has_failed = status != WGPUMapAsyncStatus_Success;
-    read->is_pending = false;
+    Failures *failures = device_failures;
+    pthread_mutex_lock(&failures->lock);
+    if (!failures->is_lost) {
+        read->has_failed = status != WGPUMapAsyncStatus_Success;
+        read->is_pending = false;
+    }
+    pthread_mutex_unlock(&failures->lock);
 }
 
 void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
     *read = (GpuRead){buffer, size, gpu->last_submission, .is_pending = true};
-    WGPUBufferMapCallbackInfo callback = {
-        .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_mapped, .userdata1 = read};
+    WGPUBufferMapCallbackInfo callback = {.mode = WGPUCallbackMode_AllowSpontaneous,
+                                          .callback = on_mapped,
+                                          .userdata1 = read,
+                                          .userdata2 = &gpu->failures};
     gpu->api.BufferMapAsync((WGPUBuffer)buffer, WGPUMapMode_Read, 0, size, callback);
-}
-
-static double seconds_now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 /* To be woken takes a tenth of a small model's time, so a short wait is spent awake. A software

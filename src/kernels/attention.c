@@ -14,6 +14,11 @@ typedef struct Attention {
     int64_t keys_per_split;
 } Attention;
 
+/* Of attention.wgsl: the queries and weights of each block, the partial sums and the exchange. */
+static int64_t workgroup_bytes(int blocks, int64_t width) {
+    return 16 * (blocks * (4 * ceil_div(width, 4) + THREADS) + (int64_t)(4 + 1) * THREADS);
+}
+
 /* The grid is that of a full cache, so that a new position changes only a parameter. */
 static Attention arrange(const Emitter *e, const Task *task) {
     const int64_t *q = task->inputs[0].sizes;
@@ -21,7 +26,8 @@ static Attention arrange(const Emitter *e, const Task *task) {
     int64_t filling = threads_to_fill(e->gpu) / THREADS;
     Attention a = {.queries = q[TIME] * q[HEADS] / k[HEADS], .blocks_per_group = 1};
     int64_t blocks = q[BATCH] * k[HEADS] * ceil_div(a.queries, 4);
-    if (a.queries > 4 && blocks >= filling && q[WIDTH] <= MAX_HEAD_WIDTH / 2)
+    if (a.queries > 4 && blocks >= filling && q[WIDTH] <= MAX_HEAD_WIDTH / 2 &&
+        workgroup_bytes(2, q[WIDTH]) <= e->gpu->workgroup_bytes)
         a.blocks_per_group = 2;
     a.groups_per_head = ceil_div(a.queries, (int64_t)4 * a.blocks_per_group);
     a.groups = q[BATCH] * k[HEADS] * a.groups_per_head;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { WORDS_PER_BINDING_STEP = GPU_BINDING_ALIGNMENT / 4 };
+enum { WORDS_PER_BINDING_STEP = GPU_BINDING_ALIGNMENT / 4, LARGEST_SUBGROUP = 128 };
 
 static const char *scalar_type(bool is_float) {
     return is_float ? "f32" : "i32";
@@ -146,7 +146,7 @@ void shader_team(Shader *s, int lanes, int spread) {
     int shuffles = 0;
     int exchanges = 0;
     for (int distance = spread; distance < lanes * spread; distance *= 2) {
-        shuffles += gpu->adapter.subgroups;
+        shuffles += gpu->adapter.subgroups && distance < LARGEST_SUBGROUP;
         exchanges += (uint32_t)distance >= gpu->least_subgroup_size;
     }
     s->dispatch.uses_subgroups = shuffles > 0;

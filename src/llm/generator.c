@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "llm/language.h"
 #include "llm/sampler.h"
 
@@ -30,12 +30,6 @@ struct pteron_generator {
     int64_t allowed;        /* by the options and the context */
     double phase_start;
 };
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 /* Queues the model on `count` tokens: those of the chunk, or else the one at `token_place`. Unless
  * `choice` is NULL, it then queues that choice of the next. */
@@ -178,7 +172,7 @@ static bool start(pteron_generator *generator, const int32_t *prompt, size_t cou
 
     pteron_generation_report *report = &generator->report;
     clear_report(generator, report->history_tokens);
-    generator->phase_start = now();
+    generator->phase_start = seconds_now();
     TRY(prefill(generator, prompt, count, error));
     generator->uncached_token = NO_TOKEN;
     report->prompt_tokens = (int64_t)count;
@@ -205,7 +199,7 @@ static bool is_among(int32_t token, const int32_t *tokens, size_t count) {
 static void record(pteron_generator *generator, const Choice *choice) {
     pteron_generation_report *report = &generator->report;
     const pteron_sampling_options *options = &generator->options;
-    double elapsed = now() - generator->phase_start;
+    double elapsed = seconds_now() - generator->phase_start;
     if (report->generated_tokens++ == 0) {
         report->prefill_seconds = elapsed;
         generator->phase_start += elapsed;

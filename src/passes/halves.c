@@ -29,12 +29,14 @@ void halve_caches(Graph *g) {
     }
 }
 
+/* A check passes an integer through, so it rides on a factor of 1. The store does the rounding. */
 static Node *halve(Graph *g, Node *weights) {
     Node *is_too_large =
         build_binary(g, OP_GE, build_unary(g, OP_ABS, weights), build_float(g, SMALLEST_TOO_LARGE));
     Node *one = build_check(g, build_integer(g, 1), is_too_large, FAULT_HALF_RANGE);
     Node *halves = build_binary(g, OP_MUL, weights, one);
     halves->dtype = DTYPE_F16;
+    halves->only_rounds = weights->primitive != PRIM_MAP; /* or it will take that map in */
     return halves;
 }
 
@@ -47,11 +49,12 @@ bool halve_weights(Graph *g) {
         if (node->is_constant || (node->primitive != PRIM_MATMUL && node->primitive != PRIM_CONV))
             continue;
         Node *weights = node->inputs[1];
-        if (!weights->is_constant || weights->dtype != DTYPE_F32 ||
-            weights->primitive == PRIM_EXPAND || !has_whole_quads(g, weights))
+        if (!weights->is_constant || !node_is_float(weights) || weights->primitive == PRIM_EXPAND ||
+            !has_whole_quads(g, weights))
             continue;
         graph_move_cursor(g, weights);
         g->cursor.origins = node->origins;
+        g->cursor.guard = SYM_ONE;
         if (!halved[weights->id]) halved[weights->id] = halve(g, weights);
         node->inputs[1] = halved[weights->id];
     }

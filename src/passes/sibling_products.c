@@ -71,6 +71,18 @@ static Node *activated(const Node *node, Op *out_activation) {
     return NULL;
 }
 
+static bool are_the_pair(const Siblings *pair, const Node *a, const Node *b) {
+    TRY(pair && pair->count == 2);
+    return (pair->items[0] == a && pair->items[1] == b) ||
+           (pair->items[0] == b && pair->items[1] == a);
+}
+
+/* Kernels take four columns at a time, so the second half must start at a multiple of that. */
+static bool can_gate(Graph *g, const Node *gate, Node *up) {
+    return up->uses == 1 && shape_equal(&gate->shape, &up->shape) &&
+           sym_entry(&g->symbols, size_of(g, up, -1))->constant.integer % 4 == 0;
+}
+
 /* Replaces `node` with one gated product if it is activation(gate) * up, of two siblings. */
 static void merge_gated(Graph *g, Node *node, Siblings *const *by_input) {
     for (int side = 0; side < 2; side++) {
@@ -79,11 +91,7 @@ static void merge_gated(Graph *g, Node *node, Siblings *const *by_input) {
         Node *gate = activated(gated, &activation);
         Node *up = argument_of(node, OP_MUL, !side);
         Siblings *pair = input_of(gate, PRIM_MATMUL_Q4) ? by_input[gate->inputs[0]->id] : NULL;
-        if (!pair || pair->count != 2 || up->uses != 1 || !shape_equal(&gate->shape, &up->shape) ||
-            !(pair->items[0] == gate ? pair->items[1] == up
-                                     : pair->items[0] == up && pair->items[1] == gate) ||
-            sym_entry(&g->symbols, size_of(g, up, -1))->constant.integer % 4)
-            continue;
+        if (!are_the_pair(pair, gate, up) || !can_gate(g, gate, up)) continue;
 
         Node *both = join(g, &(Siblings){{gate, up}, 2});
         inherit_origins(g, node);

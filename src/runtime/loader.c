@@ -33,7 +33,8 @@ static void name_weight(const Graph *g, const Node *node, Text *name) {
         if (node->primitive == PRIM_SLICE)
             text_printf(name, " %d %" PRId64 " %" PRId64, node->slice.axis,
                         constant_of(g, node->slice.start), node->slice.step);
-        else if (node->primitive != PRIM_PERMUTE && node->primitive != PRIM_RESHAPE)
+        else if (node->primitive != PRIM_PERMUTE && node->primitive != PRIM_RESHAPE &&
+                 !(node->only_rounds && node->input_count == 1))
             break;
     }
     if (node->primitive == PRIM_CONSTANT)

@@ -42,7 +42,7 @@ void check_error(Error *error, pteron_status status, const char *words, const ch
 #if defined(__SANITIZE_ADDRESS__)
 /* Without this, the leak check itself crashes on a driver's threads. */
 PTERON_API const char *__asan_default_options(void) {
-    return "intercept_tls_get_addr=0";
+    return "intercept_tls_get_addr=0:detect_stack_use_after_return=1";
 }
 
 /* Lavapipe's compiler never frees some of its tables. */

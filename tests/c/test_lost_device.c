@@ -34,7 +34,17 @@ static WGPUBool destroy_and_poll(WGPUDevice device, WGPUBool waits,
     return real.DevicePoll(device, waits, submission);
 }
 
-typedef enum Moment { BETWEEN_RUNS, IN_ENCODING, IN_MAPPING, IN_WAITING } Moment;
+static Failures *failures;
+
+/* As if another thread had just heard of a loss. The read's callback then comes after the run. */
+static WGPUFuture map_and_report_loss(WGPUBuffer buffer, WGPUMapMode mode, size_t offset,
+                                      size_t size, WGPUBufferMapCallbackInfo callback) {
+    WGPUFuture future = real.BufferMapAsync(buffer, mode, offset, size, callback);
+    failures_on_loss(NULL, WGPUDeviceLostReason_Unknown, (WGPUStringView){0}, failures, NULL);
+    return future;
+}
+
+typedef enum Moment { BETWEEN_RUNS, IN_ENCODING, IN_MAPPING, IN_WAITING, ELSEWHERE } Moment;
 
 static void lose_device(Moment moment, pteron_device *other_device) {
     pteron_device *device;
@@ -53,6 +63,8 @@ static void lose_device(Moment moment, pteron_device *other_device) {
     if (moment == IN_ENCODING) api->DeviceCreateCommandEncoder = destroy_and_encode;
     if (moment == IN_MAPPING) api->BufferMapAsync = destroy_and_map;
     if (moment == IN_WAITING) api->DevicePoll = destroy_and_poll;
+    failures = &device->gpu->failures;
+    if (moment == ELSEWHERE) api->BufferMapAsync = map_and_report_loss;
     for (int run = 0; run < 2; run++) {
         assert_false(classifier_run(&victim, NULL, &error));
         assert_error(error, DEVICE, "open the device again");
@@ -83,12 +95,15 @@ TEST(during_the_wait) {
     lose_device(IN_WAITING, *state);
 }
 
+TEST(with_a_read_pending) {
+    lose_device(ELSEWHERE, *state);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(between_runs),
-        cmocka_unit_test(while_commands_are_encoded),
-        cmocka_unit_test(after_the_submit),
-        cmocka_unit_test(during_the_wait),
+        cmocka_unit_test(between_runs),        cmocka_unit_test(while_commands_are_encoded),
+        cmocka_unit_test(after_the_submit),    cmocka_unit_test(during_the_wait),
+        cmocka_unit_test(with_a_read_pending),
     };
     return cmocka_run_group_tests(tests, classifier_set_up, classifier_tear_down);
 }

@@ -6,7 +6,7 @@ from torch.export import Dim
 from torch.nn import functional
 
 import pteron
-from harness import Case, exported
+from harness import Case, assert_matches, exported
 
 
 class Attention(Case):
@@ -52,3 +52,18 @@ def test_attention_is_one_dispatch(delegate):
     (output,) = model.run(*inputs)
     torch.testing.assert_close(torch.from_numpy(output), case(*inputs)["plain"])
     assert model.last_run.dispatches == 1
+
+
+class Wide(Plain):
+    """It takes the most workgroup memory, and the largest team."""
+
+    def examples(self):
+        yield tuple(torch.randn(1, 4, 64, 128) for _ in range(3))
+
+    def forward(self, q, k, v):
+        return super().forward(q, k, v) | {"one long row": q.flatten().softmax(0)}
+
+
+def test_wide_heads_match_pytorch(limits):
+    with pteron.load(exported(Wide())) as model:
+        assert_matches(model, Wide())

@@ -51,6 +51,26 @@ class LargeWeight(Case):
         return {"y": self.layer(x)}
 
 
+class Tied(Case):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(64, 64, bias=False)
+        self.layer.weight.data = self.layer.weight.data.half().float()
+        self.narrow = nn.Linear(64, 64, bias=False).half()
+
+    def examples(self):
+        yield (torch.randn(3, 64),)
+
+    def forward(self, x):
+        return {"tied": self.layer(self.layer(self.layer(x))), "float16": self.narrow(x.half())}
+
+
+def test_tied_and_float16_weights_take_two_bytes_each_once():
+    with pteron.load(exported(Tied()), half_precision=True) as model:
+        assert_matches(model, Tied())
+        assert model.last_run.weight_bytes == 2 * 2 * 64 * 64
+
+
 def test_it_only_rounds_the_weights(delegate):
     case = Layers()
     path = exported(case, delegate)

@@ -27,7 +27,11 @@ async function checkWithTint(path) {
   const source = await readFile(path, "utf8");
   const code = /\bsubgroup[A-Z]/.test(source) ? SUBGROUPS_PREAMBLE + source : source;
   device.pushErrorScope("validation");
-  device.createShaderModule({ code });
+  const module = device.createShaderModule({ code });
+  // Only a pipeline is held to the limit on workgroup memory, which wgpu does not enforce.
+  if (basename(path).startsWith(`${device.limits.maxComputeWorkgroupStorageSize}-`)) {
+    device.createComputePipeline({ layout: "auto", compute: { module } });
+  }
   const error = await device.popErrorScope();
   if (error) throw new Error(`Tint: ${error.message}`);
 }

@@ -5,6 +5,8 @@ alias I = vec4<i32>;
 alias U = vec4<u32>;
 alias B = vec4<bool>;
 
+fn plus(a: f32, b: f32) -> f32 { return a + b; }
+
 // Compilers may assume that floats are finite, so these go by the bits.
 fn float_bits(bits: u32) -> f32 { return bitcast<f32>(bits); }
 fn infinity() -> f32 { return float_bits(0x7f800000u); }

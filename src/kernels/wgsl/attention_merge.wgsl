@@ -1,8 +1,6 @@
 // Joins the splits of an attention kernel, each weighed by how its peak stands to the highest. Each of
 // a quad's LANES threads reads one split.
 
-fn plus(a: f32, b: f32) -> f32 { return a + b; }
-
 #include across name=max_across type=f32 combine=max
 #include across name=total_across type=f32 combine=plus
 #include across name=sum_across type=F combine=add_f

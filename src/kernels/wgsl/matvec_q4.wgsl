@@ -2,8 +2,6 @@
 // quads of columns, and its LANES teams share the depth, WORDS words of one group at a time. In a gated
 // product, the second half of a team takes the columns that the first half's are gates for.
 
-fn plus(a: f32, b: f32) -> f32 { return a + b; }
-
 #include across name=sum_across type=F combine=add_f
 #include across name=squares_across type=f32 combine=plus
 
@@ -56,7 +54,13 @@ fn input_at(row: u32, k: u32) -> Input {
 // A team reads its part of the row once. Parts are padded, to fall in different banks.
 const PITCH = QUADS + 1u;
 var<workgroup> staged: array<F, LANES * PITCH>;
-var<workgroup> staged_squares: array<f32, IS_NORMALIZED * LANES * PITCH + 1u>;
+#if IS_NORMALIZED
+var<workgroup> staged_squares: array<f32, LANES * PITCH>;
+
+fn staged_input(at: u32) -> Input { return Input(staged[at], staged_squares[at]); }
+#else
+fn staged_input(at: u32) -> Input { return Input(staged[at], 0.0); }
+#end
 
 fn stage(row: u32, first: u32, thread: u32) {
 #for i STAGED_LOADS
@@ -82,7 +86,8 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     const RESULTS = SPREAD >> IS_GATED;
     let row = group % p.rows;
     let quad = group / p.rows * RESULTS + thread % RESULTS;
-    let col = 4u * (min(quad, p.col_quads - 1u) + thread % SPREAD / RESULTS * p.col_quads);
+    let side = thread % SPREAD / RESULTS;
+    let col = 4u * (side * p.col_quads + min(quad, p.col_quads - 1u));
     var total = F();
     var squares = 0.0;
     var next = fetch(thread / SPREAD * WORDS, col);
@@ -100,8 +105,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
             var sum = F();
 #for i QUADS
 #if STAGED_LOADS
-            let at${i} = thread / SPREAD * PITCH + ${i}u;
-            let input${i} = Input(staged[at${i}], staged_squares[IS_NORMALIZED * at${i}]);
+            let input${i} = staged_input(thread / SPREAD * PITCH + ${i}u);
 #else
             let input${i} = input_at(row, 8u * first + 4u * ${i}u);
 #end

@@ -1,7 +1,5 @@
 // LANES threads share each row: they find its statistics, then write it.
 
-fn plus(a: f32, b: f32) -> f32 { return a + b; }
-
 #include across name=sum_across type=f32 combine=plus
 
 fn inside(value: F, col: u32, otherwise: f32) -> F {

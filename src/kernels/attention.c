@@ -1,12 +1,13 @@
 #include "kernels/shader.h"
 
 enum { BATCH, TIME, HEADS, WIDTH };
-enum { THREADS = 128, MAX_SPLITS = 32, KEYS_PER_THREAD = 8, MOST_STEP_QUERIES = 8 };
+enum { THREADS = 128, MAX_SPLITS = 32, MOST_STEP_QUERIES = 8 };
 
 typedef struct Attention {
     int64_t queries; /* that share one head of keys */
     bool is_step;    /* whether they are few enough for attention_step.wgsl */
     int lanes;       /* of a team */
+    int keys_per_thread;
     int blocks_per_group;
     int64_t groups_per_head;
     int64_t groups; /* for each split */
@@ -36,7 +37,9 @@ static Attention arrange(const Emitter *e, const Task *task) {
     a.is_step = e->gpu->adapter.subgroups && a.queries <= MOST_STEP_QUERIES && quads <= THREADS / 4;
     a.lanes = a.is_step ? power_of_two_above(quads, THREADS) : THREADS;
 
-    int64_t keys_per_round = a.is_step ? KEYS_PER_THREAD * THREADS / a.lanes : THREADS;
+    /* A CPU has no wait for memory to hide, and compiles long shaders slowly. */
+    a.keys_per_thread = e->gpu->adapter.kind == PTERON_ADAPTER_SOFTWARE ? 2 : 8;
+    int64_t keys_per_round = a.is_step ? a.keys_per_thread * THREADS / a.lanes : THREADS;
     int64_t rounds = MAX(ceil_div(k[TIME], keys_per_round), 1);
     int64_t wanted = MAX(1, MIN(filling / 2 / a.groups, MAX_SPLITS));
     a.keys_per_split = keys_per_round * ceil_div(rounds, wanted);
@@ -69,7 +72,7 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_constant(&s, "IS_CAUSAL", node->attention.is_causal);
     shader_constant(&s, "IS_SPLIT", statistics != NULL);
     shader_constant(&s, "HAS_MASK", task->input_count > 3);
-    shader_constant(&s, "KEYS", KEYS_PER_THREAD);
+    shader_constant(&s, "KEYS", a->keys_per_thread);
     shader_team(&s, a->lanes, 1);
     shader_symbol(&s, "scale", node->attention.scale, true);
     shader_symbol(&s, "position", node->attention.position, false);

@@ -6,6 +6,16 @@
 
 #include "base/numbers.h"
 
+/* To AddressSanitizer a block is one allocation, unless it is told of the gaps within. */
+#ifdef PTERON_SANITIZE
+#include <sanitizer/asan_interface.h>
+enum { GAP = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) (void)0
+enum { GAP = 0 };
+#endif
+
 enum { BLOCK_SIZE = 64 * 1024, FIRST_LIST_CAPACITY = 8 };
 
 struct ArenaBlock {
@@ -17,9 +27,12 @@ struct ArenaBlock {
 
 static ArenaBlock *add_block(Arena *arena, size_t needed) {
     size_t capacity = MAX(needed, (size_t)BLOCK_SIZE);
-    ArenaBlock *block = calloc(1, sizeof *block + capacity);
+    arena->is_spent |= arena->limit && arena->taken + capacity > arena->limit;
+    ArenaBlock *block = arena->is_spent ? NULL : calloc(1, sizeof *block + capacity);
     if (!block) return NULL;
+    ASAN_POISON_MEMORY_REGION(block->bytes, capacity);
     block->capacity = capacity;
+    arena->taken += capacity;
     arena->block_count++;
 
     /* A block made for one large request is full at once, so the newest stays in use. */
@@ -32,13 +45,15 @@ static ArenaBlock *add_block(Arena *arena, size_t needed) {
 
 void *arena_alloc(Arena *arena, size_t count, size_t size) {
     if (size && count > SIZE_MAX / 2 / size) return NULL;
-    size_t needed = (size_t)round_up(count * size, alignof(max_align_t));
+    size_t needed = (size_t)round_up(count * size + GAP, alignof(max_align_t));
 
     ArenaBlock *block = arena->newest;
     if (!block || block->capacity - block->used < needed) block = add_block(arena, needed);
     if (!block) return NULL;
+    void *start = block->bytes + block->used;
     block->used += needed;
-    return block->bytes + block->used - needed;
+    ASAN_UNPOISON_MEMORY_REGION(start, count * size);
+    return start;
 }
 
 void *arena_copy(Arena *arena, const void *bytes, size_t size) {
@@ -53,6 +68,12 @@ void arena_free(Arena *arena) {
         free(block);
     }
     *arena = (Arena){0};
+}
+
+void arena_recycle(Arena *arena) {
+    Arena emptied = {.taken = arena->taken, .limit = arena->limit};
+    arena_free(arena);
+    *arena = emptied;
 }
 
 bool list_make_room(Arena *arena, void *items_field, size_t count, size_t *capacity,

@@ -3,12 +3,16 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct ArenaBlock ArenaBlock;
 
 typedef struct Arena {
     ArenaBlock *newest;
     size_t block_count;
+    uint64_t taken; /* bytes */
+    uint64_t limit; /* on `taken`, or 0 */
+    bool is_spent;  /* the limit has refused a request */
 } Arena;
 
 /* Zeroed memory, or NULL if there is none. */
@@ -16,6 +20,8 @@ void *arena_alloc(Arena *arena, size_t count, size_t size);
 /* The copy is followed by a zero byte, so that it can serve as a string. */
 void *arena_copy(Arena *arena, const void *bytes, size_t size);
 void arena_free(Arena *arena);
+/* Frees the memory, which still counts against the limit. */
+void arena_recycle(Arena *arena);
 
 #define ARENA_NEW(arena, Type, count) ((Type *)arena_alloc(arena, count, sizeof(Type)))
 

@@ -71,17 +71,24 @@ FlatTable flat_table(FlatTable table, int field) {
     return (FlatTable){table.buffer, at ? follow(table.buffer, at) : 0};
 }
 
-FlatVector flat_vector(FlatTable table, int field, int width) {
+FlatVector flat_directory(FlatTable table, int field, int width) {
     FlatBuffer *buffer = table.buffer;
     FlatVector vector = {.buffer = buffer, .width = width};
     uint64_t at = flat_table(table, field).at;
     uint64_t count = at ? load(buffer, at, 4) : 0;
-    bool fits = range_fits(at + 4, count * (uint64_t)width, buffer->size);
-    if (count && holds(buffer, fits && count <= buffer->budget)) {
-        buffer->budget -= count;
+    if (count && holds(buffer, range_fits(at + 4, count * (uint64_t)width, buffer->size))) {
         vector.at = at + 4;
         vector.count = (uint32_t)count;
     }
+    return vector;
+}
+
+FlatVector flat_vector(FlatTable table, int field, int width) {
+    FlatBuffer *buffer = table.buffer;
+    FlatVector vector = flat_directory(table, field, width);
+    if (!holds(buffer, vector.count <= buffer->budget))
+        return (FlatVector){.buffer = buffer, .width = width};
+    buffer->budget -= vector.count;
     return vector;
 }
 

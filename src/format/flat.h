@@ -37,6 +37,8 @@ int64_t flat_signed(FlatTable table, int field, int width);
 double flat_double(FlatTable table, int field);
 FlatTable flat_table(FlatTable table, int field);
 FlatVector flat_vector(FlatTable table, int field, int width);
+/* For a vector of which one element is wanted, so that it takes nothing from the budget. */
+FlatVector flat_directory(FlatTable table, int field, int width);
 /* A copy; "" if the field is absent, and NULL if memory ran out. */
 const char *flat_string(FlatTable table, int field, Arena *arena);
 

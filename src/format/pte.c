@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "format/bundle.h"
 #include "format/container.h"
 
@@ -121,7 +122,7 @@ static bool find_data(Decoder *d, FlatTable table, FileTensor *tensor) {
     if (tensor->is_planned) {
         FlatTable segment =
             flat_table_at(d->mutable_segments, flat_unsigned(extra, EXTRA_MUTABLE_SEGMENT, 8));
-        range = subsegment(d, segment, flat_vector(segment, SUBSEGMENTS_OFFSETS, 8), index);
+        range = subsegment(d, segment, flat_directory(segment, SUBSEGMENTS_OFFSETS, 8), index);
     } else if (d->constant_offsets.count) {
         FlatTable segment = flat_table(d->container.root, PROGRAM_CONSTANT_SEGMENT);
         range = subsegment(d, segment, d->constant_offsets, index);
@@ -179,9 +180,7 @@ static bool decode_value(Decoder *d, FlatTable table, const FileValues *values, 
         return true;
     case TAG_DOUBLE: *value = (FileValue){FILE_REAL, .real = flat_double(body, 0)}; return true;
     case TAG_TENSOR: return decode_tensor(d, body, value);
-    case TAG_STRING:
-        *value = (FileValue){FILE_STRING, .string = flat_string(body, 0, d->arena)};
-        return value->string;
+    case TAG_STRING: return decode_string(body, d->arena, value);
     case TAG_DOUBLE_LIST:
         return decode_literals(flat_vector(body, 0, 8), FILE_REAL, d->arena, value);
     case TAG_BOOL_LIST: return decode_literals(flat_vector(body, 0, 1), FILE_BOOL, d->arena, value);
@@ -196,14 +195,19 @@ static bool decode_value(Decoder *d, FlatTable table, const FileValues *values, 
     }
 }
 
-static const char *decode_operator_name(Decoder *d, FlatTable table) {
-    const char *name = flat_string(table, OPERATOR_NAME, d->arena);
-    const char *overload = flat_string(table, OPERATOR_OVERLOAD, d->arena);
+/* Every call looks its name up. One that is cut short is still that of nothing that Pteron has. */
+static const char *join_name(Decoder *d, const char *name, const char *overload) {
+    enum { MAX_NAME_SIZE = 512 };
     if (!name || !overload) return NULL;
-    size_t size = strlen(name) + strlen(overload) + 2;
+    size_t size = MIN(strlen(name) + strlen(overload) + 2, (size_t)MAX_NAME_SIZE);
     char *joined = ARENA_NEW(d->arena, char, size);
     if (joined) (void)snprintf(joined, size, "%s%s%s", name, *overload ? "." : "", overload);
     return joined;
+}
+
+static const char *decode_operator_name(Decoder *d, FlatTable table) {
+    const char *name = flat_string(table, OPERATOR_NAME, d->arena);
+    return join_name(d, name, flat_string(table, OPERATOR_OVERLOAD, d->arena));
 }
 
 static bool decode_delegate(Decoder *d, FlatTable table, Delegate *delegate) {
@@ -212,7 +216,7 @@ static bool decode_delegate(Decoder *d, FlatTable table, Delegate *delegate) {
     delegate->blob = flat_unsigned(blob, BLOB_IS_SEGMENT, 1)
                          ? container_segment(&d->container, index)
                          : inline_bytes(d->inline_blobs, index);
-    delegate->backend = flat_string(table, DELEGATE_ID, d->arena);
+    delegate->backend = join_name(d, flat_string(table, DELEGATE_ID, d->arena), "");
     return delegate->backend;
 }
 
@@ -292,8 +296,7 @@ static bool find_integer_inputs(Decoder *d, PteMethod *method) {
 static bool decode_method(Decoder *d, FlatTable plan, PteMethod *method) {
     TRY(method->name = flat_string(plan, PLAN_NAME, d->arena));
     FlatVector values = flat_vector(plan, PLAN_VALUES, FLAT_REFERENCE);
-    method->values = (FileValues){ARENA_NEW(d->arena, FileValue, values.count), values.count};
-    TRY(method->values.items);
+    TRY(values_init(&method->values, values.count, d->arena, d->error));
     for (uint32_t i = 0; i < values.count; i++)
         TRY(decode_value(d, flat_table_at(values, i), &method->values, &method->values.items[i]));
     TRY(decode_indices(flat_vector(plan, PLAN_INPUTS, 4), 0, &method->values, d->arena,
@@ -342,11 +345,13 @@ bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data,
     pte->file_count = data_count + 1;
 
     TRY(source_open(&pte->files[0], program, d.arena, error));
+    pte->arena.limit = ((uint64_t)MAX_TABLE_MEBIBYTES << 20) + pte->files[0].size;
     TRY(bundle_unwrap(&pte->files[0], error));
     TRY(container_open_pte(&d.container, &pte->files[0], &pte->named_data, d.arena, error));
     for (size_t file = 1; file < pte->file_count; file++) {
         Container weights;
         TRY(source_open(&pte->files[file], &data[file - 1], d.arena, error));
+        pte->arena.limit += pte->files[file].size;
         TRY(container_open_ptd(&weights, file, &pte->files[file], &pte->named_data, d.arena,
                                error));
     }

@@ -1,8 +1,17 @@
 #include "format/values.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "base/limits.h"
 #include "base/text.h"
+
+bool values_init(FileValues *values, uint32_t count, Arena *arena, Error *error) {
+    if (count > MAX_VALUES)
+        return FAIL(error, UNSUPPORTED, "a method has more than %d values; split it", MAX_VALUES);
+    *values = (FileValues){ARENA_NEW(arena, FileValue, count), count};
+    return values->items;
+}
 
 int32_t decode_index(FlatBuffer *buffer, int64_t index, int lowest, const FileValues *values) {
     if (index >= lowest && index < values->count) return (int32_t)index;
@@ -17,6 +26,13 @@ bool decode_indices(FlatVector vector, int lowest, const FileValues *values, Are
     for (uint32_t i = 0; i < vector.count; i++)
         items[i] = decode_index(vector.buffer, flat_signed_at(vector, i), lowest, values);
     *out_indices = (Indices){items, vector.count};
+    return true;
+}
+
+bool decode_string(FlatTable table, Arena *arena, FileValue *out_string) {
+    const char *string = flat_string(table, 0, arena);
+    TRY(string);
+    *out_string = (FileValue){FILE_STRING, .string = string, .string_length = strlen(string)};
     return true;
 }
 

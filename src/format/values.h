@@ -56,7 +56,10 @@ typedef struct FileValue {
     union {
         int64_t integer;
         double real;
-        const char *string;
+        struct {
+            const char *string;
+            size_t string_length;
+        };
         const FileTensor *tensor;
         Indices references;
         struct {
@@ -71,11 +74,15 @@ typedef struct FileValues {
     uint32_t count;
 } FileValues;
 
+/* Makes `count` values, all None. */
+bool values_init(FileValues *values, uint32_t count, Arena *arena, Error *error);
+
 /* Each marks the buffer damaged if an index is below `lowest` or is not one of `values`. */
 int32_t decode_index(FlatBuffer *buffer, int64_t index, int lowest, const FileValues *values);
 bool decode_indices(FlatVector vector, int lowest, const FileValues *values, Arena *arena,
                     Indices *out_indices);
 
+bool decode_string(FlatTable table, Arena *arena, FileValue *out_string);
 bool decode_literals(FlatVector vector, FileValueKind kind, Arena *arena, FileValue *out_list);
 /* Sets the rank and sizes, in row-major order. */
 bool decode_sizes(FlatVector sizes, FileTensor *tensor, Error *error);

@@ -80,9 +80,7 @@ static bool decode_value(Decoder *d, FlatTable table, const FileValues *values, 
         return true;
     case TAG_DOUBLE: *value = (FileValue){FILE_REAL, .real = flat_double(body, 0)}; return true;
     case TAG_TENSOR: return decode_tensor(d, body, value);
-    case TAG_STRING:
-        *value = (FileValue){FILE_STRING, .string = flat_string(body, 0, d->arena)};
-        return value->string;
+    case TAG_STRING: return decode_string(body, d->arena, value);
     case TAG_INT_LIST: return decode_literals(flat_vector(body, 0, 8), FILE_INT, d->arena, value);
     case TAG_DOUBLE_LIST:
         return decode_literals(flat_vector(body, 0, 8), FILE_REAL, d->arena, value);
@@ -97,8 +95,7 @@ static bool decode_value(Decoder *d, FlatTable table, const FileValues *values, 
 static bool decode_graph(Decoder *d, FlatTable root, VulkanBlob *blob) {
     d->constants = flat_vector(root, GRAPH_CONSTANTS, FLAT_REFERENCE);
     FlatVector values = flat_vector(root, GRAPH_VALUES, FLAT_REFERENCE);
-    blob->values = (FileValues){ARENA_NEW(d->arena, FileValue, values.count), values.count};
-    TRY(blob->values.items);
+    TRY(values_init(&blob->values, values.count, d->arena, d->error));
     for (uint32_t i = 0; i < values.count; i++)
         TRY(decode_value(d, flat_table_at(values, i), &blob->values, &blob->values.items[i]));
     TRY(decode_indices(flat_vector(root, GRAPH_INPUTS, 4), 0, &blob->values, d->arena,

@@ -128,7 +128,7 @@ static bool attach_vector(Decoder *d, FileTensor *tensor, FlatVector vector) {
 }
 
 static bool attach_constant(Decoder *d, FileTensor *tensor, uint64_t index) {
-    FlatVector constants = flat_vector(d->root, GRAPH_CONSTANTS, FLAT_REFERENCE);
+    FlatVector constants = flat_directory(d->root, GRAPH_CONSTANTS, FLAT_REFERENCE);
     FlatTable constant = flat_table_at(constants, index);
     const char *key = flat_string(constant, CONSTANT_KEY, d->arena);
     TRY(key);
@@ -277,9 +277,9 @@ static bool decode_node(Decoder *d, FlatTable table, XnnpackNode *node) {
 static bool decode_graph(Decoder *d) {
     XnnpackBlob *blob = d->blob;
     FlatVector tensors = flat_vector(d->root, GRAPH_VALUES, FLAT_REFERENCE);
-    d->tensor_count = tensors.count;
-    for (uint32_t i = 0; i < tensors.count; i++)
-        TRY(LIST_PUSH(d->arena, &d->values, (FileValue){.kind = FILE_NONE}));
+    TRY(values_init(&blob->values, tensors.count, d->arena, d->error));
+    d->values.items = blob->values.items;
+    d->values.count = d->values.capacity = d->tensor_count = tensors.count;
     for (uint32_t i = 0; i < tensors.count; i++)
         TRY(decode_value(d, flat_table_at(tensors, i)));
 

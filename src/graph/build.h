@@ -76,6 +76,8 @@ Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape);
 Node *build_float(Graph *g, double value);
 Node *build_integer(Graph *g, int64_t value);
 Node *build_number(Graph *g, Sym value);
+/* The same values, in a tensor of their own. */
+Node *build_copy(Graph *g, Node *x);
 Node *build_unary(Graph *g, Op op, Node *x);
 Node *build_binary(Graph *g, Op op, Node *a, Node *b);
 Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false);

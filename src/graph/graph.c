@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-enum { MAX_NODES = 1 << 20 };
+#include "base/limits.h"
+
+enum { MAX_UNITED_ORIGINS = 1024 };
 
 bool graph_init(Graph *g, Arena *arena, Error *error) {
     *g = (Graph){.arena = arena, .error = error, .cursor.guard = SYM_ONE};
@@ -28,11 +30,20 @@ static Node *fail_for_memory(Graph *g) {
     return &g->placeholder;
 }
 
+bool graph_spend(Graph *g, uint64_t work) {
+    g->work += work;
+    if (g->work > MAX_IMPORT_WORK)
+        graph_fail(g, PTERON_ERROR_UNSUPPORTED,
+                   "the program has more than %d instructions and arguments; split it",
+                   MAX_IMPORT_WORK);
+    return graph_ok(g);
+}
+
 Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count) {
     if (!graph_ok(g)) return &g->placeholder;
     if (g->nodes.count == MAX_NODES)
         return graph_fail(g, PTERON_ERROR_UNSUPPORTED,
-                          "the method needs more than %d operations; split it", MAX_NODES);
+                          "the method needs more than %d primitives; split it", MAX_NODES);
     node.inputs = arena_copy(g->arena, (const void *)inputs, (size_t)input_count * sizeof(Node *));
     node.input_count = input_count;
     node.id = (uint32_t)g->nodes.count;
@@ -48,6 +59,9 @@ Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count) {
 
 void graph_begin_operator(Graph *g, Origin origin) {
     uint32_t index = (uint32_t)g->origins.count;
+    if (index == MAX_OPERATORS)
+        graph_fail(g, PTERON_ERROR_UNSUPPORTED, "the method has more than %d operators; split it",
+                   MAX_OPERATORS);
     const uint32_t *items = arena_copy(g->arena, &index, sizeof index);
     if (items && LIST_PUSH(g->arena, &g->origins, origin))
         g->cursor.origins = (Origins){items, 1};
@@ -62,8 +76,8 @@ void graph_move_cursor(Graph *g, const Node *node) {
 }
 
 Origins origins_union(Origins a, Origins b, Arena *arena) {
-    if (a.items == b.items || b.count == 0) return a;
-    if (a.count == 0) return b;
+    if (a.items == b.items || b.count == 0 || a.count >= MAX_UNITED_ORIGINS) return a;
+    if (a.count == 0 || b.count >= MAX_UNITED_ORIGINS) return b;
     uint32_t *items = ARENA_NEW(arena, uint32_t, (size_t)a.count + b.count);
     if (!items) return a; /* a label loses a name, and the next allocation reports the cause */
     uint32_t count = 0;

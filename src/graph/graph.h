@@ -233,6 +233,7 @@ typedef struct Graph {
     LIST(Check) checks;
     LIST(Origin) origins;
     uint32_t last_stage; /* also the number of reads */
+    uint64_t work;       /* of importing it, and the methods before it */
     bool lists_results;
     LIST(OperatorResult) results;
 
@@ -252,12 +253,15 @@ bool graph_ok(Graph *g);
 Node *graph_fail(Graph *g, pteron_status status, const char *format, ...) PRINTF_LIKE(3, 4);
 #define GRAPH_INVALID(g, ...) graph_fail(g, PTERON_ERROR_FORMAT, __VA_ARGS__)
 
+/* Counts the items of a list that is to be gone through. False if the graph has failed. */
+bool graph_spend(Graph *g, uint64_t work);
 /* Appends a copy of `node`. It does not infer anything: the builders do. */
 Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count);
 /* Makes `origin` that of everything that is built next. */
 void graph_begin_operator(Graph *g, Origin origin);
 /* For passes: builds as if in the place of `node`. */
 void graph_move_cursor(Graph *g, const Node *node);
+/* A set of a thousand grows no further, since each union is a copy. */
 Origins origins_union(Origins a, Origins b, Arena *arena);
 
 void graph_require(Graph *g, Sym condition, const char *message, Sym first, Sym second);

@@ -57,6 +57,10 @@ Node *build_integer(Graph *g, int64_t value) {
     return build_number(g, sym_int(g, value));
 }
 
+Node *build_copy(Graph *g, Node *x) {
+    return add_map(g, x->shape, &(Step){OP_OPERAND, node_is_float(x)}, 1, &x, 1);
+}
+
 /* The arguments already have the types that the operation takes. */
 static Node *apply(Graph *g, Op op, Node *const *arguments, int arity) {
     Node *inputs[3];

@@ -1,6 +1,22 @@
+#include "base/limits.h"
 #include "graph/build.h"
 
+/* Much code looks through views, so a copy now and then keeps its work linear. The copy runs only
+ * if `x` does, which is if `condition` is true. */
+static Node *end_long_chain(Graph *g, Node *x, Sym condition) {
+    enum { MAX_VIEWS_IN_A_ROW = 64 };
+    const Node *seen = x;
+    for (int views = 0; views < MAX_VIEWS_IN_A_ROW; views++, seen = seen->inputs[0])
+        if (!primitive_is_view(seen->primitive)) return x;
+    Sym guard = g->cursor.guard;
+    g->cursor.guard = sym_and(g, guard, condition);
+    x = build_copy(g, x);
+    g->cursor.guard = guard;
+    return x;
+}
+
 static Node *add_view(Graph *g, Node *x, Node view) {
+    x = end_long_chain(g, x, SYM_ONE);
     view.dtype = x->dtype;
     return graph_add(g, view, &x, 1);
 }
@@ -157,7 +173,7 @@ Node *build_choose(Graph *g, Sym condition, Node *if_true, Node *if_false) {
                  .condition = condition};
     for (int i = 0; i < node.shape.rank; i++)
         node.shape.dims[i] = sym_select(g, condition, node.shape.dims[i], if_false->shape.dims[i]);
-    return graph_add(g, node, (Node *[]){if_true, if_false}, 2);
+    return graph_add(g, node, (Node *[]){end_long_chain(g, if_true, condition), if_false}, 2);
 }
 
 Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64_t step) {
@@ -188,6 +204,10 @@ Sym build_item(Graph *g, Node *x, Sym position) {
     if (source->primitive == PRIM_INPUT)
         return sym_leaf(&g->symbols, SYM_INPUT_ITEM, source->index, at, node_is_float(x));
 
+    if (g->last_stage == MAX_READS)
+        graph_fail(g, PTERON_ERROR_UNSUPPORTED,
+                   "the host must read more than %d results; use torch.where for some branches",
+                   MAX_READS);
     Node *element = build_select(g, build_reshape(g, x, SHAPE(count)), 0, position);
     graph_add(g, (Node){PRIM_READ, dtype_computed(x->dtype), .index = g->last_stage}, &element, 1);
     Sym item = sym_leaf(&g->symbols, SYM_READ, g->last_stage, SYM_ZERO, node_is_float(x));

@@ -3,9 +3,57 @@
 /* With share_mutable_buffers, the exporter puts the state of all methods in this arena. */
 enum { SHARED_STATE_ARENA = 2 };
 
+/* What lies at an address of the exporter's memory plan. Values and states count from 1 here. */
+typedef struct Address {
+    Slot latest;
+    uint32_t initial; /* the first value here that has data */
+    uint32_t state;   /* the first of the frame's that is here */
+} Address;
+
+static bool is_empty(const FileTensor *tensor) {
+    return product_of(tensor->sizes, tensor->rank) == 0;
+}
+
+/* NULL, with the graph failed, if memory ran out. */
+static Address *address_of(Frame *frame, const FileTensor *tensor) {
+    Arena *arena = frame->g->arena;
+    uint64_t key[] = {tensor->arena, tensor->arena_offset};
+    Address *address = table_get(&frame->addresses, key, sizeof key);
+    if (address) return address;
+    address = ARENA_NEW(arena, Address, 1);
+    if (address && table_put(arena, &frame->addresses, key, sizeof key, address)) return address;
+    error_set_out_of_memory(frame->g->error);
+    return NULL;
+}
+
 bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values) {
     *frame = (Frame){g, pte, values, .slots = ARENA_NEW(g->arena, Slot, values.count)};
+    for (uint32_t i = values.count; i-- > 0;) {
+        const FileValue *value = &values.items[i];
+        if (value->kind != FILE_TENSOR || !value->tensor->is_planned || !value->tensor->has_data ||
+            is_empty(value->tensor))
+            continue;
+        Address *address = address_of(frame, value->tensor);
+        TRY(address);
+        address->initial = i + 1;
+    }
     return frame->slots;
+}
+
+static void change(Frame *frame, int32_t value, Slot *slot, Slot contents) {
+    if (frame->open_branches &&
+        !LIST_PUSH(frame->g->arena, &frame->changes, (Change){value, slot, *slot}))
+        error_set_out_of_memory(frame->g->error);
+    contents.was_read = slot->was_read;
+    *slot = contents;
+}
+
+int32_t frame_undo(Frame *frame, Slot *out_undone) {
+    Change newest = frame->changes.items[--frame->changes.count];
+    *out_undone = *newest.slot;
+    newest.before.was_read = newest.slot->was_read;
+    *newest.slot = newest.before;
+    return newest.value;
 }
 
 Shape declared_shape(Graph *g, const FileTensor *tensor) {
@@ -66,15 +114,6 @@ static Node *make_constant(Frame *frame, const FileTensor *tensor) {
     return from_stored_order(g, stored, tensor);
 }
 
-static bool is_empty(const FileTensor *tensor) {
-    return product_of(tensor->sizes, tensor->rank) == 0;
-}
-
-static bool same_address(const FileTensor *a, const FileTensor *b) {
-    return a->is_planned && b->is_planned && a->arena == b->arena &&
-           a->arena_offset == b->arena_offset;
-}
-
 static Node *add_state(Frame *frame, int32_t value, Shape shape, State state) {
     Graph *g = frame->g;
     StateSlot slot = {value, (uint32_t)g->states.count};
@@ -82,17 +121,17 @@ static Node *add_state(Frame *frame, int32_t value, Shape shape, State state) {
     state.before = state.after = graph_add(g, node, NULL, 0);
     if (!LIST_PUSH(g->arena, &g->states, state) || !LIST_PUSH(g->arena, &frame->states, slot))
         error_set_out_of_memory(g->error);
+
+    const FileTensor *tensor = frame_declared(frame, value);
+    Address *address = tensor->is_planned && graph_ok(g) ? address_of(frame, tensor) : NULL;
+    if (address && !address->state) address->state = (uint32_t)frame->states.count;
     return state.before;
 }
 
-static Node *add_planned_state(Frame *frame, int32_t value) {
+static Node *add_planned_state(Frame *frame, int32_t value, const Address *address) {
     /* What was read can be a view of the buffer, and then only the buffer has the initial value. */
-    for (uint32_t i = 0; i < frame->values.count && !frame_declared(frame, value)->has_data; i++) {
-        const FileValue *other = &frame->values.items[i];
-        if (other->kind == FILE_TENSOR && other->tensor->has_data && !is_empty(other->tensor) &&
-            same_address(other->tensor, frame_declared(frame, value)))
-            value = (int32_t)i;
-    }
+    if (!frame_declared(frame, value)->has_data && address->initial)
+        value = (int32_t)address->initial - 1;
     const FileTensor *tensor = frame_declared(frame, value);
     if (tensor->missing_key) return make_constant(frame, tensor);
     State state = {.initial = tensor->data, .initial_dtype = tensor->dtype};
@@ -101,24 +140,19 @@ static Node *add_planned_state(Frame *frame, int32_t value) {
     return from_stored_order(frame->g, stored, tensor);
 }
 
-static Node *latest_write(const Frame *frame, const FileTensor *tensor) {
-    for (size_t i = frame->writes.count; i-- > 0;)
-        if (same_address(frame->writes.items[i].tensor, tensor)) return frame->writes.items[i].node;
-    return NULL;
-}
-
 /* A planned tensor that no instruction wrote is a view of what lies at its address: the exporter
  * emits nothing for a static view. If nothing lies there yet, it is state. */
 static Node *find_at_address(Frame *frame, int32_t value) {
     const FileTensor *tensor = frame_declared(frame, value);
-    Node *base = latest_write(frame, tensor);
-    for (size_t i = 0; !base && i < frame->states.count; i++) {
-        StateSlot slot = frame->states.items[i];
-        const FileTensor *state = frame_declared(frame, slot.value);
-        if (same_address(state, tensor))
-            base = from_stored_order(frame->g, frame->g->states.items[slot.state].before, state);
+    const Address *address = address_of(frame, tensor);
+    if (!address) return &frame->g->placeholder;
+    Node *base = address->latest.node;
+    if (!base && address->state) {
+        StateSlot slot = frame->states.items[address->state - 1];
+        base = from_stored_order(frame->g, frame->g->states.items[slot.state].before,
+                                 frame_declared(frame, slot.value));
     }
-    if (!base) base = add_planned_state(frame, value);
+    if (!base) base = add_planned_state(frame, value, address);
     return build_reshape(frame->g, base, declared_shape(frame->g, tensor));
 }
 
@@ -131,7 +165,8 @@ Node *frame_tensor(Frame *frame, int32_t value) {
     if (is_empty(tensor)) return build_fill(g, SYM_ZERO, tensor->dtype, declared_shape(g, tensor));
     if (tensor->is_planned) return find_at_address(frame, value);
     if (!tensor->has_data) return GRAPH_INVALID(g, "it reads a tensor that nothing has written");
-    return slot->node = make_constant(frame, tensor);
+    change(frame, value, slot, (Slot){.node = make_constant(frame, tensor)});
+    return slot->node;
 }
 
 Sym literal_number(Graph *g, const FileValue *value) {
@@ -168,19 +203,17 @@ void frame_set_tensor(Frame *frame, int32_t value, Node *node) {
             "a size comes to %lld, and the export fixed it at %lld; pass sizes nearer "
             "to the export's example, or export again");
 
-    node = build_promote(g, node, tensor->dtype);
-    frame->slots[value] = (Slot){node, .is_written = true};
-    if (tensor->is_planned && !is_empty(tensor) &&
-        !LIST_PUSH(g->arena, &frame->writes, (Placement){tensor, node}))
-        error_set_out_of_memory(g->error);
+    Slot written = {build_promote(g, node, tensor->dtype), .is_written = true};
+    change(frame, value, &frame->slots[value], written);
+    Address *address = tensor->is_planned && !is_empty(tensor) ? address_of(frame, tensor) : NULL;
+    if (address) change(frame, -1, &address->latest, written);
 }
 
 void frame_set_number(Frame *frame, int32_t value, Sym number) {
     FileValueKind kind = frame->values.items[value].kind;
     if (kind != FILE_INT && kind != FILE_BOOL && kind != FILE_REAL)
         GRAPH_INVALID(frame->g, "its result should be a number and is not");
-    frame->slots[value].number = number;
-    frame->slots[value].is_written = true;
+    change(frame, value, &frame->slots[value], (Slot){.number = number, .is_written = true});
 }
 
 void frame_copy(Frame *to_frame, int32_t to, Frame *from_frame, int32_t from) {
@@ -212,8 +245,8 @@ void frame_finish(Frame *frame) {
     for (size_t i = 0; i < frame->states.count && graph_ok(g); i++) {
         StateSlot slot = frame->states.items[i];
         const FileTensor *tensor = frame_declared(frame, slot.value);
-        Node *after =
-            tensor->is_planned ? latest_write(frame, tensor) : frame->slots[slot.value].node;
+        const Address *address = tensor->is_planned ? address_of(frame, tensor) : NULL;
+        Node *after = address ? address->latest.node : frame->slots[slot.value].node;
         if (!after) continue;
         after = build_permute(g, build_reshape(g, after, declared_shape(g, tensor)), tensor->order);
 

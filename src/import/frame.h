@@ -11,11 +11,12 @@ typedef struct Slot {
     bool was_read;
 } Slot;
 
-/* A tensor at an address of the exporter's memory plan. */
-typedef struct Placement {
-    const FileTensor *tensor;
-    Node *node;
-} Placement;
+/* What a slot held before a branch changed it. */
+typedef struct Change {
+    int32_t value; /* -1 for the slot of an address */
+    Slot *slot;
+    Slot before;
+} Change;
 
 typedef struct StateSlot {
     int32_t value;
@@ -27,9 +28,12 @@ typedef struct Frame {
     const Pte *pte;
     FileValues values;
     Slot *slots;
-    LIST(Placement) writes; /* oldest first */
+    Table addresses; /* of the exporter's memory plan */
+    Table operators; /* by name: those that were looked up */
     LIST(StateSlot) states;
-    bool hides_int64; /* what it declares as int32 may be int64 in the model */
+    int open_branches;
+    LIST(Change) changes; /* in those, oldest first */
+    bool hides_int64;     /* what it declares as int32 may be int64 in the model */
 } Frame;
 
 bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values);
@@ -46,6 +50,9 @@ void frame_set_tensor(Frame *frame, int32_t value, Node *node);
 void frame_set_number(Frame *frame, int32_t value, Sym number);
 /* Gives `to` whatever `from` holds. */
 void frame_copy(Frame *to_frame, int32_t to, Frame *from_frame, int32_t from);
+
+/* Takes back the newest change, and returns the value that it was made to, or -1. */
+int32_t frame_undo(Frame *frame, Slot *out_undone);
 
 /* Makes a tensor state that starts as `initial`, which lies in row-major order. */
 void frame_set_state(Frame *frame, int32_t value, const FileTensor *initial);

@@ -2,13 +2,12 @@
  * two guarded branches. */
 #include <string.h>
 
+#include "base/limits.h"
 #include "format/vulkan.h"
 #include "format/xnnpack.h"
 #include "import/import.h"
 #include "import/loop.h"
 #include "import/operators.h"
-
-enum { MAX_STEPS_UNROLLED = 1 << 20, MAX_NESTING = 64 };
 
 typedef struct Walk {
     Graph *g;
@@ -109,39 +108,67 @@ static bool walk_loop(Walk *walk, uint32_t jump) {
     return graph_ok(walk->g);
 }
 
-/* Walks a branch on a copy of the slots, which it returns; NULL on failure. */
-static Slot *walk_branch(Walk *walk, Sym condition, uint32_t start, uint32_t end) {
-    Graph *g = walk->g;
-    Frame *frame = &walk->frame;
-    Slot *outer_slots = frame->slots;
-    size_t outer_writes = frame->writes.count;
-    Sym outer_guard = g->cursor.guard;
-    size_t outer_states = g->states.count;
-    Slot *slots = arena_copy(g->arena, outer_slots, frame->values.count * sizeof *slots);
-    if (!slots) return NULL;
+/* What the two branches of a cond left in a value that at least one of them changed. */
+typedef struct Outcome {
+    int32_t value;
+    bool is_changed[2];
+    Slot slots[2];
+} Outcome;
 
-    frame->slots = slots;
-    g->cursor.guard = sym_and(g, outer_guard, condition);
-    bool walked = walk_nested(walk, start, end);
-    frame->slots = outer_slots;
-    frame->writes.count = outer_writes;
-    leave_guard(g, outer_guard, outer_states);
-    return walked ? slots : NULL;
+typedef struct Cond {
+    Sym condition;
+    Table by_value;
+    LIST(Outcome *) outcomes;
+} Cond;
+
+/* Changes are undone from the newest, so the first that is seen is the outcome. */
+static bool note_outcome(Cond *cond, int branch, int32_t value, Slot slot, Arena *arena) {
+    Outcome *outcome = table_get(&cond->by_value, &value, sizeof value);
+    if (!outcome) {
+        TRY(outcome = arena_copy(arena, &(Outcome){.value = value}, sizeof *outcome));
+        TRY(table_put(arena, &cond->by_value, &value, sizeof value, outcome) &&
+            LIST_PUSH(arena, &cond->outcomes, outcome));
+    }
+    if (!outcome->is_changed[branch]) outcome->slots[branch] = slot;
+    outcome->is_changed[branch] = true;
+    return true;
 }
 
-static void merge_branches(Walk *walk, Sym condition, const Slot *if_true, const Slot *if_false) {
+/* Branch 0 runs if the condition is true. The frame is left as it was. */
+static bool walk_branch(Walk *walk, Cond *cond, int branch, uint32_t start, uint32_t end) {
     Graph *g = walk->g;
     Frame *frame = &walk->frame;
-    for (uint32_t i = 0; i < frame->values.count; i++) {
-        const Slot *a = &if_true[i];
-        const Slot *b = &if_false[i];
-        Slot *slot = &frame->slots[i];
-        slot->was_read = a->was_read || b->was_read;
-        if (!a->is_written || !b->is_written) continue;
-        if (a->node && (a->node != slot->node || b->node != slot->node))
-            frame_set_tensor(frame, (int32_t)i, build_choose(g, condition, a->node, b->node));
-        else if (!a->node)
-            frame_set_number(frame, (int32_t)i, sym_select(g, condition, a->number, b->number));
+    size_t outer_changes = frame->changes.count;
+    Sym outer_guard = g->cursor.guard;
+    size_t outer_states = g->states.count;
+
+    Sym is_taken = branch == 0 ? cond->condition : sym_not(g, cond->condition);
+    g->cursor.guard = sym_and(g, outer_guard, is_taken);
+    frame->open_branches++;
+    TRY(walk_nested(walk, start, end));
+    frame->open_branches--;
+    while (frame->changes.count > outer_changes) {
+        Slot undone;
+        int32_t value = frame_undo(frame, &undone);
+        if (value >= 0) TRY(note_outcome(cond, branch, value, undone, g->arena));
+    }
+    leave_guard(g, outer_guard, outer_states);
+    return true;
+}
+
+static void merge_branches(Walk *walk, const Cond *cond) {
+    Graph *g = walk->g;
+    Frame *frame = &walk->frame;
+    for (size_t i = cond->outcomes.count; i-- > 0;) {
+        const Outcome *outcome = cond->outcomes.items[i];
+        int32_t value = outcome->value;
+        Slot a = outcome->is_changed[0] ? outcome->slots[0] : frame->slots[value];
+        Slot b = outcome->is_changed[1] ? outcome->slots[1] : frame->slots[value];
+        if (!a.is_written || !b.is_written) continue;
+        if (a.node)
+            frame_set_tensor(frame, value, build_choose(g, cond->condition, a.node, b.node));
+        else
+            frame_set_number(frame, value, sym_select(g, cond->condition, a.number, b.number));
     }
 }
 
@@ -164,11 +191,10 @@ static bool walk_jump(Walk *walk, uint32_t *at, uint32_t end) {
         over->target > end || condition_of(walk, over->source) != SYM_ZERO)
         return FAIL(g->error, UNSUPPORTED, "a jump is not that of a torch.cond; make it one");
 
-    const Slot *if_true = walk_branch(walk, condition, *at + 1, jump->target - 1);
-    TRY(if_true);
-    const Slot *if_false = walk_branch(walk, sym_not(g, condition), jump->target, over->target);
-    TRY(if_false);
-    merge_branches(walk, condition, if_true, if_false);
+    Cond cond = {.condition = condition};
+    TRY(walk_branch(walk, &cond, 0, *at + 1, jump->target - 1));
+    TRY(walk_branch(walk, &cond, 1, jump->target, over->target));
+    merge_branches(walk, &cond);
     *at = over->target;
     return graph_ok(g);
 }
@@ -199,6 +225,7 @@ static bool walk_range(Walk *walk, uint32_t start, uint32_t end) {
             return FAIL(walk->g->error, UNSUPPORTED,
                         "its loops unroll to more than %d instructions; shorten them",
                         MAX_STEPS_UNROLLED);
+        TRY(graph_spend(walk->g, 1 + (uint64_t)walk->method->instructions[at].arguments.count));
         if (walk->method->instructions[at].kind == INSTRUCTION_JUMP_IF_FALSE)
             TRY(walk_jump(walk, &at, end));
         else

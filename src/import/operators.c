@@ -84,11 +84,34 @@ static Node *lower_complex(Call *c) {
                       "it cannot take complex tensors; apply it to torch.view_as_real of them");
 }
 
+static const Operator *recall_operator(Frame *frame, const char *name) {
+    size_t length = strlen(name);
+    const Operator *row = table_get(&frame->operators, name, length);
+    if (row) return row;
+    row = find_operator(name);
+    if (row && !table_put(frame->g->arena, &frame->operators, name, length, (void *)row))
+        error_set_out_of_memory(frame->g->error);
+    return row;
+}
+
+/* Many calls can share one long list, which the file then pays for only once. */
+static uint64_t count_listed(const Frame *frame, Indices arguments) {
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < arguments.count; i++) {
+        if (arguments.items[i] < 0) continue;
+        const FileValue *value = &frame->values.items[arguments.items[i]];
+        if (value->kind == FILE_LITERALS) count += value->literals.count;
+        if (value->kind == FILE_REFERENCES) count += value->references.count;
+    }
+    return count;
+}
+
 bool import_operator(Frame *frame, Origin origin, Indices arguments) {
     Graph *g = frame->g;
-    const Operator *row = find_operator(origin.name);
+    const Operator *row = recall_operator(frame, origin.name);
     if (!row) return FAIL(g->error, UNSUPPORTED, "%s is not supported", origin.name);
     graph_begin_operator(g, origin);
+    TRY(graph_spend(g, count_listed(frame, arguments)));
 
     bool is_kernel = origin.node_id < 0 && strncmp(row->name, "executorch_prim.", 16) != 0;
     Call call = make_call(frame, arguments, is_kernel);

@@ -74,6 +74,7 @@ static void read_bounds(Call *c, int index, Grid *grid) {
 
 /* Exporters store the zero points of symmetric weights, which are all 0. */
 static bool is_stored_zeros(Call *c, int index) {
+    enum { WORK_OF_A_PIECE = 16 };
     static const uint8_t ZEROS[4096];
     if (!arg_is_tensor(c, index)) return arg_equals(c, index, 0);
     const Node *stored = arg_tensor(c, index);
@@ -82,7 +83,8 @@ static bool is_stored_zeros(Call *c, int index) {
     for (FileRange rest = stored->constant.range; rest.size;) {
         FileRange piece = rest;
         piece.size = MIN(rest.size, sizeof bytes);
-        TRY(pte_read(c->frame->pte, piece, bytes, c->g->error));
+        TRY(graph_spend(c->g, WORK_OF_A_PIECE) &&
+            pte_read(c->frame->pte, piece, bytes, c->g->error));
         TRY(memcmp(bytes, ZEROS, (size_t)piece.size) == 0);
         rest.offset += piece.size;
         rest.size -= piece.size;

@@ -63,6 +63,8 @@ static bool replaces(const PteMethod *method, uint32_t index, int32_t value) {
  * Leaves out the arguments that can only be such. */
 static bool drop_destinations(Frame *caller, const PteMethod *method, uint32_t index,
                               const VulkanBlob *blob, Indices *arguments) {
+    uint64_t searched = blob->inputs.count + (blob->call_count ? 0 : method->instruction_count);
+    TRY(graph_spend(caller->g, arguments->count * searched));
     int32_t *kept = ARENA_NEW(caller->g->arena, int32_t, arguments->count);
     TRY(kept);
     uint32_t count = 0;

@@ -41,15 +41,23 @@ static bool share_prefixes(Graph *g) {
     return graph_tidy(g);
 }
 
+/* The planner recurses through containers, and looks for each part in its own. */
+enum { MAX_NESTED_CONCATS = 256, MAX_NESTED_PARTS = 256 };
+
 bool nest_concats(Graph *g) {
     TRY(share_prefixes(g));
+    int *depths = ARENA_NEW(g->arena, int, g->nodes.count);
+    TRY(depths);
     for (size_t i = 0; i < g->nodes.count; i++) {
         Node *node = g->nodes.items[i];
-        for (int k = 0;
-             node->primitive == PRIM_CONCAT && !node->is_constant && k < node->input_count; k++) {
+        if (node->primitive != PRIM_CONCAT || node->is_constant) continue;
+        for (int k = 0; k < MIN(node->input_count, MAX_NESTED_PARTS); k++) {
             Node *part = node->inputs[k];
-            if (part->primitive == PRIM_CONCAT && !part->container && run_together(part, node))
-                part->container = node;
+            if (part->primitive != PRIM_CONCAT || part->container || !run_together(part, node) ||
+                depths[part->id] == MAX_NESTED_CONCATS)
+                continue;
+            part->container = node;
+            depths[i] = MAX(depths[i], depths[part->id] + 1);
         }
     }
     return true;

@@ -25,7 +25,7 @@ pteron_value_info describe_value(const FileValue *value) {
     case FILE_REAL: return (pteron_value_info){PTERON_VALUE_NUMBER, .dtype = PTERON_FLOAT64};
     case FILE_STRING:
         return (pteron_value_info){PTERON_VALUE_STRING, PTERON_UINT8, 1,
-                                   .shape = {(int64_t)strlen(value->string)}};
+                                   .shape = {(int64_t)value->string_length}};
     case FILE_TENSOR: {
         const FileTensor *tensor = value->tensor;
         pteron_value_info info = {PTERON_VALUE_TENSOR, (pteron_dtype)tensor->dtype,
@@ -116,7 +116,7 @@ static bool survey_method(Survey *survey, const PteMethod *method, pteron_method
     return true;
 }
 
-bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena,
+bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, Arena *scratch,
                      pteron_method_info *info, bool *is_doubtful, Error *error) {
     *info = (pteron_method_info){
         .name = method->name,
@@ -125,10 +125,8 @@ bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena,
         .outputs = describe_values(method, method->outputs, arena),
         .output_count = method->outputs.count,
     };
-    Arena scratch = {0};
-    Survey survey = {.pte = pte, .arena = arena, .scratch = &scratch, .error = error};
+    Survey survey = {.pte = pte, .arena = arena, .scratch = scratch, .error = error};
     bool surveyed = info->inputs && info->outputs && survey_method(&survey, method, info);
     *is_doubtful |= survey.is_doubtful;
-    arena_free(&scratch);
     return surveyed;
 }

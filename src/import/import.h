@@ -8,7 +8,7 @@ bool import_method(const Pte *pte, const PteMethod *method, Graph *g);
 
 /* Describes a method without building it, so this works for one that cannot run. `*is_doubtful` is
  * set if the exporter may have stored a constant wrongly. */
-bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena,
+bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, Arena *scratch,
                      pteron_method_info *info, bool *is_doubtful, Error *error);
 pteron_value_info describe_value(const FileValue *value);
 

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/sha256.h"
 #include "import/import.h"
 #include "runtime/certificate.h"
@@ -37,14 +38,17 @@ static bool list_unsupported(pteron_program *program, Arena *scratch) {
 
 /* Only building a method shows what state it has, and whether its operators' arguments are sound.
  */
-static bool try_import(pteron_program *program, uint32_t index, Arena *scratch) {
+static bool try_import(pteron_program *program, uint32_t index, Arena *scratch, uint64_t *work) {
     const PteMethod *method = &program->pte.methods[index];
     Error *obstacle = &program->obstacle;
     Graph g;
-    if (!graph_init(&g, scratch, obstacle) || !import_method(&program->pte, method, &g)) {
+    TRY(graph_init(&g, scratch, obstacle));
+    g.work = *work;
+    if (!import_method(&program->pte, method, &g)) {
         error_prepend(obstacle, "%s, method '%s': ", program->pte.files[0].name, method->name);
         return obstacle->status != PTERON_ERROR_MEMORY;
     }
+    *work = g.work;
     for (size_t i = 0; i < g.states.count; i++) {
         Sym count = element_count(&g, g.states.items[i].before);
         program->methods[index].state_bytes +=
@@ -54,26 +58,44 @@ static bool try_import(pteron_program *program, uint32_t index, Arena *scratch) 
     return program->strict_obstacles[index];
 }
 
-static bool examine(pteron_program *program, Error *error) {
+static bool examine(pteron_program *program, Arena *scratch, Error *error) {
     Pte *pte = &program->pte;
     TRY(program->strict_obstacles = ARENA_NEW(&pte->arena, const char **, pte->method_count));
     TRY(program->methods = ARENA_NEW(&pte->arena, pteron_method_info, pte->method_count));
     for (uint32_t i = 0; i < pte->method_count; i++) {
-        if (describe_method(pte, &pte->methods[i], &pte->arena, &program->methods[i],
+        arena_recycle(scratch);
+        if (describe_method(pte, &pte->methods[i], &pte->arena, scratch, &program->methods[i],
                             &program->is_doubtful, error))
             continue;
         error_prepend(error, "%s: ", pte->files[0].name);
         return false;
     }
-    Arena scratch = {0};
-    bool examined = list_unsupported(program, &scratch);
-    for (uint32_t i = 0; examined && i < pte->method_count && !error_is_set(&program->obstacle);
-         i++) {
-        arena_free(&scratch);
-        examined = try_import(program, i, &scratch);
+    TRY(list_unsupported(program, scratch));
+    scratch->taken = 0; /* importing decodes the blobs again */
+    uint64_t work = 0;
+    for (uint32_t i = 0; i < pte->method_count && !error_is_set(&program->obstacle); i++) {
+        arena_recycle(scratch);
+        TRY(try_import(program, i, scratch, &work));
+    }
+    return true;
+}
+
+/* A load repeats the imports that are tried here, so it needs no limit of its own. */
+static bool read_program(pteron_program *program, const pteron_source *source,
+                         const pteron_program_options *options, Error *error) {
+    Pte *pte = &program->pte;
+    bool is_read = pte_open(pte, source, options->data, options->data_count, error);
+    Arena scratch = {.limit =
+                         ((uint64_t)MAX_GRAPH_MEBIBYTES << 20) + (is_read ? pte->files->size : 0)};
+    is_read = is_read && examine(program, &scratch, error);
+    if (!is_read && (pte->arena.is_spent || scratch.is_spent)) {
+        error_clear(error);
+        error_set(error, PTERON_ERROR_UNSUPPORTED, "%s needs more than %d MiB for its %s; split it",
+                  pte->files->name, scratch.is_spent ? MAX_GRAPH_MEBIBYTES : MAX_TABLE_MEBIBYTES,
+                  scratch.is_spent ? "graphs" : "tables");
     }
     arena_free(&scratch);
-    return examined;
+    return is_read;
 }
 
 static bool open_program(const pteron_source *source, const pteron_program_options *given,
@@ -87,8 +109,7 @@ static bool open_program(const pteron_source *source, const pteron_program_optio
     pteron_program *program = calloc(1, sizeof *program);
     TRY(program);
     program->references = 1;
-    if (pte_open(&program->pte, source, options.data, options.data_count, error) &&
-        examine(program, error))
+    if (read_program(program, source, &options, error))
         *out_program = program;
     else
         pteron_program_release(program);

@@ -1,10 +1,12 @@
 /* Each buffer holds one live temporary at a time. WebGPU tracks use by whole buffers, so that also
  * keeps what a dispatch reads apart from what it writes. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "plan/schedule.h"
 
-enum { WORD_BITS = 64 };
+/* Only the newest buffers take more temporaries, or the search would be quadratic. */
+enum { WORD_BITS = 64, OPEN_BUFFERS = 1024 };
 
 static bool list_storages(Plan *plan) {
     for (size_t i = 0; i < plan->count; i++) {
@@ -81,11 +83,15 @@ bool place_storages(Plan *plan, Workspace *workspace, Arena *scratch) {
     qsort((void *)plan->storages.items, plan->storages.count, sizeof(Storage *), largest_first);
 
     LIST(uint64_t *) timelines = {0};
+    size_t words = plan->count / WORD_BITS + 1;
     for (size_t i = 0; i < plan->storages.count; i++) {
         Storage *storage = plan->storages.items[i];
-        for (size_t k = 0; !storage->buffer; k++) {
+        size_t first = timelines.count - MIN(timelines.count, (size_t)OPEN_BUFFERS);
+        for (size_t k = first; !storage->buffer; k++) {
             if (k == timelines.count) {
-                uint64_t *timeline = ARENA_NEW(scratch, uint64_t, plan->count / WORD_BITS + 1);
+                uint64_t *timeline =
+                    k < OPEN_BUFFERS ? ARENA_NEW(scratch, uint64_t, words)
+                                     : memset(timelines.items[first], 0, words * sizeof(uint64_t));
                 TRY(timeline && LIST_PUSH(scratch, &timelines, timeline));
             }
             if (try_to_take(timelines.items[k], storage))

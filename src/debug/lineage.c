@@ -3,15 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "runtime/objects.h"
 
+/* No reader goes so far, and each new one is looked for among the others. */
+enum { MAX_CITED = 1024 };
+
 static bool cite_node(Citations *citations, const pteron_graph_node *node, Arena *arena) {
+    if (citations->nodes.count == MAX_CITED) return true;
     for (size_t i = 0; i < citations->nodes.count; i++)
         if (citations->nodes.items[i] == node) return true;
     return LIST_PUSH(arena, &citations->nodes, node);
 }
 
 static bool cite_line(Citations *citations, const pteron_source_line *line, Arena *arena) {
+    if (citations->lines.count == MAX_CITED) return true;
     for (size_t i = 0; i < citations->lines.count; i++)
         if (citations->lines.items[i] == line) return true;
     return !line || LIST_PUSH(arena, &citations->lines, line);
@@ -63,7 +69,7 @@ static bool trace_operator(pteron_lineage *lineage, const RecordedOperator *reco
             lineage->method->graphs.items[0].nodes.items[index].info.source;
         const Descent *descent = &lineage->ancestry.descents[index];
         if (!fallback) fallback = own;
-        for (size_t k = 0; k < descent->nodes.count; k++) {
+        for (size_t k = 0; k < MIN(descent->nodes.count, (size_t)MAX_CITED); k++) {
             uint32_t relative = descent->nodes.items[k];
             const pteron_graph_node *node = &lineage->info.nodes[relative];
             TRY(cite_node(&citations, node, arena));
@@ -142,11 +148,20 @@ static bool open_lineage(pteron_program *program, const pteron_subject *subject,
                          const char *fingerprint, pteron_lineage **out_lineage, Error *error) {
     pteron_lineage *lineage = calloc(1, sizeof *lineage);
     TRY(lineage);
-    if (read_and_trace(lineage, program, subject, fingerprint, error))
+    lineage->arena.limit = (uint64_t)MAX_LINEAGE_MEBIBYTES << 20;
+    if (read_and_trace(lineage, program, subject, fingerprint, error)) {
+        lineage->arena.limit = 0;
         *out_lineage = lineage;
-    else
-        pteron_lineage_release(lineage);
-    return *out_lineage;
+        return true;
+    }
+    if (lineage->arena.is_spent) {
+        error_clear(error);
+        error_set(error, PTERON_ERROR_UNSUPPORTED,
+                  "the lineage needs more than %d MiB to trace; record a smaller model",
+                  MAX_LINEAGE_MEBIBYTES);
+    }
+    pteron_lineage_release(lineage);
+    return false;
 }
 
 bool lineage_fail_absent(const pteron_program *program, Error *error) {

@@ -227,6 +227,23 @@ def test_wrong_fields_under_a_right_checksum_are_survived(lineage_bytes):
     assert refused > 100
 
 
+def test_lineage_that_relates_all_nodes_to_all_is_refused():
+    def pack(field):
+        if isinstance(field, int):
+            return field.to_bytes(4, "little")
+        if isinstance(field, str):
+            return pack(len(field)) + field.encode()
+        return (pack(len(field)) if isinstance(field, list) else b"") + b"".join(map(pack, field))
+
+    path = traced_net().path
+    node = ("node", "", "", 0, 1, 0, 0, [], [], [0], [])
+    method = ("forward", [("edge", "", [node] * 20_000)], [])
+    body = hashlib.sha256(path.read_bytes()).hexdigest().encode() + pack((1, [], [], [method]))
+    contents = b"pteron lineage 1\n" + hashlib.sha256(body).hexdigest().encode() + body
+    with pytest.raises(pteron.Error, match="more than 192 MiB"):
+        pteron.lineage.trace(path, lineage=contents)
+
+
 class Lookup(nn.Module):
     def forward(self, table, rows):
         table = table * 2

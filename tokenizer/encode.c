@@ -120,7 +120,9 @@ pteron_status pteron_tokenizer_encode(const pteron_tokenizer *tokenizer, const c
     error = call_begin(error, &fallback);
     if (!call_require(tokenizer && (text || !size) && tokens, error)) return error->status;
 
-    Encoder encoder = {.tokenizer = tokenizer, .searcher.error = error, .tokens = tokens};
+    Encoder encoder = {.tokenizer = tokenizer,
+                       .searcher = {.error = error, .room = room_for(size)},
+                       .tokens = tokens};
     size_t count_before = tokens->count;
     bool ok = call_options(&encoder.options, sizeof encoder.options, options, error) &&
               encode_text(&encoder, (Span){text, size}, error);

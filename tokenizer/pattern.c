@@ -73,21 +73,34 @@ void pattern_free(Pattern *pattern) {
 
 void searcher_free(Searcher *searcher) {
     pcre2_match_data_free(searcher->data);
+    pcre2_match_context_free(searcher->context);
     searcher->data = NULL;
+    searcher->context = NULL;
+}
+
+static bool prepare(Searcher *searcher) {
+    enum { MAX_BACKTRACKING_KIBIBYTES = 128 << 10 };
+    if (!searcher->data) TRY(searcher->data = pcre2_match_data_create(1, NULL));
+    if (searcher->context) return true;
+    TRY(searcher->context = pcre2_match_context_create(NULL));
+    pcre2_set_heap_limit(searcher->context, MAX_BACKTRACKING_KIBIBYTES);
+    return true;
 }
 
 bool pattern_find(const Pattern *pattern, Span text, size_t from, Searcher *searcher,
                   Match *out_match) {
     *out_match = (Match){.start = text.size, .end = text.size};
-    if (!searcher->data) TRY(searcher->data = pcre2_match_data_create(1, NULL));
+    TRY(prepare(searcher));
 
     /* Checking the text again at each search would be quadratic. */
     uint32_t flags = PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY_ATSTART;
     PCRE2_SPTR subject = (PCRE2_SPTR)text.chars;
-    int code = pcre2_match(pattern, subject, text.size, from, flags, searcher->data, NULL);
+    int code =
+        pcre2_match(pattern, subject, text.size, from, flags, searcher->data, searcher->context);
     if (code == PCRE2_ERROR_JIT_STACKLIMIT) {
         flags |= PCRE2_NO_JIT; /* the interpreter backtracks on the heap */
-        code = pcre2_match(pattern, subject, text.size, from, flags, searcher->data, NULL);
+        code = pcre2_match(pattern, subject, text.size, from, flags, searcher->data,
+                           searcher->context);
     }
     if (code == PCRE2_ERROR_NOMATCH) return true;
     if (code < 0)

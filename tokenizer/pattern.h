@@ -18,11 +18,18 @@ typedef enum PatternSyntax {
 bool pattern_compile(Span source, PatternSyntax syntax, Pattern **out_pattern, Error *error);
 void pattern_free(Pattern *pattern);
 
-/* Memory that is reused from search to search. It starts zeroed but for `error`. */
+/* Memory that is reused from search to search. It starts zeroed but for `error` and `room`. */
 typedef struct Searcher {
     pcre2_match_data *data;
+    pcre2_match_context *context;
     Error *error;
+    uint64_t room; /* for all that is yet to be rewritten, since steps can multiply a text */
 } Searcher;
+
+/* The room for the rewriting of this many bytes. */
+static inline uint64_t room_for(size_t size) {
+    return 256 * (uint64_t)size + (1 << 16);
+}
 
 void searcher_free(Searcher *searcher);
 

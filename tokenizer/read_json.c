@@ -1,5 +1,8 @@
 /* Hugging Face's tokenizer.json, part by part. */
+#include "base/numbers.h"
 #include "reader.h"
+
+enum { MAX_REWRITTEN_BYTES = 64 << 20 };
 
 typedef struct StepRange {
     const Step *first;
@@ -102,7 +105,7 @@ bool tokenizer_read_json(pteron_tokenizer *tokenizer, Span file, Error *error) {
         .tokenizer = tokenizer,
         .arena = &tokenizer->arena,
         .error = error,
-        .searcher.error = error,
+        .searcher = {.error = error, .room = MIN(room_for(file.size), MAX_REWRITTEN_BYTES)},
     };
     bool ok = read_root(&reader, root);
     searcher_free(&reader.searcher);

@@ -46,12 +46,19 @@ static bool prepend(const Step *step, Piece piece, Text *out_text) {
     return true;
 }
 
+static bool has_room(const Searcher *searcher, const Text *text) {
+    return text->length <= searcher->room ||
+           FAIL(searcher->error, UNSUPPORTED,
+                "the tokenizer's steps make text hundreds of times longer; use another tokenizer");
+}
+
 static bool replace(const Step *step, Span text, Searcher *searcher, Text *out_text) {
     Match match;
     for (size_t at = 0; at < text.size; at = match.end) {
         TRY(pattern_find(step->pattern, text, at, searcher, &match));
         text_append_span(out_text, span_slice(text, at, match.start));
         if (match.found) text_append_span(out_text, step->text);
+        TRY(has_room(searcher, out_text));
     }
     return true;
 }
@@ -60,7 +67,9 @@ bool step_rewrite(const Step *step, Piece piece, Searcher *searcher, Text *out_t
     bool ok = step->kind == STEP_NORMALIZE ? normalize(step, piece.text, out_text)
               : step->kind == STEP_PREPEND ? prepend(step, piece, out_text)
                                            : replace(step, piece.text, searcher, out_text);
-    return ok && !out_text->failed;
+    TRY(ok && !out_text->failed && has_room(searcher, out_text));
+    searcher->room -= out_text->length;
+    return true;
 }
 
 bool steps_rewrite(Arena *arena, const Step *steps, size_t count, Searcher *searcher, Span *span) {

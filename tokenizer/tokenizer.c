@@ -10,8 +10,13 @@
 
 #define MEND "give the tokenizer.json that came with the model"
 
-/* Eight times the largest in use. It stops a model that is given by mistake from filling memory. */
-enum { MAX_FILE_MEBIBYTES = 256 };
+/* Four times the largest in use. It stops a model that is given by mistake from filling memory. */
+enum { MAX_FILE_MEBIBYTES = 128 };
+
+static bool check_size(size_t size, Error *error) {
+    return size >> 20 < MAX_FILE_MEBIBYTES ||
+           FAIL(error, FORMAT, "it is too large for a tokenizer; give a tokenizer.json");
+}
 
 static bool read_stream(FILE *stream, Text *out_file, Error *error) {
     char block[16384];
@@ -22,8 +27,7 @@ static bool read_stream(FILE *stream, Text *out_file, Error *error) {
         TRY(!out_file->failed);
         /* A file of another kind is named by its start, however large it is. */
         if (out_file->length == size && file_kind_of(block, size)) break;
-        if (out_file->length >> 20 >= MAX_FILE_MEBIBYTES)
-            return FAIL(error, FORMAT, "it is too large for a tokenizer; give a tokenizer.json");
+        TRY(check_size(out_file->length, error));
     }
     return true;
 }
@@ -56,6 +60,7 @@ static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error
         error_set_wrong_kind(error, "it", file.chars, file.size, "a tokenizer", MEND);
         return false;
     }
+    TRY(check_size(file.size, error));
     if (looks_like_json(file)) return tokenizer_read_json(tokenizer, file, error);
     if (looks_like_tiktoken(file)) return tokenizer_read_tiktoken(tokenizer, file, error);
     if (looks_like_sentencepiece(file))

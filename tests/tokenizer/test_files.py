@@ -1,5 +1,6 @@
 import json
 import random
+import time
 from collections import Counter
 
 import pytest
@@ -151,3 +152,23 @@ def test_any_value_in_any_place_works_or_is_refused(parts):
         tokenizer.decode(ids, show_special=True)
         outcomes[Status.OK] += 1
     assert set(outcomes) == {Status.OK, Status.FORMAT, Status.UNSUPPORTED}
+
+
+@pytest.mark.parametrize("key", ["normalizer", "decoder"])
+def test_steps_cannot_multiply_a_text_without_end(key):
+    file = {**llama2(), key: sequence(f"{key}s", *[replace("a", "a" * 100)] * 30)}
+    start = time.process_time()
+    with pytest.raises(Refusal, match="hundreds of times longer"):
+        Tokenizer(as_bytes(file)).encode("a")
+    assert time.process_time() - start < 1
+
+
+def test_a_pattern_cannot_fill_memory():
+    greedy = split("(?:" + "(a?)" * 500 + "b)*c")
+    tokenizer = Tokenizer(as_bytes({**llama2(), "pre_tokenizer": greedy}))
+    with pytest.raises(Refusal, match="heap limit"):
+        tokenizer.encode("b" * 100 + "-c")
+
+
+def test_a_file_of_128_mib_is_refused():
+    assert "too large" in refusal(b"{" + b" " * (128 << 20), Status.FORMAT)

@@ -6,6 +6,7 @@ project(pteron VERSION ${version} LANGUAGES C
 
 option(PTERON_TESTS "Build the C tests" OFF)
 option(PTERON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(PTERON_FUZZ "Build the fuzzers, which need clang and PTERON_SANITIZE" OFF)
 option(PTERON_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,6 +22,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(PTERON_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g -O1)
     add_link_options(-fsanitize=address,undefined)
+    add_compile_definitions(PTERON_SANITIZE)
+endif()
+if(PTERON_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 # Initializers that leave fields zero are the idiom here.
@@ -73,4 +78,7 @@ include(cmake/install.cmake)
 if(PTERON_TESTS)
     enable_testing()
     add_subdirectory(tests/c)
+endif()
+if(PTERON_TESTS OR PTERON_FUZZ)
+    add_subdirectory(tests/fuzz)
 endif()

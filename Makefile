@@ -5,6 +5,8 @@ VENV ?= $(TOOLS)/venv
 MESA ?= $(TOOLS)/mesa
 PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+SECONDS = 600
+CORPUS ?= .cache/fuzz-corpus
 
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
@@ -22,13 +24,15 @@ IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
 CONFIGURE_WASM = $(BIN)/cmake -S . --log-level=NOTICE --toolchain web/wasm/toolchain.cmake \
 	-DCMAKE_BUILD_TYPE=MinSizeRel
 SHADERS = build/shaders
+FUZZ = PYTHONPATH=tests/tokenizer $(BIN)/python tests/fuzz/run.py build/fuzz --jobs $(JOBS)
 NODE_MODULES = web/node_modules/.package-lock.json
 IN_WEB = cd web && PATH="$$PWD/node_modules/.bin:$$PATH"
 
 C_FILES = $(sort $(shell find include src tokenizer cli examples tests web/wasm -name '*.[ch]'))
 
 .PHONY: all demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
-	dist web serve test-web test-shaders conformance bench lint lint-c lint-python lint-web format clean
+	test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders conformance bench \
+	lint lint-c lint-python lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
@@ -46,7 +50,7 @@ demo: all
 demo-resnet50: all $(VENV)/.has-examples
 	$(RUN_PYTHON) examples/resnet50/classify.py $(ARGS)
 
-test: test-c test-python test-tokenizer test-cli
+test: test-c test-limits test-python test-tokenizer test-cli
 
 test-c: all
 	@scripts/install-system cmocka
@@ -66,6 +70,25 @@ test-tokenizer test-cli: test-%: all $(VENV)/.has-test
 test-install: all $(VENV)/.has-install
 	@scripts/install-system venv mingw pkg-config
 	$(PYTEST) tests/install $(ARGS)
+
+test-limits: all
+	@scripts/install-system cmocka
+	$(CONFIGURE) -B build/limits -DCMAKE_BUILD_TYPE=Release -DPTERON_TESTS=ON
+	$(call COMPILE,build/limits) --target limits growth
+	build/limits/tests/fuzz/limits
+	build/limits/tests/fuzz/growth $(ARGS)
+
+fuzzers: all
+	@scripts/install-system fuzzer tokenizer
+	$(CONFIGURE) -B build/fuzz -DCMAKE_C_COMPILER=clang -DPTERON_SANITIZE=ON -DPTERON_FUZZ=ON
+	$(call COMPILE,build/fuzz) --target fuzzers
+	@ls .cache/test-exports/*/model.pte.reference >/dev/null 2>&1 || $(MAKE) test-python
+
+fuzz: fuzzers
+	$(FUZZ) --seconds $(SECONDS) --corpus "$(CORPUS)" $(TARGETS)
+
+test-fuzz: fuzzers
+	$(FUZZ) $(TARGETS)
 
 dist: all $(VENV)/.has-dist
 	$(BIN)/python -m build

@@ -18,7 +18,7 @@ from torch import nn
 from torchao.quantization.pt2e import quantize_pt2e, quantizer
 
 import pteron
-from traced import Net, changed, image, line_of, traced_net
+from traced import Net, changed, image, kept_net, line_of, traced_net
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -30,6 +30,14 @@ def test_sound_model_has_no_bad_operator(delegate, limits):
     assert {"relu", "linear", "layer_norm", "silu", "tanh"} <= {v.node for v in report.values}
     compared = {(value.instruction, value.node_id) for value in report.values}
     assert report.uncompared == report.operators - len(compared) > 0  # Such as silu's sigmoid.
+
+
+@pytest.mark.parametrize("lowering", [None, "vulkan", "xnnpack"])
+def test_saved_files_are_enough_for_a_comparison(lowering):
+    path = kept_net(lowering)
+    report = pteron.compare(path, reference=f"{path}.reference")
+    assert report.first_bad is None
+    assert {"relu", "linear", "tanh"} <= {value.node for value in report.values}
 
 
 @pytest.mark.parametrize("module", ["conv", "batch_norm", "hidden", "layer_norm", "head"])

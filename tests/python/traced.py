@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,8 @@ from torch import nn
 from torch.export import Dim
 
 import pteron
-from harness import randomized
+from harness import cached_folder, randomized
+from pteron import _lineage_file, _recorder, _reference
 from pteron._partitioner import CarefulVulkanPartitioner
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -84,6 +86,19 @@ def traced_net(delegate=None) -> Traced:
         program = lower(exported, delegate)
     path = recording.save(program, Path(FOLDER.name, f"{delegate}.pte"))
     return Traced(path, exported, (image(1 if delegate else 3),))
+
+
+def kept_net(delegate=None) -> Path:
+    """A program with its lineage and a reference beside it, which the fuzzers start from too."""
+
+    def write(folder):
+        net = traced_net(delegate)
+        shutil.copy(net.path, folder / "model.pte")
+        shutil.copy(f"{net.path}.lineage", folder / "model.pte.lineage")
+        pteron.lineage.save_reference(net.exported, net.args, folder / "model.pte.reference")
+
+    key = [Path(module.__file__).read_text() for module in (_lineage_file, _recorder, _reference)]
+    return cached_folder(f"traced-{delegate}", write, origin=Net, key=str(key)) / "model.pte"
 
 
 @contextlib.contextmanager

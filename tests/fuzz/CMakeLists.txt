@@ -1,0 +1,37 @@
+# The core on a GPU that checks what it is asked to do, and does nothing.
+add_library(pteron_idle OBJECT idle_gpu.c)
+target_link_libraries(pteron_idle PUBLIC pteron_core pteron_warnings)
+target_sources(pteron_idle INTERFACE "$<FILTER:$<TARGET_OBJECTS:pteron_core>,EXCLUDE,/webgpu_>")
+
+add_library(pteron_writer OBJECT draft.c flat_writer.c)
+target_link_libraries(pteron_writer PUBLIC pteron_core pteron_warnings)
+
+# They measure time and memory, so only a release build of them says anything.
+add_library(pteron_cost OBJECT cost.c)
+target_link_libraries(pteron_cost PUBLIC pteron_writer)
+foreach(name IN ITEMS limits growth)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE pteron_cost pteron_writer pteron_idle)
+endforeach()
+
+# Any compiler builds these objects, so that lint sees them. Only clang can link them.
+file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
+add_library(pteron_fuzzing OBJECT addresses.c exercise.c parts.c)
+target_link_libraries(pteron_fuzzing PUBLIC pteron_idle)
+add_custom_target(fuzzers)
+foreach(source IN LISTS targets)
+    cmake_path(GET source STEM name)
+    add_library(${name}_object OBJECT "${source}")
+    target_link_libraries(${name}_object PUBLIC pteron_fuzzing)
+    if(PTERON_FUZZ)
+        add_executable(${name})
+        target_link_libraries(${name} PRIVATE
+            ${name}_object pteron_fuzzing pteron_writer pteron_idle pteron_tokenizer)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer LINKER:--wrap=emit_task)
+        set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
+        add_dependencies(fuzzers ${name})
+    endif()
+endforeach()
+if(PTERON_FUZZ)
+    target_link_options(pteron_tokenizer PRIVATE -fsanitize=fuzzer-no-link)
+endif()

@@ -1,0 +1,10 @@
+/* A .pte, through import, the passes and planning. */
+#include "exercise.h"
+
+size_t LLVMFuzzerCustomMutator(uint8_t *input, size_t size, size_t capacity, unsigned seed) {
+    return mutate_tables((Mutation){input, size, capacity, seed}, 0);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
+    return fuzz_program(input, size);
+}

@@ -1,0 +1,10 @@
+/* The Vulkan blobs of a sound program. */
+#include "exercise.h"
+
+size_t LLVMFuzzerCustomMutator(uint8_t *input, size_t size, size_t capacity, unsigned seed) {
+    return mutate_blob((Mutation){input, size, capacity, seed}, "VH00");
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
+    return fuzz_program(input, size);
+}

@@ -32,7 +32,7 @@ C_FILES = $(sort $(shell find include src tokenizer cli examples tests web/wasm 
 
 .PHONY: all demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
 	test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders conformance bench \
-	lint lint-c lint-python lint-web format clean
+	coverage lint lint-c lint-python lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
@@ -89,6 +89,19 @@ fuzz: fuzzers
 
 test-fuzz: fuzzers
 	$(FUZZ) $(TARGETS)
+
+coverage: all $(VENV)/.has-test $(VENV)/.has-coverage
+	@scripts/install-system cmocka
+	$(CONFIGURE) -B build/coverage -DCMAKE_BUILD_TYPE=Debug -DPTERON_TESTS=ON \
+		-DCMAKE_C_FLAGS="--coverage -fprofile-update=atomic"
+	$(call COMPILE,build/coverage)
+	@find build/coverage -name '*.gcda' -delete
+	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/coverage --parallel $(JOBS) --output-on-failure
+	PTERON_BUILD="$(CURDIR)/build/coverage" PTERON_LIBRARY="$(CURDIR)/build/coverage/libpteron.so" \
+		$(PYTEST) $(IN_PARALLEL) tests/python $(ARGS)
+	PTERON_BUILD="$(CURDIR)/build/coverage" $(PYTEST) $(IN_PARALLEL) tests/cli
+	$(BIN)/gcovr build/coverage --filter src/ --merge-mode-functions=merge-use-line-min \
+		--fail-under-line 90
 
 dist: all $(VENV)/.has-dist
 	$(BIN)/python -m build
@@ -168,7 +181,7 @@ $(VENV)/.has-build: pyproject.toml scripts/build-requirements.txt
 	$(INSTALL_PYTHON) --group build -r scripts/build-requirements.txt
 	@touch $@
 
-GROUPS = test conformance bench install dist lint
+GROUPS = test conformance coverage bench install dist lint
 $(GROUPS:%=$(VENV)/.has-%): $(VENV)/.has-%: pyproject.toml
 	$(INSTALL_PYTHON) --group $*
 	@touch $@

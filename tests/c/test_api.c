@@ -91,8 +91,8 @@ TEST(objects_are_released_in_any_order) {
         for (const char *next = ORDERS[i]; *next; next++) {
             if (objects.session) assert_classifies(objects.session, (pteron_tensor){0});
             classifier_release(&(Classifier){*next == 'p' ? objects.program : NULL,
-                                 *next == 'm' ? objects.model : NULL,
-                                 *next == 's' ? objects.session : NULL});
+                                             *next == 'm' ? objects.model : NULL,
+                                             *next == 's' ? objects.session : NULL});
             if (*next == 's') objects.session = NULL;
         }
     }

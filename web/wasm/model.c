@@ -109,8 +109,8 @@ static bool load(Reply *reply, const char *const *paths, size_t count,
 
 /* The first path is the .pte's, and the others are those of .ptd files. */
 EXPORT(loadModel)
-const
-    char *load_model(const char *const *paths, size_t count, bool half_cache, bool half_precision) {
+const char *load_model(const char *const *paths, size_t count, bool half_cache,
+                       bool half_precision) {
     pteron_model_options options = {sizeof options, on_progress, NULL, half_cache, half_precision};
     Reply *reply = reply_begin();
     return reply_end(reply, load(reply, paths, count, &options));

@@ -18,8 +18,10 @@ static Failure **find_own(Failures *failures) {
 
 static Error *own_error(Failures *failures) {
     Failure **link = find_own(failures);
-    if (!*link && (*link = calloc(1, sizeof **link))) (*link)->thread = pthread_self();
-    return *link ? &(*link)->error : &failures->anyones;
+    if (!*link) *link = calloc(1, sizeof **link);
+    if (!*link) return &failures->anyones;
+    (*link)->thread = pthread_self();
+    return &(*link)->error;
 }
 
 void failures_on_error(const WGPUDevice *device, WGPUErrorType type, WGPUStringView message,

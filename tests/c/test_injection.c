@@ -17,7 +17,7 @@ static bool fails(Target kind) {
     return target == kind && countdown-- == 0;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names */
+/* NOLINTBEGIN(*-identifier*, misc-use-internal-linkage): the linker's names */
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *memory, size_t size);
@@ -33,7 +33,7 @@ void *__wrap_calloc(size_t count, size_t size) {
 void *__wrap_realloc(void *memory, size_t size) {
     return fails(ALLOCATIONS) ? NULL : __real_realloc(memory, size);
 }
-/* NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming) */
+/* NOLINTEND(*-identifier*, misc-use-internal-linkage) */
 
 static const uint64_t TOO_FAR = UINT64_C(1) << 50;
 

@@ -1,23 +1,23 @@
 """Files that are written whole or not at all."""
 
 import contextlib
+import io
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from ._errors import FileError
 
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str]) -> Iterator[io.BufferedRandom | io.BufferedWriter]:
     """A new file, which takes the place of `path` only if the block ends well."""
     try:
         if Path(path).exists() and not Path(path).is_file():  # a pipe or a device
-            with Path(path).open("wb") as file:
-                yield file
+            with Path(path).open("wb") as stream:
+                yield stream
             return
         target = Path(path).resolve()
         partial = target.with_name(f".pteron-{secrets.token_hex(8)}")

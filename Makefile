@@ -130,7 +130,7 @@ test-shaders: web
 
 # Only a run of all the tests can tell that an operator has none.
 conformance: ARGS ?= -p rows_tested tests/python
-conformance: all $(VENV)/.has-test $(VENV)/.has-conformance
+conformance: all $(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-bench
 	$(PYTEST) tests/conformance tests/tokenizer/published.py $(ARGS)
 
 bench: all $(VENV)/.has-test $(VENV)/.has-bench

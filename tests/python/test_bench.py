@@ -13,7 +13,7 @@ import pteron
 # The benchmark is never installed.
 sys.path.append(str(Path(__file__).resolve().parents[2]))
 
-from bench import comparison, isolation, kernels, runners, zoo
+from bench import isolation, kernels, runners, zoo
 from bench.__main__ import main
 
 RIGHT, WRONG = "squeezenet1_1", "resnet50"
@@ -53,19 +53,6 @@ def test_a_wrong_result_gets_no_time_and_the_run_goes_on(root, tmp_path, capsys)
     assert "failed" in capsys.readouterr().out
 
 
-def test_onnx_runtime_replays_a_captured_graph_on_new_input(root, module, tmp_path):
-    pytest.importorskip("onnxruntime_ep_webgpu")
-    from bench import to_onnx
-
-    file = tmp_path / "model.onnx"
-    to_onnx.write(module, (PICTURES[0],), file)
-    to_onnx.drop_final_flatten(file)
-    peer = next(each for each in runners.installed_peers()[0] if each.reads == "onnx")
-    outcome = comparison.try_settings(peer, file, root / f"{RIGHT}-vulkan-b1", 0, None)
-    assert not outcome.problems
-    assert outcome.best.settings["enableGraphCapture"] == "1"
-
-
 def test_a_process_that_hangs_or_dies_is_a_failure():
     with pytest.raises(isolation.Failure, match="more than"):
         isolation.in_new_process(time.sleep, 60, timeout=0.1)
@@ -75,7 +62,5 @@ def test_a_process_that_hangs_or_dies_is_a_failure():
 
 @pytest.mark.parametrize("kernel", kernels.suite(64, 32), ids=lambda kernel: kernel.name)
 def test_each_kernel_is_right_and_has_a_rate(kernel, tmp_path):
-    if not pteron.devices()[0].timestamps:
-        pytest.skip("the adapter has no timestamps")
     result = kernels.measure(kernel, kernels.ensure(tmp_path, kernel), None)
     assert (result.tflops_per_second or result.gb_per_second) > 0

@@ -59,7 +59,7 @@ def own_lines(stderr: str) -> list[str]:
 
 
 def compile_c(output: Path, *sources: Path) -> Path:
-    flags = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-D_POSIX_C_SOURCE=200809L"]
+    flags = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-D_XOPEN_SOURCE=700"]
     includes = [f"-I{ROOT / 'include'}"]
     libraries = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lpteron", "-lm"]
     compiler = os.environ.get("CC", "cc")

@@ -58,8 +58,8 @@ def register_kernels():
 class Kernels(WithConstants):
     backend = None
     operators = """add choose_qparams choose_qparams_per_token_asymmetric dequantize_per_channel
-        dequantize_per_tensor dequantize_per_token embedding_2bit embedding_byte mixed_linear
-        mixed_mm quantize_per_channel quantize_per_tensor quantize_per_token"""
+        dequantize_per_tensor dequantize_per_token embedding_2bit embedding_4bit embedding_byte
+        mixed_linear mixed_mm quantize_per_channel quantize_per_tensor quantize_per_token"""
     dynamic_shapes = ({0: Dim("batch", max=4)}, {1: Dim("length", max=6)})
 
     def __init__(self):
@@ -103,6 +103,7 @@ class Kernels(WithConstants):
                 self.table, self.by_group, self.offsets, -128, 127, ids
             ),
             "2 bits": decomposed.embedding_2bit(self.crumbs, self.by_group, None, -2, 1, ids),
+            "4 bits": decomposed.embedding_4bit(self.crumbs, self.by_group, None, -8, 7, ids),
             "mm": decomposed.mixed_mm(rows[:, :9], self.table, self.by_row, None),
             "linear": decomposed.mixed_linear(rows, self.table, self.by_row, None),
             "linear in groups": decomposed.mixed_linear(rows, self.table, self.by_group, None),

@@ -64,9 +64,11 @@ static bool push_token(pteron_decoder *decoder, int32_t id, pteron_text *out_tex
     if (!token->text.size || (token->special && !decoder->options.show_special)) return true;
 
     decoder->ready.length = 0;
+    size_t size = decoder->waiting.length + token->text.size;
+    TRY(text_reserve(&decoder->waiting, size) &&
+        text_reserve(&decoder->ready, size * strlen(REPLACEMENT_CHARACTER)));
     text_append_span(&decoder->waiting, drop_leading_spaces(decoder, token->text));
     move_whole_characters(&decoder->waiting, &decoder->ready);
-    TRY(!decoder->waiting.failed && !decoder->ready.failed);
     *out_text = (pteron_text){text_string(&decoder->ready), decoder->ready.length};
     return true;
 }

@@ -31,6 +31,7 @@ static Span take_line(Span *rest) {
     return line;
 }
 
+/* With no `out_bytes`, it only checks. */
 static bool decode_base64(Span digits, Text *out_bytes) {
     while (digits.size && digits.chars[digits.size - 1] == '=')
         digits.size--;
@@ -43,7 +44,7 @@ static bool decode_base64(Span digits, Text *out_bytes) {
         bit_count += 6;
         if (bit_count < 8) continue;
         bit_count -= 8;
-        text_append(out_bytes, &(char){(char)(bits >> bit_count)}, 1);
+        if (out_bytes) text_append(out_bytes, &(char){(char)(bits >> bit_count)}, 1);
     }
     return digits.size > 1;
 }
@@ -62,23 +63,20 @@ static bool parse_line(Span line, Text *out_spelling, int32_t *out_id) {
     const char *space = memchr(line.chars, ' ', line.size);
     TRY(space);
     size_t at = (size_t)(space - line.chars);
-    out_spelling->length = 0;
     return decode_base64(span_slice(line, 0, at), out_spelling) &&
            parse_id(span_from(line, at + 1), out_id);
 }
 
 bool looks_like_tiktoken(Span file) {
-    Text spelling = {0};
     int32_t id;
-    bool parses = parse_line(take_line(&file), &spelling, &id);
-    text_free(&spelling);
-    return parses;
+    return parse_line(take_line(&file), NULL, &id);
 }
 
 static bool read_token(pteron_tokenizer *tokenizer, Span line, size_t count, Text *spelling,
                        Error *error) {
     Vocabulary *vocabulary = &tokenizer->bpe.vocabulary;
     int32_t id;
+    spelling->length = 0;
     if (!parse_line(line, spelling, &id))
         return FAIL(error, FORMAT, "the line '%.*s' is not a token in base64 and an id",
                     SHOWN(line));

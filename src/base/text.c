@@ -7,18 +7,19 @@
 
 #include "base/numbers.h"
 
-static bool make_room(Text *text, size_t length) {
-    if (text->failed) return false;
+bool text_reserve(Text *text, size_t length) {
     if (length < text->capacity - text->length) return true;
     size_t capacity = 2 * (text->length + length) + 256;
     char *chars = realloc(text->chars, capacity);
-    if (!chars) {
-        text->failed = true;
-        return false;
-    }
+    TRY(chars);
     text->chars = chars;
     text->capacity = capacity;
     return true;
+}
+
+static bool make_room(Text *text, size_t length) {
+    text->failed = text->failed || !text_reserve(text, length);
+    return !text->failed;
 }
 
 void text_append(Text *text, const char *chars, size_t length) {

@@ -10,6 +10,8 @@ typedef struct Text {
     bool failed;
 } Text;
 
+/* Makes sure that so much more will fit. A failure leaves the text as it was, and sound. */
+bool text_reserve(Text *text, size_t length);
 void text_append(Text *text, const char *chars, size_t length);
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 void text_printf_list(Text *text, const char *format, va_list arguments) PRINTF_LIKE(2, 0);

@@ -59,7 +59,7 @@ static bool explore(const Explorer *x, size_t index, Region *region) {
         region->makes_mask |= has_minus_infinity(x->g, node);
         /* A constant, and a view that has no instruction, bear the origin of whatever came last. */
         if (node->input_count && !primitive_is_view(node->primitive))
-            region->origins = origins_union(region->origins, node->origins, x->arena);
+            TRY(origins_add(&region->origins, node->origins, x->arena));
         for (int i = 0; i < node->input_count; i++) {
             size_t *visited_for = &x->visited_for[node->inputs[i]->id];
             if (*visited_for != index + 1) x->pending[count++] = node->inputs[i];

@@ -8,11 +8,14 @@ enum { MAX_UNITED_ORIGINS = 1024 };
 
 bool graph_init(Graph *g, Arena *arena, Error *error) {
     *g = (Graph){.arena = arena, .error = error, .cursor.guard = SYM_ONE};
-    return symbols_init(&g->symbols, arena);
+    return symbols_init(&g->symbols, arena, error);
+}
+
+void graph_seal(Graph *g) {
+    g->error = g->symbols.error = NULL;
 }
 
 bool graph_ok(Graph *g) {
-    if (g->symbols.failed) error_set_out_of_memory(g->error);
     return !error_is_set(g->error);
 }
 
@@ -75,11 +78,16 @@ void graph_move_cursor(Graph *g, const Node *node) {
     g->cursor.origins = node->origins;
 }
 
-Origins origins_union(Origins a, Origins b, Arena *arena) {
-    if (a.items == b.items || b.count == 0 || a.count >= MAX_UNITED_ORIGINS) return a;
-    if (a.count == 0 || b.count >= MAX_UNITED_ORIGINS) return b;
+bool origins_add(Origins *to, Origins more, Arena *arena) {
+    Origins a = *to;
+    Origins b = more;
+    if (a.items == b.items || b.count == 0 || a.count >= MAX_UNITED_ORIGINS) return true;
+    if (a.count == 0 || b.count >= MAX_UNITED_ORIGINS) {
+        *to = b;
+        return true;
+    }
     uint32_t *items = ARENA_NEW(arena, uint32_t, (size_t)a.count + b.count);
-    if (!items) return a; /* a label loses a name, and the next allocation reports the cause */
+    TRY(items);
     uint32_t count = 0;
     for (uint32_t i = 0, k = 0; i < a.count || k < b.count; count++) {
         items[count] =
@@ -87,7 +95,12 @@ Origins origins_union(Origins a, Origins b, Arena *arena) {
         i += i < a.count && a.items[i] == items[count];
         k += k < b.count && b.items[k] == items[count];
     }
-    return (Origins){items, count};
+    *to = (Origins){items, count};
+    return true;
+}
+
+void graph_add_origins(Graph *g, Origins *to, const Node *from) {
+    if (!origins_add(to, from->origins, g->arena)) fail_for_memory(g);
 }
 
 static void explain(const Check *check, Number first, Number second, pteron_status status,

@@ -248,6 +248,8 @@ typedef struct Graph {
 
 /* The graph must not move afterwards. */
 bool graph_init(Graph *g, Arena *arena, Error *error);
+/* Ends the building of a graph that will outlive its error. */
+void graph_seal(Graph *g);
 bool graph_ok(Graph *g);
 /* Records the first failure, and returns the placeholder. */
 Node *graph_fail(Graph *g, pteron_status status, const char *format, ...) PRINTF_LIKE(3, 4);
@@ -262,7 +264,8 @@ void graph_begin_operator(Graph *g, Origin origin);
 /* For passes: builds as if in the place of `node`. */
 void graph_move_cursor(Graph *g, const Node *node);
 /* A set of a thousand grows no further, since each union is a copy. */
-Origins origins_union(Origins a, Origins b, Arena *arena);
+bool origins_add(Origins *to, Origins more, Arena *arena);
+void graph_add_origins(Graph *g, Origins *to, const Node *from);
 
 void graph_require(Graph *g, Sym condition, const char *message, Sym first, Sym second);
 /* Returns whichever of the two is better known. */

@@ -87,15 +87,15 @@ static Sym intern(Symbols *symbols, SymEntry entry) {
         (entry.op == SYM_CONSTANT || LIST_PUSH(symbols->arena, &symbols->variables, sym)) &&
         table_put(symbols->arena, &symbols->known, key, sizeof key, stored))
         return sym;
-    symbols->failed = true;
+    error_set_out_of_memory(symbols->error);
     return SYM_ZERO;
 }
 
-bool symbols_init(Symbols *symbols, Arena *arena) {
-    *symbols = (Symbols){.arena = arena};
+bool symbols_init(Symbols *symbols, Arena *arena, Error *error) {
+    *symbols = (Symbols){arena, error};
     sym_constant(symbols, number_integer(0));
     sym_constant(symbols, number_integer(1));
-    return !symbols->failed;
+    return !error_is_set(error);
 }
 
 Sym sym_constant(Symbols *symbols, Number value) {

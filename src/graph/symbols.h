@@ -5,6 +5,7 @@
  * and constants fold, so a static model has nothing left to evaluate. */
 #pragma once
 
+#include "base/error.h"
 #include "base/numbers.h"
 #include "base/table.h"
 
@@ -62,13 +63,13 @@ typedef struct SymEntry {
 
 typedef struct Symbols {
     Arena *arena;
+    Error *error;           /* told if memory runs out, after which a new Sym is SYM_ZERO */
     LIST(SymEntry) entries; /* each after its operands */
     LIST(Sym) variables;    /* those that are not constant, in order */
     Table known;
-    bool failed; /* memory ran out, and SYM_ZERO was returned */
 } Symbols;
 
-bool symbols_init(Symbols *symbols, Arena *arena);
+bool symbols_init(Symbols *symbols, Arena *arena, Error *error);
 
 Sym sym_constant(Symbols *symbols, Number value);
 Sym sym_leaf(Symbols *symbols, SymOp op, uint32_t index, Sym where, bool is_real);

@@ -70,7 +70,7 @@ bool sampler_build(Method *sampler, int64_t vocabulary_size, Arena *arena, Error
                   build_choose(g, is_random, drawn, likeliest)};
     TRY(LIST_PUSH(arena, &g->outputs, token) && graph_tidy(g));
     TRY(optimize(g, (PassOptions){.max_binding_bytes = UINT64_MAX}));
-    g->error = NULL;
+    graph_seal(g);
     return true;
 }
 

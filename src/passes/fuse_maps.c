@@ -60,7 +60,7 @@ static bool try_inline(Graph *g, Node *outer, int index, bool *out_inlined) {
     TRY(outer->inputs = arena_copy(g->arena, (const void *)operands.items,
                                    (size_t)operands.count * sizeof(Node *)));
     outer->input_count = operands.count;
-    outer->origins = origins_union(outer->origins, inner->origins, g->arena);
+    graph_add_origins(g, &outer->origins, inner);
     *out_inlined = true;
     return true;
 }

@@ -32,7 +32,7 @@ static inline Sym number_of(const Node *node) {
 
 /* Makes what is built next stand for the operators behind `node` too. */
 static inline void inherit_origins(Graph *g, const Node *node) {
-    g->cursor.origins = origins_union(g->cursor.origins, node->origins, g->arena);
+    graph_add_origins(g, &g->cursor.origins, node);
 }
 
 /* Each gives what takes the place of `node`, if that ends its pattern, and otherwise NULL. */

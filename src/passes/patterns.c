@@ -36,7 +36,7 @@ static Node *recover_safe_softmax(Graph *g, Node *node) {
         !shape_equal(&any->shape, &per_row) || !shape_equal(&node->shape, &x->shape))
         return NULL;
 
-    g->cursor.origins = origins_union(softmax->origins, node->origins, g->arena);
+    inherit_origins(g, softmax);
     return build_normalize(g, x, NORMALIZE_SAFE_SOFTMAX, 1U << (x->shape.rank - 1), SYM_ZERO);
 }
 
@@ -50,7 +50,7 @@ typedef struct Match {
 /* A node inside a pattern must have no other reader, or it would be computed twice. */
 static bool absorb(Match *match, const Node *node) {
     if (!node || node->uses != 1) return false;
-    match->origins = origins_union(match->origins, node->origins, match->g->arena);
+    graph_add_origins(match->g, &match->origins, node);
     return true;
 }
 

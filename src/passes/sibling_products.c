@@ -46,7 +46,7 @@ static Node *join(Graph *g, const Siblings *siblings) {
     for (int i = 0; i < siblings->count; i++) {
         words[i] = siblings->items[i]->inputs[1];
         scales[i] = siblings->items[i]->inputs[2];
-        g->cursor.origins = origins_union(g->cursor.origins, siblings->items[i]->origins, g->arena);
+        graph_add_origins(g, &g->cursor.origins, siblings->items[i]);
     }
     return build_matmul_q4(g, siblings->items[0]->inputs[0],
                            build_concat(g, words, siblings->count, 1),

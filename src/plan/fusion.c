@@ -95,7 +95,7 @@ static bool fuse(Tasks *tasks, const Map *map, Origins origins, size_t *out_prod
         if (!join(task, map, latest, &both, numbers)) continue;
         TRY(expression_inline(map->expression, numbers, latest, task->epilogue.expression,
                               UNCHANGED, tasks->scratch, &both.epilogue.expression));
-        both.origins = origins_union(task->origins, origins, tasks->e->arena);
+        TRY(origins_add(&both.origins, origins, tasks->e->arena));
         tasks->list.items[producer - 1] = NULL;
         return tasks_add(tasks, &both, out_producer);
     }
@@ -137,15 +137,15 @@ bool tasks_add_map(Tasks *tasks, Expression expression, const Operand *operands,
     return tasks_add(tasks, &task, out_producer);
 }
 
-void tasks_absorb(Tasks *tasks, Task *task, size_t producer) {
+bool tasks_absorb(Tasks *tasks, Task *task, size_t producer) {
     const Task *before = producer ? tasks->list.items[producer - 1] : NULL;
     if (!before || !can_read_later(before->inputs, before->input_count, producer, NULL) ||
         !can_read_later(before->epilogue.operands, before->epilogue.operand_count, producer,
                         NULL) ||
         !task_absorb_norm(task, before))
-        return;
-    task->origins = origins_union(task->origins, before->origins, tasks->e->arena);
+        return true;
     tasks->list.items[producer - 1] = NULL;
+    return origins_add(&task->origins, before->origins, tasks->e->arena);
 }
 
 bool tasks_add_copy(Tasks *tasks, const Operand *from, const Tensor *to, Origins origins,

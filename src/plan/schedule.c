@@ -275,8 +275,8 @@ static bool schedule_kernel(Scheduler *s, const Node *node, Operand *out) {
         TRY(use(s, node->inputs[i], &input));
         task.inputs[i] = input.tensor;
     }
-    tasks_absorb(s->tasks, &task, input.producer);
-    return tasks_add(s->tasks, &task, &out->producer);
+    return tasks_absorb(s->tasks, &task, input.producer) &&
+           tasks_add(s->tasks, &task, &out->producer);
 }
 
 /* Gives `value` the next place in the results, unless it is empty. */

@@ -27,7 +27,7 @@ bool tasks_add_copy(Tasks *tasks, const Operand *from, const Tensor *to, Origins
 
 /* Has a task that is about to be added take over from the producer of its first input, if it can.
  */
-void tasks_absorb(Tasks *tasks, Task *task, size_t producer);
+bool tasks_absorb(Tasks *tasks, Task *task, size_t producer);
 
 /* Turns the nodes of the request into tasks, and notes the plan's transfers. */
 bool schedule(Plan *plan, const PlanRequest *request, Tasks *tasks);

@@ -89,7 +89,7 @@ static bool build_method(Loader *loader, uint32_t index, Table *named, Error *er
     if (editor) TRY(editor->edit(editor->context, g));
     TRY(optimize(g, (PassOptions){gpu_info(model->device->gpu)->adapter.max_binding_bytes,
                                   model->has_half_cache, model->has_half_weights}));
-    g->error = NULL; /* the caller's, and the graph outlives the call */
+    graph_seal(g);
     TRY(method->weights = ARENA_NEW(&model->arena, Place, g->nodes.count));
 
     Text name = {0};

@@ -16,9 +16,13 @@ endforeach()
 
 # Any compiler builds these objects, so that lint sees them. Only clang can link them.
 file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
-add_library(pteron_fuzzing OBJECT addresses.c exercise.c parts.c)
+add_library(pteron_fuzzing OBJECT addresses.c exercise.c faults.c parts.c)
 target_link_libraries(pteron_fuzzing PUBLIC pteron_idle)
 add_custom_target(fuzzers)
+set(wrapped emit_task malloc calloc realloc arena_alloc arena_copy list_make_room gpu_check
+    gpu_buffer_create gpu_buffer_clear gpu_compile_start gpu_compile_finish gpu_submit gpu_time
+    gpu_read_bytes foresee_first_run)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 foreach(source IN LISTS targets)
     cmake_path(GET source STEM name)
     add_library(${name}_object OBJECT "${source}")
@@ -26,12 +30,16 @@ foreach(source IN LISTS targets)
     if(PTERON_FUZZ)
         add_executable(${name})
         target_link_libraries(${name} PRIVATE
-            ${name}_object pteron_fuzzing pteron_writer pteron_idle pteron_tokenizer)
-        target_link_options(${name} PRIVATE -fsanitize=fuzzer LINKER:--wrap=emit_task)
+            ${name}_object pteron_fuzzing pteron_writer pteron_idle)
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer ${wrapped})
         set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
         add_dependencies(fuzzers ${name})
     endif()
 endforeach()
-if(PTERON_FUZZ)
+if(PTERON_FUZZ) # The linker cannot wrap the calls within a shared library, so this takes its parts.
     target_link_options(pteron_tokenizer PRIVATE -fsanitize=fuzzer-no-link)
+    target_sources(fuzz_tokenizer PRIVATE
+        "$<FILTER:$<TARGET_OBJECTS:pteron_tokenizer>,EXCLUDE,/src/base/>")
+    target_link_libraries(fuzz_tokenizer PRIVATE
+        ${PTERON_PCRE2_LIBRARY} ${PTERON_UTF8PROC_LIBRARY} ${PTERON_JANSSON_LIBRARY})
 endif()

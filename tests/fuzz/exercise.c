@@ -24,7 +24,8 @@ bool succeeded(pteron_status status, const pteron_error *error) {
     return status == PTERON_OK;
 }
 
-pteron_device *device_for(uint32_t dice) {
+/* The idle GPUs stay open, so that each shader is written only once. */
+static pteron_device *device_for(uint32_t dice) {
     static const char *const NAMES[] = {"plain", "large", "large", "small"};
     static pteron_device *devices[COUNT_OF(NAMES)];
     size_t i = dice % COUNT_OF(NAMES);
@@ -64,10 +65,8 @@ static void run_method(pteron_session *session, const pteron_method_info *method
         outputs[i] = (pteron_tensor){.data = room + is_apart * sizeof room / 2, sizeof room / 2};
     }
     pteron_run_options options = {sizeof options, method->name, .discard = discard};
-    pteron_error error;
-    succeeded(pteron_session_run(session, &options, inputs, method->input_count, outputs,
-                                 method->output_count, &error),
-              &error);
+    SUCCEEDS(pteron_session_run, session, &options, inputs, method->input_count, outputs,
+             method->output_count);
     free(inputs);
     free(outputs);
 }
@@ -76,34 +75,45 @@ static void run_methods(pteron_program *program, pteron_session *session, uint32
     for (size_t i = 0; i < pteron_program_method_count(program); i++) {
         const pteron_method_info *method;
         pteron_certificate *discard;
-        pteron_error error;
         /* Two methods can have one name, which then means the first. */
         const char *name = pteron_program_method(program, i)->name;
         REQUIRE(pteron_program_find_method(program, name, &method, NULL) == PTERON_OK);
-        succeeded(pteron_program_certify(program, name, dice % (method->output_count + 1),
-                                         (pteron_proof)(dice / 8 % 2), &discard, &error),
-                  &error);
+        SUCCEEDS(pteron_program_certify, program, name, dice % (method->output_count + 1),
+                 (pteron_proof)(dice / 8 % 2), &discard);
         run_method(session, method, 0, NULL);
         run_method(session, method, dice, discard);
         pteron_certificate_release(discard);
     }
 }
 
-static void exercise_program(const Parts *parts) {
+static pteron_status open_runnable(const Parts *parts, pteron_program **program, Error *error) {
     pteron_program_options files = {sizeof files, &parts->files[1], MAX(parts->count, 1) - 1};
-    pteron_model_options options = {sizeof options, .half_precision = parts->dice / 4 % 4 == 0};
-    pteron_program *program;
+    pteron_program_release(*program);
+    pteron_status status = pteron_program_open(&parts->files[0], &files, program, error);
+    return status ? status : pteron_program_check(*program, error);
+}
+
+pteron_model *load(const Parts *parts) {
+    pteron_model_options options = {sizeof options, .half_cache = parts->dice / 4 % 4 == 1,
+                                    .half_precision = parts->dice / 4 % 4 == 0};
+    pteron_device *device = device_for(parts->dice);
+    pteron_program *program = NULL;
     pteron_model *model = NULL;
+    if (SUCCEEDS(open_runnable, parts, &program))
+        SUCCEEDS(pteron_model_load, device, program, &options, &model);
+    pteron_program_release(program);
+    return model;
+}
+
+static void exercise_program(const Parts *parts) {
+    pteron_model *model = load(parts);
     pteron_session *session = NULL;
-    pteron_error error;
-    if (succeeded(pteron_program_open(&parts->files[0], &files, &program, &error), &error) &&
-        succeeded(pteron_model_load(device_for(parts->dice), program, &options, &model, &error),
-                  &error) &&
-        succeeded(pteron_session_create(model, &session, &error), &error))
-        run_methods(program, session, parts->dice / 16);
+    if (model && SUCCEEDS(pteron_session_create, model, &session)) {
+        run_methods(model->program, session, parts->dice / 16);
+        REQUIRE(SUCCEEDS(pteron_session_reset, session));
+    }
     pteron_session_release(session);
     pteron_model_release(model);
-    pteron_program_release(program);
 }
 
 /* Whoever writes a file can write its checksum too. */
@@ -124,21 +134,19 @@ static void trace(pteron_program *program, pteron_subject subject) {
     pteron_lineage_options options = {sizeof options, subject};
     pteron_lineage *lineage;
     pteron_report report;
-    pteron_error error;
-    if (succeeded(pteron_lineage_open(program, &options, &lineage, &error), &error))
-        REQUIRE(pteron_lineage_render(lineage, PTERON_REPORT_JSON, &report, NULL) == PTERON_OK);
+    if (SUCCEEDS(pteron_lineage_open, program, &options, &lineage))
+        REQUIRE(SUCCEEDS(pteron_lineage_render, lineage, PTERON_REPORT_JSON, &report));
     pteron_lineage_release(lineage);
 }
 
 static void compare(pteron_program *program, pteron_subject subject, const Parts *parts) {
     pteron_compare_options options = {sizeof options, subject, &parts->files[2]};
     pteron_report_format format = parts->dice / 8 % 2 ? PTERON_REPORT_JSON : PTERON_REPORT_HTML;
+    pteron_device *device = device_for(0);
     pteron_comparison *comparison;
     pteron_report report;
-    pteron_error error;
-    if (succeeded(pteron_compare(device_for(0), program, &options, NULL, 0, &comparison, &error),
-                  &error))
-        REQUIRE(pteron_comparison_render(comparison, format, &report, NULL) == PTERON_OK);
+    if (SUCCEEDS(pteron_compare, device, program, &options, NULL, 0, &comparison))
+        REQUIRE(SUCCEEDS(pteron_comparison_render, comparison, format, &report));
     pteron_comparison_release(comparison);
 }
 
@@ -149,14 +157,13 @@ static void profile(pteron_program *program, pteron_subject subject, uint32_t di
     pteron_session *session = NULL;
     pteron_profile *times = NULL;
     pteron_report report;
-    pteron_error error;
     if (!pteron_program_find_method(program, NULL, &method, NULL) && method->input_count == 1 &&
         !pteron_model_load(device_for(0), program, NULL, &model, NULL) &&
         !pteron_session_create(model, &session, NULL)) {
         pteron_tensor input = make_input(method->inputs, 0);
-        if (succeeded(pteron_session_profile(session, &options, &input, 1, &times, &error), &error))
-            REQUIRE(pteron_profile_render(times, (pteron_report_format)(dice % 4), &report, NULL) ==
-                    PTERON_OK);
+        if (SUCCEEDS(pteron_session_profile, session, &options, &input, 1, &times))
+            REQUIRE(
+                SUCCEEDS(pteron_profile_render, times, (pteron_report_format)(dice % 4), &report));
     }
     pteron_profile_release(times);
     pteron_session_release(session);

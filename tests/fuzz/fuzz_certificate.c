@@ -8,12 +8,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     pteron_certificate *first;
     pteron_certificate *second = NULL;
     const char *text;
-    pteron_error error;
-    REQUIRE(pteron_certificate_parse((const char *)input, size, &first, NULL) == PTERON_OK);
+    REQUIRE(SUCCEEDS(pteron_certificate_parse, (const char *)input, size, &first));
     const pteron_certificate_info *read = pteron_certificate_describe(first);
-    REQUIRE(succeeded(pteron_certificate_text(first, &text, &error), &error) == !read->flaw);
+    REQUIRE(SUCCEEDS(pteron_certificate_text, first, &text) == !read->flaw);
     if (!read->flaw) {
-        REQUIRE(pteron_certificate_parse(text, strlen(text), &second, NULL) == PTERON_OK);
+        REQUIRE(SUCCEEDS(pteron_certificate_parse, text, strlen(text), &second));
         const pteron_certificate_info *again = pteron_certificate_describe(second);
         REQUIRE(!again->flaw && again->output == read->output && again->proof == read->proof);
         REQUIRE(strcmp(again->method, read->method) == 0);

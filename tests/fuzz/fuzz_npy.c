@@ -22,8 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     Parts parts = parts_split(input, size);
     const pteron_source *file = &parts.files[0];
     pteron_tensor tensor;
-    pteron_error error;
-    if (succeeded(pteron_npy_parse((void *)file->bytes, file->size, &tensor, &error), &error)) {
+    if (SUCCEEDS(pteron_npy_parse, (void *)file->bytes, file->size, &tensor)) {
         int64_t count = product_of(tensor.shape, (int)tensor.rank);
         REQUIRE(tensor.size == (size_t)count * pteron_dtype_size(tensor.dtype));
         write_and_read(&tensor);

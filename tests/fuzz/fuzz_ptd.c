@@ -2,7 +2,10 @@
 #include "exercise.h"
 
 size_t LLVMFuzzerCustomMutator(uint8_t *input, size_t size, size_t capacity, unsigned seed) {
-    return mutate_tables((Mutation){input, size, capacity, seed}, 1 + seed % 2);
+    Parts parts = parts_split(input, size);
+    size_t part = parts.count > 2 ? 1 + seed % 2 : 1;
+    parts_free(&parts);
+    return mutate_tables((Mutation){input, size, capacity, seed}, part);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {

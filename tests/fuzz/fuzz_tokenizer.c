@@ -8,17 +8,15 @@ static void decode(pteron_tokenizer *tokenizer, const pteron_tokens *tokens, uin
     int64_t count = pteron_tokenizer_describe(tokenizer)->vocabulary_size;
     pteron_decoder *decoder;
     pteron_text text;
-    pteron_error error;
-    REQUIRE(pteron_decoder_create(tokenizer, &options, &decoder, NULL) == PTERON_OK);
+    REQUIRE(SUCCEEDS(pteron_decoder_create, tokenizer, &options, &decoder));
     for (size_t i = 0; i < tokens->count; i++) {
         REQUIRE(tokens->ids[i] >= 0 && tokens->ids[i] < count);
-        REQUIRE(pteron_decoder_push(decoder, tokens->ids[i], &text, NULL) == PTERON_OK);
+        REQUIRE(SUCCEEDS(pteron_decoder_push, decoder, tokens->ids[i], &text));
         REQUIRE(text.chars[text.size] == '\0');
     }
     /* A model can give any token, and even one that the vocabulary lacks. */
     for (; dice; dice /= 4)
-        succeeded(pteron_decoder_push(decoder, (int32_t)(dice % (count + 2)) - 1, &text, &error),
-                  &error);
+        SUCCEEDS(pteron_decoder_push, decoder, (int32_t)(dice % (count + 2)) - 1, &text);
     text = pteron_decoder_finish(decoder);
     REQUIRE(text.chars[text.size] == '\0');
     pteron_decoder_release(decoder);
@@ -35,11 +33,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     pteron_encode_options options = {sizeof options, dice & 1U, dice & 2U, dice & 4U, dice & 8U};
     pteron_tokenizer *tokenizer;
     pteron_tokens tokens = {0};
-    pteron_error error;
-    if (succeeded(pteron_tokenizer_open(&parts.files[0], &tokenizer, &error), &error)) {
-        succeeded(
-            pteron_tokenizer_encode(tokenizer, text->bytes, text->size, &options, &tokens, &error),
-            &error);
+    if (SUCCEEDS(pteron_tokenizer_open, &parts.files[0], &tokenizer)) {
+        SUCCEEDS(pteron_tokenizer_encode, tokenizer, text->bytes, text->size, &options, &tokens);
         decode(tokenizer, &tokens, dice / 16);
     }
     pteron_tokens_release(&tokens);

@@ -150,7 +150,8 @@ GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *
                     binding.offset + binding.size <= other.offset);
         }
     }
-    GpuBindGroup *group = malloc(sizeof *group);
+    /* It cannot report a failure, and faults.c leaves this allocator alone. */
+    GpuBindGroup *group = aligned_alloc(sizeof *group, sizeof *group);
     REQUIRE(group);
     group->pipeline = pipeline;
     return group;

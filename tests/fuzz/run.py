@@ -1,10 +1,12 @@
 """Runs the fuzzers, and prints how many inputs each tried.
 
-Without --seconds the run is short and repeatable: a fixed seed and count, and a fresh corpus.
+Without --seconds the run is short and repeatable: a fixed seed and count, and a fresh corpus. It also
+injects failures, as faults.h describes.
 """
 
 import argparse
 import hashlib
+import os
 import re
 import subprocess
 import sys
@@ -23,16 +25,21 @@ SHORT_RUN = {
 }
 DEFAULT_SHORT_RUN = 300
 # Instrumented code is some twenty times slower than a release build.
-LIMITS = ["-timeout=30", "-malloc_limit_mb=512", "-rss_limit_mb=3072", f"-max_len={2 * LARGEST}"]
+LIMITS = ["-timeout=30", "-malloc_limit_mb=512", "-rss_limit_mb=3072"]
 
 
-def plant(target: str, corpus: Path) -> int:
-    """Writes the target's seeds under the names that libFuzzer gives, and counts them."""
+def plant(target: str, corpus: Path) -> list[bytes]:
+    """Writes the target's seeds under the names that libFuzzer gives."""
     corpus.mkdir(parents=True, exist_ok=True)
     seeds = {hashlib.sha1(seed).hexdigest(): seed for seed in SEEDS[target]()}
     for name, seed in seeds.items():
         (corpus / name).write_bytes(seed)
-    return len(seeds)
+    return list(seeds.values())
+
+
+def figure(name: str, log: str) -> int:
+    found = re.search(rf"{name}: (\d+)", log)
+    return int(found[1]) if found else 0
 
 
 def fuzz(target: str, build: Path, corpus: Path, seconds: int | None) -> bool:
@@ -40,17 +47,20 @@ def fuzz(target: str, build: Path, corpus: Path, seconds: int | None) -> bool:
     if not seeds:
         print(f"{target}: there are no seeds; run make test-python, which exports them")
         return False
-    runs = seeds + SHORT_RUN.get(target, DEFAULT_SHORT_RUN)
+    runs = len(seeds) + SHORT_RUN.get(target, DEFAULT_SHORT_RUN)
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
-    findings = f"-artifact_prefix={build}/{target}-"
+    longest = max(2 * LARGEST, *map(len, seeds))
+    flags = [*length, *LIMITS, f"-max_len={longest}", f"-artifact_prefix={build}/{target}-"]
+    flags += ["-entropic=0", "-reload=0", "-print_final_stats=1"]
+    faults = {} if seconds else {"PTERON_FAULTS": "1"}
     log = build / f"{target}.log"
     with log.open("w") as file:
-        flags = [*length, *LIMITS, findings, "-entropic=0", "-reload=0", "-print_final_stats=1"]
-        status = subprocess.call([build / f"fuzz_{target}", *flags, corpus], stderr=file)
+        command = [build / f"fuzz_{target}", *flags, corpus]
+        status = subprocess.call(command, stderr=file, env=os.environ | faults)
     text = log.read_text(errors="replace")
-    tried = re.search(r"number_of_executed_units: (\d+)", text)
+    tried, injected = figure("number_of_executed_units", text), figure("failures injected", text)
     verdict = f"FAILED: see {log}" if status else "nothing found"
-    print(f"{target:12}{int(tried[1]) if tried else 0:>12,} inputs  {verdict}", flush=True)
+    print(f"{target:12}{tried:>12,} inputs{injected:>8,} failures injected  {verdict}", flush=True)
     if status:
         print(text[text.find("\n", text.rfind("\n#") + 1) :], file=sys.stderr)
     return status == 0

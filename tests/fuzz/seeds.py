@@ -32,6 +32,10 @@ def debugged() -> Iterator[bytes]:
         yield joined(reference.with_suffix(""), reference.with_suffix(".lineage"), reference)
 
 
+def language_models() -> Iterator[bytes]:
+    return (path.read_bytes() for path in EXPORTS.glob("tiny-llama-*/model.pte"))
+
+
 def arrays() -> Iterator[bytes]:
     for dtype in ("<f4", ">f8", "<f2", "<i8", ">i2", "|u1", "|b1"):
         for version in ((1, 0), (2, 0), (3, 0)):
@@ -70,6 +74,7 @@ SEEDS = {
     "vulkan": functools.partial(programs, b"VH00"),
     "xnnpack": functools.partial(programs, b"XH00"),
     "ptd": functools.partial(programs, b"FT01"),
+    "generator": language_models,
     "npy": arrays,
     "lineage": debugged,
     "reference": debugged,

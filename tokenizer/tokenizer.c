@@ -53,7 +53,7 @@ static bool looks_like_sentencepiece(Span file) {
 }
 
 static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error) {
-    Span byte_order_mark = span_of("\xef\xbb\xbf");
+    Span byte_order_mark = span_of(BYTE_ORDER_MARK);
     if (span_starts_with(file, byte_order_mark)) file = span_from(file, byte_order_mark.size);
 
     if (file_kind_of(file.chars, file.size)) {

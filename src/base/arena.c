@@ -62,6 +62,10 @@ void *arena_copy(Arena *arena, const void *bytes, size_t size) {
     return copy;
 }
 
+char *arena_string(Arena *arena, const char *string) {
+    return arena_copy(arena, string, strlen(string));
+}
+
 void arena_free(Arena *arena) {
     for (ArenaBlock *block = arena->newest, *older; block; block = older) {
         older = block->older;

@@ -19,6 +19,7 @@ typedef struct Arena {
 void *arena_alloc(Arena *arena, size_t count, size_t size);
 /* The copy is followed by a zero byte, so that it can serve as a string. */
 void *arena_copy(Arena *arena, const void *bytes, size_t size);
+char *arena_string(Arena *arena, const char *string);
 void arena_free(Arena *arena);
 /* Frees the memory, which still counts against the limit. */
 void arena_recycle(Arena *arena);

@@ -10,10 +10,8 @@ typedef pteron_error Error;
 
 #if defined(__MINGW32__) && !defined(__clang__) /* where printf would mean Microsoft's dialect */
 #define PRINTF_LIKE(format_index, first) __attribute__((format(gnu_printf, format_index, first)))
-#elif defined(__GNUC__)
-#define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 #else
-#define PRINTF_LIKE(format_index, first)
+#define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 #endif
 
 #define TRY(step)                  \

@@ -5,7 +5,6 @@
 
 #include "base/numbers.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ZIP "PK\3\4"
 #define INCOMPLETE "the download may be incomplete, so fetch or save it again"
 #define LINK_TO_PAGE "download it again from the link to the raw file, signed in if need be"

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* NULL if the kind is unknown. */
 const pteron_file_kind *file_kind_of(const void *bytes, size_t size);
 

@@ -5,7 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define MAX_RANK 8
+#include "pteron.h"
+
+#define MAX_RANK PTERON_MAX_RANK
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
@@ -39,6 +41,10 @@ static inline int64_t product_of(const int64_t *sizes, int count) {
     return product;
 }
 
+static inline int64_t count_of(const pteron_tensor *tensor) {
+    return product_of(tensor->shape, (int)tensor->rank);
+}
+
 static inline int64_t ceil_div(int64_t a, int64_t b) {
     return (a + b - 1) / b;
 }
@@ -48,7 +54,7 @@ static inline uint64_t round_up(uint64_t size, uint64_t multiple) {
 }
 
 /* The least power of two that is at least `n`, or `limit` if that is less. */
-static inline int power_of_two_above(int64_t n, int limit) {
+static inline int power_of_two_at_least(int64_t n, int limit) {
     int power = 1;
     while (power < n && power < limit)
         power *= 2;
@@ -58,10 +64,3 @@ static inline int power_of_two_above(int64_t n, int limit) {
 static inline bool range_fits(uint64_t offset, uint64_t size, uint64_t limit) {
     return offset <= limit && size <= limit - offset;
 }
-
-/* Bytes of one of a program's files: 0 is the .pte, and its .ptd files follow. */
-typedef struct FileRange {
-    uint64_t file;
-    uint64_t offset;
-    uint64_t size;
-} FileRange;

@@ -39,10 +39,6 @@ typedef struct Comparer {
     const Region *regions[MODE_COUNT];
 } Comparer;
 
-static const char *keep(Comparer *c, const char *string) {
-    return arena_copy(&c->out->arena, string, strlen(string));
-}
-
 /* Whether the result can be judged. */
 static bool find_partner(const Comparer *c, const OperatorResult *result, Probe *probe) {
     const pteron_lineage *lineage = c->out->lineage;
@@ -73,7 +69,8 @@ static bool place_probes(Comparer *c, Error *error) {
     for (size_t i = 0; i < g->results.count; i++) {
         const OperatorResult *result = &g->results.items[i];
         const Origin *origin = &g->origins.items[result->origin];
-        c->probes[i].value = (pteron_compared_value){origin_id(origin), keep(c, origin->name)};
+        c->probes[i].value =
+            (pteron_compared_value){origin_id(origin), arena_string(&c->out->arena, origin->name)};
         TRY(c->probes[i].value.operator_name);
         is_channels_last[i] = lineage_is_channels_last(c->out->lineage, origin_id(origin));
         c->is_observed[ALONE][i] = c->is_working[result->origin] && result_is_observable(result) &&
@@ -121,7 +118,7 @@ static bool measure_against_reference(Comparer *c, size_t index, const pteron_te
     bool was_read = read_expected(c, probe, &arena, &expected, error);
     probe->was_measured =
         was_read && dtype_is_float((DType)got->dtype) == dtype_is_float((DType)expected.dtype) &&
-        product_of(got->shape, (int)got->rank) == product_of(expected.shape, (int)expected.rank);
+        count_of(got) == count_of(&expected);
     if (probe->was_measured) {
         double tolerance = tolerance_for(c->graph.results.items[index].dtype, c->tolerance);
         *out_difference = difference_between(got, &expected, tolerance);
@@ -272,9 +269,9 @@ static bool compare(Comparer *c, const pteron_subject *subject, Error *error) {
     TRY(lineage_open_if_any(program, subject, c->reference ? c->reference->fingerprint : NULL,
                             &out->lineage, error));
     if (c->reference) TRY(check_reference(c, error));
-    out->info = (pteron_comparison_info){keep(c, program->methods[c->target.method].name),
-                                         out->lineage ? out->lineage->info.graph : NULL,
-                                         c->reference != NULL};
+    out->info = (pteron_comparison_info){
+        arena_string(&c->out->arena, program->methods[c->target.method].name),
+        out->lineage ? out->lineage->info.graph : NULL, c->reference != NULL};
     return out->info.method &&
            survey_method(program, c->target.method, &c->scratch, &c->graph, error) &&
            place_probes(c, error) && watch(c, ALONE, error) && watch(c, FUSED, error) &&

@@ -12,10 +12,6 @@ double tolerance_for(DType dtype, double chosen) {
     return dtype == DTYPE_BF16 ? 5e-2 : 1e-4;
 }
 
-static size_t count_of(const pteron_tensor *tensor) {
-    return (size_t)product_of(tensor->shape, (int)tensor->rank);
-}
-
 static double element(const pteron_tensor *tensor, size_t index) {
     return dtype_read_real((DType)tensor->dtype, tensor->data, index);
 }
@@ -30,7 +26,7 @@ static void place_worst(pteron_difference *difference, const pteron_tensor *shap
 pteron_difference difference_between(const pteron_tensor *got, const pteron_tensor *expected,
                                      double tolerance) {
     pteron_difference d = {.snr = INFINITY};
-    size_t count = count_of(expected);
+    size_t count = (size_t)count_of(expected);
     if (count == 0) return d;
     double signal = 0;
     double noise = 0;
@@ -69,7 +65,7 @@ pteron_difference difference_from_finite(const pteron_tensor *got, bool may_be_m
                                          bool *out_is_masked) {
     pteron_difference d = {.snr = NAN, .expected = NAN};
     *out_is_masked = false;
-    for (size_t i = 0, count = count_of(got); i < count; i++) {
+    for (size_t i = 0, count = (size_t)count_of(got); i < count; i++) {
         double value = element(got, i);
         if (isfinite(value)) {
             d.magnitude = fmax(d.magnitude, fabs(value));

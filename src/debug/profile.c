@@ -21,10 +21,6 @@ typedef struct Profiler {
     bool failed;
 } Profiler;
 
-static const char *keep(pteron_profile *profile, const char *string) {
-    return arena_copy(&profile->arena, string, strlen(string));
-}
-
 static void add_work(pteron_work *sum, pteron_work more) {
     sum->seconds += more.seconds;
     sum->flops += more.flops;
@@ -45,7 +41,8 @@ static bool list_operators(Profiler *p, const Graph *g, const bool *is_working) 
         ProfiledOperator *op = ARENA_NEW(&out->arena, ProfiledOperator, 1);
         TRY(op && LIST_PUSH(&out->arena, &out->operators, op) &&
             table_put(&out->arena, &p->operators, &id, sizeof id, op));
-        *op = (ProfiledOperator){{id, keep(out, g->origins.items[i].name)}, is_working[i]};
+        *op = (ProfiledOperator){{id, arena_string(&out->arena, g->origins.items[i].name)},
+                                 is_working[i]};
         TRY(op->traced.name);
         const pteron_traced_operator *traced = pteron_lineage_find(out->lineage, id);
         if (traced) op->traced.provenance = traced->provenance;
@@ -78,7 +75,7 @@ static bool add_dispatch(Profiler *p, const pteron_dispatch_time *time) {
     }
     TimedRun *run = p->run;
     if (time->start_seconds == 0) run->stage_start = run->end;
-    pteron_profiled_dispatch dispatch = {keep(p->out, time->kernel),
+    pteron_profiled_dispatch dispatch = {arena_string(&p->out->arena, time->kernel),
                                          MAX(run->stage_start + time->start_seconds, run->end),
                                          {time->seconds, time->flops, time->bytes, 1},
                                          operators,
@@ -187,9 +184,9 @@ static bool measure(pteron_profile *out, pteron_session *session,
     TRY(lineage_open_if_any(program, &options->subject, NULL, &out->lineage, error));
     const pteron_method_info *method = &program->methods[index];
     pteron_profile_info *info = &out->info;
-    *info = (pteron_profile_info){keep(out, method->name),
-                                  out->lineage ? out->lineage->info.graph : NULL,
-                                  keep(out, pteron_device_adapter(session->model->device)->name)};
+    *info = (pteron_profile_info){
+        arena_string(&out->arena, method->name), out->lineage ? out->lineage->info.graph : NULL,
+        arena_string(&out->arena, pteron_device_adapter(session->model->device)->name)};
 
     Profiler p = {out};
     TRY(info->method && info->device && survey_operators(&p, program, index, error));

@@ -110,8 +110,7 @@ bool npy_parse(uint8_t *bytes, size_t size, pteron_tensor *out_tensor, Error *er
     TRY(parse_dtype(type, out_tensor, error));
     TRY(parse_shape(value_of(dictionary, "shape"), out_tensor, error));
     size_t width = (size_t)dtype_bits((DType)out_tensor->dtype) / 8;
-    int64_t needed =
-        saturating_mul(product_of(out_tensor->shape, (int)out_tensor->rank), (int64_t)width);
+    int64_t needed = saturating_mul(count_of(out_tensor), (int64_t)width);
     if (!range_fits(start + length, (uint64_t)needed, size))
         return fail_truncated(start + length + (uint64_t)needed, size, error);
     out_tensor->data = bytes + start + length;

@@ -15,7 +15,7 @@ bool source_open(Source *source, const pteron_source *from, Arena *arena, Error 
     if (!from || (!from->path && !from->bytes))
         return FAIL(error, ARGUMENT, "no file was given; pass a path or bytes");
     const char *name = from->path ? from->path : "the file in memory";
-    TRY(source->name = arena_copy(arena, name, strlen(name)));
+    TRY(source->name = arena_string(arena, name));
     if (from->bytes) {
         source->bytes = from->bytes;
         source->size = from->size;

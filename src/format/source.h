@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/file_range.h"
 #include "format/file.h"
 
 typedef struct Source {

@@ -3,6 +3,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/file_range.h"
 #include "base/numbers.h"
 #include "format/flat.h"
 

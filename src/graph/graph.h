@@ -6,6 +6,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/file_range.h"
 #include "graph/expression.h"
 
 typedef enum Primitive {
@@ -290,6 +291,19 @@ static inline bool primitive_is_view(Primitive primitive) {
 /* How a weight is stored. Views are copied out in the type that kernels compute in. */
 static inline DType weight_dtype(const Node *node) {
     return primitive_is_view(node->primitive) ? dtype_computed(node->dtype) : node->dtype;
+}
+
+/* The value of a Sym that is known to be constant. */
+static inline int64_t constant_of(const Graph *g, Sym sym) {
+    return sym_entry(&g->symbols, sym)->constant.integer;
+}
+
+/* Of a weight or a state, whose sizes are constant. */
+static inline int64_t constant_count(const Graph *g, const Node *node) {
+    int64_t count = 1;
+    for (int i = 0; i < node->shape.rank; i++)
+        count = saturating_mul(count, constant_of(g, node->shape.dims[i]));
+    return count;
 }
 
 /* What a chain of reshapes and permutations shows, short of an input, state or constant. A view of

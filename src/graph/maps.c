@@ -33,7 +33,7 @@ Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
                            sym_at_most(g, value, sym_int(g, INT32_MAX)));
         if (fits == SYM_ZERO && g->cursor.guard == SYM_ONE)
             return graph_fail(g, PTERON_ERROR_UNSUPPORTED, TOO_WIDE,
-                              (long long)sym_entry(&g->symbols, value)->constant.integer);
+                              (long long)constant_of(g, value));
         graph_require(g, fits, TOO_WIDE, value, SYM_ZERO);
     }
     if (dtype == DTYPE_F64) value = kept_finite(g, value);

@@ -15,7 +15,7 @@ typedef struct Survey {
     Table by_name;
     Table constants;
     uint64_t weight_bytes;
-    bool is_doubtful;
+    bool has_sliced_constant;
 } Survey;
 
 pteron_value_info describe_value(const FileValue *value) {
@@ -49,7 +49,7 @@ static bool count_operator(Survey *survey, const char *name, bool is_delegated, 
     pteron_operator_info *info = table_get(&survey->by_name, name, strlen(name));
     if (!info) {
         TRY(info = ARENA_NEW(survey->scratch, pteron_operator_info, 1));
-        TRY(info->name = arena_copy(survey->arena, name, strlen(name)));
+        TRY(info->name = arena_string(survey->arena, name));
         info->delegated = is_delegated;
         info->supported = !is_backend && find_operator(name);
         TRY(table_put(survey->scratch, &survey->by_name, name, strlen(name), info));
@@ -64,7 +64,7 @@ static bool count_weights(Survey *survey, FileValues values) {
         const FileTensor *tensor =
             values.items[i].kind == FILE_TENSOR ? values.items[i].tensor : NULL;
         if (!tensor || !tensor->has_data || tensor->is_planned) continue;
-        survey->is_doubtful |= tensor->is_cut_from_larger;
+        survey->has_sliced_constant |= tensor->is_cut_from_larger;
         const void *key = tensor->missing_key ? (const void *)tensor->missing_key : &tensor->data;
         size_t key_size = tensor->missing_key ? strlen(key) : sizeof tensor->data;
         if (table_get(&survey->constants, key, key_size)) continue;
@@ -117,7 +117,7 @@ static bool survey_method(Survey *survey, const PteMethod *method, pteron_method
 }
 
 bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, Arena *scratch,
-                     pteron_method_info *info, bool *is_doubtful, Error *error) {
+                     pteron_method_info *info, bool *has_sliced_constant, Error *error) {
     *info = (pteron_method_info){
         .name = method->name,
         .inputs = describe_values(method, method->inputs, arena),
@@ -127,6 +127,6 @@ bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, Aren
     };
     Survey survey = {.pte = pte, .arena = arena, .scratch = scratch, .error = error};
     bool surveyed = info->inputs && info->outputs && survey_method(&survey, method, info);
-    *is_doubtful |= survey.is_doubtful;
+    *has_sliced_constant |= survey.has_sliced_constant;
     return surveyed;
 }

@@ -9,7 +9,7 @@ typedef struct Range {
 
 static Sym clamp_bound(Graph *g, Sym bound, Sym size) {
     if (bound == SYM_ZERO) return SYM_ZERO;
-    if (bound == size || sym_entry(&g->symbols, bound)->constant.integer >= INT32_MAX) return size;
+    if (bound == size || constant_of(g, bound) >= INT32_MAX) return size;
     return sym_min(g, sym_max(g, wrap_index(g, bound, size), SYM_ZERO), size);
 }
 

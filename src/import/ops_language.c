@@ -9,7 +9,7 @@ static Node *arg_packed(Call *c, int index) {
     if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 ||
         dtype_bits(bytes->dtype) != 8)
         return GRAPH_INVALID(g, "its 4-bit weights are not a constant matrix of bytes");
-    int64_t width = sym_entry(&g->symbols, bytes->shape.dims[1])->constant.integer;
+    int64_t width = constant_of(g, bytes->shape.dims[1]);
     if (width % 4) return bytes;
     return build_constant(g, bytes->constant.range, DTYPE_I32,
                           SHAPE(bytes->shape.dims[0], sym_int(g, width / 4)));

@@ -79,7 +79,7 @@ Node *multiply_by_nibbles(Graph *g, Node *x, Node *bytes, bool is_high_first, No
                         "exported width");
 
     Sym rows = bytes->shape.dims[0];
-    int64_t width = sym_entry(&g->symbols, bytes->shape.dims[1])->constant.integer;
+    int64_t width = constant_of(g, bytes->shape.dims[1]);
     Node *words = width % 4 ? pad_to_words(g, bytes, rows, width)
                             : build_constant(g, bytes->constant.range, DTYPE_I32,
                                              SHAPE(rows, sym_int(g, width / 4)));

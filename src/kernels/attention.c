@@ -35,7 +35,7 @@ static Attention arrange(const Emitter *e, const Task *task) {
 
     int64_t quads = ceil_div(MAX(q[WIDTH], tensor_width(&task->shape)), 4);
     a.is_step = e->gpu->adapter.subgroups && a.queries <= MOST_STEP_QUERIES && quads <= THREADS / 4;
-    a.lanes = a.is_step ? power_of_two_above(quads, THREADS) : THREADS;
+    a.lanes = a.is_step ? power_of_two_at_least(quads, THREADS) : THREADS;
 
     /* A CPU has no wait for memory to hide, and compiles long shaders slowly. */
     a.keys_per_thread = e->gpu->adapter.kind == PTERON_ADAPTER_SOFTWARE ? 2 : 8;
@@ -100,7 +100,7 @@ static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const T
     const int64_t *sizes = task->shape.sizes;
     int64_t quads_per_row = ceil_div(sizes[WIDTH], 4);
     int64_t quads = product_of(sizes, WIDTH) * quads_per_row;
-    int lanes = power_of_two_above(a->splits, MAX_SPLITS);
+    int lanes = power_of_two_at_least(a->splits, MAX_SPLITS);
     Shader s = shader_begin(e, task, "attention_merge");
     shader_team(&s, lanes, 1);
     shader_input(&s, "sums", sums, sizes[WIDTH], FOUR_LANES);

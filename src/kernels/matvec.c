@@ -63,7 +63,7 @@ static Teams arrange(const Emitter *e, const Task *task) {
 
     /* Narrow results split the depth among more lanes, to fill the device. */
     int64_t filling = MAX(FEWEST_LANES, threads_to_fill(e->gpu) / col_quads);
-    teams.lanes = power_of_two_above(MIN(words / teams.words, filling), MOST_LANES);
+    teams.lanes = power_of_two_at_least(MIN(words / teams.words, filling), MOST_LANES);
     teams.spread = MIN(MAX_THREADS / teams.lanes, MAX(WIDEST_SPREAD, FEWEST_THREADS / teams.lanes));
     teams.is_staged = true;
     while (staged_bytes(task, teams) > e->gpu->workgroup_bytes)

@@ -10,7 +10,7 @@ enum { SHORTEST_PART = 2048, FEWEST_PARTS = 8 };
 /* As many lanes as there is work for, but no more than it takes to fill the device. */
 static int team_size(const Emitter *e, int64_t teams, int64_t steps, int fewest, int most) {
     int64_t filling = MAX(fewest, ceil_div(threads_to_fill(e->gpu), teams));
-    return power_of_two_above(MIN(steps, filling), most);
+    return power_of_two_at_least(MIN(steps, filling), most);
 }
 
 static Number identity_of(Op op, bool is_float) {

@@ -65,7 +65,7 @@ static bool queue(pteron_generator *generator, int64_t position, int64_t count,
     if (!choice) return true;
 
     /* Some exports give logits for every token, of which the last count. */
-    int64_t unwanted = product_of(logits.shape, (int)logits.rank) - generator->info.vocabulary_size;
+    int64_t unwanted = count_of(&logits) - generator->info.vocabulary_size;
     if (unwanted < 0) return FAIL(error, FORMAT, "the model gave too few logits; export it again");
     Place place = run_output_place(&run, 0);
     place.offset += sizeof(float) * (uint64_t)unwanted;

@@ -18,8 +18,7 @@ static bool read_metadata(const pteron_model *model, const char *name, Arena *ar
     for (size_t i = 0; i < g->outputs.count; i++) {
         const Port *port = &g->outputs.items[i];
         if (port->info.kind == PTERON_VALUE_NUMBER && sym_is_constant(&g->symbols, port->number))
-            TRY(LIST_PUSH(arena, &integers->list,
-                          clamp_to_int32(sym_entry(&g->symbols, port->number)->constant.integer)));
+            TRY(LIST_PUSH(arena, &integers->list, clamp_to_int32(constant_of(g, port->number))));
     }
     return true;
 }

@@ -5,7 +5,7 @@
 
 /* So that no two threads write halves of the same word. */
 static bool has_whole_quads(const Graph *g, Node *x) {
-    return sym_entry(&g->symbols, x->shape.dims[x->shape.rank - 1])->constant.integer % 4 == 0;
+    return constant_of(g, x->shape.dims[x->shape.rank - 1]) % 4 == 0;
 }
 
 /* The state that `node` is, perhaps after a write of new positions; or NULL. */

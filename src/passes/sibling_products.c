@@ -13,7 +13,7 @@ typedef struct Siblings {
 
 static int64_t word_count(Graph *g, const Node *product) {
     Sym count = element_count(g, product->inputs[1]);
-    return sym_entry(&g->symbols, count)->constant.integer;
+    return constant_of(g, count);
 }
 
 /* A product that only ends up in an output stays apart, so that a caller can skip it. */
@@ -80,7 +80,7 @@ static bool are_the_pair(const Siblings *pair, const Node *a, const Node *b) {
 /* Kernels take four columns at a time, so the second half must start at a multiple of that. */
 static bool can_gate(Graph *g, const Node *gate, Node *up) {
     return up->uses == 1 && shape_equal(&gate->shape, &up->shape) &&
-           sym_entry(&g->symbols, size_of(g, up, -1))->constant.integer % 4 == 0;
+           constant_of(g, size_of(g, up, -1)) % 4 == 0;
 }
 
 /* Replaces `node` with one gated product if it is activation(gate) * up, of two siblings. */

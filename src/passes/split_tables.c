@@ -9,7 +9,7 @@ typedef struct Pieces {
 } Pieces;
 
 static int64_t fixed_size(const Graph *g, const Node *node, int axis) {
-    return sym_entry(&g->symbols, node->shape.dims[axis])->constant.integer;
+    return constant_of(g, node->shape.dims[axis]);
 }
 
 /* The cut depends on the table alone, so that all its readers share the same pieces. */

@@ -4,10 +4,6 @@
 
 #include "runtime/run.h"
 
-static int64_t count_of(const pteron_tensor *tensor) {
-    return product_of(tensor->shape, (int)tensor->rank);
-}
-
 static bool check_dtype(const pteron_tensor *given, const pteron_value_info *declared, size_t index,
                         Error *error) {
     if (!pteron_dtype_name(given->dtype))

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file_kind.h"
 #include "base/sha256.h"
 
 #define MAGIC "pteron-certificate "
 #define VERSION "1"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define HEX_DIGITS "0123456789abcdef"
 
 static const char *const PROOF_NAMES[] = {"strict", "liveness"};

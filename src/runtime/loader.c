@@ -10,16 +10,9 @@
 /* Weights share buffers, because every buffer that a submit touches costs the host time. */
 enum { SHARED_BUFFER_BYTES = 128 << 20, BATCH_BYTES = 48 << 20, BATCH_WEIGHTS = 1024 };
 
-static int64_t constant_of(const Graph *g, Sym sym) {
-    return sym_entry(&g->symbols, sym)->constant.integer;
-}
-
 static uint64_t weight_bytes(const Graph *g, const Node *node) {
-    Storage storage = {.dtype = weight_dtype(node), .count = 1};
-    for (int i = 0; i < node->shape.rank; i++)
-        storage.count = saturating_mul(storage.count, constant_of(g, node->shape.dims[i]));
-    storage.count = MIN(storage.count, MAX_ELEMENTS);
-    return storage_bytes(&storage);
+    return storage_bytes(
+        &(Storage){weight_dtype(node), MIN(constant_count(g, node), MAX_ELEMENTS)});
 }
 
 /* Names a weight that only rearranges a constant, so that methods and tied layers share it. The

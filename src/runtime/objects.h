@@ -13,7 +13,7 @@ struct pteron_program {
     pteron_method_info *methods;
     const char ***strict_obstacles; /* by method and output */
     _Atomic(char *) digest;         /* NULL until it is asked for */
-    bool is_doubtful;
+    bool has_sliced_constant;
     Error obstacle; /* why it cannot run, if it cannot */
 };
 

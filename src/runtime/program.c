@@ -49,11 +49,9 @@ static bool try_import(pteron_program *program, uint32_t index, Arena *scratch, 
         return obstacle->status != PTERON_ERROR_MEMORY;
     }
     *work = g.work;
-    for (size_t i = 0; i < g.states.count; i++) {
-        Sym count = element_count(&g, g.states.items[i].before);
+    for (size_t i = 0; i < g.states.count; i++)
         program->methods[index].state_bytes +=
-            4 * (uint64_t)sym_entry(&g.symbols, count)->constant.integer;
-    }
+            4 * (uint64_t)constant_count(&g, g.states.items[i].before);
     program->strict_obstacles[index] = find_strict_obstacles(method, &g, &program->pte.arena);
     return program->strict_obstacles[index];
 }
@@ -65,7 +63,7 @@ static bool examine(pteron_program *program, Arena *scratch, Error *error) {
     for (uint32_t i = 0; i < pte->method_count; i++) {
         arena_recycle(scratch);
         if (describe_method(pte, &pte->methods[i], &pte->arena, scratch, &program->methods[i],
-                            &program->is_doubtful, error))
+                            &program->has_sliced_constant, error))
             continue;
         error_prepend(error, "%s: ", pte->files[0].name);
         return false;
@@ -155,7 +153,7 @@ const char *program_digest(pteron_program *program, Error *error) {
 }
 
 const char *pteron_program_warning(const pteron_program *program) {
-    if (!program || !program->is_doubtful) return NULL;
+    if (!program || !program->has_sliced_constant) return NULL;
     return "a constant is a slice of a larger tensor, whose offset the exporter does not "
            "store, so results may be wrong; clone() it before exporting, or use pteron.export";
 }

@@ -17,10 +17,7 @@ static bool write_initial_value(pteron_session *session, SessionState *held, Err
 static bool provide_state(pteron_session *session, const Graph *g, const State *state,
                           Buffer **out_buffer, Error *error) {
     Gpu *gpu = session->workspace.gpu;
-    Storage storage = {.dtype = state->before->dtype, .count = 1};
-    for (int i = 0; i < state->before->shape.rank; i++)
-        storage.count = saturating_mul(
-            storage.count, sym_entry(&g->symbols, state->before->shape.dims[i])->constant.integer);
+    Storage storage = {state->before->dtype, constant_count(g, state->before)};
     if (storage.count >= MAX_ELEMENTS ||
         storage_bytes(&storage) > gpu_info(gpu)->adapter.max_binding_bytes)
         return FAIL(error, UNSUPPORTED,

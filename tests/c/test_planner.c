@@ -38,7 +38,7 @@ static int rank_of(const Value *x) {
     return (int)x->tensor.rank;
 }
 
-static int64_t count_of(const Value *x) {
+static int64_t value_count(const Value *x) {
     return product_of(x->tensor.shape, rank_of(x));
 }
 
@@ -99,7 +99,7 @@ typedef void (*Operation)(Trial *t, Value *x, int axis);
 static void transpose(Trial *t, Value *x, int axis) {
     int other = below(rank_of(x));
     Value *y = add_value(t, build_transpose(t->rig.g, take(x), axis, other), x->bound);
-    for (int64_t i = 0; i < count_of(y); i++) {
+    for (int64_t i = 0; i < value_count(y); i++) {
         int64_t from = 0;
         for (int at = 0; at < rank_of(y); at++)
             from += coordinate(y, i, at) * stride_of(x, at == axis    ? other
@@ -111,7 +111,7 @@ static void transpose(Trial *t, Value *x, int axis) {
 
 static void reshape(Trial *t, Value *x, int axis) {
     Shape shape = {1 + (axis + below(2)) % HIGHEST_RANK};
-    int64_t rest = count_of(x);
+    int64_t rest = value_count(x);
     for (int i = shape.rank; i-- > 0;) {
         int64_t size = i ? 1 + below(MIN(rest, 8)) : rest;
         while (rest % size)
@@ -134,7 +134,7 @@ static void slice(Trial *t, Value *x, int axis) {
     Sym first = sym_sub(g, sym_int(g, start), back);
     Value *y =
         add_value(t, build_slice(g, take(x), axis, first, sym_int(g, length), step), x->bound);
-    for (int64_t i = 0; i < count_of(y); i++)
+    for (int64_t i = 0; i < value_count(y); i++)
         floats(y->tensor)[i] = *element(x, y, i, axis, start - bit + step * coordinate(y, i, axis));
 }
 
@@ -142,7 +142,7 @@ static void expand(Trial *t, Value *x, int axis) {
     Shape shape = x->node->shape;
     if (shape.dims[axis] == SYM_ONE) shape.dims[axis] = sym_int(t->rig.g, 2 + below(3));
     Value *y = add_value(t, build_expand(t->rig.g, take(x), shape), x->bound);
-    for (int64_t i = 0; i < count_of(y); i++)
+    for (int64_t i = 0; i < value_count(y); i++)
         floats(y->tensor)[i] = *element(x, y, i, -1, 0);
 }
 
@@ -151,7 +151,7 @@ static void subtract(Trial *t, Value *x, int axis) {
     Node *node =
         build_binary(t->rig.g, OP_SUB, take(other), build_unary(t->rig.g, OP_RELU, take(x)));
     Value *y = add_value(t, node, x->bound + other->bound);
-    for (int64_t i = 0; i < count_of(y); i++)
+    for (int64_t i = 0; i < value_count(y); i++)
         floats(y->tensor)[i] = *element(other, y, i, -1, 0) - fmaxf(floats(x->tensor)[i], 0);
 }
 
@@ -169,7 +169,7 @@ static void join(Trial *t, Value *x, int axis) {
     Value *y = add_value(t, build_concat(t->rig.g, nodes, t->part_count, axis), 0);
     for (int64_t part = 0, start = 0; part < t->part_count; part++) {
         const Value *from = t->parts[part];
-        for (int64_t i = 0; i < count_of(from); i++)
+        for (int64_t i = 0; i < value_count(from); i++)
             *element(y, from, i, axis, start + coordinate(from, i, axis)) = floats(from->tensor)[i];
         start += from->tensor.shape[axis];
         y->bound = MAX(y->bound, from->bound);
@@ -186,7 +186,7 @@ static void update(Trial *t, Value *x, int axis) {
     Value *y = add_value(t, build_update(g, take(x), take(part), axis, first, 1),
                          MAX(x->bound, part->bound));
     memcpy(y->tensor.data, x->tensor.data, x->tensor.size);
-    for (int64_t i = 0; i < count_of(part); i++)
+    for (int64_t i = 0; i < value_count(part); i++)
         *element(y, part, i, axis, start - bit + coordinate(part, i, axis)) =
             floats(part->tensor)[i];
 }
@@ -194,14 +194,14 @@ static void update(Trial *t, Value *x, int axis) {
 static void sum(Trial *t, Value *x, int axis) {
     Node *node = build_reduce(t->rig.g, take(x), OP_ADD, 1U << axis);
     Value *y = add_value(t, node, x->bound * x->tensor.shape[axis]);
-    for (int64_t i = 0; i < count_of(x); i++)
+    for (int64_t i = 0; i < value_count(x); i++)
         *element(y, x, i, -1, 0) += floats(x->tensor)[i];
 }
 
 static void running_sum(Trial *t, Value *x, int axis) {
     Node *node = build_running_sum(t->rig.g, take(x), axis);
     Value *y = add_value(t, node, x->bound * x->tensor.shape[axis]);
-    for (int64_t i = 0; i < count_of(y); i++)
+    for (int64_t i = 0; i < value_count(y); i++)
         for (int64_t k = 0; k <= coordinate(y, i, axis); k++)
             floats(y->tensor)[i] += *element(x, y, i, axis, k);
 }
@@ -213,12 +213,12 @@ static void multiply(Trial *t, Value *x, int axis) {
     axis = rank_of(x) - 2;
     Value *other = partner(t, x, axis, false);
     int64_t depth = x->tensor.shape[axis + 1];
-    if (count_of(x) / depth * other->tensor.shape[axis] > MAX_COUNT || depth > MAX_COUNT) return;
+    if (value_count(x) / depth * other->tensor.shape[axis] > MAX_COUNT || depth > MAX_COUNT) return;
     Node *node = build_matmul(g, take(x), build_transpose(g, take(other), -1, -2));
     Value *y = add_value(t, node, x->bound * other->bound * depth);
     int64_t rows = y->tensor.shape[axis];
     int64_t cols = y->tensor.shape[axis + 1];
-    for (int64_t i = 0; i < count_of(y); i++)
+    for (int64_t i = 0; i < value_count(y); i++)
         for (int64_t k = 0; k < depth; k++)
             floats(y->tensor)[i] +=
                 floats(x->tensor)[i / cols * depth + k] *
@@ -238,7 +238,7 @@ static void branch(Trial *t, Value *x, int axis) {
     Value *y =
         add_value(t, build_choose(g, condition, negated, flipped), MAX(x->bound, other->bound));
     int64_t last = y->tensor.shape[axis] - 1;
-    for (int64_t i = 0; i < count_of(y); i++)
+    for (int64_t i = 0; i < value_count(y); i++)
         floats(y->tensor)[i] = bit ? -floats(x->tensor)[i]
                                    : *element(other, y, i, axis, last - coordinate(y, i, axis));
 }
@@ -247,7 +247,7 @@ static void keep_within_bound(Trial *t, Value *x) {
     if (x->bound <= BOUND) return;
     x->node = build_binary(t->rig.g, OP_FMOD, x->node, build_float(t->rig.g, MODULUS));
     x->bound = MODULUS;
-    for (int64_t i = 0; i < count_of(x); i++)
+    for (int64_t i = 0; i < value_count(x); i++)
         floats(x->tensor)[i] = fmodf(floats(x->tensor)[i], MODULUS);
 }
 
@@ -259,7 +259,7 @@ static void add_leaves(Trial *t, int run, const Trial *previous) {
         sizes[axis] = 1 + below(rank < 3 ? 8 : 4);
     for (int i = 0; i < INPUTS; i++) {
         Value *x = add_value(t, rig_fixed_input(&t->rig, sizes, rank), 7);
-        for (int64_t at = 0; at < count_of(x); at++)
+        for (int64_t at = 0; at < value_count(x); at++)
             floats(x->tensor)[at] = (float)((below(15) + 5 * run) % 15 - 7);
         t->inputs[i] = x->tensor;
     }
@@ -279,7 +279,7 @@ static Node *generate(Trial *t, int run, const Trial *previous) {
     add_leaves(t, run, previous);
     for (int step = 0; step < STEPS; step++) {
         Value *x = &t->values[below(3) ? t->count - 1 : below(t->count)];
-        if (count_of(x) > MAX_COUNT) continue;
+        if (value_count(x) > MAX_COUNT) continue;
         int axis = below(rank_of(x));
         OPERATIONS[below(COUNT_OF(OPERATIONS))](t, x, axis);
         keep_within_bound(t, &t->values[t->count - 1]);

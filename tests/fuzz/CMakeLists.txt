@@ -19,7 +19,7 @@ file(GLOB targets CONFIGURE_DEPENDS fuzz_*.c)
 add_library(pteron_fuzzing OBJECT addresses.c exercise.c faults.c parts.c)
 target_link_libraries(pteron_fuzzing PUBLIC pteron_idle)
 add_custom_target(fuzzers)
-set(wrapped emit_task malloc calloc realloc arena_alloc arena_copy list_make_room gpu_check
+set(wrapped emit_task malloc calloc realloc arena_alloc arena_copy arena_string list_make_room gpu_check
     gpu_buffer_create gpu_buffer_clear gpu_compile_start gpu_compile_finish gpu_submit gpu_time
     gpu_read_bytes foresee_first_run)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)

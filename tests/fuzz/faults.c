@@ -88,6 +88,7 @@ FAIL_UNLESS(memory_lasts(), void *, realloc, (void *old, size_t size), old, size
 FAIL_UNLESS(memory_lasts(), void *, arena_alloc, (Arena * a, size_t n, size_t size), a, n, size)
 FAIL_UNLESS(memory_lasts(), void *, arena_copy, (Arena * a, const void *bytes, size_t size), a,
             bytes, size)
+FAIL_UNLESS(memory_lasts(), char *, arena_string, (Arena * a, const char *string), a, string)
 FAIL_UNLESS(memory_lasts(), bool, list_make_room,
             (Arena * a, void *items, size_t n, size_t *capacity, size_t size), a, items, n,
             capacity, size)

@@ -23,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     const pteron_source *file = &parts.files[0];
     pteron_tensor tensor;
     if (SUCCEEDS(pteron_npy_parse, (void *)file->bytes, file->size, &tensor)) {
-        int64_t count = product_of(tensor.shape, (int)tensor.rank);
+        int64_t count = count_of(&tensor);
         REQUIRE(tensor.size == (size_t)count * pteron_dtype_size(tensor.dtype));
         write_and_read(&tensor);
     }

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#include "format/values.h"
+#include "base/numbers.h"
+#include "format/container.h"
 
 /* The header is packed, so its fields are unaligned. */
 enum {
@@ -14,8 +15,11 @@ enum {
     HEADER_SIZE = 30
 };
 
-bool blob_open(const Source *file, FileRange range, const char *magic, const char *kind,
-               Arena *arena, BlobParts *out_parts, Error *error) {
+enum { CONSTANT_OFFSET, CONSTANT_LENGTH, CONSTANT_KEY };
+
+bool blob_open(Blob *blob, const Pte *pte, FileRange range, const char *magic, const char *kind,
+               Arena *arena, Error *error) {
+    const Source *file = &pte->files[0];
     uint8_t header[HEADER_SIZE] = {0};
     if (range.size >= HEADER_SIZE) TRY(source_read(file, range.offset, HEADER_SIZE, header, error));
     uint64_t tables_at = read_little_endian(header + TABLES_AT, 4);
@@ -27,10 +31,29 @@ bool blob_open(const Source *file, FileRange range, const char *magic, const cha
         (bytes_size && !range_fits(bytes_at, bytes_size, range.size)))
         return FAIL_DAMAGED(error, "%s blob has a wrong header", kind);
 
-    *out_parts = (BlobParts){
-        .tables = {0, range.offset + tables_at, tables_size},
-        .table_bytes = source_view(file, range.offset + tables_at, tables_size, arena, error),
-        .raw_bytes = {0, range.offset + bytes_at, bytes_size},
-    };
-    return out_parts->table_bytes;
+    *blob = (Blob){pte, kind, .tables_offset = range.offset + tables_at,
+                   .raw_bytes = {0, range.offset + bytes_at, bytes_size}};
+    const uint8_t *tables = source_view(file, blob->tables_offset, tables_size, arena, error);
+    TRY(tables);
+    blob->root = flat_root(&blob->buffer, tables, tables_size);
+    return true;
+}
+
+bool blob_attach_constant(const Blob *blob, FlatTable constant, FileTensor *tensor, Arena *arena,
+                          Error *error) {
+    const char *key = flat_string(constant, CONSTANT_KEY, arena);
+    TRY(key);
+    uint64_t offset = MIN(flat_unsigned(constant, CONSTANT_OFFSET, 8), blob->raw_bytes.size);
+    FileRange rest = {0, blob->raw_bytes.offset + offset, blob->raw_bytes.size - offset};
+    TRY(*key ? attach_named_data(tensor, &blob->pte->named_data, key, error)
+             : attach_data(tensor, rest, error));
+    tensor->is_cut_from_larger =
+        tensor->data.size > 0 && flat_unsigned(constant, CONSTANT_LENGTH, 8) > tensor->data.size;
+    return true;
+}
+
+bool blob_finish(const Blob *blob, bool is_decoded, Error *error) {
+    if (!blob->buffer.damaged) return is_decoded;
+    error_clear(error);
+    return FAIL_DAMAGED(error, "%s blob points outside itself", blob->kind);
 }

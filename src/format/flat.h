@@ -25,7 +25,8 @@ typedef struct FlatVector {
     int width;
 } FlatVector;
 
-enum { FLAT_REFERENCE = 4 }; /* the width of a vector's tables */
+enum { FLAT_REFERENCE = 4 };    /* the width of a vector's tables */
+enum { UNION_TAG, UNION_BODY }; /* the fields of a table that starts with a union */
 
 uint64_t read_little_endian(const uint8_t *bytes, int width);
 

@@ -1,14 +1,11 @@
 #include "format/vulkan.h"
 
 #include "format/blob.h"
-#include "format/container.h"
 
 /* Fields and union tags, as the backend's schema.fbs orders them. */
 enum { GRAPH_CHAIN = 1, GRAPH_VALUES, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_CONSTANTS };
 enum { CALL_NODE_ID, CALL_NAME, CALL_ARGUMENTS };
-enum { UNION_TAG, UNION_BODY };
 enum { TENSOR_TYPE, TENSOR_SIZES, TENSOR_CONSTANT };
-enum { CONSTANT_OFFSET, CONSTANT_LENGTH, CONSTANT_KEY };
 enum {
     TAG_NULL = 1,
     TAG_INT,
@@ -27,28 +24,11 @@ static const DType DTYPES[] = {DTYPE_BOOL, DTYPE_U8,  DTYPE_I8,  DTYPE_I32,
                                DTYPE_F16,  DTYPE_F32, DTYPE_F64, DTYPE_I64};
 
 typedef struct Decoder {
-    const Pte *pte;
     Arena *arena;
     Error *error;
+    Blob source;
     FlatVector constants;
-    FileRange raw_bytes;
 } Decoder;
-
-static bool find_data(Decoder *d, FlatTable constant, FileTensor *tensor) {
-    const char *key = flat_string(constant, CONSTANT_KEY, d->arena);
-    TRY(key);
-    uint64_t length = flat_unsigned(constant, CONSTANT_LENGTH, 8);
-    if (*key) {
-        TRY(attach_named_data(tensor, &d->pte->named_data, key, d->error));
-    } else {
-        uint64_t offset = MIN(flat_unsigned(constant, CONSTANT_OFFSET, 8), d->raw_bytes.size);
-        FileRange rest = {.offset = d->raw_bytes.offset + offset,
-                          .size = d->raw_bytes.size - offset};
-        TRY(attach_data(tensor, rest, d->error));
-    }
-    tensor->is_cut_from_larger = length > tensor->data.size && tensor->data.size > 0;
-    return true;
-}
 
 static bool decode_tensor(Decoder *d, FlatTable table, FileValue *value) {
     FileTensor *tensor = ARENA_NEW(d->arena, FileTensor, 1);
@@ -64,7 +44,9 @@ static bool decode_tensor(Decoder *d, FlatTable table, FileValue *value) {
     TRY(decode_sizes(flat_vector(table, TENSOR_SIZES, 4), tensor, d->error));
 
     int64_t constant = flat_signed(table, TENSOR_CONSTANT, 4);
-    return constant < 0 || find_data(d, flat_table_at(d->constants, (uint64_t)constant), tensor);
+    return constant < 0 ||
+           blob_attach_constant(&d->source, flat_table_at(d->constants, (uint64_t)constant), tensor,
+                                d->arena, d->error);
 }
 
 static bool decode_value(Decoder *d, FlatTable table, const FileValues *values, FileValue *value) {
@@ -119,10 +101,7 @@ static bool decode_graph(Decoder *d, FlatTable root, VulkanBlob *blob) {
 
 bool vulkan_decode(const Pte *pte, FileRange range, Arena *arena, VulkanBlob *blob, Error *error) {
     *blob = (VulkanBlob){0};
-    BlobParts parts;
-    TRY(blob_open(&pte->files[0], range, "VH00", "a Vulkan", arena, &parts, error));
-    Decoder d = {pte, arena, error, .raw_bytes = parts.raw_bytes};
-    FlatBuffer buffer;
-    TRY(decode_graph(&d, flat_root(&buffer, parts.table_bytes, parts.tables.size), blob));
-    return !buffer.damaged || FAIL_DAMAGED(error, "a Vulkan blob points outside itself");
+    Decoder d = {arena, error};
+    TRY(blob_open(&d.source, pte, range, "VH00", "a Vulkan", arena, error));
+    return blob_finish(&d.source, decode_graph(&d, d.source.root, blob), error);
 }

@@ -3,11 +3,9 @@
 #include <string.h>
 
 #include "format/blob.h"
-#include "format/container.h"
 
 /* Fields and union tags, as the backend's schema.fbs orders them. */
 enum { GRAPH_NODES = 1, GRAPH_VALUES, GRAPH_CONSTANTS = 8 };
-enum { UNION_TAG, UNION_BODY };
 enum { NODE_BOUNDS = 3 };
 enum { TAG_TENSOR = 1, TAG_QUANTIZED_TENSOR };
 enum { QUANTIZED_TENSOR, QUANTIZED_FORM, QUANTIZED_PARAMETERS };
@@ -20,7 +18,6 @@ enum {
     TENSOR_ID,
 };
 enum { IS_INPUT = 1, IS_OUTPUT = 2 };
-enum { CONSTANT_OFFSET, CONSTANT_LENGTH, CONSTANT_KEY };
 enum { PER_CHANNEL = 1, PER_TENSOR, PER_TOKEN, PER_GROUP };
 enum { UNIFORM_SCALE, UNIFORM_ZERO_POINT };
 enum { CHANNEL_SCALES, CHANNEL_AXIS, CHANNEL_CONSTANT };
@@ -100,13 +97,10 @@ static const NodeKind NODE_KINDS[] = {
 };
 
 typedef struct Decoder {
-    const Pte *pte;
     Arena *arena;
     Error *error;
     XnnpackBlob *blob;
-    FlatTable root;
-    uint64_t tables_offset; /* in the file */
-    FileRange raw_bytes;
+    Blob source;
     LIST(FileValue) values; /* the blob's tensors by id, then scales and the nodes' attributes */
     uint32_t tensor_count;
 } Decoder;
@@ -122,23 +116,15 @@ static FileValue float_field(FlatTable table, int field) {
 }
 
 static bool attach_vector(Decoder *d, FileTensor *tensor, FlatVector vector) {
-    FileRange range = {0, d->tables_offset + vector.at,
+    FileRange range = {0, d->source.tables_offset + vector.at,
                        (uint64_t)vector.count * (uint64_t)vector.width};
     return attach_data(tensor, range, d->error);
 }
 
 static bool attach_constant(Decoder *d, FileTensor *tensor, uint64_t index) {
-    FlatVector constants = flat_directory(d->root, GRAPH_CONSTANTS, FLAT_REFERENCE);
-    FlatTable constant = flat_table_at(constants, index);
-    const char *key = flat_string(constant, CONSTANT_KEY, d->arena);
-    TRY(key);
-    uint64_t offset = MIN(flat_unsigned(constant, CONSTANT_OFFSET, 8), d->raw_bytes.size);
-    FileRange rest = {0, d->raw_bytes.offset + offset, d->raw_bytes.size - offset};
-    TRY(*key ? attach_named_data(tensor, &d->pte->named_data, key, d->error)
-             : attach_data(tensor, rest, d->error));
-    tensor->is_cut_from_larger =
-        tensor->data.size > 0 && flat_unsigned(constant, CONSTANT_LENGTH, 8) > tensor->data.size;
-    return true;
+    FlatVector constants = flat_directory(d->source.root, GRAPH_CONSTANTS, FLAT_REFERENCE);
+    return blob_attach_constant(&d->source, flat_table_at(constants, index), tensor, d->arena,
+                                d->error);
 }
 
 static bool decode_channel_scales(Decoder *d, FlatTable table, const FileTensor *tensor,
@@ -276,14 +262,14 @@ static bool decode_node(Decoder *d, FlatTable table, XnnpackNode *node) {
 
 static bool decode_graph(Decoder *d) {
     XnnpackBlob *blob = d->blob;
-    FlatVector tensors = flat_vector(d->root, GRAPH_VALUES, FLAT_REFERENCE);
+    FlatVector tensors = flat_vector(d->source.root, GRAPH_VALUES, FLAT_REFERENCE);
     TRY(values_init(&blob->values, tensors.count, d->arena, d->error));
     d->values.items = blob->values.items;
     d->values.count = d->values.capacity = d->tensor_count = tensors.count;
     for (uint32_t i = 0; i < tensors.count; i++)
         TRY(decode_value(d, flat_table_at(tensors, i)));
 
-    FlatVector nodes = flat_vector(d->root, GRAPH_NODES, FLAT_REFERENCE);
+    FlatVector nodes = flat_vector(d->source.root, GRAPH_NODES, FLAT_REFERENCE);
     TRY(blob->nodes = ARENA_NEW(d->arena, XnnpackNode, nodes.count));
     blob->node_count = nodes.count;
     for (uint32_t i = 0; i < nodes.count; i++)
@@ -295,18 +281,7 @@ static bool decode_graph(Decoder *d) {
 bool xnnpack_decode(const Pte *pte, FileRange range, Arena *arena, XnnpackBlob *blob,
                     Error *error) {
     *blob = (XnnpackBlob){0};
-    BlobParts parts;
-    TRY(blob_open(&pte->files[0], range, "XH00", "an XNNPACK", arena, &parts, error));
-    Decoder d = {pte,
-                 arena,
-                 error,
-                 blob,
-                 .tables_offset = parts.tables.offset,
-                 .raw_bytes = parts.raw_bytes};
-    FlatBuffer buffer;
-    d.root = flat_root(&buffer, parts.table_bytes, parts.tables.size);
-    bool decoded = decode_graph(&d);
-    if (!buffer.damaged) return decoded;
-    error_clear(error); /* what failed since was a consequence */
-    return FAIL_DAMAGED(error, "an XNNPACK blob points outside itself");
+    Decoder d = {arena, error, blob};
+    TRY(blob_open(&d.source, pte, range, "XH00", "an XNNPACK", arena, error));
+    return blob_finish(&d.source, decode_graph(&d), error);
 }

@@ -62,7 +62,11 @@ bool decode_sizes(FlatVector sizes, FileTensor *tensor, Error *error) {
 
 bool attach_data(FileTensor *tensor, FileRange available, Error *error) {
     int64_t count = product_of(tensor->sizes, tensor->rank);
-    if (count > MAX_ELEMENTS || dtype_bytes(tensor->dtype, count) > available.size)
+    if (count > MAX_ELEMENTS)
+        return FAIL(error, UNSUPPORTED,
+                    "a constant of shape %s has more than 2^31 elements; split it",
+                    shape_text(tensor->sizes, tensor->rank).chars);
+    if (dtype_bytes(tensor->dtype, count) > available.size)
         return FAIL_DAMAGED(error, "a %s constant of shape %s has only %" PRIu64 " bytes",
                             dtype_name(tensor->dtype),
                             shape_text(tensor->sizes, tensor->rank).chars, available.size);

@@ -15,6 +15,10 @@ static inline Sym sym_real(Graph *g, double value) {
     return sym_constant(&g->symbols, number_real(value));
 }
 
+static inline Sym sym_unary(Graph *g, SymOp op, Sym a) {
+    return sym_apply(&g->symbols, op, a, SYM_ZERO, SYM_ZERO);
+}
+
 static inline Sym sym_binary(Graph *g, SymOp op, Sym a, Sym b) {
     return sym_apply(&g->symbols, op, a, b, SYM_ZERO);
 }
@@ -36,6 +40,8 @@ static inline Sym sym_select(Graph *g, Sym condition, Sym if_true, Sym if_false)
 #define sym_and(g, a, b) sym_mul(g, a, b)
 #define sym_or(g, a, b) sym_max(g, a, b)
 
+/* A real is truncated. */
+Sym sym_as_integer(Graph *g, Sym number);
 Sym sym_product(Graph *g, const Sym *factors, int count);
 Sym size_of(Graph *g, const Node *x, int64_t axis);
 Sym element_count(Graph *g, const Node *x);
@@ -45,6 +51,9 @@ Shape shape_insert(Graph *g, Shape shape, int axis, Sym size);
 Shape shape_remove(Shape shape, int axis);
 Shape broadcast_shapes(Graph *g, Shape a, Shape b);
 bool require_rank(Graph *g, const Node *x, int lowest, int highest);
+void require_sizes(Graph *g, const Shape *shape);
+/* That a slice lies within an axis of size `size`. */
+void require_within(Graph *g, Sym start, Sym length, int64_t step, Sym size);
 
 #define SHAPE(...) ((Shape){(int)COUNT_OF(((Sym[]){__VA_ARGS__})), {__VA_ARGS__}})
 #define ORDER(...) ((const int[MAX_RANK]){__VA_ARGS__})
@@ -53,10 +62,18 @@ bool require_rank(Graph *g, const Node *x, int lowest, int highest);
 
 Node *build_constant(Graph *g, FileRange range, DType dtype, Shape shape);
 Node *build_iota(Graph *g, Sym count);
+/* 1, 2, 3..., which a search turns into "how many are at most 0, 1, 2...". */
+Node *build_ordinals(Graph *g, Sym count);
 /* One size can be the constant -1. */
 Node *build_reshape(Graph *g, Node *x, Shape shape);
 Node *build_unsqueeze(Graph *g, Node *x, int64_t axis);
+Node *build_flatten(Graph *g, Node *x);
+Node *build_at_least_1d(Graph *g, Node *x);
+/* Makes a vector broadcast along one axis of a tensor of rank `rank`. A number stays as it is. */
+Node *build_along_axis(Graph *g, Node *vector, int64_t axis, int rank);
 Node *build_permute(Graph *g, Node *x, const int *order);
+/* Undoes that. The axes of `order` count from the front. */
+Node *build_unpermute(Graph *g, Node *x, const int *order);
 Node *build_move_axis(Graph *g, Node *x, int64_t from, int64_t to);
 Node *build_transpose(Graph *g, Node *x, int64_t first, int64_t second);
 Node *build_expand(Graph *g, Node *x, Shape shape);
@@ -119,6 +136,8 @@ Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, 
 Node *build_reduce(Graph *g, Node *x, Op op, unsigned axes);
 /* The first position along `axes` that holds `best`, or a NaN. */
 Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes);
+/* The least of `labels` at such positions. */
+Node *build_label_of(Graph *g, Node *x, Node *best, Node *labels, unsigned axes);
 Node *build_mean(Graph *g, Node *x, unsigned axes);
 Sym reduced_count(Graph *g, const Node *x, unsigned axes);
 Node *build_drop_axes(Graph *g, Node *x, unsigned axes);

@@ -28,7 +28,7 @@ Node *graph_fail(Graph *g, pteron_status status, const char *format, ...) {
     return &g->placeholder;
 }
 
-static Node *fail_for_memory(Graph *g) {
+Node *graph_fail_for_memory(Graph *g) {
     error_set_out_of_memory(g->error);
     return &g->placeholder;
 }
@@ -56,7 +56,8 @@ Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count) {
     node.inner_axis = -1;
 
     Node *added = arena_copy(g->arena, &node, sizeof node);
-    if (!added || !node.inputs || !LIST_PUSH(g->arena, &g->nodes, added)) return fail_for_memory(g);
+    if (!added || !node.inputs || !LIST_PUSH(g->arena, &g->nodes, added))
+        return graph_fail_for_memory(g);
     return added;
 }
 
@@ -69,7 +70,7 @@ void graph_begin_operator(Graph *g, Origin origin) {
     if (items && LIST_PUSH(g->arena, &g->origins, origin))
         g->cursor.origins = (Origins){items, 1};
     else
-        fail_for_memory(g);
+        graph_fail_for_memory(g);
 }
 
 void graph_move_cursor(Graph *g, const Node *node) {
@@ -100,7 +101,7 @@ bool origins_add(Origins *to, Origins more, Arena *arena) {
 }
 
 void graph_add_origins(Graph *g, Origins *to, const Node *from) {
-    if (!origins_add(to, from->origins, g->arena)) fail_for_memory(g);
+    if (!origins_add(to, from->origins, g->arena)) graph_fail_for_memory(g);
 }
 
 static void explain(const Check *check, Number first, Number second, pteron_status status,
@@ -115,7 +116,7 @@ void graph_require(Graph *g, Sym condition, const char *message, Sym first, Sym 
         explain(&check, sym_entry(&g->symbols, first)->constant,
                 sym_entry(&g->symbols, second)->constant, PTERON_ERROR_FORMAT, g->error);
     else if (!LIST_PUSH(g->arena, &g->checks, check))
-        fail_for_memory(g);
+        graph_fail_for_memory(g);
 }
 
 Sym graph_require_equal(Graph *g, Sym a, Sym b, const char *message) {

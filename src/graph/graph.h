@@ -101,7 +101,9 @@ typedef struct Node Node;
 
 struct Node {
     Primitive primitive;
-    DType dtype; /* F32 or I32; only constants, their views and what passes halve are narrower */
+    /* F32 or I32. Only constants, their views and what passes halve are narrower; so products and
+     * windows can have bytes for weights. */
+    DType dtype;
     Shape shape;
     Node **inputs;
     int input_count;
@@ -254,6 +256,7 @@ void graph_seal(Graph *g);
 bool graph_ok(Graph *g);
 /* Records the first failure, and returns the placeholder. */
 Node *graph_fail(Graph *g, pteron_status status, const char *format, ...) PRINTF_LIKE(3, 4);
+Node *graph_fail_for_memory(Graph *g);
 #define GRAPH_INVALID(g, ...) graph_fail(g, PTERON_ERROR_FORMAT, __VA_ARGS__)
 
 /* Counts the items of a list that is to be gone through. False if the graph has failed. */
@@ -282,6 +285,15 @@ bool graph_tidy(Graph *g);
 
 static inline bool node_is_float(const Node *node) {
     return dtype_is_float(node->dtype);
+}
+
+/* Whether it is one number throughout. */
+static inline bool node_is_fill(const Node *node) {
+    return node->primitive == PRIM_MAP && node->input_count == 0 && node->expression.count == 1;
+}
+
+static inline Sym number_of(const Node *fill) {
+    return fill->expression.steps[0].scalar;
 }
 
 static inline bool primitive_is_view(Primitive primitive) {

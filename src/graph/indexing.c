@@ -8,7 +8,7 @@ static bool is_legacy_empty(const Node *part) {
 Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis) {
     if (count == 0) return GRAPH_INVALID(g, "there is nothing to join");
     Node **kept = ARENA_NEW(g->arena, Node *, (size_t)count);
-    if (!kept) return graph_fail(g, PTERON_ERROR_MEMORY, "host memory ran out");
+    if (!kept) return graph_fail_for_memory(g);
     Node node = {PRIM_CONCAT, DTYPE_I32, .shape = parts[0]->shape};
     for (int i = 0; i < count; i++) {
         if (parts[i]->shape.rank > node.shape.rank) node.shape = parts[i]->shape;
@@ -64,20 +64,24 @@ static void require_input_indices(Graph *g, const Node *index, Sym size) {
     graph_require(g, sym_less(g, highest, size), message, highest, last);
 }
 
+/* For `count` reads or writes along an axis of size `size`. */
+static void require_indices(Graph *g, const Node *index, Sym size, Sym count) {
+    if (node_is_float(index)) GRAPH_INVALID(g, "indices must be integers");
+    require_input_indices(g, index, size);
+    graph_require(g, sym_or(g, sym_less(g, SYM_ZERO, size), sym_not(g, count)),
+                  "an empty axis has no index; pass an input with elements", SYM_ZERO, SYM_ZERO);
+}
+
 Node *build_gather(Graph *g, Node *x, Node *index, int64_t axis) {
     if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, index, x->shape.rank, x->shape.rank))
         return x;
-    if (node_is_float(index)) return GRAPH_INVALID(g, "indices must be integers");
     int at = normalize_axis(g, axis, x->shape.rank);
-    Sym size = x->shape.dims[at];
-    require_input_indices(g, index, size);
 
     Shape source = x->shape;
     source.dims[at] = SYM_ONE;
     Node node = {PRIM_GATHER, dtype_computed(x->dtype), broadcast_shapes(g, source, index->shape),
                  .axis = at};
-    graph_require(g, sym_or(g, sym_less(g, SYM_ZERO, size), sym_not(g, element_count(g, &node))),
-                  "an empty axis has no index; pass an input with elements", SYM_ZERO, SYM_ZERO);
+    require_indices(g, index, x->shape.dims[at], element_count(g, &node));
     return graph_add(g, node, (Node *[]){x, index}, 2);
 }
 
@@ -113,10 +117,8 @@ Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, 
     if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, index, rank, rank) ||
         !require_rank(g, values, rank, rank))
         return x;
-    if (node_is_float(index)) return GRAPH_INVALID(g, "indices must be integers");
     int at = normalize_axis(g, axis, rank);
-    Sym size = x->shape.dims[at];
-    require_input_indices(g, index, size);
+
     for (int i = 0; i < rank; i++) {
         Sym count = values->shape.dims[i];
         if (i == at || index->shape.dims[i] != SYM_ONE)
@@ -127,8 +129,7 @@ Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, 
                           "%lld values do not fit an axis of size %lld; pass no more than that",
                           count, x->shape.dims[i]);
     }
-    graph_require(g, sym_or(g, sym_less(g, SYM_ZERO, size), sym_not(g, element_count(g, values))),
-                  "an empty axis has no index; pass an input with elements", SYM_ZERO, SYM_ZERO);
+    require_indices(g, index, x->shape.dims[at], element_count(g, values));
 
     Node node = {PRIM_SCATTER, dtype_computed(x->dtype), x->shape, .scatter = {at, op}};
     Node *inputs[] = {x, build_promote(g, values, x->dtype), index,

@@ -27,8 +27,7 @@ static Sym kept_finite(Graph *g, Sym value) {
 Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
     if (dtype == DTYPE_BOOL) value = sym_not(g, sym_not(g, value));
     if (!dtype_is_float(dtype)) {
-        if (sym_entry(&g->symbols, value)->is_real)
-            value = sym_binary(g, SYM_TRUNC, value, SYM_ZERO);
+        value = sym_as_integer(g, value);
         Sym fits = sym_and(g, sym_at_most(g, sym_int(g, INT32_MIN), value),
                            sym_at_most(g, value, sym_int(g, INT32_MAX)));
         if (fits == SYM_ZERO && g->cursor.guard == SYM_ONE)
@@ -37,9 +36,7 @@ Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
         graph_require(g, fits, TOO_WIDE, value, SYM_ZERO);
     }
     if (dtype == DTYPE_F64) value = kept_finite(g, value);
-    for (int i = 0; i < shape.rank; i++)
-        graph_require(g, sym_at_most(g, SYM_ZERO, shape.dims[i]), "size %lld is negative",
-                      shape.dims[i], SYM_ZERO);
+    require_sizes(g, &shape);
     Step step = {OP_SCALAR, dtype_is_float(dtype), .scalar = value};
     return add_map(g, shape, &step, 1, NULL, 0);
 }
@@ -89,9 +86,8 @@ static Node *apply(Graph *g, Op op, Node *const *arguments, int arity) {
 
 Node *build_promote(Graph *g, Node *x, DType dtype) {
     if (node_is_float(x) == dtype_is_float(dtype)) return x;
-    if (x->primitive == PRIM_MAP && x->input_count == 0 && x->expression.count == 1 &&
-        !node_is_float(x))
-        return build_fill(g, x->expression.steps[0].scalar, DTYPE_F32, x->shape);
+    if (node_is_fill(x) && !node_is_float(x))
+        return build_fill(g, number_of(x), DTYPE_F32, x->shape);
     return apply(g, node_is_float(x) ? OP_TO_INTEGER : OP_TO_FLOAT, &x, 1);
 }
 

@@ -1,9 +1,8 @@
 #include "graph/build.h"
 
-/* An order that puts some axes last, and the order that undoes it. */
+/* An order that puts some axes last. */
 typedef struct Regrouping {
     int order[MAX_RANK];
-    int inverse[MAX_RANK];
     int moved;
 } Regrouping;
 
@@ -13,7 +12,6 @@ static Regrouping put_last(unsigned axes, int rank) {
     for (unsigned is_last = 0; is_last < 2; is_last++)
         for (int axis = 0; axis < rank; axis++) {
             if ((axes >> axis & 1U) != is_last) continue;
-            regrouping.inverse[axis] = next;
             regrouping.order[next++] = axis;
             regrouping.moved += (int)is_last;
         }
@@ -60,7 +58,7 @@ static Node *add_along(Graph *g, Node *x, Node node, const Regrouping *regroupin
     Node *rows = build_permute(g, x, regrouping->order);
     node.dtype = dtype_computed(x->dtype);
     node.shape = rows->shape;
-    return build_permute(g, graph_add(g, node, &rows, 1), regrouping->inverse);
+    return build_unpermute(g, graph_add(g, node, &rows, 1), regrouping->order);
 }
 
 Node *build_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym epsilon) {
@@ -86,8 +84,12 @@ Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes) {
     for (int axis = 0; axis < spread.rank; axis++)
         if (!(axes >> axis & 1U)) spread.dims[axis] = SYM_ONE;
     Node *positions = build_reshape(g, build_iota(g, reduced_count(g, x, axes)), spread);
+    return build_label_of(g, x, best, positions, axes);
+}
+
+Node *build_label_of(Graph *g, Node *x, Node *best, Node *labels, unsigned axes) {
     Node *is_best =
         build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
-    return build_reduce(g, build_where(g, is_best, positions, build_integer(g, INT32_MAX)),
-                        OP_MINIMUM, axes);
+    return build_reduce(g, build_where(g, is_best, labels, build_integer(g, INT32_MAX)), OP_MINIMUM,
+                        axes);
 }

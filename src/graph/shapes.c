@@ -1,5 +1,9 @@
 #include "graph/build.h"
 
+Sym sym_as_integer(Graph *g, Sym number) {
+    return sym_entry(&g->symbols, number)->is_real ? sym_unary(g, SYM_TRUNC, number) : number;
+}
+
 Sym sym_product(Graph *g, const Sym *factors, int count) {
     Sym product = SYM_ONE;
     for (int i = 0; i < count; i++)
@@ -27,6 +31,23 @@ bool require_rank(Graph *g, const Node *x, int lowest, int highest) {
     if (x->shape.rank < lowest || x->shape.rank > highest)
         GRAPH_INVALID(g, "it cannot take a tensor of rank %d", x->shape.rank);
     return graph_ok(g);
+}
+
+void require_sizes(Graph *g, const Shape *shape) {
+    for (int i = 0; i < shape->rank; i++)
+        graph_require(g, sym_at_most(g, SYM_ZERO, shape->dims[i]),
+                      "a size comes to %lld; pass larger inputs", shape->dims[i], SYM_ZERO);
+}
+
+void require_within(Graph *g, Sym start, Sym length, int64_t step, Sym size) {
+    Sym last = sym_add(g, start, sym_mul(g, sym_sub(g, length, SYM_ONE), sym_int(g, step)));
+    Sym lowest = step < 0 ? last : start;
+    Sym highest = step < 0 ? start : last;
+    Sym is_empty = sym_equal(g, length, SYM_ZERO);
+    const char *message = "position %lld is outside an axis of size %lld; keep within it";
+    graph_require(g, sym_at_most(g, SYM_ZERO, length), "a slice has length %lld", length, SYM_ZERO);
+    graph_require(g, sym_or(g, is_empty, sym_at_most(g, SYM_ZERO, lowest)), message, lowest, size);
+    graph_require(g, sym_or(g, is_empty, sym_less(g, highest, size)), message, highest, size);
 }
 
 Shape shape_insert(Graph *g, Shape shape, int axis, Sym size) {

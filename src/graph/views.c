@@ -21,12 +21,6 @@ static Node *add_view(Graph *g, Node *x, Node view) {
     return graph_add(g, view, &x, 1);
 }
 
-static void require_sizes(Graph *g, const Shape *shape) {
-    for (int i = 0; i < shape->rank; i++)
-        graph_require(g, sym_at_most(g, SYM_ZERO, shape->dims[i]),
-                      "a size comes to %lld; pass larger inputs", shape->dims[i], SYM_ZERO);
-}
-
 Node *build_constant(Graph *g, FileRange range, DType dtype, Shape shape) {
     Node node = {PRIM_CONSTANT, dtype_stored(dtype), shape, .constant = {range, dtype}};
     return graph_add(g, node, NULL, 0);
@@ -36,6 +30,10 @@ Node *build_iota(Graph *g, Sym count) {
     Node node = {PRIM_IOTA, DTYPE_I32, .shape = SHAPE(count)};
     require_sizes(g, &node.shape);
     return graph_add(g, node, NULL, 0);
+}
+
+Node *build_ordinals(Graph *g, Sym count) {
+    return build_binary(g, OP_ADD, build_iota(g, count), build_integer(g, 1));
 }
 
 /* Sizes that both shapes have cancel first, so that the rest stays constant if it can. */
@@ -66,6 +64,22 @@ Node *build_unsqueeze(Graph *g, Node *x, int64_t axis) {
     return build_reshape(g, x, shape_insert(g, x->shape, at, SYM_ONE));
 }
 
+Node *build_flatten(Graph *g, Node *x) {
+    return build_reshape(g, x, SHAPE(element_count(g, x)));
+}
+
+Node *build_at_least_1d(Graph *g, Node *x) {
+    return x->shape.rank ? x : build_flatten(g, x);
+}
+
+Node *build_along_axis(Graph *g, Node *vector, int64_t axis, int rank) {
+    if (vector->shape.rank == 0) return vector;
+    Shape shape = SHAPE(element_count(g, vector));
+    for (int after = normalize_axis(g, axis, rank) + 1; after < rank; after++)
+        shape = shape_insert(g, shape, 1, SYM_ONE);
+    return build_reshape(g, vector, shape);
+}
+
 Node *build_permute(Graph *g, Node *x, const int *order) {
     Node view = {PRIM_PERMUTE, .shape.rank = x->shape.rank};
     bool follows_permute = x->primitive == PRIM_PERMUTE;
@@ -81,6 +95,13 @@ Node *build_permute(Graph *g, Node *x, const int *order) {
     }
     if (follows_permute) x = x->inputs[0];
     return is_identity ? x : add_view(g, x, view);
+}
+
+Node *build_unpermute(Graph *g, Node *x, const int *order) {
+    int inverse[MAX_RANK] = {0};
+    for (int i = 0; i < x->shape.rank; i++)
+        inverse[order[i]] = i;
+    return build_permute(g, x, inverse);
 }
 
 Node *build_move_axis(Graph *g, Node *x, int64_t from, int64_t to) {
@@ -116,17 +137,6 @@ Node *build_expand(Graph *g, Node *x, Shape shape) {
     return add_view(g, x, (Node){PRIM_EXPAND, .shape = shape});
 }
 
-static void require_within(Graph *g, Sym start, Sym length, int64_t step, Sym size) {
-    Sym last = sym_add(g, start, sym_mul(g, sym_sub(g, length, SYM_ONE), sym_int(g, step)));
-    Sym lowest = step < 0 ? last : start;
-    Sym highest = step < 0 ? start : last;
-    Sym is_empty = sym_equal(g, length, SYM_ZERO);
-    const char *message = "position %lld is outside an axis of size %lld; keep within it";
-    graph_require(g, sym_at_most(g, SYM_ZERO, length), "a slice has length %lld", length, SYM_ZERO);
-    graph_require(g, sym_or(g, is_empty, sym_at_most(g, SYM_ZERO, lowest)), message, lowest, size);
-    graph_require(g, sym_or(g, is_empty, sym_less(g, highest, size)), message, highest, size);
-}
-
 Node *build_slice(Graph *g, Node *x, int64_t axis, Sym start, Sym length, int64_t step) {
     if (!require_rank(g, x, 1, MAX_RANK)) return x;
     int at = normalize_axis(g, axis, x->shape.rank);
@@ -159,9 +169,8 @@ Node *build_restride(Graph *g, Node *x, Shape shape, const Sym *strides, Sym off
         span = sym_add(g, span, sym_mul(g, sym_sub(g, shape.dims[i], SYM_ONE), strides[i]));
     }
     Sym is_empty = sym_not(g, sym_product(g, shape.dims, shape.rank));
-    Sym count = element_count(g, x);
-    require_within(g, offset, sym_select(g, is_empty, SYM_ZERO, span), 1, count);
-    return add_view(g, build_reshape(g, x, SHAPE(count)), view);
+    require_within(g, offset, sym_select(g, is_empty, SYM_ZERO, span), 1, element_count(g, x));
+    return add_view(g, build_flatten(g, x), view);
 }
 
 Node *build_choose(Graph *g, Sym condition, Node *if_true, Node *if_false) {
@@ -189,8 +198,7 @@ Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64
 }
 
 Sym build_item(Graph *g, Node *x, Sym position) {
-    Sym count = element_count(g, x);
-    require_within(g, position, SYM_ONE, 1, count);
+    require_within(g, position, SYM_ONE, 1, element_count(g, x));
 
     /* The host has its inputs, so an element of one needs no readback. */
     Node *source = x;
@@ -208,7 +216,7 @@ Sym build_item(Graph *g, Node *x, Sym position) {
         graph_fail(g, PTERON_ERROR_UNSUPPORTED,
                    "the host must read more than %d results; use torch.where for some branches",
                    MAX_READS);
-    Node *element = build_select(g, build_reshape(g, x, SHAPE(count)), 0, position);
+    Node *element = build_select(g, build_flatten(g, x), 0, position);
     graph_add(g, (Node){PRIM_READ, dtype_computed(x->dtype), .index = g->last_stage}, &element, 1);
     Sym item = sym_leaf(&g->symbols, SYM_READ, g->last_stage, SYM_ZERO, node_is_float(x));
     g->cursor.stage = ++g->last_stage;

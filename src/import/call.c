@@ -62,11 +62,6 @@ Node *arg_operand(Call *c, int index, DType dtype) {
     return build_fill(c->g, arg_number(c, index), dtype, (Shape){0});
 }
 
-static Sym as_integer(Graph *g, Sym number) {
-    return sym_entry(&g->symbols, number)->is_real ? sym_binary(g, SYM_TRUNC, number, SYM_ZERO)
-                                                   : number;
-}
-
 static Number known_at_load(Graph *g, Sym number) {
     if (!sym_is_constant(&g->symbols, number))
         graph_fail(g, PTERON_ERROR_UNSUPPORTED,
@@ -79,7 +74,7 @@ Sym arg_number(Call *c, int index) {
 }
 
 Sym arg_size(Call *c, int index) {
-    return as_integer(c->g, arg_number(c, index));
+    return sym_as_integer(c->g, arg_number(c, index));
 }
 
 Sym arg_size_or(Call *c, int index, Sym fallback) {
@@ -129,7 +124,7 @@ Sym list_number(Call *c, int index, int item) {
 }
 
 Sym list_size(Call *c, int index, int item) {
-    return as_integer(c->g, list_number(c, index, item));
+    return sym_as_integer(c->g, list_number(c, index, item));
 }
 
 int64_t list_int(Call *c, int index, int item) {
@@ -158,6 +153,13 @@ unsigned arg_axes(Call *c, int index, int rank) {
     for (int i = 0; i < list_length(c, index); i++)
         axes |= 1U << normalize_axis(c->g, list_int(c, index, i), rank);
     return axes ? axes : (1U << rank) - 1;
+}
+
+unsigned arg_unit_axes(Call *c, int index, int rank) {
+    unsigned axes = arg_axes(c, index, rank);
+    for (int axis = 0; axis < MAX_RANK; axis++)
+        if (arg_declared(c, 0)->sizes[axis] != 1) axes &= ~(1U << axis);
+    return axes;
 }
 
 const FileTensor *result_declared(Call *c, int index) {

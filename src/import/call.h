@@ -55,6 +55,8 @@ const FileTensor *list_declared(Call *c, int index, int item);
 Shape arg_shape(Call *c, int index);
 /* A set of axes. If it names none, it is all of them. */
 unsigned arg_axes(Call *c, int index, int rank);
+/* Those of them along which the file gives the first argument a size of 1. */
+unsigned arg_unit_axes(Call *c, int index, int rank);
 
 const FileTensor *result_declared(Call *c, int index);
 DType result_dtype(Call *c);

@@ -71,10 +71,7 @@ static Shape stored_shape(Graph *g, const FileTensor *tensor) {
 }
 
 static Node *from_stored_order(Graph *g, Node *stored, const FileTensor *tensor) {
-    int inverse[MAX_RANK] = {0};
-    for (int i = 0; i < tensor->rank; i++)
-        inverse[tensor->order[i]] = i;
-    return build_permute(g, stored, inverse);
+    return build_unpermute(g, stored, tensor->order);
 }
 
 const FileTensor *frame_declared(Frame *frame, int32_t value) {

@@ -98,10 +98,7 @@ static Node *lower_size(Call *c) {
 static Node *lower_squeeze(Call *c) {
     Node *x = arg_tensor(c, 0);
     if (!require_rank(c->g, x, 1, MAX_RANK)) return x;
-    unsigned axes = arg_axes(c, 1, x->shape.rank - 1);
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        if (arg_declared(c, 0)->sizes[axis] != 1) axes &= ~(1U << axis);
-    return build_drop_axes(c->g, x, axes);
+    return build_drop_axes(c->g, x, arg_unit_axes(c, 1, x->shape.rank - 1));
 }
 
 /* Fourier transforms, as products with a matrix. It is made at load if the sizes are fixed. */
@@ -121,8 +118,7 @@ static Complex transform(Call *c, Complex z, int64_t axis, Sym size, Sym count, 
     int64_t scaling = arg_int(c, 2);
     if (scaling == BY_SIZE) turns = by_real(g, OP_DIV, turns, build_number(g, size));
     if (scaling == BY_ROOT_OF_SIZE)
-        turns =
-            by_real(g, OP_MUL, turns, build_number(g, sym_binary(g, SYM_RSQRT, size, SYM_ZERO)));
+        turns = by_real(g, OP_MUL, turns, build_number(g, sym_unary(g, SYM_RSQRT, size)));
 
     z = (Complex){build_move_axis(g, z.real, axis, -1), build_move_axis(g, z.imaginary, axis, -1)};
     z = product(g, build_matmul, z, turns);

@@ -37,8 +37,7 @@ static Node *lower_pdist(Call *c) {
     Sym last_row = sym_sub(g, rows, SYM_ONE);
     Node *last = build_number(g, last_row);
     Node *ends = build_running_sum(g, build_binary(g, OP_SUB, last, build_iota(g, rows)), 0);
-    Node *pairs = build_iota(g, sym_div(g, sym_mul(g, rows, last_row), sym_int(g, 2)));
-    pairs = build_binary(g, OP_ADD, pairs, build_integer(g, 1));
+    Node *pairs = build_ordinals(g, sym_div(g, sym_mul(g, rows, last_row), sym_int(g, 2)));
     Node *first = build_search(g, ends, pairs);
     Node *remaining = build_binary(g, OP_SUB, build_take(g, ends, first, 0), pairs);
     Node *second = build_binary(g, OP_SUB, last, remaining);

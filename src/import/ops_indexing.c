@@ -59,6 +59,10 @@ static Node *lower_select(Call *c) {
     return build_select(c->g, x, axis, arg_position(c, 2, x, axis));
 }
 
+static Node *lower_select_item(Call *c) {
+    return set_number_result(c, build_item(c->g, lower_select(c), SYM_ZERO));
+}
+
 static Node *lower_select_scatter(Call *c) {
     Node *x = arg_tensor(c, 0);
     int64_t axis = arg_int(c, 2);
@@ -95,7 +99,7 @@ static Node *lower_roll(Call *c) {
     Node *x = arg_tensor(c, 0);
     Shape shape = x->shape;
     bool is_flat = list_length(c, 2) == 0;
-    if (is_flat) x = build_reshape(g, x, SHAPE(element_count(g, x)));
+    if (is_flat) x = build_flatten(g, x);
     for (int i = 0; i < list_length(c, 1); i++) {
         int64_t axis = is_flat ? 0 : list_int(c, 2, i);
         Sym size = size_of(g, x, axis);
@@ -144,15 +148,11 @@ static Node *lower_pad(Call *c) {
     return x;
 }
 
-static Node *at_least_rank_1(Graph *g, Node *x) {
-    return x->shape.rank ? x : build_unsqueeze(g, x, 0);
-}
-
 static Node *lower_index_select(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
-    Node *taken =
-        build_take(g, at_least_rank_1(g, x), at_least_rank_1(g, arg_tensor(c, 2)), arg_int(c, 1));
+    Node *taken = build_take(g, build_at_least_1d(g, x), build_at_least_1d(g, arg_tensor(c, 2)),
+                             arg_int(c, 1));
     return x->shape.rank ? taken : build_reshape(g, taken, x->shape);
 }
 
@@ -162,21 +162,19 @@ static Node *lower_embedding(Call *c) {
 
 static Node *lower_gather(Call *c) {
     Graph *g = c->g;
-    Node *x = at_least_rank_1(g, arg_tensor(c, 0));
+    Node *x = build_at_least_1d(g, arg_tensor(c, 0));
     Node *index = arg_tensor(c, 2);
     int axis = normalize_axis(g, arg_int(c, 1), x->shape.rank);
     for (int i = 0; i < x->shape.rank; i++)
         if (i != axis) x = build_slice(g, x, i, SYM_ZERO, size_of(g, index, i), 1);
-    return build_reshape(g, build_gather(g, x, at_least_rank_1(g, index), axis), index->shape);
+    return build_reshape(g, build_gather(g, x, build_at_least_1d(g, index), axis), index->shape);
 }
 
 /* The row-major positions of the elements that are not zero. Their number ends the stage. */
 static Node *nonzero_positions(Graph *g, Node *x) {
-    Sym size = element_count(g, x);
-    Node *flags = build_reshape(g, build_unary(g, OP_TO_BOOL, x), SHAPE(size));
+    Node *flags = build_flatten(g, build_unary(g, OP_TO_BOOL, x));
     Sym count = build_item(g, build_reduce(g, flags, OP_ADD, 1), SYM_ZERO);
-    Node *ranks = build_binary(g, OP_ADD, build_iota(g, count), build_integer(g, 1));
-    return build_search(g, build_running_sum(g, flags, 0), ranks);
+    return build_search(g, build_running_sum(g, flags, 0), build_ordinals(g, count));
 }
 
 static Node *lower_nonzero(Call *c) {
@@ -198,8 +196,7 @@ static Node *lower_masked_select(Call *c) {
     Node *x = arg_tensor(c, 0);
     Node *mask = arg_tensor(c, 1);
     Shape shape = broadcast_shapes(g, x->shape, mask->shape);
-    x = build_expand(g, x, shape);
-    x = build_reshape(g, x, SHAPE(element_count(g, x)));
+    x = build_flatten(g, build_expand(g, x, shape));
     return build_take(g, x, nonzero_positions(g, build_expand(g, mask, shape)), 0);
 }
 
@@ -220,9 +217,9 @@ static Node *extend_position(Graph *g, Node *position, Node *index, Sym size) {
 typedef struct Selection {
     Node *merged;
     int axis;
-    Node *position;        /* along that axis; NULL if nothing is indexed, or on failure */
-    Shape unmerged;        /* with the indexed axes together, but still several */
-    int inverse[MAX_RANK]; /* puts those back where they were */
+    Node *position;      /* along that axis; NULL if nothing is indexed, or on failure */
+    Shape unmerged;      /* with the indexed axes together, but still several */
+    int order[MAX_RANK]; /* that brought them together */
 } Selection;
 
 static Selection arg_selection(Call *c) {
@@ -256,15 +253,13 @@ static Selection arg_selection(Call *c) {
     }
 
     Selection selection = {.axis = first, .position = position};
-    int order[MAX_RANK] = {0};
     for (int axis = 0, taken = 0; axis < x->shape.rank; axis++) {
         int others = axis - taken;
         int place = others < first ? others : others + indexed;
         if (indexed_axes >> axis & 1U) place = first + taken++;
-        selection.inverse[axis] = place;
-        order[place] = axis;
+        selection.order[place] = axis;
     }
-    x = build_permute(g, x, order);
+    x = build_permute(g, x, selection.order);
     if (!position || !graph_ok(g)) return (Selection){x};
     Shape merged = selection.unmerged = x->shape;
     for (int i = 0; i < indexed; i++)
@@ -301,7 +296,7 @@ static Node *lower_index_put(Call *c) {
     bool accumulates = arg_flag(c, 3);
     Node *y = build_scatter(g, s.merged, build_reshape(g, s.position, listed), values, s.axis,
                             accumulates ? OP_ADD : SCATTER_REPLACE);
-    y = build_permute(g, build_reshape(g, y, s.unmerged), s.inverse);
+    y = build_unpermute(g, build_reshape(g, y, s.unmerged), s.order);
     return accumulates ? build_narrow(g, y, result_dtype(c)) : y;
 }
 
@@ -340,5 +335,6 @@ const Operator INDEXING_OPERATORS[] = {
     {"aten.split_with_sizes_copy", lower_split},
     {"aten.tril", lower_tril},
     {"aten.unbind_copy", lower_unbind},
+    {"et_vk.select_as_symint", lower_select_item},
     {0},
 };

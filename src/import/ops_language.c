@@ -164,7 +164,7 @@ static Node *lower_update_cache(Call *c) {
 }
 
 static Sym arg_scale(Call *c, int index, Node *q) {
-    return arg_is_none(c, index) ? sym_binary(c->g, SYM_RSQRT, size_of(c->g, q, -1), SYM_ZERO)
+    return arg_is_none(c, index) ? sym_unary(c->g, SYM_RSQRT, size_of(c->g, q, -1))
                                  : arg_number(c, index);
 }
 

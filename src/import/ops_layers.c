@@ -66,8 +66,7 @@ static Node *lower_convolution(Call *c) {
     int axes = x->shape.rank - 2;
     Node *y = build_convolution(g, x, arg_tensor(c, 1), arg_convolution(c, 3, axes));
     if (arg_is_none(c, 2)) return y;
-    Shape per_channel = {axes + 1, {size_of(g, y, 1), SYM_ONE, SYM_ONE, SYM_ONE}};
-    return build_binary(g, OP_ADD, y, build_reshape(g, arg_tensor(c, 2), per_channel));
+    return build_binary(g, OP_ADD, y, build_along_axis(g, arg_tensor(c, 2), 1, x->shape.rank));
 }
 
 static Node *lower_clamped_convolution(Call *c) {
@@ -197,11 +196,8 @@ static Node *lower_adaptive_max_pool(Call *c) {
         unsigned window = 1U << (axis + 1);
         x = build_take(g, x, windows, axis);
         Node *best = build_reduce(g, x, OP_MAXIMUM, window);
-        Node *is_best =
-            build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
-        indices = build_where(g, is_best, build_take(g, indices, windows, axis),
-                              build_integer(g, INT32_MAX));
-        indices = build_drop_axes(g, build_reduce(g, indices, OP_MINIMUM, window), window);
+        indices = build_label_of(g, x, best, build_take(g, indices, windows, axis), window);
+        indices = build_drop_axes(g, indices, window);
         x = build_drop_axes(g, best, window);
     }
     set_result(c, 1, indices);
@@ -221,7 +217,7 @@ static Resampling arg_resampling(Call *c, int scales_index, int item, Sym size) 
         return (Resampling){count, sym_binary(g, SYM_TRUE_DIV, size, count)};
     }
     Sym scale = list_number(c, scales_index, item);
-    return (Resampling){sym_binary(g, SYM_TRUNC, sym_mul(g, size, scale), SYM_ZERO),
+    return (Resampling){sym_unary(g, SYM_TRUNC, sym_mul(g, size, scale)),
                         sym_binary(g, SYM_TRUE_DIV, SYM_ONE, scale)};
 }
 

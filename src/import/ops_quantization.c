@@ -201,7 +201,7 @@ static Node *lower_embedding(Call *c) {
     Node *table = arg_tensor(c, 0);
     Node *ids = arg_tensor(c, 5);
     if (!require_rank(g, table, 2, 2)) return table;
-    Node *list = build_reshape(g, ids, SHAPE(element_count(g, ids)));
+    Node *list = build_flatten(g, ids);
     Node *rows = build_take(g, table, list, 0);
     if (c->variant < 8) rows = unpack_bytes(g, rows, c->variant);
 

@@ -94,7 +94,7 @@ static int bias_position(const Call *c) {
 static Node *arg_by_channel(Call *c, int index, const Node *sums, int axis) {
     Graph *g = c->g;
     Node *vector = build_slice(g, arg_tensor(c, index), 0, SYM_ZERO, size_of(g, sums, axis), 1);
-    return along_axis(g, vector, axis, sums->shape.rank);
+    return build_along_axis(g, vector, axis, sums->shape.rank);
 }
 
 static Node *finish_layer(Call *c, Node *sums, int axis, int activation) {

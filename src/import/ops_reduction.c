@@ -133,12 +133,9 @@ static Node *lower_rms_norm(Call *c) {
 static Node *arg_per_channel(Call *c, int index, const Node *x) {
     if (arg_is_none(c, index) || !require_rank(c->g, x, 2, MAX_RANK)) return NULL;
     Node *vector = arg_tensor(c, index);
-    Shape shape = SHAPE(graph_require_equal(c->g, x->shape.dims[1], element_count(c->g, vector),
-                                            "the input has %lld channels and the layer takes "
-                                            "%lld; pass that many"));
-    while (shape.rank < x->shape.rank - 1)
-        shape.dims[shape.rank++] = SYM_ONE;
-    return build_reshape(c->g, vector, shape);
+    graph_require_equal(c->g, x->shape.dims[1], element_count(c->g, vector),
+                        "the input has %lld channels and the layer takes %lld; pass that many");
+    return build_along_axis(c->g, vector, 1, x->shape.rank);
 }
 
 static Node *lower_group_norm(Call *c) {

@@ -2,7 +2,7 @@
 #include "import/operators.h"
 
 static Node *lower_unary(Call *c) {
-    return set_number_result(c, sym_binary(c->g, (SymOp)c->variant, arg_number(c, 0), SYM_ZERO));
+    return set_number_result(c, sym_unary(c->g, (SymOp)c->variant, arg_number(c, 0)));
 }
 
 static Node *lower_binary(Call *c) {
@@ -12,6 +12,10 @@ static Node *lower_binary(Call *c) {
 
 static Node *lower_neg(Call *c) {
     return set_number_result(c, sym_sub(c->g, SYM_ZERO, arg_number(c, 0)));
+}
+
+static Node *lower_not(Call *c) {
+    return set_number_result(c, sym_not(c->g, arg_number(c, 0)));
 }
 
 /* Every comparison is "less" or "equal", perhaps with its operands swapped or its answer negated.
@@ -42,16 +46,8 @@ static Node *lower_item(Call *c) {
     return set_number_result(c, build_item(c->g, arg_tensor(c, 0), SYM_ZERO));
 }
 
-static Node *lower_select_item(Call *c) {
-    Graph *g = c->g;
-    Node *x = arg_tensor(c, 0);
-    int64_t axis = arg_int(c, 1);
-    Node *element = build_select(g, x, axis, wrap_index(g, arg_size(c, 2), size_of(g, x, axis)));
-    return set_number_result(c, build_item(g, element, SYM_ZERO));
-}
-
-/* The exporter's own guards say nothing that the shape rules do not check, and a loop stacks
- * its own rows. */
+/* Assertions are dropped. A file does not tell a model's torch._check from the exporter's guards,
+ * which refuse sizes that the shape rules allow. A loop stacks its own rows. */
 static Node *lower_nothing(Call *c) {
     (void)c;
     return NULL;
@@ -65,7 +61,6 @@ const Operator SCALAR_OPERATORS[] = {
     {"aten.sym_numel", lower_numel},
     {"aten.sym_size", lower_size},
     {"eq", lower_comparison, BY_EQUALITY},
-    {"et_vk.select_as_symint", lower_select_item},
     {"executorch_prim.add", lower_binary, SYM_ADD},
     {"executorch_prim.ceil", lower_unary, SYM_CEIL},
     {"executorch_prim.eq", lower_comparison, BY_EQUALITY},
@@ -85,7 +80,7 @@ const Operator SCALAR_OPERATORS[] = {
     {"executorch_prim.sym_ite", lower_conditional},
     {"executorch_prim.sym_max", lower_binary, SYM_MAX},
     {"executorch_prim.sym_min", lower_binary, SYM_MIN},
-    {"executorch_prim.sym_not", lower_unary, SYM_EQUAL},
+    {"executorch_prim.sym_not", lower_not},
     {"executorch_prim.truediv", lower_binary, SYM_TRUE_DIV},
     {"executorch_prim.trunc", lower_unary, SYM_TRUNC},
     {"floordiv", lower_binary, SYM_FLOOR_DIV},

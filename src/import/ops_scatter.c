@@ -4,24 +4,16 @@
 
 #include "import/operators.h"
 
-static Node *flatten(Graph *g, Node *x) {
-    return build_reshape(g, x, SHAPE(element_count(g, x)));
-}
-
-static Node *with_an_axis(Graph *g, Node *x) {
-    return x->shape.rank ? x : flatten(g, x);
-}
-
 /* Puts `values` into `x`, by the axis and index of the call. A lone value goes to every index. */
 static Node *scatter(Call *c, Node *x, Node *values, Op op) {
     Graph *g = c->g;
-    Node *index = with_an_axis(g, arg_tensor(c, 2));
+    Node *index = build_at_least_1d(g, arg_tensor(c, 2));
     if (element_count(g, index) == SYM_ZERO) return x;
     for (int axis = 0; axis < values->shape.rank; axis++)
         values = build_slice(g, values, axis, SYM_ZERO, size_of(g, index, axis), 1);
     values = build_expand(g, values, index->shape);
-    return build_reshape(g, build_scatter(g, with_an_axis(g, x), index, values, arg_int(c, 1), op),
-                         x->shape);
+    return build_reshape(
+        g, build_scatter(g, build_at_least_1d(g, x), index, values, arg_int(c, 1), op), x->shape);
 }
 
 static Op arg_reduction(Call *c, int index) {
@@ -73,25 +65,20 @@ static Node *lower_masked_scatter(Call *c) {
     Node *x = arg_tensor(c, 0);
     Node *mask = arg_tensor(c, 1);
     Shape shape = broadcast_shapes(g, x->shape, mask->shape);
-    Node *flags = flatten(g, build_expand(g, mask, shape));
+    Node *flags = build_flatten(g, build_expand(g, mask, shape));
     Node *turns = build_binary(g, OP_MUL, build_running_sum(g, flags, 0), flags);
     Node *parts[] = {build_fill(g, SYM_ZERO, x->dtype, SHAPE(SYM_ONE)),
-                     flatten(g, arg_tensor(c, 2))};
+                     build_flatten(g, arg_tensor(c, 2))};
     Node *taken = build_take(g, build_concat(g, parts, 2, 0), turns, 0);
     return build_where(g, mask, build_reshape(g, taken, shape), x);
 }
 
-/* 1, 2, 3..., which a search turns into "how many are at most 0, 1, 2...". */
-static Node *ordinals(Graph *g, Sym count) {
-    return build_binary(g, OP_ADD, build_iota(g, count), build_integer(g, 1));
-}
-
 static Node *lower_repeat_interleave(Call *c) {
     Graph *g = c->g;
-    Node *repeats = flatten(g, arg_tensor(c, 0));
+    Node *repeats = build_flatten(g, arg_tensor(c, 0));
     Sym count = arg_is_none(c, 1) ? build_item(g, build_reduce(g, repeats, OP_ADD, 1), SYM_ZERO)
                                   : arg_size(c, 1);
-    return build_search(g, build_running_sum(g, repeats, 0), ordinals(g, count));
+    return build_search(g, build_running_sum(g, repeats, 0), build_ordinals(g, count));
 }
 
 enum { BAG_SUM, BAG_MEAN, BAG_MAX };
@@ -110,7 +97,8 @@ static Node *lower_embedding_bag(Call *c) {
     Node *extra = build_number(g, bags);
     Node *is_padding =
         build_binary(g, OP_EQ, build_unsqueeze(g, ids, 1), arg_operand(c, 8, DTYPE_I32));
-    Node *begun = build_unsqueeze(g, build_search(g, offsets, ordinals(g, size_of(g, ids, 0))), 1);
+    Node *begun =
+        build_unsqueeze(g, build_search(g, offsets, build_ordinals(g, size_of(g, ids, 0))), 1);
     Node *summed_in = build_where(g, is_padding, extra, build_binary(g, OP_SUB, begun, one));
     Node *bag_of = build_binary(g, OP_SUB, build_binary(g, OP_MINIMUM, begun, extra), one);
     bag_of = build_where(g, is_padding, extra, bag_of);

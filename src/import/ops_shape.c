@@ -21,10 +21,7 @@ static Node *lower_unsqueeze(Call *c) {
 static Node *lower_squeeze(Call *c) {
     Node *x = arg_tensor(c, 0);
     if (result_declared(c, 0)->rank == x->shape.rank) return x;
-    unsigned axes = arg_axes(c, 1, x->shape.rank);
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        if (arg_declared(c, 0)->sizes[axis] != 1) axes &= ~(1U << axis);
-    return build_drop_axes(c->g, x, axes);
+    return build_drop_axes(c->g, x, arg_unit_axes(c, 1, x->shape.rank));
 }
 
 static Node *lower_permute(Call *c) {
@@ -158,7 +155,7 @@ static Node *lower_pixel_shuffle(Call *c) {
 static Node *join(Call *c, bool adds_axis) {
     int count = list_length(c, 0);
     Node **parts = ARENA_NEW(c->g->arena, Node *, (size_t)count);
-    if (!parts) return graph_fail(c->g, PTERON_ERROR_MEMORY, "host memory ran out");
+    if (!parts) return graph_fail_for_memory(c->g);
     int64_t axis = arg_int(c, 1);
     for (int i = 0; i < count; i++) {
         parts[i] = list_tensor(c, 0, i);
@@ -214,9 +211,8 @@ static Node *lower_arange(Call *c) {
     Sym step = has_start ? arg_number(c, 2) : SYM_ONE;
     Sym span = sym_sub(g, arg_number(c, has_start), start);
     bool counts_by_one = step == SYM_ONE && !sym_entry(&g->symbols, span)->is_real;
-    Sym count = counts_by_one
-                    ? span
-                    : sym_binary(g, SYM_CEIL, sym_binary(g, SYM_TRUE_DIV, span, step), SYM_ZERO);
+    Sym count =
+        counts_by_one ? span : sym_unary(g, SYM_CEIL, sym_binary(g, SYM_TRUE_DIV, span, step));
 
     DType dtype = dtype_computed(result_dtype(c));
     Node *x = build_iota(g, count);

@@ -29,7 +29,7 @@ static Node *lower_median(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     bool has_axis = !arg_is_none(c, 1);
-    if (!has_axis || x->shape.rank == 0) x = build_reshape(g, x, SHAPE(element_count(g, x)));
+    if (!has_axis || x->shape.rank == 0) x = build_flatten(g, x);
     int axis = normalize_axis(g, has_axis ? arg_int(c, 1) : 0, x->shape.rank);
     Sym size = size_of(g, x, axis);
     Node *nans = build_reduce(g, build_unary(g, OP_IS_NAN, x), OP_ADD, 1U << axis);

@@ -8,22 +8,12 @@ Grid grid_of_type(Graph *g, DType dtype, Node *scale, Node *zero_point) {
                   build_float(g, (double)(lowest + count - 1))};
 }
 
-Node *along_axis(Graph *g, Node *vector, int64_t axis, int rank) {
-    if (vector->shape.rank == 0) return vector;
-    Shape shape = SHAPE(element_count(g, vector));
-    for (int after = normalize_axis(g, axis, rank) + 1; after < rank; after++)
-        shape = shape_insert(g, shape, 1, SYM_ONE);
-    return build_reshape(g, vector, shape);
-}
-
 /* That of a number is found here, since on the GPU it would take a dispatch of its own. */
 static Node *inverse_of(Graph *g, Node *scale) {
-    bool is_number = scale->primitive == PRIM_MAP && scale->input_count == 0 &&
-                     scale->shape.rank == 0 && scale->expression.count == 1;
-    const SymEntry *entry =
-        sym_entry(&g->symbols, is_number ? scale->expression.steps[0].scalar : SYM_ONE);
-    if (is_number && entry->op == SYM_CONSTANT)
-        return build_float(g, 1 / (float)entry->constant.real);
+    if (node_is_fill(scale) && scale->shape.rank == 0) {
+        const SymEntry *entry = sym_entry(&g->symbols, number_of(scale));
+        if (entry->op == SYM_CONSTANT) return build_float(g, 1 / (float)entry->constant.real);
+    }
     return build_binary(g, OP_DIV, build_float(g, 1), scale);
 }
 

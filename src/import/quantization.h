@@ -14,8 +14,6 @@ typedef struct Grid {
 
 /* Over the whole range of an integer type, as far as the GPU holds it. */
 Grid grid_of_type(Graph *g, DType dtype, Node *scale, Node *zero_point);
-/* Makes a vector broadcast along one axis of a tensor of rank `rank`. A number stays as it is. */
-Node *along_axis(Graph *g, Node *vector, int64_t axis, int rank);
 
 /* The nearest integers, as floats. Ties go to even. */
 Node *quantize(Graph *g, Node *x, Grid grid);

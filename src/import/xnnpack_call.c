@@ -23,19 +23,15 @@ static void pass_in(Frame *frame, int32_t to, Frame *caller, int32_t from) {
     Graph *g = frame->g;
     const int *order = order_in_blob(frame_declared(frame, to), frame_declared(caller, from));
     Node *x = build_permute(g, frame_tensor(caller, from), order);
-    frame_set_tensor(frame, to, with_an_axis(g, x));
+    frame_set_tensor(frame, to, build_at_least_1d(g, x));
 }
 
 static void pass_out(Frame *caller, int32_t to, Frame *frame, int32_t from) {
     Graph *g = frame->g;
     const FileTensor *outer = frame_declared(caller, to);
     const int *order = order_in_blob(frame_declared(frame, from), outer);
-    int inverse[MAX_RANK] = {0};
-    for (int i = 0; i < outer->rank; i++)
-        inverse[order[i]] = i;
-
     Node *x = dtype_is_float(outer->dtype) ? real_value(frame, from) : stored_value(frame, from);
-    x = outer->rank ? build_permute(g, with_an_axis(g, x), inverse)
+    x = outer->rank ? build_unpermute(g, build_at_least_1d(g, x), order)
                     : build_reshape(g, x, (Shape){0});
     frame_set_tensor(caller, to, x);
 }

@@ -70,7 +70,7 @@ static Node *lower_reshape(Call *c) {
     Shape shape = arg_shape(c, 0);
     for (int i = 0; i < shape.rank; i++)
         if (shape.dims[i] == SYM_ZERO) shape.dims[i] = sym_int(c->g, -1);
-    return with_an_axis(c->g, build_reshape(c->g, arg_real(c, 1), shape));
+    return build_at_least_1d(c->g, build_reshape(c->g, arg_real(c, 1), shape));
 }
 
 static Node *lower_slice(Call *c) {

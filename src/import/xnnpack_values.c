@@ -18,7 +18,7 @@ static Grid grid_of(Frame *frame, const FileTensor *tensor) {
         graph_fail(g, PTERON_ERROR_UNSUPPORTED,
                    "only a linear layer can have 4-bit weights; quantize the rest to 8 bits");
     Grid grid = grid_of_type(g, quantization->dtype,
-                             along_axis(g, scales, quantization->axis, tensor->rank), NULL);
+                             build_along_axis(g, scales, quantization->axis, tensor->rank), NULL);
     if (quantization->zero_point) grid.zero_point = build_integer(g, quantization->zero_point);
     return grid;
 }
@@ -37,10 +37,6 @@ Node *stored_value(Frame *frame, int32_t value) {
     return quantize(frame->g, x, grid_of(frame, tensor));
 }
 
-Node *with_an_axis(Graph *g, Node *x) {
-    return x->shape.rank ? x : build_unsqueeze(g, x, 0);
-}
-
 Node *arg_real_operand(Call *c, int index) {
     bool is_given = (uint32_t)index < c->arguments.count;
     Node *x = real_value(c->frame, is_given ? c->arguments.items[index] : -1);
@@ -50,7 +46,7 @@ Node *arg_real_operand(Call *c, int index) {
 }
 
 Node *arg_real(Call *c, int index) {
-    return with_an_axis(c->g, arg_real_operand(c, index));
+    return build_at_least_1d(c->g, arg_real_operand(c, index));
 }
 
 Node *finish_node(Call *c, Node *result) {
@@ -69,5 +65,5 @@ Node *finish_node(Call *c, Node *result) {
         Grid grid = grid_of(c->frame, declared);
         result = dequantize(g, quantize(g, result, grid), grid);
     }
-    return with_an_axis(g, result);
+    return build_at_least_1d(g, result);
 }

@@ -12,10 +12,8 @@ Node *stored_value(Frame *frame, int32_t value);
 /* A number, or a constant with an element for each channel or group. */
 Node *scales_of(Frame *frame, const Quantization *quantization);
 
-/* A blob has no rank 0, and writes [1] for it. */
-Node *with_an_axis(Graph *g, Node *x);
-
-/* Real numbers. Only the first can have rank 0, which takes no binding in a map. */
+/* Real numbers. A blob writes [1] for rank 0. Only the first gives rank 0 back, which takes no
+ * binding in a map. */
 Node *arg_real_operand(Call *c, int index);
 Node *arg_real(Call *c, int index);
 /* Bounds a result as its node asks, and rounds it if it is quantized. */

@@ -22,12 +22,14 @@ static inline bool same_tensor(const Node *a, const Node *b) {
 }
 
 static inline bool is_number(const Node *node) {
-    return node && node->primitive == PRIM_MAP && node->input_count == 0 && node->shape.rank == 0 &&
-           node->expression.count == 1;
+    return node && node_is_fill(node) && node->shape.rank == 0;
 }
 
-static inline Sym number_of(const Node *node) {
-    return node->expression.steps[0].scalar;
+/* Whether `node` has the shape of `x`, with one element for each row. */
+static inline bool is_per_row_of(const Node *node, const Node *x) {
+    Shape per_row = x->shape;
+    per_row.dims[per_row.rank - 1] = SYM_ONE;
+    return shape_equal(&node->shape, &per_row);
 }
 
 /* Makes what is built next stand for the operators behind `node` too. */

@@ -9,9 +9,7 @@ static Node *averaged(Graph *g, const Node *node) {
     if (!x || sum->reduce.op != OP_ADD || sum->reduce.axes != 1 || !is_number(count) ||
         number_of(count) != size_of(g, x, -1))
         return NULL;
-    Shape per_row = x->shape;
-    per_row.dims[per_row.rank - 1] = SYM_ONE;
-    return shape_equal(&node->shape, &per_row) ? x : NULL;
+    return is_per_row_of(node, x) ? x : NULL;
 }
 
 /* x, if `node` is x - mean(x). */

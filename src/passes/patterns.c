@@ -5,8 +5,7 @@
 
 /* NaN unless the node is one constant throughout. */
 static double filling_of(const Graph *g, const Node *node) {
-    if (!node || node->primitive != PRIM_MAP || node->input_count || node->expression.count != 1)
-        return NAN;
+    if (!node || !node_is_fill(node)) return NAN;
     const SymEntry *entry = sym_entry(&g->symbols, number_of(node));
     return entry->op == SYM_CONSTANT ? entry->constant.real : NAN;
 }
@@ -30,10 +29,8 @@ static Node *recover_safe_softmax(Graph *g, Node *node) {
     if (!same_tensor(x, argument_of(is_masked, OP_EQ, 0)) ||
         filling_of(g, argument_of(is_masked, OP_EQ, 1)) != -INFINITY)
         return NULL;
-    Shape per_row = x->shape;
-    per_row.dims[per_row.rank - 1] = SYM_ONE;
-    if (count->reduce.op != OP_ADD || count->reduce.axes != 1 ||
-        !shape_equal(&any->shape, &per_row) || !shape_equal(&node->shape, &x->shape))
+    if (count->reduce.op != OP_ADD || count->reduce.axes != 1 || !is_per_row_of(any, x) ||
+        !shape_equal(&node->shape, &x->shape))
         return NULL;
 
     inherit_origins(g, softmax);

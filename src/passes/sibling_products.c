@@ -34,7 +34,7 @@ static bool *find_tails(const Graph *g) {
 static bool can_join(const Siblings *siblings, const Node *product) {
     const Node *first = siblings->items[0];
     return siblings->count < MAX_SIBLINGS && first->stage == product->stage &&
-           first->guard == product->guard &&
+
            first->inputs[1]->shape.dims[0] == product->inputs[1]->shape.dims[0] &&
            first->inputs[2]->shape.dims[0] == product->inputs[2]->shape.dims[0];
 }

@@ -63,6 +63,10 @@ Shape declared_shape(Graph *g, const FileTensor *tensor) {
     return shape;
 }
 
+Sym declared_width(Graph *g, const FileTensor *tensor) {
+    return sym_int(g, tensor->rank ? tensor->sizes[tensor->rank - 1] : 1);
+}
+
 static Shape stored_shape(Graph *g, const FileTensor *tensor) {
     Shape shape = {.rank = tensor->rank};
     for (int i = 0; i < tensor->rank; i++)

@@ -66,3 +66,4 @@ void leave_guard(Graph *g, Sym outer_guard, size_t first_state);
 bool frame_is_blank(Frame *frame, int32_t value);
 
 Shape declared_shape(Graph *g, const FileTensor *tensor);
+Sym declared_width(Graph *g, const FileTensor *tensor);

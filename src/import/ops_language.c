@@ -1,33 +1,16 @@
 /* The operators of language models: 4-bit weights, rotary embeddings and attention. */
 #include "import/operators.h"
-
-/* A constant matrix of bytes, each with two nibbles. If its rows are whole words, it is read as
- * words, which is the form that products take. */
-static Node *arg_packed(Call *c, int index) {
-    Graph *g = c->g;
-    Node *bytes = arg_tensor(c, index);
-    if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 ||
-        dtype_bits(bytes->dtype) != 8)
-        return GRAPH_INVALID(g, "its 4-bit weights are not a constant matrix of bytes");
-    int64_t width = constant_of(g, bytes->shape.dims[1]);
-    if (width % 4) return bytes;
-    return build_constant(g, bytes->constant.range, DTYPE_I32,
-                          SHAPE(bytes->shape.dims[0], sym_int(g, width / 4)));
-}
+#include "import/quantization.h"
 
 /* Exporters pad weights, scales and biases, so each is cut to the size that counts. */
 static Node *trim(Graph *g, Node *x, int axis, Sym size) {
     return build_slice(g, x, axis, SYM_ZERO, size, 1);
 }
 
-static Sym declared_width(Graph *g, const FileTensor *tensor) {
-    return sym_int(g, tensor->rank ? tensor->sizes[tensor->rank - 1] : 1);
-}
-
 static Node *lower_linear_q4(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
-    Node *words = arg_packed(c, 1);
+    Node *words = as_words(g, arg_tensor(c, 1));
     if (words->dtype != DTYPE_I32)
         return GRAPH_INVALID(g, "its 4-bit weights are not padded to whole words");
     Sym depth =
@@ -41,42 +24,20 @@ static Node *lower_linear_q4(Call *c) {
 }
 
 /* The table is stored as a product would have it, so that a tied output layer shares it. */
-static Node *dequantize_rows(Graph *g, Node *packed, bool is_high_first, Node *scales,
-                             Node *zero_points, Node *ids) {
-    if (!require_rank(g, packed, 2, 2)) return packed;
-    Sym count = element_count(g, ids);
-    Node *list = build_reshape(g, ids, SHAPE(count));
-    Node *units =
-        build_transpose(g, build_take(g, build_transpose(g, packed, 0, 1), list, 1), 0, 1);
-
-    Sym per_unit = sym_int(g, dtype_bits(packed->dtype) / 4);
-    Node *places =
-        build_binary(g, OP_XOR, build_iota(g, per_unit), build_integer(g, is_high_first));
-    Node *rows = build_binary(g, OP_SHIFT_RIGHT, build_unsqueeze(g, units, 2),
-                              build_binary(g, OP_MUL, places, build_integer(g, 4)));
-    rows = build_binary(g, OP_SUB, build_binary(g, OP_AND, rows, build_integer(g, 15)),
-                        build_float(g, 8));
-
-    Sym width = sym_mul(g, packed->shape.dims[1], per_unit);
-    Sym groups = scales->shape.rank == 2 ? scales->shape.dims[1] : SYM_ONE;
-    Shape per_group = SHAPE(count, groups, SYM_ONE);
-    rows = build_reshape(g, rows, SHAPE(count, groups, sym_div(g, width, groups)));
-    if (zero_points)
-        rows = build_binary(g, OP_SUB, rows,
-                            build_reshape(g, build_take(g, zero_points, list, 0), per_group));
-    rows =
-        build_binary(g, OP_MUL, rows, build_reshape(g, build_take(g, scales, list, 0), per_group));
-    return build_reshape(g, rows, shape_insert(g, ids->shape, ids->shape.rank, width));
+static Node *look_up_q4(Call *c, bool is_high_first, Node *zero_points, Node *ids) {
+    Graph *g = c->g;
+    Node *columns = build_transpose(g, as_words(g, arg_tensor(c, 0)), 0, 1);
+    Node *units = build_transpose(g, build_take(g, columns, build_flatten(g, ids), 1), 0, 1);
+    Node *rows = unpack_fields(g, units, dtype_bits(columns->dtype) / 4, 4, is_high_first);
+    return dequantize_rows(g, rows, ids, arg_tensor(c, 1), zero_points);
 }
 
 static Node *lower_embedding_q4(Call *c) {
-    return dequantize_rows(c->g, arg_packed(c, 0), !arg_flag(c, 4), arg_tensor(c, 1), NULL,
-                           arg_tensor(c, 3));
+    return look_up_q4(c, !arg_flag(c, 4), NULL, arg_tensor(c, 3));
 }
 
 static Node *lower_portable_embedding_q4(Call *c) {
-    return dequantize_rows(c->g, arg_packed(c, 0), true, arg_tensor(c, 1),
-                           arg_optional_tensor(c, 2), arg_tensor(c, 5));
+    return look_up_q4(c, true, arg_optional_tensor(c, 2), arg_tensor(c, 5));
 }
 
 /* Turns each pair along `pair_axis` of `x` by an angle: one map over views of `x`. */

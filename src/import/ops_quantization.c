@@ -35,7 +35,8 @@ static Blocks cut_into_blocks(Graph *g, const Node *x, Shape block) {
 }
 
 /* What shares a scale. The variant of a row is one of these, and can add DEQUANTIZES. */
-typedef enum Sharing { PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_BLOCK, DEQUANTIZES } Sharing;
+typedef enum Sharing { PER_TENSOR, PER_CHANNEL, PER_TOKEN, PER_BLOCK } Sharing;
+enum { DEQUANTIZES = 1 << 2 };
 
 /* Where each kind of operator has its scale, which the zero point follows, and its two bounds. */
 static const struct {
@@ -201,20 +202,9 @@ static Node *lower_embedding(Call *c) {
     Node *table = arg_tensor(c, 0);
     Node *ids = arg_tensor(c, 5);
     if (!require_rank(g, table, 2, 2)) return table;
-    Node *list = build_flatten(g, ids);
-    Node *rows = build_take(g, table, list, 0);
-    if (c->variant < 8) rows = unpack_bytes(g, rows, c->variant);
-
-    Sym width = size_of(g, rows, -1);
-    Node *scales = arg_tensor(c, 1);
-    Sym groups = scales->shape.rank == 2 ? scales->shape.dims[1] : SYM_ONE;
-    Blocks blocks = cut_into_blocks(g, rows, SHAPE(SYM_ONE, sym_div(g, width, groups)));
-    Grid grid = {.scale = build_reshape(g, build_take(g, scales, list, 0), blocks.parameters)};
-    if (!arg_is_none(c, 2))
-        grid.zero_point =
-            build_reshape(g, build_take(g, arg_tensor(c, 2), list, 0), blocks.parameters);
-    rows = dequantize(g, build_reshape(g, rows, blocks.split), grid);
-    return build_reshape(g, rows, shape_insert(g, ids->shape, ids->shape.rank, width));
+    Node *rows = build_take(g, table, build_flatten(g, ids), 0);
+    if (c->variant < 8) rows = unpack_fields(g, rows, 8 / c->variant, c->variant, false);
+    return dequantize_rows(g, rows, ids, arg_tensor(c, 1), arg_optional_tensor(c, 2));
 }
 
 const Operator QUANTIZATION_OPERATORS[] = {

@@ -1,5 +1,6 @@
 /* Losses, gradients and optimizer steps. */
 #include "import/operators.h"
+#include "import/quantization.h"
 
 static Node *merge_last_two_axes(Graph *g, Node *x) {
     if (!require_rank(g, x, 2, MAX_RANK)) return x;
@@ -55,24 +56,16 @@ static Node *scales_by_row(Graph *g, Node *scales, Sym rows, Sym groups) {
     return build_unsqueeze(g, build_transpose(g, scales, 0, 1), 2);
 }
 
-/* 0 and 4: a byte holds a weight plus 8 in its low nibble, and the next in its high one. */
-static Node *nibble_shifts(Graph *g) {
-    return build_binary(g, OP_MUL, build_iota(g, sym_int(g, 2)), build_integer(g, 4));
-}
-
 static Node *lower_q4_input_gradient(Call *c) {
     Graph *g = c->g;
     Node *dy = arg_tensor(c, 0);
-    const FileTensor *result = result_declared(c, 0);
     Sym rows = size_of(g, dy, -1);
-    Sym depth = sym_int(g, result->sizes[MAX(result->rank - 1, 0)]);
+    Sym depth = declared_width(g, result_declared(c, 0));
     Sym group = arg_size(c, 3);
     Sym groups = sym_div(g, depth, group);
     Node *bytes = build_slice(g, arg_tensor(c, 1), 0, SYM_ZERO, rows, 1);
     bytes = build_slice(g, bytes, 1, SYM_ZERO, sym_div(g, depth, sym_int(g, 2)), 1);
-    Node *weights = build_binary(g, OP_SHIFT_RIGHT, build_unsqueeze(g, bytes, 2), nibble_shifts(g));
-    weights = build_binary(g, OP_AND, weights, build_integer(g, 15));
-    weights = build_binary(g, OP_SUB, weights, build_float(g, 8));
+    Node *weights = unpack_fields(g, bytes, 2, 4, false);
     weights = build_binary(g, OP_MUL, build_reshape(g, weights, SHAPE(rows, groups, group)),
                            scales_by_row(g, arg_tensor(c, 2), rows, groups));
     return build_matmul(g, dy, build_reshape(g, weights, SHAPE(rows, depth)));
@@ -94,7 +87,8 @@ static Node *lower_q4_requantize(Call *c) {
 
     Sym two = sym_int(g, 2);
     Node *pairs = build_reshape(g, steps, SHAPE(rows, sym_div(g, depth, two), two));
-    pairs = build_binary(g, OP_SHIFT_LEFT, pairs, nibble_shifts(g));
+    Node *shifts = build_binary(g, OP_MUL, build_iota(g, two), build_integer(g, 4));
+    pairs = build_binary(g, OP_SHIFT_LEFT, pairs, shifts);
     return build_drop_axes(g, build_reduce(g, pairs, OP_ADD, 1U << 2), 1U << 2);
 }
 

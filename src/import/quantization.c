@@ -29,15 +29,40 @@ Node *dequantize(Graph *g, Node *integers, Grid grid) {
     return build_binary(g, OP_MUL, integers, grid.scale);
 }
 
-Node *unpack_bytes(Graph *g, Node *bytes, int bits) {
-    Sym per_byte = sym_int(g, 8 / bits);
-    Node *shifts = build_binary(g, OP_MUL, build_iota(g, per_byte), build_integer(g, bits));
-    Node *fields = build_binary(g, OP_SHIFT_RIGHT, build_unsqueeze(g, bytes, -1), shifts);
+Node *dequantize_rows(Graph *g, Node *rows, Node *ids, Node *scales, Node *zero_points) {
+    Node *list = build_flatten(g, ids);
+    Sym count = element_count(g, ids);
+    Sym width = size_of(g, rows, -1);
+    Sym groups = scales->shape.rank == 2 ? scales->shape.dims[1] : SYM_ONE;
+    Shape per_group = SHAPE(count, groups, SYM_ONE);
+    Grid grid = {.scale = build_reshape(g, build_take(g, scales, list, 0), per_group)};
+    if (zero_points)
+        grid.zero_point = build_reshape(g, build_take(g, zero_points, list, 0), per_group);
+    rows = dequantize(g, build_reshape(g, rows, SHAPE(count, groups, sym_div(g, width, groups))),
+                      grid);
+    return build_reshape(g, rows, shape_insert(g, ids->shape, ids->shape.rank, width));
+}
+
+Node *unpack_fields(Graph *g, Node *units, int count, int bits, bool swaps_pairs) {
+    Sym per_unit = sym_int(g, count);
+    Node *places = build_binary(g, OP_XOR, build_iota(g, per_unit), build_integer(g, swaps_pairs));
+    Node *shifts = build_binary(g, OP_MUL, places, build_integer(g, bits));
+    Node *fields = build_binary(g, OP_SHIFT_RIGHT, build_unsqueeze(g, units, -1), shifts);
     fields = build_binary(g, OP_AND, fields, build_integer(g, (1 << bits) - 1));
-    fields = build_binary(g, OP_SUB, fields, build_integer(g, 1 << (bits - 1)));
-    Shape shape = bytes->shape;
-    shape.dims[normalize_axis(g, -1, shape.rank)] = sym_mul(g, size_of(g, bytes, -1), per_byte);
+    fields = build_binary(g, OP_SUB, fields, build_float(g, 1 << (bits - 1)));
+    Shape shape = units->shape;
+    shape.dims[normalize_axis(g, -1, shape.rank)] = sym_mul(g, size_of(g, units, -1), per_unit);
     return build_reshape(g, fields, shape);
+}
+
+Node *as_words(Graph *g, Node *bytes) {
+    if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 ||
+        dtype_bits(bytes->dtype) != 8)
+        return GRAPH_INVALID(g, "its 4-bit weights are not a constant matrix of bytes");
+    int64_t width = constant_of(g, bytes->shape.dims[1]);
+    if (width % 4) return bytes;
+    return build_constant(g, bytes->constant.range, DTYPE_I32,
+                          SHAPE(bytes->shape.dims[0], sym_int(g, width / 4)));
 }
 
 /* Rows that end inside a word are packed afresh, once, at load. */
@@ -60,19 +85,15 @@ static Node *swap_nibbles(Graph *g, Node *words) {
 }
 
 Node *multiply_by_nibbles(Graph *g, Node *x, Node *bytes, bool is_high_first, Node *scales) {
-    if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 ||
-        dtype_bits(bytes->dtype) != 8)
-        return GRAPH_INVALID(g, "its 4-bit weights are not a constant matrix of bytes");
+    Node *words = as_words(g, bytes);
+    if (!graph_ok(g)) return x;
     Sym pairs = sym_div(g, sym_add(g, size_of(g, x, -1), SYM_ONE), sym_int(g, 2));
     graph_require_equal(g, pairs, bytes->shape.dims[1],
                         "rows of %lld pairs cannot be multiplied by columns of %lld; pass the "
                         "exported width");
 
     Sym rows = bytes->shape.dims[0];
-    int64_t width = constant_of(g, bytes->shape.dims[1]);
-    Node *words = width % 4 ? pad_to_words(g, bytes, rows, width)
-                            : build_constant(g, bytes->constant.range, DTYPE_I32,
-                                             SHAPE(rows, sym_int(g, width / 4)));
+    if (words == bytes) words = pad_to_words(g, bytes, rows, constant_of(g, bytes->shape.dims[1]));
     if (is_high_first) words = swap_nibbles(g, words);
     scales = build_reshape(g, scales, SHAPE(rows, sym_int(g, -1)));
     return build_matmul_q4(g, x, build_transpose(g, words, 0, 1), build_transpose(g, scales, 0, 1));

@@ -19,8 +19,15 @@ Grid grid_of_type(Graph *g, DType dtype, Node *scale, Node *zero_point);
 Node *quantize(Graph *g, Node *x, Grid grid);
 Node *dequantize(Graph *g, Node *integers, Grid grid);
 
-/* Each byte becomes its fields of `bits` bits along the last axis, lowest first, centered on 0. */
-Node *unpack_bytes(Graph *g, Node *bytes, int bits);
+/* `rows` are those of a table at `ids`, flattened. Scales and zero points, which can be NULL, are
+ * the whole table's: [N] or [N, groups]. */
+Node *dequantize_rows(Graph *g, Node *rows, Node *ids, Node *scales, Node *zero_points);
+
+/* Each unit becomes its `count` fields of `bits` bits along the last axis, centered on 0. The
+ * lowest comes first, unless `swaps_pairs`. */
+Node *unpack_fields(Graph *g, Node *units, int count, int bits, bool swaps_pairs);
+/* A constant matrix of bytes as words, which products take; or as it is, if rows end inside one. */
+Node *as_words(Graph *g, Node *bytes);
 /* `x` by a constant of bytes [N, K / 2], each two nibbles less 8, with scales [N] or [N, groups].
  */
 Node *multiply_by_nibbles(Graph *g, Node *x, Node *bytes, bool is_high_first, Node *scales);

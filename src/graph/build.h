@@ -84,8 +84,6 @@ Node *build_flip(Graph *g, Node *x, int64_t axis);
 /* Strides and offset count elements of `x` in row-major order. */
 Node *build_restride(Graph *g, Node *x, Shape shape, const Sym *strides, Sym offset);
 Node *build_choose(Graph *g, Sym condition, Node *if_true, Node *if_false);
-/* One element, for the host. Unless it comes straight from an input, this ends the stage. */
-Sym build_item(Graph *g, Node *x, Sym position);
 
 /* Elementwise. Operands broadcast, and integers become floats if any other operand is one. */
 
@@ -123,6 +121,8 @@ Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64
 Node *build_gather(Graph *g, Node *x, Node *index, int64_t axis);
 /* The axis of `x` gives way to all those of `index`. */
 Node *build_take(Graph *g, Node *x, Node *index, int64_t axis);
+/* One element, for the host. Unless it comes straight from an input, this ends the stage. */
+Sym build_item(Graph *g, Node *x, Sym position);
 Node *build_search(Graph *g, Node *sorted, Node *values);
 /* As a stable torch.argsort. */
 Node *build_sort(Graph *g, Node *x, int64_t axis, bool is_descending);
@@ -139,6 +139,8 @@ Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes);
 /* The least of `labels` at such positions. */
 Node *build_label_of(Graph *g, Node *x, Node *best, Node *labels, unsigned axes);
 Node *build_mean(Graph *g, Node *x, unsigned axes);
+/* The sum of the squared deviations from `mean`, over the count less `correction`. */
+Node *build_variance(Graph *g, Node *x, Node *mean, unsigned axes, Sym correction);
 Sym reduced_count(Graph *g, const Node *x, unsigned axes);
 Node *build_drop_axes(Graph *g, Node *x, unsigned axes);
 Node *build_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym epsilon);

@@ -1,3 +1,4 @@
+#include "base/limits.h"
 #include "graph/build.h"
 
 /* PyTorch lets a tensor of shape [0] join tensors of any rank. */
@@ -49,6 +50,18 @@ Node *build_pad(Graph *g, Node *x, int64_t axis, Sym before, Sym after, Sym valu
         parts[side] = build_fill(g, value, dtype, shape);
     }
     return build_concat(g, parts, 3, axis);
+}
+
+Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64_t step) {
+    if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, part, x->shape.rank, x->shape.rank))
+        return x;
+    int at = normalize_axis(g, axis, x->shape.rank);
+    Shape window = x->shape;
+    window.dims[at] = part->shape.dims[at];
+    require_within(g, start, window.dims[at], step, x->shape.dims[at]);
+    part = build_expand(g, build_promote(g, part, x->dtype), window);
+    Node node = {PRIM_UPDATE, dtype_computed(x->dtype), x->shape, .slice = {at, start, step}};
+    return graph_add(g, node, (Node *[]){x, part}, 2);
 }
 
 /* Indices that the caller passes are checked on the host, before anything has run. */
@@ -135,4 +148,30 @@ Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, 
     Node *inputs[] = {x, build_promote(g, values, x->dtype), index,
                       build_sort(g, index, at, false)};
     return graph_add(g, node, inputs, 4);
+}
+
+Sym build_item(Graph *g, Node *x, Sym position) {
+    require_within(g, position, SYM_ONE, 1, element_count(g, x));
+
+    /* The host has its inputs, so an element of one needs no readback. */
+    Node *source = x;
+    Sym at = position;
+    for (;; source = source->inputs[0]) {
+        if (source->primitive == PRIM_SLICE && source->shape.rank == 1)
+            at = sym_add(g, source->slice.start, sym_mul(g, at, sym_int(g, source->slice.step)));
+        else if (source->primitive != PRIM_RESHAPE)
+            break;
+    }
+    if (source->primitive == PRIM_INPUT)
+        return sym_leaf(&g->symbols, SYM_INPUT_ITEM, source->index, at, node_is_float(x));
+
+    if (g->last_stage == MAX_READS)
+        graph_fail(g, PTERON_ERROR_UNSUPPORTED,
+                   "the host must read more than %d results; use torch.where for some branches",
+                   MAX_READS);
+    Node *element = build_select(g, build_flatten(g, x), 0, position);
+    graph_add(g, (Node){PRIM_READ, dtype_computed(x->dtype), .index = g->last_stage}, &element, 1);
+    Sym item = sym_leaf(&g->symbols, SYM_READ, g->last_stage, SYM_ZERO, node_is_float(x));
+    g->cursor.stage = ++g->last_stage;
+    return item;
 }

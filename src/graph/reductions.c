@@ -46,6 +46,13 @@ Node *build_mean(Graph *g, Node *x, unsigned axes) {
                         build_fill(g, reduced_count(g, x, axes), DTYPE_F32, (Shape){0}));
 }
 
+Node *build_variance(Graph *g, Node *x, Node *mean, unsigned axes, Sym correction) {
+    Node *deviation = build_binary(g, OP_SUB, x, mean);
+    Node *sum = build_reduce(g, build_binary(g, OP_MUL, deviation, deviation), OP_ADD, axes);
+    Sym freedom = sym_max(g, sym_sub(g, reduced_count(g, x, axes), correction), SYM_ZERO);
+    return build_binary(g, OP_DIV, sum, build_number(g, freedom));
+}
+
 Node *build_drop_axes(Graph *g, Node *x, unsigned axes) {
     Shape shape = x->shape;
     for (int axis = shape.rank - 1; axis >= 0; axis--)

@@ -1,4 +1,3 @@
-#include "base/limits.h"
 #include "graph/build.h"
 
 /* Much code looks through views, so a copy now and then keeps its work linear. The copy runs only
@@ -183,42 +182,4 @@ Node *build_choose(Graph *g, Sym condition, Node *if_true, Node *if_false) {
     for (int i = 0; i < node.shape.rank; i++)
         node.shape.dims[i] = sym_select(g, condition, node.shape.dims[i], if_false->shape.dims[i]);
     return graph_add(g, node, (Node *[]){end_long_chain(g, if_true, condition), if_false}, 2);
-}
-
-Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64_t step) {
-    if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, part, x->shape.rank, x->shape.rank))
-        return x;
-    int at = normalize_axis(g, axis, x->shape.rank);
-    Shape window = x->shape;
-    window.dims[at] = part->shape.dims[at];
-    require_within(g, start, window.dims[at], step, x->shape.dims[at]);
-    part = build_expand(g, build_promote(g, part, x->dtype), window);
-    Node node = {PRIM_UPDATE, dtype_computed(x->dtype), x->shape, .slice = {at, start, step}};
-    return graph_add(g, node, (Node *[]){x, part}, 2);
-}
-
-Sym build_item(Graph *g, Node *x, Sym position) {
-    require_within(g, position, SYM_ONE, 1, element_count(g, x));
-
-    /* The host has its inputs, so an element of one needs no readback. */
-    Node *source = x;
-    Sym at = position;
-    for (;; source = source->inputs[0]) {
-        if (source->primitive == PRIM_SLICE && source->shape.rank == 1)
-            at = sym_add(g, source->slice.start, sym_mul(g, at, sym_int(g, source->slice.step)));
-        else if (source->primitive != PRIM_RESHAPE)
-            break;
-    }
-    if (source->primitive == PRIM_INPUT)
-        return sym_leaf(&g->symbols, SYM_INPUT_ITEM, source->index, at, node_is_float(x));
-
-    if (g->last_stage == MAX_READS)
-        graph_fail(g, PTERON_ERROR_UNSUPPORTED,
-                   "the host must read more than %d results; use torch.where for some branches",
-                   MAX_READS);
-    Node *element = build_select(g, build_flatten(g, x), 0, position);
-    graph_add(g, (Node){PRIM_READ, dtype_computed(x->dtype), .index = g->last_stage}, &element, 1);
-    Sym item = sym_leaf(&g->symbols, SYM_READ, g->last_stage, SYM_ZERO, node_is_float(x));
-    g->cursor.stage = ++g->last_stage;
-    return item;
 }

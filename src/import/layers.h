@@ -1,4 +1,4 @@
-/* The parts of the layers' lowerings that quantized operators and XNNPACK nodes share. */
+/* The parts of the layers' lowerings that other tables share. */
 #pragma once
 
 #include "import/call.h"
@@ -6,6 +6,8 @@
 /* Fills the last `axes` of a Window's field from a list with a size for each, or one for all. An
  * empty list leaves the field as it is. */
 void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]);
+/* From the stride at `index`, and the five arguments after it. */
+Convolution arg_convolution(Call *c, int index, int axes);
 /* With weights [outputs, H, W, inputs of a group], whether or not it is transposed. */
 Node *convolve_by_pixels(Graph *g, Node *x, Node *weights, Convolution convolution);
 /* Resamples the last two axes, as upsample_bilinear2d does when it is given sizes. */

@@ -16,9 +16,13 @@ typedef struct Operator {
 /* Each table ends with an empty row. */
 extern const Operator ELEMENTWISE_OPERATORS[];
 extern const Operator SHAPE_OPERATORS[];
+extern const Operator CREATION_OPERATORS[];
 extern const Operator INDEXING_OPERATORS[];
+extern const Operator PADDING_OPERATORS[];
 extern const Operator REDUCTION_OPERATORS[];
+extern const Operator NORMALIZATION_OPERATORS[];
 extern const Operator LAYER_OPERATORS[];
+extern const Operator POOLING_OPERATORS[];
 extern const Operator LANGUAGE_OPERATORS[];
 extern const Operator SCALAR_OPERATORS[];
 extern const Operator SCATTER_OPERATORS[];

@@ -1,4 +1,5 @@
 /* Operators that read an image at positions which they work out. */
+#include "import/layers.h"
 #include "import/operators.h"
 
 static Node *plus(Graph *g, Node *x, double addend) {
@@ -139,6 +140,88 @@ static Node *lower_grid_priors(Call *c) {
     return build_binary(g, OP_MUL, coordinates, arg_operand(c, 1, DTYPE_F32));
 }
 
+/* Resizing */
+
+/* How one axis is resampled: to `count` positions, `ratio` input positions apart. */
+typedef struct Resampling {
+    Sym count;
+    Sym ratio;
+} Resampling;
+
+static Resampling arg_resampling(Call *c, int scales_index, int item, Sym size) {
+    Graph *g = c->g;
+    if (!arg_is_none(c, 1)) {
+        Sym count = list_size(c, 1, item);
+        return (Resampling){count, sym_binary(g, SYM_TRUE_DIV, size, count)};
+    }
+    Sym scale = list_number(c, scales_index, item);
+    return (Resampling){sym_unary(g, SYM_TRUNC, sym_mul(g, size, scale)),
+                        sym_binary(g, SYM_TRUE_DIV, SYM_ONE, scale)};
+}
+
+static Node *take_floor(Graph *g, Node *x, int axis, Node *position) {
+    Node *last = build_number(g, sym_sub(g, size_of(g, x, axis), SYM_ONE));
+    return build_take(
+        g, x, build_binary(g, OP_MINIMUM, build_promote(g, position, DTYPE_I32), last), axis);
+}
+
+static Node *lower_upsample_nearest(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Resampling axes[] = {arg_resampling(c, 2, 0, size_of(g, x, -2)),
+                         arg_resampling(c, 2, 1, size_of(g, x, -1))};
+    /* For a small result, PyTorch ignores the scale of an axis that keeps or doubles its size. */
+    Sym is_small = sym_at_most(g, sym_add(g, axes[0].count, axes[1].count), sym_int(g, 128));
+    for (int axis = -2; axis < 0; axis++) {
+        Resampling to = axes[axis + 2];
+        Sym size = size_of(g, x, axis);
+        Sym is_whole =
+            sym_or(g, sym_equal(g, to.count, size), sym_equal(g, to.count, sym_add(g, size, size)));
+        to.ratio = sym_select(g, sym_and(g, is_small, is_whole),
+                              sym_binary(g, SYM_TRUE_DIV, size, to.count), to.ratio);
+        x = take_floor(g, x, axis,
+                       build_binary(g, OP_MUL, build_iota(g, to.count), build_number(g, to.ratio)));
+    }
+    return x;
+}
+
+static Node *interpolate(Graph *g, Node *x, int axis, Resampling to, bool aligns_corners) {
+    Sym size = size_of(g, x, axis);
+    Sym gaps = sym_max(g, sym_sub(g, to.count, SYM_ONE), SYM_ONE);
+    if (aligns_corners) to.ratio = sym_binary(g, SYM_TRUE_DIV, sym_sub(g, size, SYM_ONE), gaps);
+    /* PyTorch copies an axis that keeps its size, whatever the scale. */
+    to.ratio = sym_select(g, sym_equal(g, size, to.count), SYM_ONE, to.ratio);
+    Node *center = build_float(g, aligns_corners ? 0 : 0.5);
+    Node *position = build_binary(g, OP_ADD, build_iota(g, to.count), center);
+    position = build_binary(g, OP_MUL, position, build_number(g, to.ratio));
+    position = build_unary(g, OP_RELU, build_binary(g, OP_SUB, position, center));
+
+    Node *floor = build_unary(g, OP_FLOOR, position);
+    Node *low = take_floor(g, x, axis, floor);
+    Node *high = take_floor(g, x, axis, build_binary(g, OP_ADD, floor, build_float(g, 1)));
+    Node *weight = build_binary(g, OP_SUB, position, floor);
+    if (axis == -2) weight = build_unsqueeze(g, weight, 1);
+    low = build_binary(g, OP_MUL, low, build_binary(g, OP_SUB, build_float(g, 1), weight));
+    return build_binary(g, OP_ADD, low, build_binary(g, OP_MUL, high, weight));
+}
+
+Node *resize_bilinear(Graph *g, Node *x, Sym height, Sym width, bool aligns_corners) {
+    for (int axis = -2; axis < 0; axis++) {
+        Sym count = axis == -2 ? height : width;
+        Resampling to = {count, sym_binary(g, SYM_TRUE_DIV, size_of(g, x, axis), count)};
+        x = interpolate(g, x, axis, to, aligns_corners);
+    }
+    return x;
+}
+
+static Node *lower_upsample_bilinear(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    for (int axis = -2; axis < 0; axis++)
+        x = interpolate(c->g, x, axis, arg_resampling(c, 3, axis + 2, size_of(c->g, x, axis)),
+                        arg_flag(c, 2));
+    return dtype_is_float(result_dtype(c)) ? x : build_unary(c->g, OP_ROUND, x);
+}
+
 /* Antialiased resizing */
 
 /* How many input pixels lie between two of the result. */
@@ -178,6 +261,8 @@ static Node *lower_antialiased_bilinear(Call *c) {
 const Operator SAMPLING_OPERATORS[] = {
     {"aten._upsample_bilinear2d_aa", lower_antialiased_bilinear},
     {"aten.grid_sampler_2d", lower_grid_sampler},
+    {"aten.upsample_bilinear2d", lower_upsample_bilinear},
+    {"aten.upsample_nearest2d", lower_upsample_nearest},
     {"et_vk.grid_priors", lower_grid_priors},
     {0},
 };

@@ -1,6 +1,28 @@
 /* Losses, gradients and optimizer steps. */
+#include "import/layers.h"
 #include "import/operators.h"
 #include "import/quantization.h"
+
+static Node *lower_convolution_backward(Call *c) {
+    Graph *g = c->g;
+    Node *dy = arg_tensor(c, 0);
+    Node *x = arg_tensor(c, 1);
+    Node *weights = arg_tensor(c, 2);
+    int rank = x->shape.rank;
+    if (!require_rank(g, x, 3, 2 + SPATIAL_AXES) || !require_rank(g, dy, rank, rank) ||
+        !require_rank(g, weights, rank, rank))
+        return x;
+    Convolution convolution = arg_convolution(c, 4, rank - 2);
+    unsigned all_but_channels = (1U << rank) - 1 - 2;
+    Node *gradients[] = {
+        build_input_gradient(g, dy, x->shape, weights, convolution),
+        build_weight_gradient(g, dy, x, weights->shape, convolution),
+        build_drop_axes(g, build_reduce(g, dy, OP_ADD, all_but_channels), all_but_channels),
+    };
+    for (int i = 0; i < (int)COUNT_OF(gradients); i++)
+        if (list_int(c, 10, i)) set_result(c, i, gradients[i]);
+    return NULL;
+}
 
 static Node *merge_last_two_axes(Graph *g, Node *x) {
     if (!require_rank(g, x, 2, MAX_RANK)) return x;
@@ -127,6 +149,7 @@ static Node *lower_adamw_step(Call *c) {
 }
 
 const Operator TRAINING_OPERATORS[] = {
+    {"aten.convolution_backward", lower_convolution_backward},
     {"aten.max_pool2d_with_indices_backward", lower_max_pool_backward},
     {"et_vk.adamw_step", lower_adamw_step},
     {"et_vk.fused_ce", lower_cross_entropy},

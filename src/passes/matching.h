@@ -1,6 +1,8 @@
 /* What the recoveries of patterns share. A matcher takes NULL and gives NULL, so they nest. */
 #pragma once
 
+#include <math.h>
+
 #include "graph/build.h"
 
 /* Until maps are fused, each is one operation. NULL unless `node` is that one. */
@@ -25,6 +27,13 @@ static inline bool is_number(const Node *node) {
     return node && node_is_fill(node) && node->shape.rank == 0;
 }
 
+/* NaN unless the node is one constant throughout. */
+static inline double filling_of(const Graph *g, const Node *node) {
+    if (!node || !node_is_fill(node)) return NAN;
+    const SymEntry *entry = sym_entry(&g->symbols, number_of(node));
+    return entry->op == SYM_CONSTANT ? entry->constant.real : NAN;
+}
+
 /* Whether `node` has the shape of `x`, with one element for each row. */
 static inline bool is_per_row_of(const Node *node, const Node *x) {
     Shape per_row = x->shape;
@@ -38,5 +47,6 @@ static inline void inherit_origins(Graph *g, const Node *node) {
 }
 
 /* Each gives what takes the place of `node`, if that ends its pattern, and otherwise NULL. */
+Node *recover_attention(Graph *g, Node *node);
 Node *recover_norm(Graph *g, Node *node);
 Node *recover_quantized_product(Graph *g, Node *node);

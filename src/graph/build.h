@@ -165,6 +165,7 @@ Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolutio
 /* From the gradient of a convolution's result. Tensors and shapes have one rank, from 3 to 5. */
 Node *build_input_gradient(Graph *g, Node *dy, Shape input, Node *weights, Convolution convolution);
 Node *build_weight_gradient(Graph *g, Node *dy, Node *x, Shape weights, Convolution convolution);
+/* In floats, whatever `x` holds. */
 Node *build_pool(Graph *g, Node *x, PoolMode mode, Window window, bool rounds_up);
 /* `mask` is NULL, or is added to the scores [B, H, S, T]. `position` is NULL unless causal. */
 Node *build_attention(Graph *g, Node *q, Node *k, Node *v, Node *mask, Sym scale,

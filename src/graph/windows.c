@@ -69,8 +69,8 @@ static Node *from_channels_last(Graph *g, Node *volume, int rank) {
     return build_move_axis(g, build_reshape(g, volume, shape), -1, 1);
 }
 
-static Node *to_channels_last(Graph *g, Node *x) {
-    Node *image = build_move_axis(g, build_promote(g, x, DTYPE_F32), 1, -1);
+static Node *to_channels_last(Graph *g, Node *x, DType dtype) {
+    Node *image = build_move_axis(g, build_promote(g, x, dtype), 1, -1);
     Shape shape = image->shape;
     while (shape.rank < IMAGE_RANK)
         shape = shape_insert(g, shape, 1, SYM_ONE);
@@ -88,7 +88,7 @@ static Node *add_pool(Graph *g, Node *volume, Node *weights, PoolMode mode, Wind
 
 Node *build_pool(Graph *g, Node *x, PoolMode mode, Window window, bool rounds_up) {
     if (!require_rank(g, x, 3, IMAGE_RANK)) return x;
-    Node *pooled = add_pool(g, to_channels_last(g, x), NULL, mode, window, rounds_up);
+    Node *pooled = add_pool(g, to_channels_last(g, x, DTYPE_F32), NULL, mode, window, rounds_up);
     return from_channels_last(g, pooled, x->shape.rank);
 }
 
@@ -103,7 +103,7 @@ static Node *add_convolution(Graph *g, Node *volume, Node *weights,
         g, volume, SHAPE(in[0], in[1], in[2], in[3], groups, size_of(g, weights, -2)));
     grouped = build_move_axis(g, grouped, -2, 0);
 
-    Node node = {PRIM_CONV, DTYPE_F32, grouped->shape,
+    Node node = {PRIM_CONV, dtype_computed(volume->dtype), grouped->shape,
                  .conv = {convolution->window, convolution->is_transposed}};
     Sym *out = node.shape.dims;
     for (int i = 0; i < SPATIAL_AXES; i++)
@@ -120,8 +120,9 @@ Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolutio
     int rank = x->shape.rank;
     if (!require_rank(g, x, 3, IMAGE_RANK) || !require_rank(g, weights, rank, rank)) return x;
     if (convolution.groups < 1) return GRAPH_INVALID(g, "the number of groups must be positive");
-    weights = to_volume(g, build_promote_weights(g, weights, DTYPE_F32));
-    Node *volume = to_channels_last(g, x);
+    DType dtype = node_is_float(x) || node_is_float(weights) ? DTYPE_F32 : DTYPE_I32;
+    weights = to_volume(g, build_promote_weights(g, weights, dtype));
+    Node *volume = to_channels_last(g, x, dtype);
     if (!graph_ok(g)) return x;
 
     const Sym *w = weights->shape.dims;
@@ -133,7 +134,8 @@ Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolutio
                         "the input has %lld channels and the weights take %lld; pass that many");
 
     Node *result;
-    if (w[0] == groups && w[1] == SYM_ONE && !convolution.is_transposed) {
+    bool is_depthwise = w[0] == groups && w[1] == SYM_ONE && !convolution.is_transposed;
+    if (is_depthwise && dtype == DTYPE_F32) {
         Node *taps =
             build_move_axis(g, build_reshape(g, weights, SHAPE(w[0], w[2], w[3], w[4])), 0, -1);
         result = add_pool(g, volume, taps, POOL_WEIGHTED, convolution.window, false);

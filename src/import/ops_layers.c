@@ -26,7 +26,8 @@ static Node *lower_addmm(Call *c) {
 static Node *lower_linear(Call *c) {
     Graph *g = c->g;
     Node *y = build_matmul(g, arg_tensor(c, 0), build_transpose(g, arg_tensor(c, 1), 0, -1));
-    return arg_is_none(c, 2) ? y : build_binary(g, OP_ADD, y, arg_tensor(c, 2));
+    if (!arg_is_none(c, 2)) y = build_binary(g, OP_ADD, y, arg_tensor(c, 2));
+    return build_narrow(g, y, result_dtype(c));
 }
 
 void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]) {
@@ -64,8 +65,9 @@ static Node *lower_convolution(Call *c) {
     if (!require_rank(g, x, 3, 2 + SPATIAL_AXES)) return x;
     int axes = x->shape.rank - 2;
     Node *y = build_convolution(g, x, arg_tensor(c, 1), arg_convolution(c, 3, axes));
-    if (arg_is_none(c, 2)) return y;
-    return build_binary(g, OP_ADD, y, build_along_axis(g, arg_tensor(c, 2), 1, x->shape.rank));
+    if (!arg_is_none(c, 2))
+        y = build_binary(g, OP_ADD, y, build_along_axis(g, arg_tensor(c, 2), 1, x->shape.rank));
+    return build_narrow(g, y, result_dtype(c));
 }
 
 static Node *lower_clamped_convolution(Call *c) {

@@ -158,7 +158,8 @@ struct Node {
             Sym scale;
             Sym position; /* if causal, query i sees keys 0 to position + i */
             bool is_causal;
-            bool gives_nan; /* and not zeros, for a query whose keys are all masked */
+            bool gives_nan;     /* and not zeros, for a query whose keys are all masked */
+            bool mask_replaces; /* the score, wherever the mask is not 0; otherwise it is added */
         } attention;
     };
 

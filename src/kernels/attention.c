@@ -72,6 +72,7 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_constant(&s, "IS_CAUSAL", node->attention.is_causal);
     shader_constant(&s, "IS_SPLIT", statistics != NULL);
     shader_constant(&s, "HAS_MASK", task->input_count > 3);
+    shader_constant(&s, "MASK_REPLACES", node->attention.mask_replaces);
     shader_constant(&s, "KEYS", a->keys_per_thread);
     shader_team(&s, a->lanes, 1);
     shader_symbol(&s, "scale", node->attention.scale, true);

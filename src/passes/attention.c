@@ -6,6 +6,7 @@ typedef struct Match {
     Graph *g;
     Sym scale;
     Origins origins;
+    bool mask_replaces;
 } Match;
 
 /* A node inside a pattern must have no other reader, or it would be computed twice. */
@@ -53,12 +54,12 @@ static Node *by_head(Graph *g, Node *x, const Shape *scores) {
                                size_of(g, x, -2), size_of(g, x, -1)));
 }
 
-/* So low that adding a score to it changes nothing. */
+/* Far from the 0 that stands for a score which is kept. */
 static bool is_masking_value(const Graph *g, const Node *node) {
     return filling_of(g, node) <= -1e30;
 }
 
-/* Takes a mask off `*scores`, whether it was added or filled in, and returns it as one to add. */
+/* Takes a mask off `*scores`, whether it was added or filled in. */
 static Node *split_mask(Match *match, Node **scores) {
     Graph *g = match->g;
     const Node *masked = *scores;
@@ -70,6 +71,7 @@ static Node *split_mask(Match *match, Node **scores) {
         Node *value = argument_of(masked, OP_WHERE, filled);
         if (!is_masking_value(g, value) || !absorb(match, masked)) continue;
         *scores = argument_of(masked, OP_WHERE, 3 - filled);
+        match->mask_replaces = true;
         Node *zero = build_float(g, 0);
         return build_where(g, argument_of(masked, OP_WHERE, 0), filled == 1 ? value : zero,
                            filled == 1 ? zero : value);
@@ -105,5 +107,6 @@ Node *recover_attention(Graph *g, Node *node) {
                               mask ? by_head(g, build_expand(g, mask, *shape), shape) : NULL,
                               match.scale, NULL);
     y->attention.gives_nan = !is_safe;
+    y->attention.mask_replaces = match.mask_replaces;
     return build_reshape(g, build_transpose(g, y, 1, 2), node->shape);
 }

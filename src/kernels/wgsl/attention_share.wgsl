@@ -40,7 +40,12 @@ fn masked(score: F, heads: Heads, query: U, key: u32, end: u32) -> F {
 #if HAS_MASK
     let rows = (heads.batch * p.key_heads * p.sharing + head_of(heads, query)) * p.times + query / p.sharing;
     let col = min(key, end - 1u);
-    total += F(mask(rows.x, col).x, mask(rows.y, col).x, mask(rows.z, col).x, mask(rows.w, col).x);
+    let given = F(mask(rows.x, col).x, mask(rows.y, col).x, mask(rows.z, col).x, mask(rows.w, col).x);
+#if MASK_REPLACES
+    total = select(given, score, given == F());
+#else
+    total += given;
+#end
 #end
     return select(F(-infinity()), total, U(key) < min(reach_of(query), U(end)));
 }

@@ -47,6 +47,15 @@ static Node *squared_magnitude(Graph *g, Complex z) {
     return product(g, multiply_elements, z, conjugate(g, z)).real;
 }
 
+/* What to divide by before squaring, lest the squares leave the range of floats. The bounds keep 0
+ * and infinity as they are, and the divisor where a GPU divides accurately. */
+static Node *scale_of(Graph *g, Complex z) {
+    Node *larger = build_binary(g, OP_MAXIMUM, build_unary(g, OP_ABS, z.real),
+                                build_unary(g, OP_ABS, z.imaginary));
+    larger = build_binary(g, OP_MAXIMUM, larger, build_float(g, 0x1p-100));
+    return build_binary(g, OP_MINIMUM, larger, build_float(g, 0x1p100));
+}
+
 /* Arithmetic */
 
 static Node *lower_add(Call *c) {
@@ -68,12 +77,19 @@ static Node *lower_matmul(Call *c) {
 static Node *lower_div(Call *c) {
     Graph *g = c->g;
     Complex divisor = arg_complex(c, 1);
-    Complex z = product(g, multiply_elements, arg_complex(c, 0), conjugate(g, divisor));
+    Node *scale = scale_of(g, divisor);
+    divisor = by_real(g, OP_DIV, divisor, scale);
+    Complex z = product(g, multiply_elements, by_real(g, OP_DIV, arg_complex(c, 0), scale),
+                        conjugate(g, divisor));
     return as_result(c, by_real(g, OP_DIV, z, squared_magnitude(g, divisor)));
 }
 
 static Node *lower_abs(Call *c) {
-    return build_unary(c->g, OP_SQRT, squared_magnitude(c->g, arg_complex(c, 0)));
+    Graph *g = c->g;
+    Complex z = arg_complex(c, 0);
+    Node *scale = scale_of(g, z);
+    Node *root = build_unary(g, OP_SQRT, squared_magnitude(g, by_real(g, OP_DIV, z, scale)));
+    return build_binary(g, OP_MUL, root, scale);
 }
 
 static Node *lower_conjugate(Call *c) {

@@ -12,10 +12,17 @@ static unsigned reduced_axes(Call *c, const Node *x) {
     return arg_axes(c, has_axes ? 1 : -1, x->shape.rank);
 }
 
-static Node *lower_accumulation(Call *c) {
+/* A dtype applies to each term, and not only to the total. */
+static Node *arg_terms(Call *c) {
     Node *x = arg_tensor(c, 0);
+    DType dtype = result_dtype(c);
+    return arg_declared(c, 0)->dtype == dtype ? x : build_cast(c->g, x, dtype);
+}
+
+static Node *lower_accumulation(Call *c) {
+    Node *x = arg_terms(c);
     unsigned axes = reduced_axes(c, x);
-    Node *total = build_reduce(c->g, build_promote(c->g, x, result_dtype(c)), (Op)c->variant, axes);
+    Node *total = build_reduce(c->g, x, (Op)c->variant, axes);
     return keep_or_drop(c, build_narrow(c->g, total, result_dtype(c)), axes);
 }
 
@@ -68,7 +75,7 @@ static Node *lower_variance(Call *c) {
 }
 
 static Node *lower_cumsum(Call *c) {
-    Node *x = build_promote(c->g, arg_tensor(c, 0), result_dtype(c));
+    Node *x = arg_terms(c);
     return build_narrow(c->g, build_running_sum(c->g, x, arg_int(c, 1)), result_dtype(c));
 }
 

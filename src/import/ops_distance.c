@@ -44,8 +44,28 @@ static Node *lower_pdist(Call *c) {
     return distance(c, build_take(g, x, first, 0), build_take(g, x, second, 0), 1);
 }
 
+static Node *lower_allclose(Call *c) {
+    enum { RELATIVE = 2, ABSOLUTE, EQUAL_NAN };
+    Graph *g = c->g;
+    Node *a = arg_tensor(c, 0);
+    Node *b = arg_tensor(c, 1);
+    Node *gap = build_unary(g, OP_ABS, build_binary(g, OP_SUB, build_promote(g, a, DTYPE_F32), b));
+    Node *allowed = build_binary(g, OP_MUL, b, arg_operand(c, RELATIVE, DTYPE_F32));
+    allowed = build_binary(g, OP_ADD, build_unary(g, OP_ABS, allowed),
+                           arg_operand(c, ABSOLUTE, DTYPE_F32));
+    Node *is_close = build_where(g, build_unary(g, OP_IS_INF, b), build_binary(g, OP_EQ, a, b),
+                                 build_binary(g, OP_LE, gap, allowed));
+    if (arg_flag(c, EQUAL_NAN))
+        is_close =
+            build_where(g, build_unary(g, OP_IS_NAN, a), build_unary(g, OP_IS_NAN, b), is_close);
+    Node *misses = build_reduce(g, build_unary(g, OP_IS_ZERO, is_close), OP_ADD, ~0U);
+    return build_reshape(g, build_unary(g, OP_IS_ZERO, misses),
+                         declared_shape(g, result_declared(c, 0)));
+}
+
 const Operator DISTANCE_OPERATORS[] = {
     {"aten._cdist_forward", lower_cdist},
     {"aten._pdist_forward", lower_pdist},
+    {"aten.allclose", lower_allclose},
     {0},
 };

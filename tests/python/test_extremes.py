@@ -1,0 +1,184 @@
+"""Values and sizes at which a shortcut in 32 bits would give another result than PyTorch's."""
+
+import math
+import struct
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import pteron
+from harness import Case, assert_matches, bools, exported, integers
+from programs import Encoder, undecomposed
+
+
+class IntegerWindows(Case):
+    """A float holds none of these sums, and does not tell the pooled values apart."""
+
+    def examples(self):
+        for sign in (1, -1):
+            x, w = (integers(*s, low=-5001, high=5002) for s in ((2, 4, 7, 6), (4, 4, 3, 3)))
+            yield x, w, sign * 2**26 + integers(2, 3, 7, 6, low=0, high=4)
+
+    def forward(self, x, w, close):
+        bias = w[:, 0, 0, 0]
+        largest, position = F.max_pool2d(close, 3, 2, 1, ceil_mode=True, return_indices=True)
+        dilated, dilated_position = F.max_pool2d(close[0], 2, 1, 1, 2, return_indices=True)
+        return {
+            "convolution": F.conv2d(x, w, bias, padding=1),
+            "depthwise": F.conv2d(x, w[:, :1], groups=4, stride=2),
+            "transposed": F.conv_transpose2d(x, w, stride=2),
+            "bytes wrap": F.conv2d(*(t.to(torch.int8) for t in (x, w, bias))).float(),
+            "max": largest,
+            "position of max": position,
+            "dilated max": dilated,
+            "position of dilated max": dilated_position,
+            "max of int32": F.max_pool2d(close.int(), 2),
+            "max of bytes": F.max_pool2d(x.to(torch.int8), 2),
+            "mean": F.avg_pool2d(close, 3, 2, 1, ceil_mode=True),
+            "mean without padding": F.avg_pool2d(close, 3, 2, 1, count_include_pad=False),
+            "mean with a divisor": F.avg_pool2d(close, (2, 3), divisor_override=5),
+            "mean of a volume": F.avg_pool3d(close, 2),
+        }
+
+
+def test_integer_windows_are_exact(limits):
+    assert_matches(pteron.load(exported(IntegerWindows())), IntegerWindows())
+
+
+@pytest.mark.parametrize(("index", "operator"), [(0, "convolution"), (2, "avg_pool")])
+def test_a_window_whose_sum_overflows_fails(index, operator):
+    inputs = list(IntegerWindows().inputs()[0])
+    inputs[index] = torch.full_like(inputs[index], 2**30)
+    with pytest.raises(pteron.Error, match=f"{operator}.*does not fit"):
+        pteron.load(exported(IntegerWindows())).run(*inputs)
+
+
+class HiddenKeys(Case):
+    """What lies under a mask that is filled in does not matter, as in a cache not yet written."""
+
+    def examples(self):
+        for junk in (math.nan, math.inf, 1e37):
+            q, k, v = torch.randn(3, 1, 2, 20, 8).unbind()
+            hidden = bools(20)
+            yield q.clone(), k.masked_fill(hidden[:, None], junk), v.clone(), hidden
+
+    def forward(self, q, k, v, hidden):
+        def attend(q, mask):
+            return mask(q @ k.transpose(-1, -2)).softmax(-1) @ v
+
+        return {
+            "filled": attend(q, lambda s: s.masked_fill(hidden, -math.inf)),
+            "one query": attend(q[:, :, :1], lambda s: s.masked_fill(hidden, -math.inf)),
+            "kept": attend(q * 2, lambda s: torch.where(~hidden, s, torch.finfo().min)),
+        }
+
+
+def test_hidden_keys_do_not_count(limits):
+    assert_matches(pteron.load(exported(HiddenKeys())), HiddenKeys())
+
+
+class LongPools(Case):
+    """A position times a size passes 32 bits."""
+
+    def examples(self):
+        yield (torch.randn(1, 1, 132300),)
+
+    def forward(self, x):
+        largest, position = F.adaptive_max_pool1d(x, 96000, return_indices=True)
+        return {
+            "mean": F.adaptive_avg_pool1d(x[..., :88200], 48000),
+            "longer": F.adaptive_avg_pool1d(x[..., :48000], 88201),
+            "max": largest,
+            "position": position,
+        }
+
+
+class ComplexScales(Case):
+    """The squares of these are no floats."""
+
+    def examples(self):
+        for scale in (3e19, 3e-25, 1e37):
+            yield torch.randn(9, 2) * scale, torch.randn(9, 2) * scale
+
+    def forward(self, a, b):
+        z, w = torch.view_as_complex(a), torch.view_as_complex(b)
+        return {
+            "abs": z.abs(),
+            "abs of zero": (z * 0).abs(),
+            "abs of infinity": torch.view_as_complex(a * math.inf).abs(),
+            "quotient": torch.view_as_real(z / w),
+        }
+
+
+class NarrowedSums(Case):
+    """With a dtype, each element is cast before it is added."""
+
+    def examples(self):
+        yield (torch.tensor([[0.5, 1, 100.7, 2049], [0, -1, 100.7, -2048]]),)
+
+    def forward(self, x):
+        return {
+            "bool": x.sum(0, dtype=torch.bool),
+            "bool of integers": x.long().sum(0, dtype=torch.bool),
+            "product of bools": x.prod(0, dtype=torch.bool),
+            "int": x.sum(0, dtype=torch.int32),
+            "byte": x.long().sum(0, dtype=torch.int8).float(),
+            "half": x[:, 3].sum(0, dtype=torch.float16),
+            "running int": x.cumsum(0, dtype=torch.int64),
+            "running half": x[:, 3].cumsum(0, dtype=torch.float16)[1],
+        }
+
+
+@pytest.mark.parametrize("case", [LongPools, ComplexScales, NarrowedSums])
+def test_extremes_match_pytorch(case, limits):
+    assert_matches(pteron.load(undecomposed(case(), ["adaptive_max_pool2d"])), case())
+
+
+class Closeness(Case):
+    """ExecuTorch's `allclose`, which gives a tensor."""
+
+    def examples(self):
+        a = torch.tensor([1, -200, math.inf, 0])
+        for b in (a, a * 1.005, a + 0.05, -a, a.nan_to_num(posinf=1)):
+            yield a, b.clone()
+        yield a * 0, a * 0
+
+    def forward(self, a, b):
+        def allclose(*arguments):
+            if torch.compiler.is_exporting():
+                return torch.ops.aten.allclose.Tensor(a, b, *arguments)
+            return torch.tensor([torch.allclose(a, b, *arguments)])
+
+        return {
+            "relative": allclose(0.01, 0.0, False),
+            "absolute": allclose(0.0, 0.1, False),
+            "equal NaNs": allclose(0.0, 0.0, True),
+        }
+
+
+def test_allclose_matches_pytorch():
+    # As in ExecuTorch's custom_ops.yaml, for which its wheel has no library.
+    arguments = "Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, "
+    arguments += "bool equal_nan=False, bool dummy_param=False"
+    library = torch.library.Library("aten", "FRAGMENT")
+    library.define(f"allclose.Tensor({arguments}) -> Tensor")
+    library.define(f"allclose.out({arguments}, *, Tensor(a!) out) -> Tensor(a!)")
+    library.impl("allclose.Tensor", lambda a, *_: a.new_empty(1, dtype=torch.bool), "Meta")
+    assert_matches(pteron.load(undecomposed(Closeness(), [])), Closeness())
+
+
+def test_a_constant_of_too_many_elements_is_unsupported():
+    file = exported(Encoder()).read_bytes()
+    sizes, too_many = struct.pack("<3i", 2, 4, 6), struct.pack("<3i", 2, 2**16, 2**16)
+    with pytest.raises(pteron.UnsupportedError, match=r"more than 2\^31 elements"):
+        pteron.load(file.replace(sizes, too_many))
+
+
+def test_a_vulkan_blob_that_is_cut_short_says_so():
+    file = bytearray(exported(Encoder(), "vulkan").read_bytes())
+    size_at = file.index(b"VH00") + 10
+    (size,) = struct.unpack_from("<I", file, size_at)
+    struct.pack_into("<I", file, size_at, size // 2)
+    with pytest.raises(pteron.FormatError, match="Vulkan blob points outside itself"):
+        pteron.load(bytes(file))

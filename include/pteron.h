@@ -317,7 +317,6 @@ typedef struct pteron_dispatch_time {
     const char *kernel;
     const char *const *operators; /* those of the file that it covers */
     size_t operator_count;
-    int64_t sizes[4]; /* batch, rows, columns and depth; 0 where one means nothing */
     double seconds;
     double start_seconds; /* after the first dispatch since the host last waited for the GPU */
     const pteron_operator_id *operator_ids;
@@ -366,7 +365,7 @@ typedef struct pteron_run_report {
     uint64_t readbacks; /* times that the host waited for the GPU */
     uint64_t bytes_uploaded;
     uint64_t bytes_read_back;
-    uint64_t allocations;      /* host blocks, buffers, bind groups and pipelines made; 0 if warm */
+    uint64_t allocations;      /* host blocks, buffers and bind groups made; 0 if warm */
     uint64_t weight_bytes;     /* GPU memory of the model's weights */
     uint64_t state_bytes;      /* GPU memory of the session's state */
     uint64_t activation_bytes; /* all other GPU memory of the session */

@@ -60,7 +60,7 @@ typedef enum pteron_finish {
     PTERON_FINISH_STOP_TOKEN,
     PTERON_FINISH_MAX_TOKENS,
     PTERON_FINISH_CONTEXT_FULL,
-    PTERON_FINISH_CANCELLED, /* by the callback */
+    PTERON_FINISH_CANCELLED, /* by the callback, or by a failure */
 } pteron_finish;
 
 typedef struct pteron_generation_report {

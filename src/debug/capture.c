@@ -96,7 +96,7 @@ bool find_kernel_ends(const Target *target, bool *out_is_end, size_t origin_coun
     bool *is_inner = ARENA_NEW(&normal.arena, bool, origin_count);
     bool ran = is_inner && capture_run(&normal, target, error);
     if (ran) {
-        const SessionMethod *held = &normal.session->methods[target->method];
+        const SessionMethod *held = &normal.session->held[target->method];
         uint32_t last_stage = normal.session->model->methods[target->method].graph.last_stage;
         for (uint32_t stage = 0; stage <= last_stage; stage++)
             mark_ends(held->stages[stage].plans[0], out_is_end, is_inner);

@@ -11,8 +11,10 @@ bool graph_init(Graph *g, Arena *arena, Error *error) {
     return symbols_init(&g->symbols, arena, error);
 }
 
-void graph_seal(Graph *g) {
+bool graph_seal(Graph *g) {
+    TRY(graph_ok(g));
     g->error = g->symbols.error = NULL;
+    return true;
 }
 
 bool graph_ok(Graph *g) {

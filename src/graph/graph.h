@@ -250,7 +250,7 @@ typedef struct Graph {
 /* The graph must not move afterwards. */
 bool graph_init(Graph *g, Arena *arena, Error *error);
 /* Ends the building of a graph that will outlive its error. */
-void graph_seal(Graph *g);
+bool graph_seal(Graph *g);
 bool graph_ok(Graph *g);
 /* Records the first failure, and returns the placeholder. */
 Node *graph_fail(Graph *g, pteron_status status, const char *format, ...) PRINTF_LIKE(3, 4);

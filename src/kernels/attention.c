@@ -1,4 +1,4 @@
-#include "kernels/shader.h"
+#include "kernels/emitters.h"
 
 enum { BATCH, TIME, HEADS, WIDTH };
 enum { THREADS = 128, MAX_SPLITS = 32, MOST_STEP_QUERIES = 8 };
@@ -88,10 +88,6 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_u32(&s, "keys_per_split", a->keys_per_split);
     shader_epilogue(&s, v[WIDTH], FOUR_LANES);
     s.dispatch.turns = a->keys_per_split;
-    s.dispatch.sizes[0] = q[BATCH] * q[HEADS];
-    s.dispatch.sizes[1] = q[TIME];
-    s.dispatch.sizes[2] = v[TIME];
-    s.dispatch.sizes[3] = q[WIDTH] + v[WIDTH];
     return shader_dispatch(&s, THREADS, a->groups * a->splits);
 }
 
@@ -131,11 +127,10 @@ bool emit_attention(Emitter *e, const Task *task) {
     if (a.splits == 1) return emit_splits(e, task, task, &a, NULL);
 
     int64_t rows = tensor_count(&task->shape) / width * a.splits;
-    Tensor sums = tensor_dense(emitter_storage(e, DTYPE_F32, rows * width),
-                               (int64_t[]){rows, width}, 2, NULL);
-    Tensor statistics =
-        tensor_dense(emitter_storage(e, DTYPE_F32, rows * 4), (int64_t[]){rows, 4}, 2, NULL);
-    TRY(sums.storage && statistics.storage);
+    Tensor sums;
+    Tensor statistics;
+    TRY(emitter_temporary(e, DTYPE_F32, (int64_t[]){rows, width}, 2, &sums) &&
+        emitter_temporary(e, DTYPE_F32, (int64_t[]){rows, 4}, 2, &statistics));
     Task partial = task_storing(task->node, &sums, task->node->origins);
     return emit_splits(e, task, &partial, &a, &statistics) &&
            emit_merge(e, task, &a, &sums, &statistics);

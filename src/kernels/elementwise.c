@@ -1,7 +1,5 @@
 /* Kernels in which each thread works alone on a few elements of the result. */
-#include <string.h>
-
-#include "kernels/shader.h"
+#include "kernels/emitters.h"
 
 enum { THREADS = 128 };
 
@@ -15,8 +13,6 @@ static bool dispatch_quads(Shader *s, int64_t count, int64_t width) {
     shader_u32(s, "quads_per_row", quads_per_row);
     shader_u32(s, "quads", quads);
     shader_epilogue(s, width, FOUR_LANES);
-    s->dispatch.sizes[1] = count / width;
-    s->dispatch.sizes[2] = width;
     return shader_dispatch(s, THREADS, ceil_div(quads, THREADS));
 }
 
@@ -37,21 +33,12 @@ bool emit_map(Emitter *e, const Task *task) {
     return dispatch_quads(&s, count, width);
 }
 
-/* The tiled kernel stores both halves, and this one joins them. */
-bool emit_gated_matmul(Emitter *e, const Task *task) {
-    int64_t count = tensor_count(&task->shape);
+bool emit_gate(Emitter *e, const Task *task, const Tensor *halves) {
     int64_t width = tensor_width(&task->shape);
-    Tensor halves = tensor_dense(emitter_storage(e, DTYPE_F32, 2 * count),
-                                 (int64_t[]){count / width, 2 * width}, 2, NULL);
-    TRY(halves.storage);
-    Task product = task_storing(task->node, &halves, task->node->origins);
-    memcpy(product.inputs, task->inputs, sizeof product.inputs);
-    TRY(emit_matmul(e, &product));
-
     Shader s = shader_begin(e, task, "gate");
     shader_option(&s, "activation", op_info(task->node->product.activation)->name);
-    shader_input(&s, "halves", &halves, 2 * width, FOUR_LANES);
-    return dispatch_quads(&s, count, width);
+    shader_input(&s, "halves", halves, 2 * width, FOUR_LANES);
+    return dispatch_quads(&s, tensor_count(&task->shape), width);
 }
 
 bool emit_gather(Emitter *e, const Task *task) {

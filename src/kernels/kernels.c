@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "kernels/shader.h"
+#include "kernels/emitters.h"
 
 Task task_storing(const Node *node, const Tensor *result, Origins origins) {
     static const Step PRIMITIVE[2] = {{OP_OPERAND, false, {OPERAND_PRIMITIVE}},
@@ -65,6 +65,13 @@ int64_t emitter_assume(Emitter *e, Sym sym) {
 Storage *emitter_storage(Emitter *e, DType dtype, int64_t count) {
     Storage storage = {.dtype = dtype, .count = count};
     return arena_copy(e->arena, &storage, sizeof storage);
+}
+
+bool emitter_temporary(Emitter *e, DType dtype, const int64_t *sizes, int rank,
+                       Tensor *out_tensor) {
+    *out_tensor =
+        tensor_dense(emitter_storage(e, dtype, product_of(sizes, rank)), sizes, rank, NULL);
+    return out_tensor->storage;
 }
 
 /* WebGPU does not say how many cores a GPU has, so this goes by its kind. */

@@ -73,7 +73,6 @@ typedef struct Dispatch {
     uint32_t grid[2];
     int64_t turns; /* at most, of those loops in a thread that grow with the sizes */
     Origins origins;
-    int64_t sizes[4]; /* for profiles: batch, rows, columns and depth */
     Cost cost;
 } Dispatch;
 
@@ -112,6 +111,8 @@ typedef struct Emitter {
 int64_t emitter_assume(Emitter *e, Sym sym);
 /* A temporary; NULL on failure. */
 Storage *emitter_storage(Emitter *e, DType dtype, int64_t count);
+/* A row-major tensor in a temporary of its own. */
+bool emitter_temporary(Emitter *e, DType dtype, const int64_t *sizes, int rank, Tensor *out_tensor);
 
 bool emit_task(Emitter *e, const Task *task);
 /* Gives a task's cost to its dispatches, which are those from `first` on. */

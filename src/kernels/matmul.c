@@ -1,5 +1,7 @@
 /* Matrix products, and convolutions as products. */
-#include "kernels/shader.h"
+#include <string.h>
+
+#include "kernels/emitters.h"
 #include "kernels/tiles.h"
 
 /* A window of one tap that visits every pixel leaves an ordinary product. */
@@ -80,10 +82,6 @@ static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Produ
     shader_u32(&s, "quads_per_split", tiling->quads_per_split);
     shader_epilogue(&s, product.cols, FOUR_LANES);
     s.dispatch.turns = tiling->quads_per_split;
-    s.dispatch.sizes[0] = product.batch;
-    s.dispatch.sizes[1] = product.rows;
-    s.dispatch.sizes[2] = product.cols;
-    s.dispatch.sizes[3] = 4 * product.depth_quads;
     return shader_dispatch(&s, threads,
                            product.batch * tiling->splits * tiling->row_tiles * tiling->col_tiles);
 }
@@ -94,9 +92,8 @@ bool emit_matmul(Emitter *e, const Task *task) {
     if (tiling.splits == 1) return emit_tiles(e, task, task, product, &tiling);
 
     int64_t sizes[] = {product.batch * product.rows, tiling.splits, product.cols};
-    Storage *storage = emitter_storage(e, task->node->dtype, product_of(sizes, 3));
-    TRY(storage);
-    Tensor partial_sums = tensor_dense(storage, sizes, 3, NULL);
+    Tensor partial_sums;
+    TRY(emitter_temporary(e, task->node->dtype, sizes, 3, &partial_sums));
     Task partial = task_storing(task->node, &partial_sums, task->node->origins);
     TRY(emit_tiles(e, task, &partial, product, &tiling));
 
@@ -106,4 +103,14 @@ bool emit_matmul(Emitter *e, const Task *task) {
     total.inputs[0] = tensor_permute(&partial_sums, (int[]){0, 2, 1});
     total.shape = tensor_dense(NULL, (int64_t[]){sizes[0], sizes[2]}, 2, NULL);
     return emit_reduce(e, &total);
+}
+
+bool emit_gated_matmul(Emitter *e, const Task *task) {
+    int64_t width = tensor_width(&task->shape);
+    int64_t sizes[] = {tensor_count(&task->shape) / width, 2 * width};
+    Tensor halves;
+    TRY(emitter_temporary(e, DTYPE_F32, sizes, 2, &halves));
+    Task product = task_storing(task->node, &halves, task->node->origins);
+    memcpy(product.inputs, task->inputs, sizeof product.inputs);
+    return emit_matmul(e, &product) && emit_gate(e, task, &halves);
 }

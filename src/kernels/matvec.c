@@ -1,5 +1,5 @@
 /* Products of a few rows with 4-bit weights: what a language model does for each token. */
-#include "kernels/shader.h"
+#include "kernels/emitters.h"
 
 enum { MAX_ROWS = 4, MAX_WORDS = 4, GAINS = 3 };
 enum {
@@ -101,10 +101,6 @@ bool emit_matvec(Emitter *e, const Task *task) {
     shader_u32(&s, "words_per_group", q4_group_size(task) / NIBBLES_PER_WORD);
     shader_epilogue(&s, width, FOUR_LANES);
     s.dispatch.turns = depth / NIBBLES_PER_WORD;
-    s.dispatch.sizes[0] = 1;
-    s.dispatch.sizes[1] = rows;
-    s.dispatch.sizes[2] = cols;
-    s.dispatch.sizes[3] = depth;
     return shader_dispatch(&s, teams.lanes * teams.spread,
                            rows * ceil_div(cols, 4L * teams.spread));
 }

@@ -1,7 +1,5 @@
 /* Kernels in which the data says where each element goes. */
-#include <stdio.h>
-
-#include "kernels/shader.h"
+#include "kernels/emitters.h"
 
 enum { THREADS = 128, FIRST_SPAN = 32 };
 
@@ -70,10 +68,7 @@ bool emit_scatter(Emitter *e, const Task *task) {
     shader_status(&s);
 
     bool is_float = node_is_float(task->node);
-    char combine[24];
-    (void)snprintf(combine, sizeof combine, "%s_%c", op_info(task->node->scatter.op)->name,
-                   is_float ? 'f' : 'i');
-    shader_option(&s, "combine", combine);
+    shader_combine(&s, task->node->scatter.op, is_float);
     shader_option(&s, "type", is_float ? "f32" : "i32");
     shader_constant(&s, "REPLACES", task->node->scatter.op == SCATTER_REPLACE);
     shader_u32(&s, "count", count);

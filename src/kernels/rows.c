@@ -1,8 +1,7 @@
 /* Kernels in which a team of threads goes along each row. */
 #include <math.h>
-#include <stdio.h>
 
-#include "kernels/shader.h"
+#include "kernels/emitters.h"
 
 enum { THREADS = 256, COLUMN_SPREAD = 8, CONTIGUOUS_LANES = 32 };
 enum { SHORTEST_PART = 2048, FEWEST_PARTS = 8 };
@@ -51,10 +50,7 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
     shader_constant(&s, "BY_COLUMNS", by_columns);
 
     bool is_float = node_is_float(task->node);
-    char combine[24];
-    (void)snprintf(combine, sizeof combine, "%s_%c", op_info(task->node->reduce.op)->name,
-                   is_float ? 'f' : 'i');
-    shader_option(&s, "combine", combine);
+    shader_combine(&s, task->node->reduce.op, is_float);
     shader_number(&s, "identity", identity_of(task->node->reduce.op, is_float), is_float);
     shader_u32(&s, "length", length);
     shader_u32(&s, "parts", parts);
@@ -63,9 +59,6 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
     shader_u32(&s, "slots_per_row", slots_per_row);
     shader_epilogue(&s, width, by_columns ? FOUR_LANES : ONE_LANE);
     s.dispatch.turns = (by_columns ? length : part_length / 4) / lanes;
-    s.dispatch.sizes[1] = rows;
-    s.dispatch.sizes[2] = width;
-    s.dispatch.sizes[3] = length;
     return shader_dispatch(&s, THREADS, ceil_div(slots, THREADS / lanes));
 }
 
@@ -78,9 +71,8 @@ bool emit_reduce(Emitter *e, const Task *task) {
 
     Tensor shape = task->shape;
     shape.sizes[shape.rank++] = parts;
-    Tensor totals = tensor_dense(emitter_storage(e, task->node->dtype, results * parts),
-                                 shape.sizes, shape.rank, NULL);
-    TRY(totals.storage);
+    Tensor totals;
+    TRY(emitter_temporary(e, task->node->dtype, shape.sizes, shape.rank, &totals));
     Task first = task_storing(task->node, &totals, task->node->origins);
     first.inputs[0] = task->inputs[0];
 
@@ -117,8 +109,6 @@ bool emit_normalize(Emitter *e, const Task *task) {
     shader_u32(&s, "rows", rows);
     shader_epilogue(&s, length, FOUR_LANES);
     s.dispatch.turns = (2 + epilogue_turns(&task->epilogue)) * ceil_div(length, 4L * lanes);
-    s.dispatch.sizes[1] = rows;
-    s.dispatch.sizes[2] = length;
     return shader_dispatch(&s, THREADS, ceil_div(rows, THREADS / lanes));
 }
 

@@ -31,6 +31,10 @@ void shader_option(Shader *s, const char *name, const char *word) {
     text_fill(&s->e->body, "#set %s %s\n", name, word);
 }
 
+void shader_combine(Shader *s, Op op, bool is_float) {
+    text_fill(&s->e->body, "#set combine %s_%c\n", op_info(op)->name, is_float ? 'f' : 'i');
+}
+
 void shader_u32(Shader *s, const char *name, int64_t value) {
     text_fill(&s->e->fields, "%s: u32,\n", name);
     push_word(s, (uint32_t)value);

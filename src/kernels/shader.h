@@ -20,6 +20,8 @@ Shader shader_begin(Emitter *e, const Task *task, const char *kernel);
 void shader_constant(Shader *s, const char *name, int64_t value);
 /* A word for the template. */
 void shader_option(Shader *s, const char *name, const char *word);
+/* Names the function that combines two elements by `op`. */
+void shader_combine(Shader *s, Op op, bool is_float);
 /* These appear as p.name. */
 void shader_u32(Shader *s, const char *name, int64_t value);
 void shader_number(Shader *s, const char *name, Number value, bool is_float);
@@ -38,32 +40,3 @@ void shader_window(Shader *s, const Window *window, const Tensor *input, const T
  * the task's epilogue. */
 void shader_epilogue(Shader *s, int64_t width, Lanes lanes);
 bool shader_dispatch(Shader *s, int threads, int64_t groups);
-
-/* Roughly how many threads keep the device busy. */
-int64_t threads_to_fill(const GpuInfo *gpu);
-/* A CPU runs barriers slowly, which matters once a kernel has this many multiplications of quads.
- */
-bool avoids_barriers(const GpuInfo *gpu, int64_t work);
-
-enum { NIBBLES_PER_WORD = 8 };
-
-/* How many weights of a 4-bit product share a scale. */
-static inline int64_t q4_group_size(const Task *task) {
-    return tensor_width(&task->inputs[0]) / task->inputs[2].sizes[0];
-}
-
-bool emit_map(Emitter *e, const Task *task);
-bool emit_gather(Emitter *e, const Task *task);
-bool emit_search(Emitter *e, const Task *task);
-bool emit_sort(Emitter *e, const Task *task);
-bool emit_scatter(Emitter *e, const Task *task);
-bool emit_reduce(Emitter *e, const Task *task);
-bool emit_normalize(Emitter *e, const Task *task);
-bool emit_scan(Emitter *e, const Task *task);
-bool emit_pool(Emitter *e, const Task *task);
-bool emit_matmul(Emitter *e, const Task *task);
-bool emit_gated_matmul(Emitter *e, const Task *task);
-bool task_is_matvec(const Task *task);
-bool emit_matvec(Emitter *e, const Task *task);
-bool emit_cutoff(Emitter *e, const Task *task);
-bool emit_attention(Emitter *e, const Task *task);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "kernels/shader.h"
+#include "kernels/emitters.h"
 
 /* Costs are in nanoseconds, fitted to timings of common layers on one large GPU. Only how they
  * compare matters. A stage is one turn of the loop over the depth. */

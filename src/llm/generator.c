@@ -23,7 +23,7 @@ struct pteron_generator {
     int32_t *positions;
 
     pteron_sampling_options options;
-    Bytes stop_tokens;
+    HostBuffer stop_tokens;
     pteron_generation_report report;
     int32_t uncached_token; /* the last of the history, if no run has surely taken it yet */
     int64_t queued;         /* tokens of this generation whose choice has been started */
@@ -37,7 +37,7 @@ static bool queue(pteron_generator *generator, int64_t position, int64_t count,
                   const Place *token_place, Choice *choice, Error *error) {
     pteron_session *session = generator->session;
     const pteron_value_info *declared =
-        &session->graphs[generator->forward].graph.inputs.items[INPUT_POSITION].info;
+        &session->methods[generator->forward].graph.inputs.items[INPUT_POSITION].info;
     int64_t position_count = declared->dynamic && declared->shape[0] > 1 ? count : 1;
     for (int64_t i = 0; i < position_count; i++)
         generator->positions[i] = (int32_t)(position + i);
@@ -145,7 +145,7 @@ static bool prefill(pteron_generator *generator, const int32_t *prompt, size_t c
 
 static bool keep_options(pteron_generator *generator, pteron_sampling_options options) {
     size_t size = options.stop_token_count * sizeof(int32_t);
-    TRY(bytes_reserve(&generator->stop_tokens, size, &(uint64_t){0}));
+    TRY(host_buffer_reserve(&generator->stop_tokens, size, &(uint64_t){0}));
     if (size) memcpy(generator->stop_tokens.data, options.stop_tokens, size);
     generator->options = options;
     generator->options.stop_tokens = (const void *)generator->stop_tokens.data;

@@ -69,9 +69,7 @@ bool sampler_build(Method *sampler, int64_t vocabulary_size, Arena *arena, Error
     Port token = {{PTERON_VALUE_TENSOR, PTERON_INT32, 1, {1}},
                   build_choose(g, is_random, drawn, likeliest)};
     TRY(LIST_PUSH(arena, &g->outputs, token) && graph_tidy(g));
-    TRY(optimize(g, (PassOptions){.max_binding_bytes = UINT64_MAX}));
-    graph_seal(g);
-    return true;
+    return optimize(g, (PassOptions){.max_binding_bytes = UINT64_MAX}) && graph_seal(g);
 }
 
 /* SplitMix64's step, cut to what the GPU's integers hold. */
@@ -86,7 +84,7 @@ static int32_t seed_for(uint64_t seed, int64_t position) {
 bool choice_start(Choice *choice, Place logits, const pteron_sampling_options *options,
                   int64_t position, Error *error) {
     int64_t vocabulary_size =
-        choice->session->graphs[0].graph.inputs.items[SAMPLER_LOGITS].info.shape[0];
+        choice->session->methods[0].graph.inputs.items[SAMPLER_LOGITS].info.shape[0];
     double *numbers = choice->numbers;
     numbers[SAMPLER_TEMPERATURE] =
         options->temperature > 0 ? fmin(fmax(options->temperature, 1e-30), 1e30) : 0;

@@ -104,10 +104,9 @@ static bool fuse(Tasks *tasks, const Map *map, Origins origins, size_t *out_prod
 static bool add_through_temporary(Tasks *tasks, const Map *map, Origins origins,
                                   size_t *out_producer) {
     const Tensor *result = map->result;
-    Storage *storage =
-        emitter_storage(tasks->e, dtype_computed(result->storage->dtype), tensor_count(result));
-    TRY(storage);
-    Operand between = {.tensor = tensor_dense(storage, result->sizes, result->rank, NULL)};
+    Operand between = {0};
+    TRY(emitter_temporary(tasks->e, dtype_computed(result->storage->dtype), result->sizes,
+                          result->rank, &between.tensor));
     TRY(tasks_add_map(tasks, map->expression, map->operands, map->count, &between.tensor, origins,
                       out_producer));
     return tasks_add_copy(tasks, &between, result, origins, out_producer);

@@ -5,17 +5,9 @@
 #include "base/file_kind.h"
 #include "format/npy.h"
 #include "import/operators.h"
-#include "runtime/objects.h"
+#include "runtime/api.h"
 
-bool bytes_reserve(Bytes *bytes, size_t size, uint64_t *allocations) {
-    if (bytes->data && size <= bytes->capacity) return true;
-    free(bytes->data);
-    *bytes = (Bytes){malloc(MAX(size, sizeof(uint64_t))), size};
-    (*allocations)++;
-    return bytes->data;
-}
-
-bool publish(_Atomic(char *) *slot, char *string) {
+bool publish_once(_Atomic(char *) *slot, char *string) {
     TRY(string);
     char *empty = NULL;
     if (!atomic_compare_exchange_strong(slot, &empty, string)) free(string);

@@ -107,7 +107,7 @@ bool upload_input(Run *run, const Transfer *upload, Error *error) {
     if (gpu_tensor_place(run->gpu_inputs, upload->node->index)) return true; /* it is copied */
     const void *words = input->data;
     if ((DType)input->dtype != storage->dtype) {
-        TRY(bytes_reserve(&session->conversion, 4 * count, &session->workspace.allocations));
+        TRY(host_buffer_reserve(&session->conversion, 4 * count, &session->workspace.allocations));
         words = session->conversion.data;
         size_t done = dtype_convert(storage->dtype, session->conversion.data, (DType)input->dtype,
                                     input->data, count);
@@ -145,8 +145,8 @@ bool check_outputs(const Run *run, Error *error) {
         pteron_tensor output = describe_output(run, i);
         const Place *place = gpu_tensor_place(run->gpu_outputs, i);
         if (!place && !run->outputs[i].data) {
-            TRY(bytes_reserve(&run->held->outputs[i], output.size,
-                              &run->session->workspace.allocations));
+            TRY(host_buffer_reserve(&run->held->outputs[i], output.size,
+                                    &run->session->workspace.allocations));
             continue;
         }
         uint64_t needed = place ? 4 * (uint64_t)count_of(&output) : output.size;

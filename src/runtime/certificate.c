@@ -4,6 +4,7 @@
 #include "runtime/certificate.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,7 @@ struct pteron_certificate {
     pteron_program *program;
     char digest[SHA256_HEX_LENGTH + 1];
     _Atomic(char *) text;
+    char wrong_kind[96]; /* a flaw that names what the text is instead */
     char method[];
 };
 
@@ -118,7 +120,7 @@ static bool write_text(pteron_certificate *certificate, Error *error) {
     for (const unsigned char *c = (const unsigned char *)info->method; *c; c++)
         text_printf(&text, *c > ' ' && *c <= '~' && *c != '%' ? "%c" : "%%%02x", *c);
     if (text.failed) text_free(&text);
-    return publish(&certificate->text, text.chars);
+    return publish_once(&certificate->text, text.chars);
 }
 
 pteron_status pteron_certificate_text(pteron_certificate *certificate, const char **out_text,
@@ -171,6 +173,12 @@ static bool parse_claim(const char *at, pteron_certificate *certificate) {
 
 /* Returns the flaw, or NULL. Editors add a byte-order mark and line ends, which are no flaws. */
 static const char *parse_line(char *line, size_t size, pteron_certificate *certificate) {
+    const pteron_file_kind *kind = file_kind_of(line, size);
+    if (kind) {
+        (void)snprintf(certificate->wrong_kind, sizeof certificate->wrong_kind,
+                       "the certificate is malformed: it is %s", kind->name);
+        return certificate->wrong_kind;
+    }
     while (size && isspace((unsigned char)line[size - 1]))
         line[--size] = '\0';
     const char *at = line;

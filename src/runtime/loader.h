@@ -2,18 +2,12 @@
  * caller lets `read` complete, so that little of the file is ever in flight. */
 #pragma once
 
-#include "runtime/objects.h"
-
-typedef struct Weight {
-    uint32_t method;
-    const Node *node;
-    uint64_t bytes;
-} Weight;
+#include "runtime/methods.h"
 
 typedef struct Loader {
     pteron_model *model;
     Arena arena;
-    LIST(Weight) weights;
+    Weights weights;
     size_t next;
     uint64_t bytes_done;
     Workspace workspace;
@@ -22,7 +16,8 @@ typedef struct Loader {
     GpuRead read;
 } Loader;
 
-/* Builds the methods' graphs and makes room for their weights. Call loader_end whatever happens. */
-bool loader_begin(Loader *loader, pteron_model *model, Error *error);
+/* Starts with build_methods. Call loader_end whatever happens. */
+bool loader_begin(Loader *loader, pteron_model *model, const pteron_model_options *options,
+                  const GraphEditor *editor, Error *error);
 bool loader_step(Loader *loader, bool *out_is_done, Error *error);
 void loader_end(Loader *loader);

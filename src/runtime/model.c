@@ -3,10 +3,11 @@
 #include "runtime/foresight.h"
 #include "runtime/loader.h"
 
-static bool load_weights(pteron_model *model, const pteron_model_options *options, Error *error) {
+static bool load_weights(pteron_model *model, const pteron_model_options *options,
+                         const GraphEditor *editor, Error *error) {
     Loader loader;
     PendingPipelines pending = {0};
-    bool is_sound = loader_begin(&loader, model, error);
+    bool is_sound = loader_begin(&loader, model, options, editor, error);
     if (is_sound) foresee_first_run(model, &pending);
     for (bool is_done = false; is_sound && !is_done;) {
         if (options->on_progress)
@@ -32,12 +33,9 @@ bool model_load(pteron_device *device, pteron_program *program, const pteron_mod
     model->references = 1;
     model->device = device;
     model->program = program;
-    model->editor = editor;
-    model->has_half_cache = options.half_cache || options.half_precision;
-    model->has_half_weights = options.half_precision;
     device->references++;
     program->references++;
-    if (load_weights(model, &options, error))
+    if (load_weights(model, &options, editor, error))
         *out_model = model;
     else
         pteron_model_release(model);

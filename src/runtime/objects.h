@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/host_buffer.h"
 #include "format/pte.h"
 #include "plan/plan.h"
+#include "runtime/api.h"
 
 struct pteron_program {
     atomic_int references;
@@ -40,19 +42,10 @@ struct pteron_model {
     pteron_device *device;
     pteron_program *program;
     Arena arena;
-    const GraphEditor *editor; /* while it loads; can be NULL */
     Method *methods;
     LIST(Buffer *) weight_buffers;
     uint64_t weight_bytes;
-    bool has_half_cache;
-    bool has_half_weights;
 };
-
-/* Host memory that is reused, and grows as needed. */
-typedef struct Bytes {
-    uint8_t *data;
-    size_t capacity;
-} Bytes;
 
 enum { PLANS_PER_STAGE = 8 };
 
@@ -66,7 +59,7 @@ typedef struct SessionMethod {
     Buffer **carried;
     Buffer **states;
     PlanCache *stages;
-    Bytes *outputs; /* for callers who bring no buffer */
+    HostBuffer *outputs; /* for callers who bring no buffer */
 } SessionMethod;
 
 typedef struct SessionState {
@@ -82,31 +75,18 @@ typedef struct Scope {
 
 struct pteron_session {
     pteron_model *model;
-    const Method *graphs; /* the model's methods, unless the session is the library's own */
+    const Method *methods; /* the model's, unless the session is the library's own */
     size_t method_count;
     Arena arena;
     Workspace workspace;
-    SessionMethod *methods;
+    SessionMethod *held; /* by method */
     LIST(SessionState *) states;
     Tuning tuning;
-    Bytes conversion;
+    HostBuffer conversion;
     LIST(Scope) scopes;
     pteron_run_report report;
     Error reason; /* why the latest run skipped nothing */
 };
-
-/* Growing loses the contents, and counts as one of `*allocations`. */
-bool bytes_reserve(Bytes *bytes, size_t size, uint64_t *allocations);
-
-/* Every public function that can fail starts with api_begin, and returns api_end. */
-Error *api_begin(pteron_error *given, Error *fallback);
-pteron_status api_end(bool succeeded, Error *error);
-/* Copies as much of the caller's options as it knows of. The rest stay zero. */
-bool api_options(void *options, size_t size, const void *given, Error *error);
-
-static inline bool api_require(bool condition, const char *what, Error *error) {
-    return condition || FAIL(error, ARGUMENT, "%s is NULL; pass a valid pointer", what);
-}
 
 bool model_load(pteron_device *device, pteron_program *program, const pteron_model_options *given,
                 const GraphEditor *editor, pteron_model **out_model, Error *error);
@@ -115,8 +95,6 @@ bool program_find_method(const pteron_program *program, const char *name, uint32
                          Error *error);
 /* The SHA-256 of the .pte, in hex. It is worked out once; NULL on failure. */
 const char *program_digest(pteron_program *program, Error *error);
-/* Stores a string from malloc in an empty slot, or frees it if another thread was first. */
-bool publish(_Atomic(char *) *slot, char *string);
 
-bool session_create(pteron_model *model, const Method *graphs, size_t count,
+bool session_create(pteron_model *model, const Method *methods, size_t count,
                     pteron_session **out_session, Error *error);

@@ -149,7 +149,7 @@ const char *program_digest(pteron_program *program, Error *error) {
     }
     char hex[SHA256_HEX_LENGTH + 1];
     sha256_end(&hash, hex);
-    return publish(&program->digest, strdup(hex)) ? program->digest : NULL;
+    return publish_once(&program->digest, strdup(hex)) ? program->digest : NULL;
 }
 
 const char *pteron_program_warning(const pteron_program *program) {

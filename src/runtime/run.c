@@ -140,14 +140,14 @@ bool run_begin(Run *run, uint32_t method, Error *error) {
         .weight_bytes = last->weight_bytes, .state_bytes = last->state_bytes, .reason = ""};
     session->workspace.allocations = 0;
 
-    run->method = &session->graphs[method];
-    run->held = &session->methods[method];
+    run->method = &session->methods[method];
+    run->held = &session->held[method];
     TRY(check_inputs(run, error));
     choose_discard(run, method);
     return start_stage(run, error);
 }
 
-bool run_step(Run *run, Error *error) {
+static bool step(Run *run, Error *error) {
     TRY(finish_stage(run, error));
     if (!run->is_done) return start_stage(run, error);
     pteron_session *session = run->session;
@@ -160,7 +160,7 @@ bool run_step(Run *run, Error *error) {
 bool run_to_end(Run *run, Error *error) {
     while (!run->is_done) {
         gpu_wait(run->session->workspace.gpu, &run->read);
-        TRY(run_step(run, error));
+        TRY(step(run, error));
     }
     return true;
 }

@@ -1,5 +1,5 @@
-/* One run of a method, stage by stage. It never waits: while it is not done, the caller lets `read`
- * complete and then takes another step. */
+/* One run of a method, stage by stage. run_begin submits the first, and run_to_end waits for each
+ * and submits the next, so a caller can queue other work between the two. */
 #pragma once
 
 #include "runtime/objects.h"
@@ -44,8 +44,6 @@ typedef struct Run {
 
 /* The fields down to `follows_other_work` are the caller's to set. */
 bool run_begin(Run *run, uint32_t method, Error *error);
-bool run_step(Run *run, Error *error);
-/* Steps and waits. */
 bool run_to_end(Run *run, Error *error);
 /* Where the last stage, once started, puts an output that is not empty. */
 Place run_output_place(const Run *run, uint32_t output);

@@ -50,7 +50,7 @@ static bool prepare_method(pteron_session *session, const Graph *g, SessionMetho
     TRY(method->carried = ARENA_NEW(arena, Buffer *, g->nodes.count));
     TRY(method->states = ARENA_NEW(arena, Buffer *, g->states.count));
     TRY(method->stages = ARENA_NEW(arena, PlanCache, (size_t)g->last_stage + 1));
-    TRY(method->outputs = ARENA_NEW(arena, Bytes, g->outputs.count));
+    TRY(method->outputs = ARENA_NEW(arena, HostBuffer, g->outputs.count));
     symbols_fill_constants(&g->symbols, method->values);
     for (size_t i = 0; i < g->states.count; i++)
         TRY(provide_state(session, g, &g->states.items[i], &method->states[i], error));
@@ -72,18 +72,18 @@ static bool prepare_session(pteron_session *session, Error *error) {
     session->tuning = tuning_from_environment();
     session->report = (pteron_run_report){.weight_bytes = model->weight_bytes, .reason = ""};
     TRY(workspace_init(&session->workspace, model->device->gpu));
-    TRY(session->methods = ARENA_NEW(&session->arena, SessionMethod, session->method_count));
+    TRY(session->held = ARENA_NEW(&session->arena, SessionMethod, session->method_count));
     for (uint32_t i = 0; i < session->method_count; i++)
-        TRY(prepare_method(session, &session->graphs[i].graph, &session->methods[i], error));
+        TRY(prepare_method(session, &session->methods[i].graph, &session->held[i], error));
     return gpu_check(model->device->gpu, error);
 }
 
-bool session_create(pteron_model *model, const Method *graphs, size_t count,
+bool session_create(pteron_model *model, const Method *methods, size_t count,
                     pteron_session **out_session, Error *error) {
     pteron_session *session = calloc(1, sizeof *session);
     TRY(session);
     session->model = model;
-    session->graphs = graphs;
+    session->methods = methods;
     session->method_count = count;
     model->references++;
     if (prepare_session(session, error))
@@ -120,8 +120,8 @@ void pteron_session_release(pteron_session *session) {
     if (!session) return;
     pteron_model *model = session->model;
     Gpu *gpu = model->device->gpu;
-    for (uint32_t i = 0; session->methods && i < session->method_count; i++)
-        free_method(&session->methods[i], &session->graphs[i].graph, gpu);
+    for (uint32_t i = 0; session->held && i < session->method_count; i++)
+        free_method(&session->held[i], &session->methods[i].graph, gpu);
     for (size_t i = 0; i < session->states.count; i++)
         gpu_buffer_release(gpu, session->states.items[i]->buffer.handle);
     for (size_t i = 0; i < session->scopes.count; i++)

@@ -1,6 +1,4 @@
 /* The run that times each dispatch by itself. */
-#include <string.h>
-
 #include "runtime/run.h"
 
 static bool tell_caller(const Run *run, const Dispatch *dispatch, GpuSpan span, Arena *scratch) {
@@ -17,7 +15,6 @@ static bool tell_caller(const Run *run, const Dispatch *dispatch, GpuSpan span, 
                                  .operator_ids = ids,
                                  .flops = cost->flops,
                                  .bytes = cost->bytes};
-    memcpy(time.sizes, dispatch->sizes, sizeof time.sizes);
     for (uint32_t i = 0; i < origins.count; i++) {
         const Origin *origin = &run->method->graph.origins.items[origins.items[i]];
         names[i] = origin->name;

@@ -121,7 +121,7 @@ static bool run_and_reply(Reply *reply, Run *run) {
     pteron_program *program = run->session->model->program;
     uint32_t method;
     TRY(program_find_method(program, run->options.method, &method, error));
-    const Graph *g = &run->session->graphs[method].graph;
+    const Graph *g = &run->session->methods[method].graph;
     TRY(check_gpu_inputs(g, run, error) && check_gpu_outputs(g, run->gpu_outputs, error));
     run->output_count = g->outputs.count;
     TRY(run->outputs = ARENA_NEW(&reply->arena, pteron_tensor, run->output_count));

@@ -1,0 +1,123 @@
+#include "runtime/methods.h"
+
+#include <inttypes.h>
+
+#include "import/import.h"
+#include "passes/passes.h"
+
+/* Weights share buffers, because every buffer that a submit touches costs the host time. */
+enum { SHARED_BUFFER_BYTES = 128 << 20 };
+
+typedef struct Builder {
+    pteron_model *model;
+    PassOptions passes;
+    const GraphEditor *editor;
+    Arena *scratch;
+    Weights *weights;
+    Table named; /* the Place of each weight that has a name */
+    Error *error;
+} Builder;
+
+static uint64_t weight_bytes(const Graph *g, const Node *node) {
+    return storage_bytes(
+        &(Storage){weight_dtype(node), MIN(constant_count(g, node), MAX_ELEMENTS)});
+}
+
+/* Names a weight that only rearranges a constant, so that methods and tied layers share it. The
+ * name is empty for any other. */
+static void name_weight(const Graph *g, const Node *node, Text *name) {
+    for (;; node = node->inputs[0]) {
+        text_printf(name, ";%d", node->primitive);
+        for (int i = 0; i < node->shape.rank; i++)
+            text_printf(name, " %" PRId64 ":%d", constant_of(g, node->shape.dims[i]),
+                        node->primitive == PRIM_PERMUTE ? node->order[i] : 0);
+        if (node->primitive == PRIM_SLICE)
+            text_printf(name, " %d %" PRId64 " %" PRId64, node->slice.axis,
+                        constant_of(g, node->slice.start), node->slice.step);
+        else if (node->primitive != PRIM_PERMUTE && node->primitive != PRIM_RESHAPE &&
+                 !(node->only_rounds && node->input_count == 1))
+            break;
+    }
+    if (node->primitive == PRIM_CONSTANT)
+        text_printf(name, " %d %" PRIu64 " %" PRIu64, node->constant.dtype,
+                    node->constant.range.file, node->constant.range.offset);
+    else
+        name->length = 0;
+}
+
+static bool make_room(pteron_model *model, uint64_t bytes, Place *out_place, Error *error) {
+    uint64_t limit = gpu_info(model->device->gpu)->adapter.max_binding_bytes;
+    if (bytes > limit)
+        return FAIL(error, UNSUPPORTED,
+                    "a weight takes %" PRIu64 " bytes, and this device binds at most %" PRIu64
+                    "; use another device",
+                    bytes, limit);
+    size_t count = model->weight_buffers.count;
+    Buffer *buffer = count ? model->weight_buffers.items[count - 1] : NULL;
+    if (!buffer || buffer->size + GPU_BINDING_ALIGNMENT + bytes > SHARED_BUFFER_BYTES) {
+        TRY(buffer = ARENA_NEW(&model->arena, Buffer, 1));
+        TRY(LIST_PUSH(&model->arena, &model->weight_buffers, buffer));
+    }
+    *out_place = (Place){buffer, round_up(buffer->size, GPU_BINDING_ALIGNMENT)};
+    buffer->size = out_place->offset + bytes;
+    return true;
+}
+
+static bool place_weight(Builder *b, Weight weight, const Text *name) {
+    Place *place = &b->model->methods[weight.method].weights[weight.node->id];
+    const Place *same = name->length ? table_get(&b->named, name->chars, name->length) : NULL;
+    if (same) {
+        *place = *same;
+        return true;
+    }
+    TRY(make_room(b->model, weight.bytes, place, b->error));
+    b->model->weight_bytes += weight.bytes;
+    TRY(LIST_PUSH(b->scratch, b->weights, weight));
+    return !name->length || table_put(b->scratch, &b->named, name->chars, name->length, place);
+}
+
+static bool place_weights(Builder *b, uint32_t index) {
+    Method *method = &b->model->methods[index];
+    const Graph *g = &method->graph;
+    TRY(method->weights = ARENA_NEW(&b->model->arena, Place, g->nodes.count));
+    Text name = {0};
+    bool placed = true;
+    for (size_t i = 0; placed && i < g->nodes.count; i++) {
+        const Node *node = g->nodes.items[i];
+        if (!node->is_weight) continue;
+        name.length = 0;
+        name_weight(g, node, &name);
+        placed =
+            !name.failed && place_weight(b, (Weight){index, node, weight_bytes(g, node)}, &name);
+    }
+    text_free(&name);
+    return placed;
+}
+
+static bool build_graph(Builder *b, uint32_t index) {
+    const Pte *pte = &b->model->program->pte;
+    Graph *g = &b->model->methods[index].graph;
+    bool is_edited = b->editor && b->editor->method == index;
+    TRY(graph_init(g, &b->model->arena, b->error));
+    g->lists_results = is_edited;
+    TRY(import_method(pte, &pte->methods[index], g));
+    if (is_edited) TRY(b->editor->edit(b->editor->context, g));
+    return optimize(g, b->passes) && graph_seal(g);
+}
+
+bool build_methods(pteron_model *model, const pteron_model_options *options,
+                   const GraphEditor *editor, Arena *scratch, Weights *out_weights, Error *error) {
+    Gpu *gpu = model->device->gpu;
+    PassOptions passes = {gpu_info(gpu)->adapter.max_binding_bytes,
+                          options->half_cache || options->half_precision, options->half_precision};
+    Builder b = {model, passes, editor, scratch, out_weights, .error = error};
+    TRY(model->methods = ARENA_NEW(&model->arena, Method, model->program->pte.method_count));
+    for (uint32_t i = 0; i < model->program->pte.method_count; i++)
+        TRY(build_graph(&b, i) && place_weights(&b, i));
+    for (size_t i = 0; i < model->weight_buffers.count; i++) {
+        Buffer *buffer = model->weight_buffers.items[i];
+        buffer->handle = gpu_buffer_create(gpu, GPU_STORAGE, buffer->size, error);
+        if (!buffer->handle) return error_add_need(error, "the weights", model->weight_bytes);
+    }
+    return true;
+}

@@ -1,11 +1,15 @@
 /* The post-processor: which tokens go before and after a text. */
 #include "reader.h"
 
+enum { MAX_TEMPLATE_TOKENS = 1024 };
+
 typedef LIST(int32_t) Ids;
 
 static bool append_ids(Reader *reader, const json_t *list, Ids *ids) {
     if (!json_is_array(list))
         return FAIL(reader->error, FORMAT, "its template has a special token with no \"ids\"");
+    if (ids->count + json_array_size(list) > MAX_TEMPLATE_TOKENS)
+        return REFUSE_FEATURE(reader, "a template of more than %d tokens", MAX_TEMPLATE_TOKENS);
     for (size_t i = 0; i < json_array_size(list); i++) {
         int32_t id;
         TRY(read_id(reader, json_array_get(list, i), reader->tokenizer->bpe.vocabulary.count, &id));

@@ -91,10 +91,16 @@ bool frame_is_scalar_constant(Frame *frame, int32_t value) {
            !frame->slots[value].is_written;
 }
 
+bool frame_read(Frame *frame, FileRange range, void *into) {
+    enum { WORK_OF_A_READ = 16 }; /* a system call, beside an instruction's 1 */
+    return graph_spend(frame->g, WORK_OF_A_READ) &&
+           pte_read(frame->pte, range, into, frame->g->error);
+}
+
 static Sym read_scalar(Frame *frame, const FileTensor *tensor) {
     Graph *g = frame->g;
     uint8_t element[sizeof(int64_t)];
-    if (!pte_read(frame->pte, tensor->data, element, g->error)) return SYM_ZERO;
+    if (!frame_read(frame, tensor->data, element)) return SYM_ZERO;
     return dtype_is_float(tensor->dtype)
                ? sym_real(g, dtype_read_real(tensor->dtype, element, 0))
                : sym_int(g, dtype_read_integer(tensor->dtype, element, 0));

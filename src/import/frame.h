@@ -44,6 +44,8 @@ Node *frame_tensor(Frame *frame, int32_t value);
 Sym frame_number(Frame *frame, int32_t value);
 /* Whether a tensor is a number that the file holds, which frame_number then gives with no read. */
 bool frame_is_scalar_constant(Frame *frame, int32_t value);
+/* Reads a small piece of a constant, which counts against the limit on work. */
+bool frame_read(Frame *frame, FileRange range, void *into);
 Sym literal_number(Graph *g, const FileValue *value);
 
 void frame_set_tensor(Frame *frame, int32_t value, Node *node);

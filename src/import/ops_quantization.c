@@ -74,7 +74,6 @@ static void read_bounds(Call *c, int index, Grid *grid) {
 
 /* Exporters store the zero points of symmetric weights, which are all 0. */
 static bool is_stored_zeros(Call *c, int index) {
-    enum { WORK_OF_A_PIECE = 16 };
     static const uint8_t ZEROS[4096];
     if (!arg_is_tensor(c, index)) return arg_equals(c, index, 0);
     const Node *stored = arg_tensor(c, index);
@@ -83,8 +82,7 @@ static bool is_stored_zeros(Call *c, int index) {
     for (FileRange rest = stored->constant.range; rest.size;) {
         FileRange piece = rest;
         piece.size = MIN(rest.size, sizeof bytes);
-        TRY(graph_spend(c->g, WORK_OF_A_PIECE) &&
-            pte_read(c->frame->pte, piece, bytes, c->g->error));
+        TRY(frame_read(c->frame, piece, bytes));
         TRY(memcmp(bytes, ZEROS, (size_t)piece.size) == 0);
         rest.offset += piece.size;
         rest.size -= piece.size;

@@ -90,6 +90,17 @@ static void with_arguments(Draft *d, int32_t count) {
     repeat_last(d, count / 4096);
 }
 
+/* Each move reads its number from the file. */
+static void with_stored_numbers(Draft *d, int32_t count) {
+    static const uint8_t ZERO[sizeof(int32_t)];
+    d->source = ZERO;
+    int32_t stored =
+        draft_tensor(d, (FileTensor){DTYPE_I32, .has_data = true, .data.size = sizeof ZERO});
+    draft_instruction(
+        d, (Instruction){INSTRUCTION_MOVE, .source = stored, .target = (uint32_t)draft_int(d, 0)});
+    repeat_last(d, count);
+}
+
 static void with_tensors(Draft *d, int32_t count) {
     int32_t first = draft_vector_result(d);
     while (--count)
@@ -121,6 +132,8 @@ static const struct {
     {"nesting", with_nesting, MAX_NESTING, MAX_NESTING + 1, "more than 64 deep"},
     {"reads", with_reads, MAX_READS, MAX_READS + 1, "more than 4096 results"},
     {"arguments", with_arguments, MAX_IMPORT_WORK, 64 * MAX_IMPORT_WORK, "more than 8388608 instr"},
+    {"numbers", with_stored_numbers, MAX_IMPORT_WORK / 32, MAX_IMPORT_WORK / 16,
+     "more than 8388608 instr"},
     {"tables", with_tensors, 1 << 18, MAX_VALUES, "more than 72 MiB for its tables"},
     {"graphs", with_methods, 4, 32, "more than 152 MiB for its graphs"},
 };

@@ -170,5 +170,13 @@ def test_a_pattern_cannot_fill_memory():
         tokenizer.encode("b" * 100 + "-c")
 
 
+def test_a_template_cannot_multiply_its_tokens():
+    file = gpt2()
+    single = [{"SpecialToken": {"id": "s"}}] * 33 + [{"Sequence": {"id": "A"}}]
+    specials = {"s": {"ids": [0] * 32}}
+    file["post_processor"] = part("TemplateProcessing", single=single, special_tokens=specials)
+    assert "more than 1024 tokens" in refusal(file, Status.UNSUPPORTED)
+
+
 def test_a_file_of_128_mib_is_refused():
     assert "too large" in refusal(b"{" + b" " * (128 << 20), Status.FORMAT)

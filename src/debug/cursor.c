@@ -15,6 +15,8 @@ bool cursor_begin(Cursor *cursor, const Source *source, const char *kind, Arena 
     size_t length = (size_t)snprintf(wanted, sizeof wanted, "pteron %s 1\n", kind);
     *cursor = (Cursor){source, arena, error, .at = length};
     TRY(source_read(source, 0, (size_t)MIN(length, source->size), found, error));
+    if (source->size && source->size < length && memcmp(found, wanted, (size_t)source->size) == 0)
+        return source_fail_damaged(source, error);
     if (memcmp(found, wanted, length - strlen("1\n")) != 0) {
         (void)snprintf(wanted, sizeof wanted, "a %s file", kind);
         return source_fail_wrong_kind(source, wanted, "write it again with pteron.lineage", error);

@@ -93,12 +93,8 @@ static void decode_method(Cursor *c, const LineageFile *file, RecordedMethod *me
     }
 }
 
-static bool fail_damaged(const Source *source, Error *error) {
-    return FAIL(error, FORMAT, "%s is damaged; record the lineage again", source->name);
-}
-
 static bool decode(Cursor *c, const char *program_digest, LineageFile *out_file) {
-    if (!is_intact(c)) return fail_damaged(c->source, c->error);
+    if (!is_intact(c)) return source_fail_damaged(c->source, c->error);
     if (!next_digest_is(c, program_digest))
         return FAIL(c->error, FORMAT,
                     "%s is stale: it was recorded for another .pte file; record the lineage again",
@@ -109,7 +105,7 @@ static bool decode(Cursor *c, const char *program_digest, LineageFile *out_file)
     CURSOR_LIST(c, &out_file->methods);
     for (uint32_t i = 0; i < out_file->methods.count; i++)
         decode_method(c, out_file, &out_file->methods.items[i]);
-    return (!c->damaged && c->at == c->source->size) || fail_damaged(c->source, c->error);
+    return (!c->damaged && c->at == c->source->size) || source_fail_damaged(c->source, c->error);
 }
 
 bool lineage_file_read(const pteron_source *from, const char *program_digest, Arena *arena,

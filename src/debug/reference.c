@@ -38,7 +38,7 @@ bool reference_open(Reference *reference, const pteron_source *source, Error *er
         TRY(table_put(arena, &reference->nodes, node, strlen(node), stored));
     }
     return (!c.damaged && c.at == reference->source.size) ||
-           FAIL(error, FORMAT, "%s is damaged; save the reference again", reference->source.name);
+           source_fail_damaged(&reference->source, error);
 }
 
 void reference_close(Reference *reference) {

@@ -92,7 +92,7 @@ static bool undo_fortran_order(pteron_tensor *tensor, size_t width) {
 
 bool npy_parse(uint8_t *bytes, size_t size, pteron_tensor *out_tensor, Error *error) {
     *out_tensor = (pteron_tensor){0};
-    if (size < MAGIC_SIZE || memcmp(bytes, MAGIC, MAGIC_SIZE) != 0) {
+    if (size == 0 || memcmp(bytes, MAGIC, MIN(size, MAGIC_SIZE)) != 0) {
         error_set_wrong_kind(error, "it", bytes, size, "a .npy file",
                              "save the array with numpy.save");
         return false;

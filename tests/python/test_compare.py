@@ -249,7 +249,7 @@ def test_wrong_arguments_are_refused(tmp_path):
     for message, args, options in [
         ("pass no others", (image(),), {"reference": saved}),
         ("damaged", (), {"reference": whole[:-16]}),
-        ("damaged", (), {"reference": whole[:200]}),
+        ("incomplete download", (), {"reference": whole[:200]}),
         ("not a reference file", (), {"reference": net.path}),
         ("is a Net", (image(),), {"reference": Net()}),
         ("takes 1 inputs, and got 0", (), {"reference": net.exported}),

@@ -203,8 +203,9 @@ def lineage_bytes():
     [
         (lambda whole: b"", "not a lineage file"),
         (lambda whole: whole.replace(b"lineage 1", b"lineage 2", 1), "another version"),
-        (lambda whole: whole[:40], "damaged"),
-        (lambda whole: whole[:-1], "damaged"),
+        (lambda whole: whole[:16], "incomplete download"),
+        (lambda whole: whole[:40], "incomplete download"),
+        (lambda whole: whole[:-1], "incomplete download"),
         (lambda whole: whole.replace(b"conv2d", b"conv3d"), "damaged"),
     ],
 )

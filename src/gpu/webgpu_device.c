@@ -165,8 +165,9 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
     const WebGpu *api = &gpu->api;
     gpu->info = adapter->info;
     pteron_adapter_info *used = &gpu->info.adapter;
+    used->float16 = false; /* kernels pack halves themselves, so none needs it */
     if (default_limits) {
-        used->subgroups = used->float16 = used->timestamps = false;
+        used->subgroups = used->timestamps = false;
         gpu->info.least_subgroup_size = 1;
     }
     WGPUFeatureName features[2];

@@ -79,7 +79,7 @@ test-limits: all
 	build/limits/tests/fuzz/growth $(ARGS)
 
 fuzzers: all
-	@scripts/install-system fuzzer tokenizer
+	@scripts/install-system fuzzer tokenizer exif
 	$(CONFIGURE) -B build/fuzz -DCMAKE_C_COMPILER=clang -DPTERON_SANITIZE=ON -DPTERON_FUZZ=ON
 	$(call COMPILE,build/fuzz) --target fuzzers
 	@ls .cache/test-exports/*/model.pte.reference >/dev/null 2>&1 || $(MAKE) test-python
@@ -90,7 +90,10 @@ fuzz: fuzzers
 test-fuzz: fuzzers
 	$(FUZZ) $(TARGETS)
 
-coverage: all $(VENV)/.has-test $(VENV)/.has-coverage
+# Those of `make conformance` that need no whole model.
+OPERATOR_TESTS = $(patsubst %,tests/conformance/test_%.py,complex kept_whole loops \
+	quantized_layers quantized_operators random sampling scatter spellings vulkan_operators)
+coverage: all $(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-coverage
 	@scripts/install-system cmocka
 	$(CONFIGURE) -B build/coverage -DCMAKE_BUILD_TYPE=Debug -DPTERON_TESTS=ON \
 		-DCMAKE_C_FLAGS="--coverage -fprofile-update=atomic"
@@ -98,7 +101,7 @@ coverage: all $(VENV)/.has-test $(VENV)/.has-coverage
 	@find build/coverage -name '*.gcda' -delete
 	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/coverage --parallel $(JOBS) --output-on-failure
 	PTERON_BUILD="$(CURDIR)/build/coverage" PTERON_LIBRARY="$(CURDIR)/build/coverage/libpteron.so" \
-		$(PYTEST) $(IN_PARALLEL) tests/python $(ARGS)
+		$(PYTEST) $(IN_PARALLEL) tests/python $(OPERATOR_TESTS) $(ARGS)
 	PTERON_BUILD="$(CURDIR)/build/coverage" $(PYTEST) $(IN_PARALLEL) tests/cli
 	$(BIN)/gcovr build/coverage --filter src/ --merge-mode-functions=merge-use-line-min \
 		--fail-under-line 90

@@ -173,6 +173,43 @@ TEST(a_refused_run_leaves_the_session_usable) {
     classifier_release(&objects);
 }
 
+static bool skips(pteron_session *session) {
+    pteron_session_run(session, NULL, &ankle_boot, 1, &(pteron_tensor){0}, 1, &error);
+    assert_no_error(error);
+    return pteron_session_last_run(session)->suppressed;
+}
+
+static void *skips_on_this_thread(void *session) {
+    return skips(session) ? session : NULL;
+}
+
+TEST(scopes_nest_and_belong_to_their_thread) {
+    Classifier objects = load(*state, NULL);
+    pteron_session *session = objects.session;
+    pteron_certificate *certificate;
+    pteron_program_certify(objects.program, NULL, 0, PTERON_PROOF_LIVENESS, &certificate, &error);
+    assert_no_error(error);
+    assert_int_equal(pteron_session_push_discard(session, certificate, NULL), PTERON_OK);
+    pteron_certificate_release(certificate);
+    assert_true(skips(session));
+
+    pthread_t other;
+    void *skipped_there;
+    assert_int_equal(pthread_create(&other, NULL, skips_on_this_thread, session), 0);
+    assert_int_equal(pthread_join(other, &skipped_there), 0);
+    assert_null(skipped_there);
+
+    assert_int_equal(pteron_session_push_discard(session, NULL, NULL), PTERON_OK);
+    assert_classifies(session, (pteron_tensor){0});
+    assert_int_equal(pteron_session_pop_discard(session, NULL), PTERON_OK);
+    assert_true(skips(session));
+    assert_int_equal(pteron_session_pop_discard(session, NULL), PTERON_OK);
+    assert_classifies(session, (pteron_tensor){0});
+    pteron_session_pop_discard(session, &error);
+    assert_error(error, ARGUMENT, "no scope open");
+    classifier_release(&objects);
+}
+
 TEST(the_wrong_file_is_named_for_what_it_is) {
     pteron_program *program;
     pteron_program_open(&(pteron_source){FASHION "missing.pte"}, NULL, &program, &error);
@@ -195,6 +232,7 @@ int main(void) {
         cmocka_unit_test(objects_are_released_in_any_order),
         cmocka_unit_test(null_arguments_are_refused),
         cmocka_unit_test(a_refused_run_leaves_the_session_usable),
+        cmocka_unit_test(scopes_nest_and_belong_to_their_thread),
         cmocka_unit_test(the_wrong_file_is_named_for_what_it_is),
     };
     return cmocka_run_group_tests(tests, classifier_set_up, classifier_tear_down);

@@ -172,6 +172,24 @@ TEST(outputs_that_no_buffer_can_hold_are_refused) {
     rig_end(&rig);
 }
 
+/* With one key, its value is the result. */
+TEST(a_head_can_be_as_wide_as_the_limit_and_no_wider) {
+    for (int64_t width = MAX_HEAD_WIDTH; width <= MAX_HEAD_WIDTH + 1; width++) {
+        Rig rig;
+        rig_begin(&rig, state);
+        Node *head = rig_fixed_input(&rig, COUNTED_SIZES(1, 1, 1, width));
+        rig_compile(&rig, build_attention(rig.g, head, head, head, NULL, SYM_ONE, NULL));
+        pteron_tensor x = rig_random(&rig, COUNTED_SIZES(1, 1, 1, width));
+        if (width == MAX_HEAD_WIDTH) {
+            assert_true(rig_gives(&rig, &x, &x, 1e-5));
+        } else {
+            pteron_session_run(rig.session, NULL, &x, 1, &(pteron_tensor){0}, 1, &rig.error);
+            assert_error(rig.error, UNSUPPORTED, "wider than 256");
+        }
+        rig_end(&rig);
+    }
+}
+
 TEST(a_product_takes_its_bias_and_activation_through_a_transpose) {
     enum { ROWS = 6, DEPTH = 12, COLS = 8 };
     Rig rig;
@@ -231,6 +249,7 @@ int main(void) {
         cmocka_unit_test(concats_that_extend_each_other_hold_every_part),
         cmocka_unit_test(a_concat_that_is_an_output_is_written_in_place),
         cmocka_unit_test(a_loop_that_the_adapter_would_cut_is_refused),
+        cmocka_unit_test(a_head_can_be_as_wide_as_the_limit_and_no_wider),
         cmocka_unit_test(a_product_takes_its_bias_and_activation_through_a_transpose),
         cmocka_unit_test(a_size_that_depends_on_data_takes_a_second_stage),
     };

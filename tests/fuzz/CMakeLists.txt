@@ -36,7 +36,12 @@ foreach(source IN LISTS targets)
         add_dependencies(fuzzers ${name})
     endif()
 endforeach()
-if(PTERON_FUZZ) # The linker cannot wrap the calls within a shared library, so this takes its parts.
+if(PTERON_FUZZ)
+    target_sources(fuzz_picture PRIVATE ../../cli/picture_file.c)
+    target_include_directories(fuzz_picture SYSTEM PRIVATE ${PTERON_EXIF_DIR})
+    target_link_libraries(fuzz_picture PRIVATE ${PTERON_EXIF_LIBRARY})
+
+    # The linker cannot wrap the calls within a shared library, so this takes its parts.
     target_link_options(pteron_tokenizer PRIVATE -fsanitize=fuzzer-no-link)
     target_sources(fuzz_tokenizer PRIVATE
         "$<FILTER:$<TARGET_OBJECTS:pteron_tokenizer>,EXCLUDE,/src/base/>")

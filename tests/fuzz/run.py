@@ -1,7 +1,7 @@
 """Runs the fuzzers, and prints how many inputs each tried.
 
-Without --seconds the run is short and repeatable: a fixed seed and count, and a fresh corpus. It also
-injects failures, as faults.h describes.
+Without --seconds the run is short and repeatable: a fixed seed and count, and a fresh corpus.
+It also injects failures, as faults.h describes.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from seeds import LARGEST, SEEDS
 
 SHORT_RUN = {
     "npy": 20_000,
+    "picture": 20_000,
     "certificate": 20_000,
     "operators": 5000,
     "ptd": 1000,

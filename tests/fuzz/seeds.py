@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags, Image
 
 EXPORTS = Path(__file__).resolve().parents[2] / ".cache" / "test-exports"
 SEPARATOR = b"\n--next file--\n"  # As in parts.c.
@@ -46,6 +47,16 @@ def arrays() -> Iterator[bytes]:
                 yield file.getvalue()
 
 
+def pictures() -> Iterator[bytes]:
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    for kind in ("PNG", "JPEG"):
+        for notes in ({}, {"exif": exif, "comment": "turned"}):
+            file = io.BytesIO()
+            Image.new("L", (3, 2)).save(file, kind, **notes)
+            yield file.getvalue()
+
+
 def certificates() -> Iterator[bytes]:
     line = "pteron-certificate 1 sha256={} proof={} output=1 method={}"
     yield line.format("0f" * 32, "strict", "forward").encode()
@@ -76,6 +87,7 @@ SEEDS = {
     "ptd": functools.partial(programs, b"FT01"),
     "generator": language_models,
     "npy": arrays,
+    "picture": pictures,
     "lineage": debugged,
     "reference": debugged,
     "certificate": certificates,

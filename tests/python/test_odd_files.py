@@ -111,3 +111,10 @@ def test_incomplete_downloads(llama, tmp_path):
     assert "incomplete download" in refusal(pteron.load, cut(program), data=[data])
     assert "incomplete download" in refusal(pteron.load, program, data=[cut(data)])
     assert "incomplete download" in refusal(llama.generator, cut(tokenizer))
+
+
+def test_a_certificate_of_another_kind_is_named(llama, tmp_path):
+    (tmp_path / "saved").write_text("<!DOCTYPE html>")
+    with llama.discarding(pteron.Certificate.load(tmp_path / "saved")):
+        llama.run(np.zeros((1, 1), np.int64), np.zeros(1, np.int64))
+    assert "it is an HTML page" in llama.last_run.reason

@@ -15,8 +15,10 @@ add_executable(pteron_cli
     json.c
     loader.c
     main.c
+    memory.c
     options.c
     picture.c
+    progress.c
     report.c
     system_${platform}.c
     tensor.c

@@ -1,9 +1,10 @@
 /* Decoding and resampling of pictures: bitmap_stb.c, or bitmap_absent.c where stb is missing. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-#include "file.h"
+#include "memory.h"
 
 typedef struct Extent {
     int height;
@@ -22,7 +23,7 @@ typedef struct Bitmap {
 } Bitmap;
 
 /* Decodes a PNG or JPEG file, upright and with this many `channels`. `path` is for messages. */
-bool bitmap_decode(const char *path, FileBytes file, int channels, Bitmap *out_bitmap);
+bool bitmap_decode(const char *path, Bytes file, int channels, Bitmap *out_bitmap);
 
 /* Resamples with antialiasing. `image` keeps its pixels if that fails. */
 bool bitmap_resize(Bitmap *image, Extent size, ResizeFilter filter);

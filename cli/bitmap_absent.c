@@ -7,7 +7,7 @@ static bool explain_absence(void) {
                 "sudo apt-get install libstb-dev libexif-dev) and build or install Pteron again");
 }
 
-bool bitmap_decode(const char *path, FileBytes file, int channels, Bitmap *out_bitmap) {
+bool bitmap_decode(const char *path, Bytes file, int channels, Bitmap *out_bitmap) {
     (void)path, (void)file, (void)channels;
     *out_bitmap = (Bitmap){0};
     return explain_absence();

@@ -62,7 +62,7 @@ static void turn_upright(Bitmap *image, Orientation turn) {
     if (turn.transpose) image->size = (Extent){image->size.width, image->size.height};
 }
 
-bool bitmap_decode(const char *path, FileBytes file, int channels, Bitmap *out_bitmap) {
+bool bitmap_decode(const char *path, Bytes file, int channels, Bitmap *out_bitmap) {
     *out_bitmap = (Bitmap){.channels = channels};
     if (file.size > INT_MAX) return FAIL("%s is over 2 GiB; save a smaller picture", path);
     if (!picture_file_is_whole(file)) {

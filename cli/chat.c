@@ -40,7 +40,7 @@ typedef struct Chat {
     const ChatForm *form;
     int32_t end_of_turn;
     pteron_tokens prompt;
-    FileBytes text; /* since the prompt's last special token; tokens can span its parts */
+    Bytes text; /* since the prompt's last special token; tokens can span its parts */
     bool over;
     bool failed;
 } Chat;
@@ -133,7 +133,7 @@ static void answer(Chat *chat, const char *message, size_t size) {
 }
 
 /* Reads a line, without its end. False at the end of stdin. */
-static bool read_message(FileBytes *line) {
+static bool read_message(Bytes *line) {
     bool interactive = isatty(STDIN_FILENO);
     if (interactive) {
         fputs("> ", stderr);
@@ -161,7 +161,7 @@ bool chat_hold(const Speaker *speaker, const ChatForm *form) {
     const char *first = speaker->options->prompt;
     if (first) answer(&chat, first, strlen(first));
 
-    FileBytes line = {0};
+    Bytes line = {0};
     while (!chat.over && read_message(&line)) {
         if (line.size > 0) answer(&chat, line.data, line.size);
     }

@@ -17,7 +17,7 @@ static const char ONE_ON_EACH_LINE[] = "write one label on each line";
 
 bool labels_read(const char *path, LabelList *out_labels) {
     *out_labels = (LabelList){0};
-    FileBytes file;
+    Bytes file;
     if (!file_read(path, &file)) return false;
     out_labels->text = file.data;
     const pteron_file_kind *kind = pteron_file_identify(file.data, file.size);
@@ -26,7 +26,7 @@ bool labels_read(const char *path, LabelList *out_labels) {
 
     size_t mark_size = strlen(BYTE_ORDER_MARK);
     if (strncmp(file.data, BYTE_ORDER_MARK, mark_size) == 0) {
-        file = (FileBytes){file.data + mark_size, file.size - mark_size};
+        file = (Bytes){file.data + mark_size, file.size - mark_size};
     }
     while (file.size > 0 && isspace((unsigned char)file.data[file.size - 1])) {
         file.data[--file.size] = '\0';

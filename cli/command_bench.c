@@ -5,6 +5,7 @@
 #include "command.h"
 #include "inputs.h"
 #include "loader.h"
+#include "progress.h"
 #include "terminal.h"
 #include "values.h"
 
@@ -144,17 +145,12 @@ static void write_report(const LoadedModel *model, const InputList *inputs, cons
     json_end(&json);
 }
 
-static bool make_inputs(const Options *options, const pteron_method_info *method,
-                        InputList *out_inputs) {
-    return options->inputs.count > 0 ? inputs_read(options, method, out_inputs)
-                                     : inputs_synthesize(method, out_inputs);
-}
-
 static bool execute_bench(const Options *options) {
     LoadedModel model = {0};
     InputList inputs = {0};
     Timings times = {0};
-    bool ok = model_open(options, &model) && make_inputs(options, model.method, &inputs) &&
+    bool ok = model_open(options, &model) &&
+              inputs_read_or_synthesize(options, model.method, &inputs) &&
               model_upload(&model, options) && measure(options, &model, &inputs, &times);
     if (ok) (options->json ? write_report : print_report)(&model, &inputs, &times);
     free(times.sorted_ms);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "file.h"
 #include "json.h"
 #include "loader.h"
 #include "terminal.h"

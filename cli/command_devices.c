@@ -56,9 +56,8 @@ static void write_adapters(const pteron_adapter_info *adapters, size_t count) {
 
 static bool find_adapters(pteron_adapter_info *out_adapters, size_t *out_count) {
     pteron_error error;
-    if (pteron_list_adapters(out_adapters, MAX_ADAPTERS, out_count, &error) != PTERON_OK) {
-        return FAIL("%s", error.message);
-    }
+    pteron_status status = pteron_list_adapters(out_adapters, MAX_ADAPTERS, out_count, &error);
+    if (!succeeded(status, &error)) return false;
     if (*out_count > MAX_ADAPTERS) *out_count = MAX_ADAPTERS;
     return *out_count > 0 || FAIL("there is no WebGPU adapter; install your GPU's driver, or a "
                                   "software adapter such as conda-forge's mesa-lavapipe");

@@ -113,9 +113,10 @@ static void write_inspection(const Inspection *subject) {
 static bool inspect(const Options *options, const pteron_program *program) {
     Inspection subject = {.path = options->model, .program = program};
     pteron_error error;
-    if (options->method &&
-        pteron_program_find_method(program, options->method, &subject.only, &error) != PTERON_OK) {
-        return FAIL("%s", error.message);
+    if (options->method) {
+        pteron_status status =
+            pteron_program_find_method(program, options->method, &subject.only, &error);
+        if (!succeeded(status, &error)) return false;
     }
     if (pteron_program_check(program, &error) != PTERON_OK) subject.problem = error.message;
     (options->json ? write_inspection : print_inspection)(&subject);

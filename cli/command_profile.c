@@ -100,8 +100,7 @@ static bool execute_profile(const Options *options) {
     InputList inputs = {0};
     pteron_profile *profile = NULL;
     bool ok = model_open(options, &model) &&
-              (options->inputs.count > 0 ? inputs_read(options, model.method, &inputs)
-                                         : inputs_synthesize(model.method, &inputs)) &&
+              inputs_read_or_synthesize(options, model.method, &inputs) &&
               model_upload(&model, options) && measure(options, &model, &inputs, &profile) &&
               conclude(options, profile);
     pteron_profile_release(profile);

@@ -5,6 +5,7 @@
 
 #include "classes.h"
 #include "command.h"
+#include "file.h"
 #include "inputs.h"
 #include "loader.h"
 #include "tensor.h"

@@ -10,29 +10,8 @@
 #include "system.h"
 #include "terminal.h"
 
-static void *or_exit(void *memory) {
-    if (memory) return memory;
-    note("out of memory");
-    exit(EXIT_FAILURE);
-}
-
-void *allocate(size_t count, size_t size) {
-    return or_exit(calloc(count ? count : 1, size));
-}
-
-void *reallocate(void *memory, size_t size) {
-    return or_exit(realloc(memory, size ? size : 1));
-}
-
-void bytes_append(FileBytes *bytes, const char *more, size_t size) {
-    bytes->data = reallocate(bytes->data, bytes->size + size + 1);
-    memcpy(bytes->data + bytes->size, more, size);
-    bytes->size += size;
-    bytes->data[bytes->size] = '\0';
-}
-
-static FileBytes read_stream(FILE *stream) {
-    FileBytes bytes = {0};
+static Bytes read_stream(FILE *stream) {
+    Bytes bytes = {0};
     for (size_t capacity = 65536;; capacity *= 2) {
         bytes.data = reallocate(bytes.data, capacity);
         bytes.size += fread(bytes.data + bytes.size, 1, capacity - bytes.size, stream);
@@ -42,12 +21,12 @@ static FileBytes read_stream(FILE *stream) {
     return bytes;
 }
 
-bool file_read(const char *path, FileBytes *out_bytes) {
-    *out_bytes = (FileBytes){0};
+bool file_read(const char *path, Bytes *out_bytes) {
+    *out_bytes = (Bytes){0};
     FILE *stream = fopen(path, "rb");
     if (!stream) return FAIL("cannot read %s: %s", path, strerror(errno));
 
-    FileBytes bytes = read_stream(stream);
+    Bytes bytes = read_stream(stream);
     bool ok = !ferror(stream) || FAIL("cannot read %s: %s", path, strerror(errno));
     fclose(stream);
     if (ok) {
@@ -58,7 +37,7 @@ bool file_read(const char *path, FileBytes *out_bytes) {
     return ok;
 }
 
-bool file_fail_wrong_kind(const char *path, FileBytes file, const char *wanted, const char *mend) {
+bool file_fail_wrong_kind(const char *path, Bytes file, const char *wanted, const char *mend) {
     const pteron_file_kind *kind = pteron_file_identify(file.data, file.size);
     if (!kind) return FAIL("%s is not %s; %s", path, wanted, mend);
     return FAIL("%s is %s, not %s; %s", path, kind->name, wanted, kind->mend ? kind->mend : mend);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "file.h"
 #include "tensor.h"
 #include "terminal.h"
 
@@ -55,7 +56,7 @@ static bool from_string(const char *text, pteron_tensor *out_tensor) {
 }
 
 /* Takes the file's memory for the tensor. */
-static bool from_npy(const char *path, FileBytes *file, pteron_tensor *out_tensor) {
+static bool from_npy(const char *path, Bytes *file, pteron_tensor *out_tensor) {
     pteron_tensor array;
     pteron_error error;
     if (pteron_npy_parse(file->data, file->size, &array, &error) != PTERON_OK) {
@@ -63,13 +64,13 @@ static bool from_npy(const char *path, FileBytes *file, pteron_tensor *out_tenso
     }
     *out_tensor = array;
     out_tensor->data = memmove(file->data, array.data, array.size);
-    *file = (FileBytes){0};
+    *file = (Bytes){0};
     return true;
 }
 
 static bool from_file(const char *path, const PictureOptions *picture,
                       const pteron_value_info *input, pteron_tensor *out_tensor) {
-    FileBytes file;
+    Bytes file;
     if (!file_read(path, &file)) return false;
 
     bool ok = false;
@@ -144,7 +145,9 @@ static bool synthesize_input(const pteron_value_info *input, pteron_tensor *out_
     return true;
 }
 
-bool inputs_synthesize(const pteron_method_info *method, InputList *out_inputs) {
+bool inputs_read_or_synthesize(const Options *options, const pteron_method_info *method,
+                               InputList *out_inputs) {
+    if (options->inputs.count > 0) return inputs_read(options, method, out_inputs);
     *out_inputs = allocate_list(method->input_count);
     for (size_t i = 0; i < method->input_count; i++) {
         if (!synthesize_input(&method->inputs[i], &out_inputs->tensors[i])) return false;

@@ -12,7 +12,9 @@ typedef struct InputList {
 /* From the -i options. The library, not this, judges their shapes and dtypes. */
 bool inputs_read(const Options *options, const pteron_method_info *method, InputList *out_inputs);
 
-/* At the upper bound of each shape. Floats are random; all else is zero, a valid index. */
-bool inputs_synthesize(const pteron_method_info *method, InputList *out_inputs);
+/* Without -i, each is made up at the upper bound of its shape. Floats are random; all else is zero,
+ * a valid index. */
+bool inputs_read_or_synthesize(const Options *options, const pteron_method_info *method,
+                               InputList *out_inputs);
 
 void inputs_release(InputList *inputs);

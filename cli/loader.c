@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "file.h"
+#include "progress.h"
 #include "pteron_debug.h"
 #include "terminal.h"
 
@@ -46,7 +48,7 @@ bool model_open(const Options *options, LoadedModel *out_model) {
 }
 
 bool model_read_certificate(LoadedModel *model, const char *path) {
-    FileBytes file;
+    Bytes file;
     if (!file_read(path, &file)) return false;
     pteron_error error;
     pteron_status status = pteron_certificate_parse(file.data, file.size, &model->discard, &error);

@@ -162,12 +162,6 @@ static bool parse_crop(const char *text, Extent *out_crop) {
     return true;
 }
 
-static bool parse_tolerance(const char *text, double *out_tolerance) {
-    char *end = NULL;
-    *out_tolerance = strtod(text, &end);
-    return !*end && isfinite(*out_tolerance) && *out_tolerance > 0;
-}
-
 static bool parse_filter(const char *text, ResizeFilter *out_filter) {
     bool bicubic = strcmp(text, "bicubic") == 0;
     *out_filter = bicubic ? FILTER_BICUBIC : FILTER_BILINEAR;
@@ -222,7 +216,7 @@ static bool store(OptionId id, const char *text, Options *options) {
     case OPTION_REFERENCE: options->reference = text; return true;
     case OPTION_GRAPH: options->graph = text; return true;
     case OPTION_LINEAGE: options->lineage = text; return true;
-    case OPTION_TOLERANCE: return parse_tolerance(text, &options->tolerance);
+    case OPTION_TOLERANCE: return parse_real(text, DBL_MIN, DBL_MAX, &options->tolerance);
     case OPTION_TRACE: options->trace = text; return true;
     case OPTION_ETDUMP: options->etdump = text; return true;
     case OPTION_HTML: options->html = text; return true;

@@ -15,11 +15,11 @@ typedef struct PictureLayout {
     bool channels_last;
 } PictureLayout;
 
-static bool starts_with(FileBytes file, const char *signature) {
+static bool starts_with(Bytes file, const char *signature) {
     return strncmp(file.data, signature, strlen(signature)) == 0;
 }
 
-bool picture_recognize(FileBytes file) {
+bool picture_recognize(Bytes file) {
     return starts_with(file, "\x89PNG") || starts_with(file, "\xff\xd8\xff");
 }
 
@@ -151,7 +151,7 @@ static bool allocate_input(const pteron_value_info *input, const PictureLayout *
     return tensor_allocate(out_tensor);
 }
 
-bool picture_to_tensor(const char *path, FileBytes file, const PictureOptions *options,
+bool picture_to_tensor(const char *path, Bytes file, const PictureOptions *options,
                        const pteron_value_info *input, pteron_tensor *out_tensor) {
     *out_tensor = (pteron_tensor){0};
     PictureLayout layout;

@@ -22,8 +22,8 @@ typedef struct PictureOptions {
 } PictureOptions;
 
 /* Whether the file begins as a PNG or a JPEG does. */
-bool picture_recognize(FileBytes file);
+bool picture_recognize(Bytes file);
 
 /* Makes a batch of one for `input`. The tensor's data is the caller's to free. */
-bool picture_to_tensor(const char *path, FileBytes file, const PictureOptions *options,
+bool picture_to_tensor(const char *path, Bytes file, const PictureOptions *options,
                        const pteron_value_info *input, pteron_tensor *out_tensor);

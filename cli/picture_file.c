@@ -21,7 +21,7 @@ static const Orientation ORIENTATIONS[] = {
     [8] = {.mirror_columns = true, .transpose = true},
 };
 
-static size_t big_endian_at(FileBytes file, size_t at, size_t width) {
+static size_t big_endian_at(Bytes file, size_t at, size_t width) {
     size_t value = 0;
     for (size_t i = at; i < at + width; i++) {
         value = value << 8 | (uint8_t)file.data[i];
@@ -29,25 +29,25 @@ static size_t big_endian_at(FileBytes file, size_t at, size_t width) {
     return value;
 }
 
-static bool is_png(FileBytes file) {
+static bool is_png(Bytes file) {
     return file.data[0] == '\x89';
 }
 
 /* The content of the first chunk of a type, which has no data if there is none. */
-static FileBytes find_png_chunk(FileBytes file, const char type[4]) {
+static Bytes find_png_chunk(Bytes file, const char type[4]) {
     for (size_t at = PNG_SIGNATURE_SIZE; at + PNG_CHUNK_OVERHEAD <= file.size;) {
         size_t size = big_endian_at(file, at, 4);
         if (size > file.size - at - PNG_CHUNK_OVERHEAD) break;
         if (memcmp(file.data + at + PNG_TYPE_AT, type, 4) == 0) {
-            return (FileBytes){file.data + at + PNG_CONTENT_AT, size};
+            return (Bytes){file.data + at + PNG_CONTENT_AT, size};
         }
         at += PNG_CHUNK_OVERHEAD + size;
     }
-    return (FileBytes){0};
+    return (Bytes){0};
 }
 
 /* Segments before the scan are stepped over, since a thumbnail in one has an end of its own. */
-static bool jpeg_is_whole(FileBytes file) {
+static bool jpeg_is_whole(Bytes file) {
     bool in_scan = false;
     for (size_t at = 2; at + 2 <= file.size; at++) {
         size_t code = big_endian_at(file, at + 1, 1);
@@ -59,11 +59,11 @@ static bool jpeg_is_whole(FileBytes file) {
     return false;
 }
 
-bool picture_file_is_whole(FileBytes file) {
+bool picture_file_is_whole(Bytes file) {
     return is_png(file) ? find_png_chunk(file, "IEND").data != NULL : jpeg_is_whole(file);
 }
 
-static Orientation read_orientation(FileBytes jpeg_or_exif) {
+static Orientation read_orientation(Bytes jpeg_or_exif) {
     ExifData *exif = exif_data_new_from_data((const unsigned char *)jpeg_or_exif.data,
                                              (unsigned)jpeg_or_exif.size);
     if (!exif) return (Orientation){0};
@@ -74,14 +74,14 @@ static Orientation read_orientation(FileBytes jpeg_or_exif) {
     return ORIENTATIONS[value < ARRAY_LENGTH(ORIENTATIONS) ? value : 0];
 }
 
-Orientation picture_file_orientation(FileBytes file) {
+Orientation picture_file_orientation(Bytes file) {
     if (!is_png(file)) return read_orientation(file);
-    FileBytes chunk = find_png_chunk(file, "eXIf");
+    Bytes chunk = find_png_chunk(file, "eXIf");
     if (!chunk.data) return (Orientation){0};
 
     /* A PNG leaves out the header that libexif looks for. */
     static const char header[] = {'E', 'x', 'i', 'f', 0, 0};
-    FileBytes exif = {0};
+    Bytes exif = {0};
     bytes_append(&exif, header, sizeof header);
     bytes_append(&exif, chunk.data, chunk.size);
     Orientation orientation = read_orientation(exif);

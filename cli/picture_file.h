@@ -1,7 +1,9 @@
 /* What a PNG or JPEG file says of itself, apart from its pixels. */
 #pragma once
 
-#include "file.h"
+#include <stdbool.h>
+
+#include "memory.h"
 
 /* How to read the stored pixels so that the picture is upright. The mirrors come first. */
 typedef struct Orientation {
@@ -11,7 +13,7 @@ typedef struct Orientation {
 } Orientation;
 
 /* Whether it reaches its end marker. A decoder may fill what is missing with grey. */
-bool picture_file_is_whole(FileBytes file);
+bool picture_file_is_whole(Bytes file);
 
 /* From its EXIF tag, in which cameras note how they were held. */
-Orientation picture_file_orientation(FileBytes file);
+Orientation picture_file_orientation(Bytes file);

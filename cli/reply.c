@@ -14,7 +14,7 @@ typedef struct Reply {
     /* These two are gathered only for --json. */
     int32_t *ids;
     size_t id_count;
-    FileBytes text;
+    Bytes text;
 } Reply;
 
 static const struct {

@@ -1,4 +1,4 @@
-/* Text for people: results on stdout; errors, notes and progress on stderr. */
+/* Text for people: results on stdout; errors and notes on stderr. */
 #pragma once
 
 #include <stdbool.h>
@@ -40,17 +40,3 @@ void print_bytes(uint64_t bytes);
 static inline const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }
-
-double monotonic_seconds(void);
-
-/* A bar on stderr. It appears only on a terminal, and only once the work has proved slow. */
-typedef struct ProgressBar {
-    const char *label;
-    double next_draw;
-    bool enabled;
-    bool drawn;
-} ProgressBar;
-
-ProgressBar progress_begin(const char *label);
-void progress_update(ProgressBar *bar, uint64_t done, uint64_t total);
-void progress_end(ProgressBar *bar);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "../../cli/terminal.h"
+#include "../../cli/progress.h"
 
 int main(void) {
     ProgressBar bar = progress_begin("Loading");

@@ -103,7 +103,7 @@ def test_results_that_cannot_be_written_are_a_failure():
 
 
 def test_progress_shows_only_on_a_terminal_and_only_when_slow(tmp_path):
-    sources = [ROOT / "tests/cli/slow_load.c", ROOT / "cli/terminal.c", ROOT / "cli/utf8.c"]
+    sources = [ROOT / "tests/cli/slow_load.c", ROOT / "cli/progress.c"]
     program = compile_c(tmp_path / "slow_load", *sources)
     assert invoke(program=program).stderr == "done"
 

@@ -18,7 +18,7 @@ static const char ONE_ON_EACH_LINE[] = "write one label on each line";
 bool labels_read(const char *path, LabelList *out_labels) {
     *out_labels = (LabelList){0};
     Bytes file;
-    if (!file_read(path, &file)) return false;
+    if (!file_read(path, file_is_plain_text, &file)) return false;
     out_labels->text = file.data;
     const pteron_file_kind *kind = pteron_file_identify(file.data, file.size);
     if (kind) return file_fail_wrong_kind(path, file, "a list of labels", ONE_ON_EACH_LINE);

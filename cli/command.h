@@ -3,13 +3,23 @@
 
 #include "options.h"
 
+typedef enum ExitStatus {
+    STATUS_DONE = 0,
+    STATUS_FAILED = 1,
+    STATUS_WRONG_USAGE = 2,
+} ExitStatus;
+
+static inline ExitStatus status_of(bool ok) {
+    return ok ? STATUS_DONE : STATUS_FAILED;
+}
+
 typedef struct Command {
     const char *name;
     const char *summary;
     const char *description; /* for its --help, in lines of up to 80 columns */
     Syntax syntax;
     bool (*check_usage)(const Options *options); /* what the syntax cannot say; can be NULL */
-    bool (*execute)(const Options *options);
+    ExitStatus (*execute)(const Options *options);
 } Command;
 
 extern const Command RUN_COMMAND;

@@ -145,7 +145,7 @@ static void write_report(const LoadedModel *model, const InputList *inputs, cons
     json_end(&json);
 }
 
-static bool execute_bench(const Options *options) {
+static ExitStatus execute_bench(const Options *options) {
     LoadedModel model = {0};
     InputList inputs = {0};
     Timings times = {0};
@@ -156,15 +156,16 @@ static bool execute_bench(const Options *options) {
     free(times.sorted_ms);
     inputs_release(&inputs);
     model_release(&model);
-    return ok;
+    return inputs.wrong_usage ? STATUS_WRONG_USAGE : status_of(ok);
 }
 
 const Command BENCH_COMMAND = {
     .name = "bench",
     .summary = "time a model and report its dispatches and memory",
-    .description = "Times a method (forward by default) from host to host: upload, compute and\n"
-                   "readback. Without -i, inputs have their largest shapes; floats are random and\n"
-                   "integers are zero.\n",
+    .description =
+        "Times a method (forward by default) from host to host: upload, compute and\n"
+        "readback. Without -i, inputs have their largest shapes; floats are random and\n"
+        "integers are zero. Without --runs, it times 3 seconds' worth, from 5 to 1000.\n",
     .syntax.takes_model = true,
     .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) |
                       OPTION(RUNS) | OPTION(WARMUP) | OPTION(JSON),

@@ -43,7 +43,7 @@ static bool deliver(const Options *options, pteron_certificate *certificate) {
     return true;
 }
 
-static bool execute_certify(const Options *options) {
+static ExitStatus execute_certify(const Options *options) {
     pteron_program *program = NULL;
     if (!program_open(options, &program)) return false;
 
@@ -54,7 +54,7 @@ static bool execute_certify(const Options *options) {
     bool ok = succeeded(status, &error) && deliver(options, certificate);
     pteron_certificate_release(certificate);
     pteron_program_release(program);
-    return ok;
+    return status_of(ok);
 }
 
 const Command CERTIFY_COMMAND = {
@@ -64,7 +64,7 @@ const Command CERTIFY_COMMAND = {
         "Proves that a run can skip one output with no effect on the others or on state,\n"
         "and gives a certificate for 'pteron run --discard'. If it cannot, it says why.\n"
         "\n"
-        "  pteron certify model.pte --output 1 -o logits.cert\n",
+        "  pteron certify model.pte --output 1 --proof liveness -o logits.cert\n",
     .syntax.takes_model = true,
     .syntax.options =
         PROGRAM_OPTIONS | OPTION(OUTPUT_INDEX) | OPTION(PROOF) | OPTION(CERTIFICATE) | OPTION(JSON),

@@ -112,7 +112,7 @@ static bool conclude(const Options *options, pteron_comparison *comparison) {
     return !info->first_bad;
 }
 
-static bool execute_compare(const Options *options) {
+static ExitStatus execute_compare(const Options *options) {
     LoadedModel model = {0};
     InputList inputs = {0};
     pteron_comparison *comparison = NULL;
@@ -124,7 +124,7 @@ static bool execute_compare(const Options *options) {
     pteron_comparison_release(comparison);
     inputs_release(&inputs);
     model_release(&model);
-    return ok;
+    return inputs.wrong_usage ? STATUS_WRONG_USAGE : status_of(ok);
 }
 
 const Command COMPARE_COMMAND = {

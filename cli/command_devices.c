@@ -63,13 +63,13 @@ static bool find_adapters(pteron_adapter_info *out_adapters, size_t *out_count) 
                                   "software adapter such as conda-forge's mesa-lavapipe");
 }
 
-static bool execute_devices(const Options *options) {
+static ExitStatus execute_devices(const Options *options) {
     pteron_adapter_info *adapters = allocate(MAX_ADAPTERS, sizeof *adapters);
     size_t count = 0;
     bool ok = find_adapters(adapters, &count);
     if (ok) (options->json ? write_adapters : print_adapters)(adapters, count);
     free(adapters);
-    return ok;
+    return status_of(ok);
 }
 
 const Command DEVICES_COMMAND = {

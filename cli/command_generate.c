@@ -9,6 +9,10 @@ static bool check_usage(const Options *options) {
     return options->chat || !options->system || FAIL("--system is part of a chat; add --chat");
 }
 
+static ExitStatus execute_generate(const Options *options) {
+    return status_of(generate_text(options));
+}
+
 const Command GENERATE_COMMAND = {
     .name = "generate",
     .summary = "continue a text or chat with a language model",

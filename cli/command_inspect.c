@@ -123,11 +123,11 @@ static bool inspect(const Options *options, const pteron_program *program) {
     return true;
 }
 
-static bool execute_inspect(const Options *options) {
+static ExitStatus execute_inspect(const Options *options) {
     pteron_program *program = NULL;
     bool ok = program_open(options, &program) && inspect(options, program);
     pteron_program_release(program);
-    return ok;
+    return status_of(ok);
 }
 
 const Command INSPECT_COMMAND = {

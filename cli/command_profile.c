@@ -95,7 +95,7 @@ static bool conclude(const Options *options, pteron_profile *profile) {
     return true;
 }
 
-static bool execute_profile(const Options *options) {
+static ExitStatus execute_profile(const Options *options) {
     LoadedModel model = {0};
     InputList inputs = {0};
     pteron_profile *profile = NULL;
@@ -106,7 +106,7 @@ static bool execute_profile(const Options *options) {
     pteron_profile_release(profile);
     inputs_release(&inputs);
     model_release(&model);
-    return ok;
+    return inputs.wrong_usage ? STATUS_WRONG_USAGE : status_of(ok);
 }
 
 const Command PROFILE_COMMAND = {

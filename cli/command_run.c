@@ -145,7 +145,8 @@ static bool save_outputs(const LoadedModel *model, const char *folder) {
     bool ok = true;
     for (size_t i = 0; ok && i < model->method->output_count; i++) {
         snprintf(path, capacity, "%s/output%zu.npy", folder, i);
-        ok = model_skipped(model, i) || tensor_save(&model->outputs[i], path);
+        /* The file of an earlier run would pass for a result of this one. */
+        ok = model_skipped(model, i) ? file_remove(path) : tensor_save(&model->outputs[i], path);
     }
     free(path);
     return ok;
@@ -176,7 +177,12 @@ static bool run_once(const Options *options, LoadedModel *model, const InputList
     return true;
 }
 
-static bool execute_run(const Options *options) {
+static bool check_usage(const Options *options) {
+    return options->labels || !(options->given & OPTION(TOP)) ||
+           FAIL("--top counts classes; add --labels FILE to name them");
+}
+
+static ExitStatus execute_run(const Options *options) {
     const char *folder = options->output_folder;
     LoadedModel model = {0};
     InputList inputs = {0};
@@ -191,7 +197,7 @@ static bool execute_run(const Options *options) {
     labels_release(&labels);
     inputs_release(&inputs);
     model_release(&model);
-    return ok;
+    return inputs.wrong_usage ? STATUS_WRONG_USAGE : status_of(ok);
 }
 
 const Command RUN_COMMAND = {
@@ -208,5 +214,6 @@ const Command RUN_COMMAND = {
     .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) |
                       OPTION(OUTPUT) | OPTION(DISCARD) | OPTION(LABELS) | OPTION(TOP) |
                       OPTION(JSON),
+    .check_usage = check_usage,
     .execute = execute_run,
 };

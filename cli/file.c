@@ -10,8 +10,15 @@
 #include "system.h"
 #include "terminal.h"
 
-static Bytes read_stream(FILE *stream) {
+enum { MAX_NAMES_TRIED = 1000 };
+
+static Bytes read_stream(FILE *stream, FileTest is_wanted) {
+    char start[PTERON_FILE_START_BYTES];
+    size_t start_size = fread(start, 1, sizeof start, stream);
     Bytes bytes = {0};
+    bytes_append(&bytes, start, start_size);
+    if (start_size < sizeof start || !is_wanted(bytes)) return bytes;
+
     for (size_t capacity = 65536;; capacity *= 2) {
         bytes.data = reallocate(bytes.data, capacity);
         bytes.size += fread(bytes.data + bytes.size, 1, capacity - bytes.size, stream);
@@ -21,12 +28,12 @@ static Bytes read_stream(FILE *stream) {
     return bytes;
 }
 
-bool file_read(const char *path, Bytes *out_bytes) {
+bool file_read(const char *path, FileTest is_wanted, Bytes *out_bytes) {
     *out_bytes = (Bytes){0};
     FILE *stream = fopen(path, "rb");
     if (!stream) return FAIL("cannot read %s: %s", path, strerror(errno));
 
-    Bytes bytes = read_stream(stream);
+    Bytes bytes = read_stream(stream, is_wanted);
     bool ok = !ferror(stream) || FAIL("cannot read %s: %s", path, strerror(errno));
     fclose(stream);
     if (ok) {
@@ -37,42 +44,97 @@ bool file_read(const char *path, Bytes *out_bytes) {
     return ok;
 }
 
+bool file_has_signature(Bytes start, const char *signature) {
+    size_t length = strlen(signature);
+    return start.size > 0 &&
+           memcmp(start.data, signature, start.size < length ? start.size : length) == 0;
+}
+
+bool file_is_plain_text(Bytes start) {
+    return !pteron_file_identify(start.data, start.size) && !memchr(start.data, '\0', start.size);
+}
+
 bool file_fail_wrong_kind(const char *path, Bytes file, const char *wanted, const char *mend) {
     const pteron_file_kind *kind = pteron_file_identify(file.data, file.size);
     if (!kind) return FAIL("%s is not %s; %s", path, wanted, mend);
     return FAIL("%s is %s, not %s; %s", path, kind->name, wanted, kind->mend ? kind->mend : mend);
 }
 
-static bool write_and_close(FILE *stream, const void *header, size_t header_size, const void *body,
-                            size_t body_size) {
+typedef struct Contents {
+    const void *header;
+    size_t header_size;
+    const void *body;
+    size_t body_size;
+} Contents;
+
+/* These four set errno if they fail. */
+
+static bool write_and_flush(FILE *stream, Contents contents) {
+    return fwrite(contents.header, 1, contents.header_size, stream) == contents.header_size &&
+           (contents.body_size == 0 ||
+            fwrite(contents.body, 1, contents.body_size, stream) == contents.body_size) &&
+           fflush(stream) == 0;
+}
+
+static bool write_and_close(FILE *stream, Contents contents) {
     if (!stream) return false;
-    bool written = fwrite(header, 1, header_size, stream) == header_size &&
-                   (body_size == 0 || fwrite(body, 1, body_size, stream) == body_size);
+    bool written = write_and_flush(stream, contents);
     return fclose(stream) == 0 && written;
+}
+
+/* A new file in the folder of `target`, whose own name may have no room to grow. Free `*out_path`
+ * even if this fails. */
+static FILE *create_beside(const char *target, char **out_path) {
+    int folder_length = (int)system_folder_length(target);
+    size_t capacity = (size_t)folder_length + sizeof ".pteron-2147483647-2147483647";
+    *out_path = allocate(capacity, 1);
+    for (int attempt = 0; attempt < MAX_NAMES_TRIED; attempt++) {
+        snprintf(*out_path, capacity, "%.*s.pteron-%d-%d", folder_length, target, (int)getpid(),
+                 attempt);
+        FILE *stream = system_create_file(*out_path);
+        if (stream || errno != EEXIST) return stream;
+    }
+    return NULL;
+}
+
+static bool write_and_replace(const char *path, Contents contents) {
+    char *linked = system_follow_links(path);
+    const char *target = linked ? linked : path;
+    char *partial = NULL;
+    FILE *stream = create_beside(target, &partial);
+    bool created = stream != NULL;
+    bool written = write_and_close(stream, contents) && system_replace_file(target, partial);
+    int cause = errno;
+    if (created && !written) remove(partial);
+    free(partial);
+    free(linked);
+    errno = cause;
+    return written;
+}
+
+static bool is_pipe_or_device(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
 
 bool file_write(const char *path, const void *header, size_t header_size, const void *body,
                 size_t body_size) {
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) { /* a pipe or a device */
-        return write_and_close(fopen(path, "wb"), header, header_size, body, body_size) ||
-               FAIL("cannot write %s: %s", path, strerror(errno));
+    Contents contents = {header, header_size, body, body_size};
+    FILE *standard = system_standard_stream(path);
+    bool written = false;
+    if (standard) { /* Replacing its file would lose what else the stream gets. */
+        written = write_and_flush(standard, contents);
+    } else if (is_pipe_or_device(path)) {
+        written = write_and_close(fopen(path, "wb"), contents);
+    } else {
+        written = write_and_replace(path, contents);
     }
+    return written || FAIL("cannot write %s: %s", path, strerror(errno));
+}
 
-    char *linked = system_follow_links(path);
-    const char *target = linked ? linked : path;
-    size_t capacity = strlen(target) + 32;
-    char *partial = allocate(capacity, 1);
-    snprintf(partial, capacity, "%s.%d.partial", target, (int)getpid());
-    bool written = write_and_close(fopen(partial, "wb"), header, header_size, body, body_size) &&
-                   system_replace_file(target, partial);
-    if (!written) {
-        note("cannot write %s: %s", path, strerror(errno));
-        remove(partial);
-    }
-    free(partial);
-    free(linked);
-    return written;
+bool file_remove(const char *path) {
+    return unlink(path) == 0 || errno == ENOENT ||
+           FAIL("cannot remove %s: %s", path, strerror(errno));
 }
 
 static bool make_one_folder(const char *path) {

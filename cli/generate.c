@@ -78,7 +78,7 @@ static bool converse(Speaker *speaker, LoadedModel *model) {
     return form && load_generator(speaker, model) && chat_hold(speaker, form);
 }
 
-bool execute_generate(const Options *options) {
+bool generate_text(const Options *options) {
     LoadedModel model = {0};
     Speaker speaker = {.options = options};
     bool ok = model_open(options, &model) && open_tokenizer(&speaker) &&

@@ -4,4 +4,4 @@
 
 #include "options.h"
 
-bool execute_generate(const Options *options);
+bool generate_text(const Options *options);

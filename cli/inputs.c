@@ -68,30 +68,39 @@ static bool from_npy(const char *path, Bytes *file, pteron_tensor *out_tensor) {
     return true;
 }
 
+static bool is_array_or_picture(Bytes start) {
+    return file_has_signature(start, NPY_SIGNATURE) || picture_recognize(start);
+}
+
 static bool from_file(const char *path, const PictureOptions *picture,
-                      const pteron_value_info *input, pteron_tensor *out_tensor) {
+                      const pteron_value_info *input, pteron_tensor *out_tensor,
+                      bool *saw_picture) {
     Bytes file;
-    if (!file_read(path, &file)) return false;
+    if (!file_read(path, is_array_or_picture, &file)) return false;
 
     bool ok = false;
-    if (strncmp(file.data, NPY_SIGNATURE, strlen(NPY_SIGNATURE)) == 0) {
-        ok = from_npy(path, &file, out_tensor);
+    if (!is_array_or_picture(file)) {
+        file_fail_wrong_kind(path, file, "a .npy file, a PNG or a JPEG", "save it as one of those");
+    } else if (file.size < strlen(NPY_SIGNATURE)) {
+        note("%s is truncated, like an incomplete download; fetch or save it again", path);
     } else if (picture_recognize(file)) {
+        *saw_picture = true;
         ok = picture_to_tensor(path, file, picture, input, out_tensor);
     } else {
-        file_fail_wrong_kind(path, file, "a .npy file, a PNG or a JPEG", "save it as one of those");
+        ok = from_npy(path, &file, out_tensor);
     }
     free(file.data);
     return ok;
 }
 
 static bool read_input(const char *text, const PictureOptions *picture,
-                       const pteron_value_info *input, pteron_tensor *out_tensor) {
+                       const pteron_value_info *input, pteron_tensor *out_tensor,
+                       bool *saw_picture) {
     if (input->kind == PTERON_VALUE_NONE) return from_string("", out_tensor);
     if (input->kind == PTERON_VALUE_STRING) return from_string(text, out_tensor);
     Number given;
     if (parse_number(text, input->dtype, &given)) return from_number(given, input, out_tensor);
-    return from_file(text, picture, input, out_tensor);
+    return from_file(text, picture, input, out_tensor, saw_picture);
 }
 
 static InputList allocate_list(size_t count) {
@@ -105,13 +114,15 @@ bool inputs_read(const Options *options, const pteron_method_info *method, Input
             "%s takes %zu input%s, not %zu; give one -i for each that 'pteron inspect' lists",
             method->name, method->input_count, plural(method->input_count), options->inputs.count);
     }
+    bool saw_picture = false;
     for (size_t i = 0; i < method->input_count; i++) {
         if (!read_input(options->inputs.items[i], &options->picture, &method->inputs[i],
-                        &out_inputs->tensors[i])) {
+                        &out_inputs->tensors[i], &saw_picture)) {
             return false;
         }
     }
-    return true;
+    out_inputs->wrong_usage = !saw_picture && !options_check_without_picture(options);
+    return !out_inputs->wrong_usage;
 }
 
 /* Values in [0.5, 1) share one exponent in every format, and suit log and division. */

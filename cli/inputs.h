@@ -7,6 +7,7 @@
 typedef struct InputList {
     pteron_tensor *tensors;
     size_t count;
+    bool wrong_usage; /* making it failed because the options do not suit these inputs */
 } InputList;
 
 /* From the -i options. The library, not this, judges their shapes and dtypes. */

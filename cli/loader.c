@@ -49,7 +49,7 @@ bool model_open(const Options *options, LoadedModel *out_model) {
 
 bool model_read_certificate(LoadedModel *model, const char *path) {
     Bytes file;
-    if (!file_read(path, &file)) return false;
+    if (!file_read(path, file_is_plain_text, &file)) return false;
     pteron_error error;
     pteron_status status = pteron_certificate_parse(file.data, file.size, &model->discard, &error);
     free(file.data);

@@ -6,12 +6,6 @@
 #include "system.h"
 #include "terminal.h"
 
-typedef enum ExitStatus {
-    STATUS_DONE = 0,
-    STATUS_FAILED = 1,
-    STATUS_WRONG_USAGE = 2,
-} ExitStatus;
-
 static const Command *const COMMANDS[] = {
     &RUN_COMMAND,     &GENERATE_COMMAND, &INSPECT_COMMAND, &BENCH_COMMAND,
     &PROFILE_COMMAND, &COMPARE_COMMAND,  &CERTIFY_COMMAND, &DEVICES_COMMAND,
@@ -56,8 +50,8 @@ static ExitStatus execute(const Command *command, int argc, char **argv) {
         status = STATUS_WRONG_USAGE;
     } else if (options.help) {
         print_help(command);
-    } else if (!command->execute(&options)) {
-        status = STATUS_FAILED;
+    } else {
+        status = command->execute(&options);
     }
     options_release(&options);
     return status;

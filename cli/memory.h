@@ -1,4 +1,4 @@
-/* Memory that never fails to come, and runs of bytes. */
+/* Allocation, and bytes that grow. */
 #pragma once
 
 #include <stddef.h>

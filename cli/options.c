@@ -66,8 +66,7 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
     [OPTION_LABELS] = {0, "labels", "FILE", "print the top classes; FILE names one on each line",
                        NULL},
     [OPTION_TOP] = {0, "top", "N", "how many classes to print (default 5)", COUNT_SYNTAX},
-    [OPTION_RUNS] = {0, "runs", "N", "timed runs (default: 3 seconds' worth, 5 to 1000)",
-                     COUNT_SYNTAX},
+    [OPTION_RUNS] = {0, "runs", "N", "how many runs to time", COUNT_SYNTAX},
     [OPTION_WARMUP] = {0, "warmup", "N", "untimed runs after the first (default 2)", INDEX_SYNTAX},
     [OPTION_RESIZE] = {0, "resize", "N|HxW", "scale a picture's shorter side to N, or both sides",
                        SIZE_SYNTAX},
@@ -283,6 +282,15 @@ static bool take_option(Syntax syntax, int code, char **argv, Options *options) 
            FAIL("--%s takes %s, not '%s'", row->name, row->expects, optarg);
 }
 
+bool options_check_without_picture(const Options *options) {
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (!((options->given & PICTURE_OPTIONS) >> id & 1)) continue;
+        return FAIL("--%s is for pictures, and no input is a PNG or a JPEG; leave it out",
+                    OPTION_ROWS[id].name);
+    }
+    return true;
+}
+
 static bool check_complete(Syntax syntax, const char *command, const Options *options) {
     if (syntax.takes_model && !options->model) {
         return FAIL("%s needs a .pte file; see 'pteron %s --help'", command, command);
@@ -292,7 +300,7 @@ static bool check_complete(Syntax syntax, const char *command, const Options *op
         return FAIL("%s needs --%s %s; see 'pteron %s --help'", command, OPTION_ROWS[id].name,
                     OPTION_ROWS[id].argument, command);
     }
-    return true;
+    return options->inputs.count > 0 || options_check_without_picture(options);
 }
 
 bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options) {

@@ -51,8 +51,9 @@ typedef uint64_t OptionSet;
 
 #define OPTION(name) ((OptionSet)1 << OPTION_##name)
 #define PROGRAM_OPTIONS (OPTION(METHOD) | OPTION(DATA))
-#define INPUT_OPTIONS \
-    (OPTION(INPUT) | OPTION(RESIZE) | OPTION(CROP) | OPTION(FILTER) | OPTION(MEAN) | OPTION(STD))
+#define PICTURE_OPTIONS \
+    (OPTION(RESIZE) | OPTION(CROP) | OPTION(FILTER) | OPTION(MEAN) | OPTION(STD))
+#define INPUT_OPTIONS (OPTION(INPUT) | PICTURE_OPTIONS)
 
 typedef struct StringList {
     const char **items;
@@ -103,6 +104,9 @@ typedef struct Syntax {
 /* `argv[0]` is the command's name. Release the options even if this fails. */
 bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options);
 void options_release(Options *options);
+
+/* Refuses any option for pictures. Only the content of an input shows that it is none. */
+bool options_check_without_picture(const Options *options);
 
 void options_print_help(Syntax syntax);
 

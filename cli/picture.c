@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "file.h"
 #include "tensor.h"
 #include "terminal.h"
 
@@ -15,12 +16,8 @@ typedef struct PictureLayout {
     bool channels_last;
 } PictureLayout;
 
-static bool starts_with(Bytes file, const char *signature) {
-    return strncmp(file.data, signature, strlen(signature)) == 0;
-}
-
 bool picture_recognize(Bytes file) {
-    return starts_with(file, "\x89PNG") || starts_with(file, "\xff\xd8\xff");
+    return file_has_signature(file, "\x89PNG") || file_has_signature(file, "\xff\xd8\xff");
 }
 
 static bool is_channel_count(int64_t size) {

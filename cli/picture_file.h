@@ -1,4 +1,4 @@
-/* What a PNG or JPEG file says of itself, apart from its pixels. */
+/* What a PNG or JPEG file says of itself, apart from its pixels. It links with libexif alone. */
 #pragma once
 
 #include <stdbool.h>

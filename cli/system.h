@@ -3,12 +3,22 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* Makes the terminal take UTF-8 and escape sequences, where it does not already. */
 void system_prepare_terminal(void);
 
 /* Whether `path[at]` parts the name of a folder from what is in it. */
 bool system_ends_folder(const char *path, size_t at);
+
+/* How much of a path comes before the name of its file. */
+size_t system_folder_length(const char *path);
+
+/* stdout or stderr, if the path names the file that it writes to; otherwise NULL. */
+FILE *system_standard_stream(const char *path);
+
+/* Opens a new file for writing. Sets errno if it fails, to EEXIST if the name is taken. */
+FILE *system_create_file(const char *path);
 
 /* Sets errno if it fails. */
 bool system_make_folder(const char *path);

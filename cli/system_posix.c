@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "system.h"
@@ -9,6 +10,28 @@ void system_prepare_terminal(void) {
 
 bool system_ends_folder(const char *path, size_t at) {
     return at > 0 && path[at] == '/';
+}
+
+size_t system_folder_length(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash - path) + 1 : 0;
+}
+
+static bool writes_to(FILE *stream, const struct stat *file) {
+    struct stat own;
+    return fstat(fileno(stream), &own) == 0 && own.st_dev == file->st_dev &&
+           own.st_ino == file->st_ino;
+}
+
+FILE *system_standard_stream(const char *path) {
+    struct stat file;
+    if (stat(path, &file) != 0) return NULL;
+    if (writes_to(stdout, &file)) return stdout;
+    return writes_to(stderr, &file) ? stderr : NULL;
+}
+
+FILE *system_create_file(const char *path) {
+    return fopen(path, "wbx");
 }
 
 bool system_make_folder(const char *path) {

@@ -1,8 +1,11 @@
 /* Arguments and paths are in UTF-8 because pteron.manifest says so. */
 #include <direct.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <io.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <windows.h>
 
 #include "system.h"
@@ -34,6 +37,26 @@ bool system_ends_folder(const char *path, size_t at) {
         root += strspn(path + root, separators);
     }
     return at > root && strchr(separators, path[at]) && path[at - 1] != ':';
+}
+
+size_t system_folder_length(const char *path) {
+    size_t length = strlen(path);
+    while (length > 0 && !strchr("/\\:", path[length - 1])) {
+        length--;
+    }
+    return length;
+}
+
+/* There is no /dev/stdout, and a file that a stream holds open cannot be replaced. */
+FILE *system_standard_stream(const char *path) {
+    (void)path;
+    return NULL;
+}
+
+/* The fopen of msvcrt.dll has no "x". */
+FILE *system_create_file(const char *path) {
+    int descriptor = _open(path, _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY, _S_IREAD | _S_IWRITE);
+    return descriptor < 0 ? NULL : _fdopen(descriptor, "wb");
 }
 
 bool system_make_folder(const char *path) {

@@ -68,6 +68,14 @@ def test_a_skipped_output_saves_work_and_writes_no_file(run, certificate, tmp_pa
     assert kept.read_bytes() == (tmp_path / "normal" / "output0.npy").read_bytes()
 
 
+def test_the_earlier_file_of_a_skipped_output_is_removed(run, certificate, tmp_path):
+    folder = tmp_path / "results"
+    succeed(*run, "-o", folder)
+    (folder / "output2.npy").touch()
+    succeed(*run, "--discard", certificate, "-o", folder)
+    assert {path.name for path in folder.iterdir()} == {"output0.npy", "output2.npy"}
+
+
 def test_text_reports_a_skipped_output(run, certificate):
     kept = succeed(*run).partition("output1")[0]
     assert succeed(*run, "--discard", certificate) == f"{kept}output1: skipped\n"

@@ -1,13 +1,14 @@
 """Files as people really have them give a clean file's result, or are named for what they are."""
 
 import json
+import os
 import shutil
 import struct
 import zlib
 
 import numpy as np
 import pytest
-from command import FASHION, refuse, report, succeed
+from command import FASHION, invoke, refuse, report, succeed
 from language import generate
 from PIL import Image, ImageOps
 
@@ -71,6 +72,19 @@ def test_pictures_are_turned_upright(name, orientation, echo, tmp_path):
     np.testing.assert_allclose(got[0] * 255, upright, rtol=0, atol=decoders_differ_by)
 
 
+@pytest.mark.parametrize("code", [0xFE, 0xE1, 0xDB], ids=["comment", "XMP", "quantization"])
+def test_a_jpeg_is_turned_upright_whatever_comes_before_its_tag(code, tmp_path):
+    exif = Image.Exif()
+    exif[ORIENTATION_TAG] = 6
+    Image.open(BOOT).rotate(90).save(tmp_path / "a.jpg", exif=exif)
+    first = (tmp_path / "a.jpg").read_bytes()
+    table = b"\3" + b"\1" * 64  # As a quantization table, it is one that nothing uses.
+    segment = struct.pack(">BBH", 0xFF, code, 2 + len(table)) + table
+    (tmp_path / "b.jpg").write_bytes(first[:2] + segment + first[2:])
+    clean, later = (values(MODEL, tmp_path / name) for name in ("a.jpg", "b.jpg"))
+    np.testing.assert_array_equal(later, clean)
+
+
 def test_a_jpeg_with_more_after_its_end(echo, tmp_path):
     """Phones append a film to a photograph."""
     Image.fromarray(PIXELS).save(tmp_path / "a.jpg", progressive=True)
@@ -122,6 +136,24 @@ def test_a_file_of_the_wrong_kind_is_named(kind):
         assert_named(refuse(*command), kind, mend)
 
 
+@pytest.mark.parametrize(
+    ("flags", "status", "said"),
+    [
+        (["-i"], 1, "is a GGUF model"),
+        (["-i", BOOT, "--labels"], 1, "is a GGUF model"),
+        (["-i", BOOT, "--discard"], 0, "no output was skipped"),
+    ],
+)
+def test_a_wrong_file_is_judged_by_its_start(flags, status, said, tmp_path):
+    endless = tmp_path / "endless"
+    os.mkfifo(endless)
+    with endless.open("r+b", buffering=0) as pipe:
+        pipe.write(b"GGUF" * 1024)
+        done = invoke("run", MODEL, *flags, endless)
+    assert done.returncode == status
+    assert said in done.stderr
+
+
 @pytest.mark.parametrize("name", ["x.npy", "x.png", "x.jpg"])
 def test_an_incomplete_input(name, tmp_path):
     path = tmp_path / name
@@ -130,6 +162,6 @@ def test_an_incomplete_input(name, tmp_path):
     else:  # A comment holds the marker that ends a JPEG, as a thumbnail does.
         Image.fromarray(PIXELS).save(path, comment=b"\xff\xda\xff\xd9")
     whole = path.read_bytes()
-    for size in (9, 40, len(whole) * 3 // 4, len(whole) - 1):
+    for size in (1, 2, 4, 9, 40, len(whole) * 3 // 4, len(whole) - 1):
         path.write_bytes(whole[:size])
         assert "incomplete download" in refuse("run", MODEL, "-i", path)

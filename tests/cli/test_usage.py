@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from command import BUILD, ROOT, compile_c, invoke, refuse, succeed
+from command import BUILD, FASHION, ROOT, compile_c, invoke, refuse, succeed
 
 COMMANDS = ["run", "generate", "inspect", "bench", "profile", "compare", "certify", "devices"]
 
@@ -30,6 +30,20 @@ def test_help_fits_a_terminal_and_agrees_with_the_manual(command):
     assert max(map(len, text.splitlines())) <= 80
     manual = (ROOT / "docs/cli.md").read_text()
     assert [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in manual] == []
+
+
+def test_each_command_gives_only_its_own_default_of_runs():
+    assert "3 seconds" in succeed("bench", "--help")
+    assert "3 seconds" not in succeed("profile", "--help")
+
+
+@pytest.mark.parametrize("command", ["run", "bench", "profile", "compare"])
+@pytest.mark.parametrize(
+    "flag", ["--resize=8", "--crop=8", "--filter=bicubic", "--mean=1", "--std=1"]
+)
+def test_an_option_for_pictures_needs_a_picture(command, flag):
+    line = refuse(command, FASHION / "model.pte", "-i", FASHION / "ankle_boot.npy", flag, status=2)
+    assert f"{flag.partition('=')[0]} is for pictures" in line
 
 
 @pytest.mark.parametrize(
@@ -59,6 +73,10 @@ def test_help_fits_a_terminal_and_agrees_with_the_manual(command):
         ("run a.pte --mean 1,2,3,4,5", "--mean takes"),
         ("run a.pte --mean nan", "--mean takes"),
         ("run a.pte --std 1,0,1", "--std takes"),
+        ("run a.pte --top 3", "add --labels"),
+        ("bench a.pte --mean 0.5", "--mean is for pictures"),
+        ("compare a.pte --reference r --crop 8", "--crop is for pictures"),
+        ("compare a.pte --tolerance 0", "--tolerance takes"),
         ("run a.pte --discard=", "--discard takes a file"),
         ("certify a.pte -o a.cert", "certify needs --output N"),
         ("certify a.pte --output -1", "--output takes a whole number"),

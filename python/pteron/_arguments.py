@@ -1,8 +1,9 @@
-"""Checks on numbers that go to the library, since ctypes wraps those that do not fit."""
+"""Checks on what goes to the library, since ctypes wraps numbers and C ends a string at a NUL."""
 
 import ctypes
 import numbers
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 
 from ._errors import ArgumentError
 
@@ -18,7 +19,22 @@ def checked_integer(name: str, value: object, least: int = 0, bits: int = 63) ->
 def checked_name(name: str, value: object) -> bytes:
     if not isinstance(value, str):
         raise ArgumentError(f"{name} is {value!r}; pass a string")
-    return value.encode()
+    return _c_string(name, value, str.encode)
+
+
+def checked_path(value: object) -> bytes:
+    if not isinstance(value, str | os.PathLike):
+        raise ArgumentError(f"the path is of type {type(value).__name__}; pass a string or a Path")
+    return _c_string("the path", os.fsdecode(value), os.fsencode)
+
+
+def _c_string(name: str, text: str, encode: Callable[[str], bytes]) -> bytes:
+    if "\0" in text:
+        raise ArgumentError(f"{name} is {text!r}; pass one with no NUL in it")
+    try:
+        return encode(text)
+    except UnicodeEncodeError:
+        raise ArgumentError(f"{name} is {text!r}; pass valid Unicode") from None
 
 
 def checked_real(name: str, value: object) -> float:

@@ -21,6 +21,7 @@ from . import _errors
 from ._locate import library_path
 
 MAX_RANK = 8
+FILE_START_BYTES = 512
 
 # The members of each enum, in the header's order.
 DTYPES = (

@@ -3,13 +3,13 @@
 import ctypes
 import os
 import weakref
-from pathlib import Path
 from typing import Literal, Self
 
 from . import _capi
 from ._arguments import checked_integer, checked_name
-from ._errors import ArgumentError, FileError
+from ._errors import ArgumentError
 from ._program import Program
+from ._reading import read_text_or_start
 from ._writing import replacing
 
 Proof = Literal["strict", "liveness"]
@@ -51,11 +51,7 @@ class Certificate:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Parses a file that `save` or `pteron certify` wrote."""
-        try:
-            contents = Path(path).read_bytes()
-        except OSError as error:
-            raise FileError(f"cannot read {path}: {error.strerror}") from None
-        return cls.parse(contents)
+        return cls.parse(read_text_or_start(path))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         line = f"{self}\n".encode()

@@ -1,17 +1,17 @@
 """`pteron.compare` and `pteron.profile`."""
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from . import _capi
+from ._arguments import checked_integer, checked_real
 from ._device import shared_device
 from ._errors import ArgumentError
 from ._model import load
-from ._program import Program, Source
+from ._program import SOURCE_TYPES, Program, Source
 from ._rendering import Rendering, optional_source, subject
 from ._reports import Comparison, Profile, read_comparison, read_profile
 from ._tensors import Array, pack, plain_input
@@ -46,12 +46,13 @@ def compare(
         device: As for `load`.
     """
     _require_tuple(args)
-    if tolerance is not None and not tolerance > 0:
+    if tolerance is not None and not checked_real("tolerance", tolerance) > 0:
         raise ArgumentError(f"the tolerance is {tolerance}; pass a number above 0")
     program = Program(source, data)
+    program.warn()
     gpu = shared_device(device)
     with contextlib.ExitStack() as stack:
-        if not isinstance(reference, str | os.PathLike | bytes | None):
+        if reference is not None and not isinstance(reference, SOURCE_TYPES):
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             reference, args = save_reference(reference, args, folder / "reference"), ()
         options = _capi.CompareOptions(
@@ -82,8 +83,7 @@ def profile(
     `runs` follow one to warm up, and the median is reported. The rest is as for `compare`.
     """
     _require_tuple(args)
-    if runs < 1:
-        raise ArgumentError(f"runs is {runs}; pass 1 or more")
+    runs = checked_integer("runs", runs, least=1)
     arrays = _arrays(args)
     options = _capi.ProfileOptions(subject=subject(method, graph, lineage), runs=runs)
     with load(source, data, device=device) as model, model._device.watching():

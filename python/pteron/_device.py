@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _capi
+from ._arguments import checked_name
 from ._errors import DeviceError
 
 
@@ -57,7 +58,8 @@ class Device:
 
     def __init__(self, adapter: str | None) -> None:
         library = _capi.library()
-        options = _capi.DeviceOptions(adapter=None if adapter is None else adapter.encode())
+        name = None if adapter is None else checked_name("device", adapter)
+        options = _capi.DeviceOptions(adapter=name)
         self.handle = _capi.create(library.pteron_device_open, options)
         weakref.finalize(self, library.pteron_device_release, self.handle).atexit = False
         self.adapter = _describe(library.pteron_device_adapter(self.handle).contents)

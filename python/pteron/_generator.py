@@ -34,7 +34,8 @@ class GenerationReport:
     """What the latest generation has done so far."""
 
     finish: str | None
-    """Why it ended: "stop_token", "max_tokens" or "context_full". None until it has."""
+    """Why it ended: "stop_token", "max_tokens", "context_full", or "cancelled" by a failure.
+    None until it has."""
     stop_token: int | None
     prompt_tokens: int
     generated_tokens: int

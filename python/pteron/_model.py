@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import threading
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Self
@@ -32,7 +31,7 @@ class RunReport:
     bytes_uploaded: int
     bytes_read_back: int
     allocations: int
-    """Host blocks, buffers, bind groups and pipelines that the library made; 0 once warm."""
+    """Host blocks, buffers and bind groups that the library made; 0 once warm."""
     weight_bytes: int
     state_bytes: int
     activation_bytes: int
@@ -63,8 +62,7 @@ def load(
         half_precision: Does that for the weights of products and convolutions too.
     """
     program = Program(source, data)  # First, so that a bad file is named even with no GPU.
-    if program.warning:
-        warnings.warn(program.warning, RuntimeWarning, stacklevel=2)
+    program.warn()
     gpu = shared_device(device)
     return Model(Weights(program, gpu, half_cache=half_cache, half_precision=half_precision))
 

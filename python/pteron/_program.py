@@ -1,6 +1,7 @@
 """A checked .pte file, and the description of its methods."""
 
 import os
+import warnings
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from . import _capi
+from ._arguments import checked_path
 from ._errors import ArgumentError
 from ._tensors import NUMPY_DTYPES
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+SOURCE_TYPES = (str, os.PathLike, bytes, bytearray, memoryview)
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,11 @@ class Program:
 
     def __init__(self, source: Source, data: Source | Iterable[Source] | None) -> None:
         library = _capi.library()
-        if isinstance(data, str | os.PathLike | bytes | bytearray | memoryview):
+        if data is None:
+            data = []
+        elif isinstance(data, SOURCE_TYPES) or not isinstance(data, Iterable):
             data = [data]
-        self._sources = [c_source(each) for each in (source, *(data or ()))]
+        self._sources = [c_source(each) for each in (source, *data)]
         program, *weights = self._sources
         options = _capi.ProgramOptions(
             data=(_capi.Source * len(weights))(*weights), data_count=len(weights)
@@ -63,12 +68,16 @@ class Program:
         self.handle = _capi.create(library.pteron_program_open, program, options)
         weakref.finalize(self, library.pteron_program_release, self.handle).atexit = False
         _capi.call(library.pteron_program_check, self.handle)
-        self.warning = _capi.text(library.pteron_program_warning(self.handle))
 
         count = library.pteron_program_method_count(self.handle)
         infos = [library.pteron_program_method(self.handle, i).contents for i in range(count)]
         self.infos: dict[str, _capi.MethodInfo] = {_capi.text(info.name): info for info in infos}
         self.methods = {name: _describe_method(info) for name, info in self.infos.items()}
+
+    def warn(self) -> None:
+        """Tells the caller's caller of any fault of the exporter that the file shows."""
+        if warning := _capi.text(_capi.library().pteron_program_warning(self.handle)):
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
 
 
 def c_source(source: Source) -> _capi.Source:
@@ -77,7 +86,7 @@ def c_source(source: Source) -> _capi.Source:
         return _capi.Source(bytes=contents, size=len(contents))
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"cannot load from {type(source).__name__}; pass a path or bytes")
-    return _capi.Source(path=os.fsencode(source))
+    return _capi.Source(path=checked_path(source))
 
 
 def _describe_method(info: _capi.MethodInfo) -> Method:

@@ -3,11 +3,11 @@
 import copy
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from . import _capi
-from ._errors import ArgumentError, FileError, FormatError, UnsupportedError
+from ._errors import ArgumentError, FormatError, UnsupportedError
+from ._reading import read_text_or_start
 
 if TYPE_CHECKING:
     import tokenizers
@@ -95,10 +95,7 @@ def _read(source: TokenizerSource) -> "tokenizers.Tokenizer":
             f"cannot use {type(source).__name__} as a tokenizer; "
             "pass the path of a tokenizer.json, or a tokenizers.Tokenizer"
         )
-    try:
-        contents = Path(source).read_bytes()
-    except OSError as error:
-        raise FileError(f"cannot read {source}: {error.strerror}") from None
+    contents = read_text_or_start(source)
     try:
         return Tokenizer.from_str(contents.decode("utf-8-sig"))
     except ValueError as error:

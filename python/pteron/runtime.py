@@ -9,7 +9,6 @@ import enum
 import functools
 import itertools
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
@@ -195,6 +194,5 @@ class Runtime:
             raise UnsupportedError("pteron.runtime writes no ETDump; use `pteron profile`")
         source = data.read() if hasattr(data, "read") else data
         program = _program.Program(source, data_path)
-        if program.warning:
-            warnings.warn(program.warning, RuntimeWarning, stacklevel=2)
+        program.warn()
         return Program(program)

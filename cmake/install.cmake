@@ -21,6 +21,10 @@ if(SKBUILD AND NOT APPLE)
             PRE_EXCLUDE_REGEXES ".*")
 endif()
 
+if(SKBUILD)
+    include(cmake/licenses.cmake)
+endif()
+
 # For find_package(pteron).
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/pteron")
 install(EXPORT pteron NAMESPACE pteron:: FILE pteron-config.cmake DESTINATION "${package_dir}")

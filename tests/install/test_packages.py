@@ -45,7 +45,10 @@ def dist(tmp_path_factory):
 
 def test_a_wheel(dist, tmp_path):
     [wheel] = dist.glob("*-py3-none-*.whl")
-    assert any(name.endswith("/licenses/LICENSE") for name in zipfile.ZipFile(wheel).namelist())
+    names = zipfile.ZipFile(wheel).namelist()
+    assert any(name.endswith("/licenses/LICENSE") for name in names)
+    licensed = re.findall(r"^pteron/licenses/(\w+)/.", "\n".join(names), re.MULTILINE)
+    assert set(licensed) == {"wgpu", "stb", "exif", "pcre2", "utf8proc", "jansson"}
     user = Newcomer(tmp_path)
     user.pip_install("--only-binary", ":all:", wheel)
     assert_runs_a_model(user)

@@ -13,18 +13,14 @@
 enum { MAX_NAMES_TRIED = 1000 };
 
 static Bytes read_stream(FILE *stream, FileTest is_wanted) {
-    char start[PTERON_FILE_START_BYTES];
-    size_t start_size = fread(start, 1, sizeof start, stream);
     Bytes bytes = {0};
-    bytes_append(&bytes, start, start_size);
-    if (start_size < sizeof start || !is_wanted(bytes)) return bytes;
-
-    for (size_t capacity = 65536;; capacity *= 2) {
+    for (size_t capacity = PTERON_FILE_START_BYTES; !feof(stream) && !ferror(stream);
+         capacity *= 2) {
         bytes.data = reallocate(bytes.data, capacity);
         bytes.size += fread(bytes.data + bytes.size, 1, capacity - bytes.size, stream);
-        if (bytes.size < capacity) break;
+        if (bytes.size == PTERON_FILE_START_BYTES && !is_wanted(bytes)) break;
     }
-    bytes.data[bytes.size] = '\0';
+    bytes_append(&bytes, "", 0); /* the NUL at the end */
     return bytes;
 }
 

@@ -6,7 +6,7 @@
 
 #include "memory.h"
 
-/* Judges a file by its first bytes. */
+/* Judges a file by its first bytes, which need not end in a NUL. */
 typedef bool (*FileTest)(Bytes start);
 
 /* Reads to the end, so the path can name a pipe. A file that is not wanted can be huge, so of that

@@ -56,21 +56,20 @@ static void write_adapters(const pteron_adapter_info *adapters, size_t count) {
 
 static bool find_adapters(pteron_adapter_info *out_adapters, size_t *out_count) {
     pteron_error error;
-    if (pteron_list_adapters(out_adapters, MAX_ADAPTERS, out_count, &error) != PTERON_OK) {
-        return FAIL("%s", error.message);
-    }
+    pteron_status status = pteron_list_adapters(out_adapters, MAX_ADAPTERS, out_count, &error);
+    if (!succeeded(status, &error)) return false;
     if (*out_count > MAX_ADAPTERS) *out_count = MAX_ADAPTERS;
     return *out_count > 0 || FAIL("there is no WebGPU adapter; install your GPU's driver, or a "
                                   "software adapter such as conda-forge's mesa-lavapipe");
 }
 
-static bool execute_devices(const Options *options) {
+static ExitStatus execute_devices(const Options *options) {
     pteron_adapter_info *adapters = allocate(MAX_ADAPTERS, sizeof *adapters);
     size_t count = 0;
     bool ok = find_adapters(adapters, &count);
     if (ok) (options->json ? write_adapters : print_adapters)(adapters, count);
     free(adapters);
-    return ok;
+    return status_of(ok);
 }
 
 const Command DEVICES_COMMAND = {

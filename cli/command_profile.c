@@ -95,19 +95,18 @@ static bool conclude(const Options *options, pteron_profile *profile) {
     return true;
 }
 
-static bool execute_profile(const Options *options) {
+static ExitStatus execute_profile(const Options *options) {
     LoadedModel model = {0};
     InputList inputs = {0};
     pteron_profile *profile = NULL;
     bool ok = model_open(options, &model) &&
-              (options->inputs.count > 0 ? inputs_read(options, model.method, &inputs)
-                                         : inputs_synthesize(model.method, &inputs)) &&
+              inputs_read_or_synthesize(options, model.method, &inputs) &&
               model_upload(&model, options) && measure(options, &model, &inputs, &profile) &&
               conclude(options, profile);
     pteron_profile_release(profile);
     inputs_release(&inputs);
     model_release(&model);
-    return ok;
+    return inputs.wrong_usage ? STATUS_WRONG_USAGE : status_of(ok);
 }
 
 const Command PROFILE_COMMAND = {

@@ -92,7 +92,7 @@ bool frame_is_scalar_constant(Frame *frame, int32_t value) {
 }
 
 bool frame_read(Frame *frame, FileRange range, void *into) {
-    enum { WORK_OF_A_READ = 16 }; /* a system call, beside an instruction's 1 */
+    enum { WORK_OF_A_READ = 32 }; /* a system call, beside an instruction's 1 */
     return graph_spend(frame->g, WORK_OF_A_READ) &&
            pte_read(frame->pte, range, into, frame->g->error);
 }

@@ -74,7 +74,7 @@ static void read_bounds(Call *c, int index, Grid *grid) {
 
 /* Exporters store the zero points of symmetric weights, which are all 0. */
 static bool is_stored_zeros(Call *c, int index) {
-    static const uint8_t ZEROS[4096];
+    static const uint8_t ZEROS[8192];
     if (!arg_is_tensor(c, index)) return arg_equals(c, index, 0);
     const Node *stored = arg_tensor(c, index);
     TRY(stored->primitive == PRIM_CONSTANT);

@@ -132,7 +132,7 @@ static const struct {
     {"nesting", with_nesting, MAX_NESTING, MAX_NESTING + 1, "more than 64 deep"},
     {"reads", with_reads, MAX_READS, MAX_READS + 1, "more than 4096 results"},
     {"arguments", with_arguments, MAX_IMPORT_WORK, 64 * MAX_IMPORT_WORK, "more than 8388608 instr"},
-    {"numbers", with_stored_numbers, MAX_IMPORT_WORK / 32, MAX_IMPORT_WORK / 16,
+    {"numbers", with_stored_numbers, MAX_IMPORT_WORK / 64, MAX_IMPORT_WORK / 32,
      "more than 8388608 instr"},
     {"tables", with_tensors, 1 << 18, MAX_VALUES, "more than 72 MiB for its tables"},
     {"graphs", with_methods, 4, 32, "more than 152 MiB for its graphs"},

@@ -1,32 +1,34 @@
-/* Memory and files. Like everything in the CLI that can fail, these say why on stderr. */
+/* Files. Like everything in the CLI that can fail, these say why on stderr. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Zeroed memory, even for a count of 0. Running out ends the command with status 1. */
-__attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
+#include "memory.h"
 
-/* Resizes memory from `allocate`, or NULL. What is added is not zeroed. */
-__attribute__((returns_nonnull)) void *reallocate(void *memory, size_t size);
+/* Judges a file by its first bytes, which need not end in a NUL. */
+typedef bool (*FileTest)(Bytes start);
 
-typedef struct FileBytes {
-    char *data; /* the caller's to free; a NUL follows the last byte */
-    size_t size;
-} FileBytes;
+/* Reads to the end, so the path can name a pipe. A file that is not wanted can be huge, so of that
+ * it reads only the start, which is enough to name it. */
+bool file_read(const char *path, FileTest is_wanted, Bytes *out_bytes);
 
-/* Adds to the end of bytes that started zeroed. */
-void bytes_append(FileBytes *bytes, const char *more, size_t size);
+/* Also true of a file that was cut short inside the signature. */
+bool file_has_signature(Bytes start, const char *signature);
 
-/* Reads to the end, so the path can name a pipe. */
-bool file_read(const char *path, FileBytes *out_bytes);
+/* Whether it has no NUL, and is of no kind that pteron_file_identify knows. */
+bool file_is_plain_text(Bytes start);
 
 /* Says that a file is not `wanted`, and what it is instead. Always false. */
-bool file_fail_wrong_kind(const char *path, FileBytes file, const char *wanted, const char *mend);
+bool file_fail_wrong_kind(const char *path, Bytes file, const char *wanted, const char *mend);
 
-/* Whole or not at all: after a failure, the file is as it was. */
+/* Whole or not at all: after a failure, the file is as it was. A pipe, a device, and the file
+ * behind stdout or stderr are written as streams instead. */
 bool file_write(const char *path, const void *header, size_t header_size, const void *body,
                 size_t body_size);
+
+/* Succeeds if there is no such file. */
+bool file_remove(const char *path);
 
 /* Makes a folder and those above it, unless they exist. */
 bool file_make_folder(const char *path);

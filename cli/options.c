@@ -66,8 +66,7 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
     [OPTION_LABELS] = {0, "labels", "FILE", "print the top classes; FILE names one on each line",
                        NULL},
     [OPTION_TOP] = {0, "top", "N", "how many classes to print (default 5)", COUNT_SYNTAX},
-    [OPTION_RUNS] = {0, "runs", "N", "timed runs (default: 3 seconds' worth, 5 to 1000)",
-                     COUNT_SYNTAX},
+    [OPTION_RUNS] = {0, "runs", "N", "how many runs to time", COUNT_SYNTAX},
     [OPTION_WARMUP] = {0, "warmup", "N", "untimed runs after the first (default 2)", INDEX_SYNTAX},
     [OPTION_RESIZE] = {0, "resize", "N|HxW", "scale a picture's shorter side to N, or both sides",
                        SIZE_SYNTAX},
@@ -162,12 +161,6 @@ static bool parse_crop(const char *text, Extent *out_crop) {
     return true;
 }
 
-static bool parse_tolerance(const char *text, double *out_tolerance) {
-    char *end = NULL;
-    *out_tolerance = strtod(text, &end);
-    return !*end && isfinite(*out_tolerance) && *out_tolerance > 0;
-}
-
 static bool parse_filter(const char *text, ResizeFilter *out_filter) {
     bool bicubic = strcmp(text, "bicubic") == 0;
     *out_filter = bicubic ? FILTER_BICUBIC : FILTER_BILINEAR;
@@ -222,7 +215,7 @@ static bool store(OptionId id, const char *text, Options *options) {
     case OPTION_REFERENCE: options->reference = text; return true;
     case OPTION_GRAPH: options->graph = text; return true;
     case OPTION_LINEAGE: options->lineage = text; return true;
-    case OPTION_TOLERANCE: return parse_tolerance(text, &options->tolerance);
+    case OPTION_TOLERANCE: return parse_real(text, DBL_MIN, DBL_MAX, &options->tolerance);
     case OPTION_TRACE: options->trace = text; return true;
     case OPTION_ETDUMP: options->etdump = text; return true;
     case OPTION_HTML: options->html = text; return true;
@@ -289,6 +282,15 @@ static bool take_option(Syntax syntax, int code, char **argv, Options *options) 
            FAIL("--%s takes %s, not '%s'", row->name, row->expects, optarg);
 }
 
+bool options_check_without_picture(const Options *options) {
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (!((options->given & PICTURE_OPTIONS) >> id & 1)) continue;
+        return FAIL("--%s is for pictures, and no input is a PNG or a JPEG; leave it out",
+                    OPTION_ROWS[id].name);
+    }
+    return true;
+}
+
 static bool check_complete(Syntax syntax, const char *command, const Options *options) {
     if (syntax.takes_model && !options->model) {
         return FAIL("%s needs a .pte file; see 'pteron %s --help'", command, command);
@@ -298,7 +300,7 @@ static bool check_complete(Syntax syntax, const char *command, const Options *op
         return FAIL("%s needs --%s %s; see 'pteron %s --help'", command, OPTION_ROWS[id].name,
                     OPTION_ROWS[id].argument, command);
     }
-    return true;
+    return options->inputs.count > 0 || options_check_without_picture(options);
 }
 
 bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options) {

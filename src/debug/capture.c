@@ -12,10 +12,7 @@ static Node *as_in_model(Graph *g, const Capture *capture, size_t result) {
 
 static Node *undo_view(Graph *g, const Node *view, Node *x) {
     if (view->primitive == PRIM_RESHAPE) return build_reshape(g, x, view->inputs[0]->shape);
-    int inverse[MAX_RANK] = {0};
-    for (int i = 0; i < view->shape.rank; i++)
-        inverse[view->order[i]] = i;
-    return build_permute(g, x, inverse);
+    return build_unpermute(g, x, view->order);
 }
 
 static bool substitute(Graph *g, const Capture *capture, const Substitute *given) {

@@ -36,9 +36,8 @@ static Node *draw(Graph *g, Node *logits, const Sym *numbers) {
     Sym top_k = numbers[SAMPLER_TOP_K];
     Sym top_p = numbers[SAMPLER_TOP_P];
     scores = keep_largest(g, scores, sym_less(g, SYM_ZERO, top_k), false, top_k);
-    scores = keep_largest(
-        g, scores, sym_less(g, SYM_ZERO, top_p), true,
-        sym_binary(g, SYM_CEIL, sym_mul(g, top_p, sym_real(g, WHOLE_CHANCE)), SYM_ZERO));
+    scores = keep_largest(g, scores, sym_less(g, SYM_ZERO, top_p), true,
+                          sym_unary(g, SYM_CEIL, sym_mul(g, top_p, sym_real(g, WHOLE_CHANCE))));
 
     Node *seed = build_fill(g, numbers[SAMPLER_SEED], DTYPE_I32, (Shape){0});
     Node *noise = build_binary(g, OP_UNIFORM, seed, build_iota(g, element_count(g, logits)));

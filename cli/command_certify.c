@@ -45,7 +45,7 @@ static bool deliver(const Options *options, pteron_certificate *certificate) {
 
 static ExitStatus execute_certify(const Options *options) {
     pteron_program *program = NULL;
-    if (!program_open(options, &program)) return false;
+    if (!program_open(options, &program)) return STATUS_FAILED;
 
     pteron_certificate *certificate = NULL;
     pteron_error error;

@@ -32,6 +32,15 @@ def test_help_fits_a_terminal_and_agrees_with_the_manual(command):
     assert [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in manual] == []
 
 
+@pytest.mark.parametrize("command", COMMANDS[:-1])
+def test_a_missing_model_fails(command, tmp_path):
+    needed = {
+        "generate": ["--tokenizer", "tokenizer.json", "--prompt", "a"],
+        "certify": ["--output", "0", "-o", tmp_path / "certificate"],
+    }
+    assert "cannot read" in refuse(command, tmp_path / "absent.pte", *needed.get(command, []))
+
+
 def test_each_command_gives_only_its_own_default_of_runs():
     assert "3 seconds" in succeed("bench", "--help")
     assert "3 seconds" not in succeed("profile", "--help")

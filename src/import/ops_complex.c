@@ -79,9 +79,9 @@ static Node *lower_div(Call *c) {
     Complex divisor = arg_complex(c, 1);
     Node *scale = scale_of(g, divisor);
     divisor = by_real(g, OP_DIV, divisor, scale);
-    Complex z = product(g, multiply_elements, by_real(g, OP_DIV, arg_complex(c, 0), scale),
-                        conjugate(g, divisor));
-    return as_result(c, by_real(g, OP_DIV, z, squared_magnitude(g, divisor)));
+    Complex inverse = by_real(g, OP_DIV, conjugate(g, divisor), squared_magnitude(g, divisor));
+    Complex z = product(g, multiply_elements, arg_complex(c, 0), inverse);
+    return as_result(c, by_real(g, OP_DIV, z, scale));
 }
 
 static Node *lower_abs(Call *c) {

@@ -26,7 +26,7 @@ static bool is_new_chain(void) {
             (hash + (uintptr_t)callers[i] - (uintptr_t)faults_arm) * UINT64_C(0x9e3779b97f4a7c15);
     hash >>= 64 - CHAIN_HASH_BITS;
     bool is_new = !(seen[hash / 8] >> hash % 8 & 1);
-    seen[hash / 8] |= 1 << hash % 8;
+    seen[hash / 8] |= 1U << hash % 8;
     if (is_new) memcpy((void *)chain, (void *)callers, sizeof chain);
     return is_new;
 }

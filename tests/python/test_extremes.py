@@ -100,13 +100,14 @@ class ComplexScales(Case):
     def examples(self):
         for scale in (3e19, 3e-25, 1e37):
             yield torch.randn(9, 2) * scale, torch.randn(9, 2) * scale
+        yield torch.tensor([3e38, 0]).repeat(9, 1), torch.full((9, 2), 0.8)
 
     def forward(self, a, b):
         z, w = torch.view_as_complex(a), torch.view_as_complex(b)
         return {
             "abs": z.abs(),
             "abs of zero": (z * 0).abs(),
-            "abs of infinity": torch.view_as_complex(a * math.inf).abs(),
+            "abs of infinity": torch.view_as_complex(b * math.inf).abs(),
             "quotient": torch.view_as_real(z / w),
         }
 

@@ -18,7 +18,8 @@ bool text_reserve(Text *text, size_t length) {
 }
 
 static bool make_room(Text *text, size_t length) {
-    text->failed = text->failed || !text_reserve(text, length);
+    if (length >= text->capacity - text->length && !text->failed)
+        text->failed = !text_reserve(text, length);
     return !text->failed;
 }
 
@@ -61,21 +62,31 @@ static void append_integer(Text *text, int number) {
     text_append(text, first, (size_t)(digits + sizeof digits - first));
 }
 
+/* Returns the rest of the string. Pieces are so short that a loop beats strchr and memcpy. */
+static const char *append_until(Text *text, const char *string, char stop) {
+    enum { PIECE = 64 };
+    for (size_t length = PIECE; length == PIECE; string += length) {
+        if (!make_room(text, PIECE)) return "";
+        char *end = text->chars + text->length;
+        for (length = 0; length < PIECE && string[length] && string[length] != stop; length++)
+            end[length] = string[length];
+        end[length] = '\0';
+        text->length += length;
+    }
+    return string;
+}
+
 void text_fill(Text *text, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    for (const char *gap; (gap = strchr(format, '%')); format = gap + 2) {
-        text_append(text, format, (size_t)(gap - format));
-        if (gap[1] == 's') {
-            const char *string = va_arg(arguments, const char *);
-            text_append(text, string, strlen(string));
-        } else if (gap[1] == 'c') {
+    for (; *(format = append_until(text, format, '%')); format += 2) {
+        if (format[1] == 's')
+            append_until(text, va_arg(arguments, const char *), '\0');
+        else if (format[1] == 'c')
             text_append(text, &(char){(char)va_arg(arguments, int)}, 1);
-        } else {
+        else
             append_integer(text, va_arg(arguments, int));
-        }
     }
-    text_append(text, format, strlen(format));
     va_end(arguments);
 }
 

@@ -237,10 +237,10 @@ bool shader_dispatch(Shader *s, int threads, int64_t groups) {
         push_word(s, 0);
     dispatch->word_count = (uint32_t)e->words.count - dispatch->first_word;
 
-    text_fill(&e->fields,
-              "}\n#const THREADS %d\n%s#include arithmetic\n#include functions\n#include "
-              "entry\n#include %s\n",
-              threads, text_string(&e->body), dispatch->kernel);
+    text_fill(&e->fields, "}\n#const THREADS %d\n", threads);
+    text_append(&e->fields, text_string(&e->body), e->body.length);
+    text_fill(&e->fields, "#include arithmetic\n#include functions\n#include entry\n#include %s\n",
+              dispatch->kernel);
     TRY(!s->failed && !e->fields.failed && !e->body.failed && !error_is_set(e->error));
     TRY(dispatch->recipe = arena_copy(e->arena, e->fields.chars, e->fields.length));
     return LIST_PUSH(e->arena, &e->dispatches, *dispatch);

@@ -63,12 +63,18 @@ bool pipelines_finish(Pipelines *pipelines, PendingPipelines *pending, Error *er
     return is_sound;
 }
 
+static bool find_all(Pipelines *pipelines, const Dispatch *dispatches, GpuDispatch *commands,
+                     size_t count) {
+    for (size_t i = 0; i < count; i++)
+        TRY(commands[i].pipeline = find(pipelines, dispatches[i].recipe));
+    return true;
+}
+
 bool pipelines_provide(Pipelines *pipelines, const Dispatch *dispatches, GpuDispatch *commands,
                        size_t count, Error *error) {
+    if (find_all(pipelines, dispatches, commands, count)) return true;
     PendingPipelines pending = {0};
     bool started = pipelines_start(pipelines, dispatches, count, &pending, error);
-    TRY(pipelines_finish(pipelines, &pending, error) && started);
-    for (size_t i = 0; i < count; i++)
-        commands[i].pipeline = find(pipelines, dispatches[i].recipe);
-    return true;
+    return pipelines_finish(pipelines, &pending, error) && started &&
+           find_all(pipelines, dispatches, commands, count);
 }

@@ -82,6 +82,21 @@ TEST(text_grows_to_hold_what_is_printed) {
     text_free(&text);
 }
 
+TEST(filling_gives_what_printing_does_at_every_length) {
+    Text word = {0};
+    for (int length = 0; length < 200; length++) {
+        Text filled = {0};
+        Text printed = {0};
+        text_fill(&filled, "%s%c, %d %s.", text_string(&word), 'x', -length, "%d");
+        text_printf(&printed, "%s%c, %d %s.", text_string(&word), 'x', -length, "%d");
+        assert_string_equal(filled.chars, printed.chars);
+        text_free(&filled);
+        text_free(&printed);
+        text_append(&word, "a", 1);
+    }
+    text_free(&word);
+}
+
 TEST(the_longest_shape_fits_its_text) {
     const int64_t n = INT64_MIN;
     assert_int_equal(strlen(shape_text(COUNTED_SIZES(n, n, n, n, n, n, n, n)).chars), 8 * 22);
@@ -123,6 +138,7 @@ int main(void) {
         cmocka_unit_test(a_table_finds_what_was_put_and_nothing_else),
         cmocka_unit_test(a_table_tells_keys_apart_by_length_and_replaces_values),
         cmocka_unit_test(text_grows_to_hold_what_is_printed),
+        cmocka_unit_test(filling_gives_what_printing_does_at_every_length),
         cmocka_unit_test(the_longest_shape_fits_its_text),
         cmocka_unit_test(an_error_keeps_its_first_cause_and_never_overflows),
         cmocka_unit_test(arithmetic_on_sizes_stops_at_the_ends),

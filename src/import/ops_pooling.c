@@ -37,7 +37,8 @@ static Node *max_of_cells(Call *c, const Cells *cells) {
     for (int axis = image.rank - 1; axis >= first; axis--) {
         Node *windows = cells[axis - first].positions;
         unsigned window = 1U << (axis + 1);
-        x = build_take(g, x, windows, axis);
+        /* An empty window's positions are -1. It has no index, so only asking for that fails. */
+        x = build_take(g, x, build_binary(g, OP_MAXIMUM, windows, build_integer(g, 0)), axis);
         Node *best = build_reduce(g, x, OP_MAXIMUM, window);
         indices = build_label_of(g, x, best, build_take(g, indices, windows, axis), window);
         indices = build_drop_axes(g, indices, window);
@@ -95,16 +96,29 @@ static Cells cut_evenly(Call *c, const Node *pooled, int axis, const Window *win
                    build_reduce(g, is_counted, OP_ADD, within)};
 }
 
+/* A dilated window can lie wholly in the padding. It then gives the least number of its type. */
+static Node *max_of_integers(Call *c, const Node *pooled, const Window *window) {
+    Graph *g = c->g;
+    Cells cells[SPATIAL_AXES] = {0};
+    Node *area = build_integer(g, 1);
+    for (int i = 0; i < c->variant; i++) {
+        int axis = i - c->variant;
+        cells[i] = cut_evenly(c, pooled, axis, window, false);
+        area =
+            build_binary(g, OP_MUL, area, build_along_axis(g, cells[i].lengths, axis, c->variant));
+    }
+    Node *is_empty = build_binary(g, OP_EQ, area, build_integer(g, 0));
+    Node *largest = max_of_cells(c, cells);
+    return dtype_bits(result_dtype(c)) > 32
+               ? build_check(g, largest, is_empty, FAULT_OVERFLOW)
+               : build_where(g, is_empty, build_integer(g, INT32_MIN), largest);
+}
+
 static Node *lower_max_pool(Call *c) {
     Window window = arg_pool_window(c);
     read_spatial(c, 4, c->variant, window.dilation);
     Node *pooled = pool(c, POOL_MAX, window, arg_flag(c, 5));
-    if (has_wide_integers(c)) {
-        Cells cells[SPATIAL_AXES] = {0};
-        for (int i = 0; i < c->variant; i++)
-            cells[i] = cut_evenly(c, pooled, i - c->variant, &window, false);
-        return max_of_cells(c, cells);
-    }
+    if (has_wide_integers(c)) return max_of_integers(c, pooled, &window);
     if (c->results.count > 1) set_result(c, 1, pool(c, POOL_MAX_INDEX, window, arg_flag(c, 5)));
     return pooled;
 }

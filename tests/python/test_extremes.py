@@ -54,6 +54,30 @@ def test_a_window_whose_sum_overflows_fails(index, operator):
         pteron.load(exported(IntegerWindows())).run(*inputs)
 
 
+class EmptyWindows(Case):
+    """With one row, both taps of each window lie in the padding."""
+
+    def __init__(self, dtype):
+        super().__init__()
+        self.dtype = dtype
+
+    def extra_repr(self):
+        return str(self.dtype)
+
+    def examples(self):
+        yield (integers(2, 3, 1, 5, dtype=self.dtype),)
+
+    def forward(self, x):
+        return {"max": F.max_pool2d(x, 2, 1, 1, 2)}
+
+
+def test_an_empty_window_gives_the_least_integer_if_that_fits():
+    narrow, wide = EmptyWindows(torch.int32), EmptyWindows(torch.int64)
+    assert_matches(pteron.load(exported(narrow)), narrow)
+    with pytest.raises(pteron.Error, match=r"max_pool.*does not fit"):
+        pteron.load(exported(wide)).run(*wide.inputs()[0])
+
+
 class HiddenKeys(Case):
     """What lies under a mask that is filled in does not matter, as in a cache not yet written."""
 

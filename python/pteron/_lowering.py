@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir import ExecutorchBackendConfig
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
-from executorch.exir.passes.remove_graph_asserts_pass import RemoveGraphAssertsPass
 from torch.utils import _pytree as pytree
 
-from ._partitioner import CarefulVulkanPartitioner, state_names
+from ._delegates import to_edge
+from ._graphs import state_names
 from .lineage import Recording
 
 
@@ -40,25 +40,10 @@ def lower(
     if recording:
         recording.add("export", exported)
 
-    edge = to_edge_transform_and_lower(
-        exported,
-        # Assertions go in the end anyway. In a blob, they leave inputs that it does not declare.
-        transform_passes=[RemoveGraphAssertsPass()] if delegate else None,
-        partitioner=_partitioners(delegate),
-        # The check holds operators to the dtypes of ExecuTorch's CPU kernels, which do not run.
-        compile_config=EdgeCompileConfig(_check_ir_validity=False),
-    )
+    edge = to_edge(exported, delegate)
     # Without this pass the file holds only the shape of a mutable buffer.
     keep_initial_state = InitializedMutableBufferPass(state_names(edge.exported_program()))
     return edge.to_executorch(ExecutorchBackendConfig(passes=[keep_initial_state]))
-
-
-def _partitioners(delegate: str | None) -> list[Any]:
-    if delegate == "xnnpack":
-        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-
-        return [XnnpackPartitioner()]
-    return [CarefulVulkanPartitioner()] if delegate else []
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from executorch.exir import ExecutorchBackendConfig, to_edge, to_edge_transform_
 from torch.export import Dim
 
 import pteron
-import pteron._partitioner  # It makes the Vulkan backend trace its patterns once.
+import pteron._vulkan_partitioner  # It makes the Vulkan backend trace its patterns once.
 import quick_exports  # noqa: F401
 
 pytest.register_assert_rewrite("command")

@@ -41,7 +41,7 @@ def partitioners(flow: str) -> list:
     if flow == "vulkan":
         from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 
-        import pteron._partitioner  # noqa: F401  It only makes the backend trace its patterns once.
+        import pteron._vulkan_partitioner  # noqa: F401  It caches the backend's patterns.
 
         return [VulkanPartitioner()]
     if flow == "xnnpack":

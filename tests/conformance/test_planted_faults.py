@@ -28,7 +28,7 @@ from torch import nn
 from torch.export import Dim
 
 import pteron
-import pteron._partitioner  # It caches the Vulkan backend's patterns.
+import pteron._vulkan_partitioner  # It caches the Vulkan backend's patterns.
 
 Place = tuple[str, int]
 PARTITIONERS = {"vulkan": VulkanPartitioner, "xnnpack": XnnpackPartitioner}

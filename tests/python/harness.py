@@ -15,8 +15,9 @@ import pteron
 
 CACHE = Path(__file__).resolve().parents[2] / ".cache" / "test-exports"
 EXPORTER_SOURCES = [
-    Path(pteron.__file__).with_name(name)
-    for name in ("_export.py", "_lowering.py", "_partitioner.py")
+    source
+    for name in ("export", "lowering", "graphs", "delegates", "*_partitioner")
+    for source in sorted(Path(pteron.__file__).parent.glob(f"_{name}.py"))
 ]
 
 # The error allowed, as a fraction of the largest expected value. Other dtypes must be equal.

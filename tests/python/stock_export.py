@@ -43,7 +43,7 @@ def partitioners(case: StockCase):
         from executorch.backends.vulkan import vulkan_preprocess as backend
         from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
 
-        import pteron._partitioner  # noqa: F401  It only makes the backend trace its patterns once.
+        import pteron._vulkan_partitioner  # noqa: F401  It caches the backend's patterns.
 
         partitioner, writer = VulkanPartitioner(), "serialize_vulkan_graph"
     else:

@@ -18,7 +18,7 @@ from torch.export import Dim
 import pteron
 from harness import cached_folder, randomized
 from pteron import _lineage_file, _recorder, _reference
-from pteron._partitioner import CarefulVulkanPartitioner
+from pteron._vulkan_partitioner import CarefulVulkanPartitioner
 
 FOLDER = tempfile.TemporaryDirectory()
 PARTITIONERS = {"vulkan": CarefulVulkanPartitioner, "xnnpack": XnnpackPartitioner}

@@ -12,18 +12,13 @@ from executorch.backends.vulkan.patterns import fusable_patterns
 from executorch.backends.vulkan.patterns.rms_norm import find_rms_norm_patterns
 from executorch.exir.dialects._ops import ops
 
+from ._graphs import state_names
+
 # The backend registers these without the cache that it gives them, and so traces its patterns
 # again for each blob, at two seconds a time.
 for _pattern in fusable_patterns.values():
     if _pattern.get_graphs_fn is not None:
         _pattern.get_graphs_fn = functools.cache(_pattern.get_graphs_fn)
-
-
-def state_names(program: Any) -> list[str]:
-    """The placeholders of the buffers that an exported program mutates."""
-    signature = program.graph_signature
-    mutated = set(signature.buffers_to_mutate.values())
-    return [name for name, buffer in signature.inputs_to_buffers.items() if buffer in mutated]
 
 
 class CarefulVulkanPartitioner(VulkanPartitioner):  # type: ignore[misc]

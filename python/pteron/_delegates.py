@@ -1,0 +1,28 @@
+"""From an exported program to an edge program, with the parts that a delegate takes in blobs."""
+
+from typing import Any
+
+from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
+from executorch.exir.passes.remove_graph_asserts_pass import RemoveGraphAssertsPass
+
+from ._vulkan_partitioner import CarefulVulkanPartitioner
+
+
+def to_edge(exported: Any, delegate: str | None) -> Any:
+    """Returns the EdgeProgramManager of an exported program."""
+    return to_edge_transform_and_lower(
+        exported,
+        # Assertions go in the end anyway. In a blob, they leave inputs that it does not declare.
+        transform_passes=[RemoveGraphAssertsPass()] if delegate else None,
+        partitioner=_partitioners(delegate),
+        # The check holds operators to the dtypes of ExecuTorch's CPU kernels, which do not run.
+        compile_config=EdgeCompileConfig(_check_ir_validity=False),
+    )
+
+
+def _partitioners(delegate: str | None) -> list[Any]:
+    if delegate == "xnnpack":
+        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+
+        return [XnnpackPartitioner()]
+    return [CarefulVulkanPartitioner()] if delegate else []

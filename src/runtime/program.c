@@ -5,36 +5,9 @@
 #include "base/sha256.h"
 #include "import/import.h"
 #include "runtime/certificate.h"
+#include "runtime/unsupported.h"
 
-/* Leaves the end of the message free for the mend. */
-enum { MAX_LISTED_CHARS = 3600 };
 enum { HASHED_PIECE_BYTES = 1 << 16 };
-
-static bool list_unsupported(pteron_program *program, Arena *scratch) {
-    Error *obstacle = &program->obstacle;
-    Table listed = {0};
-    size_t left_out = 0;
-    for (uint32_t i = 0; i < program->pte.method_count; i++) {
-        for (size_t k = 0; k < program->methods[i].operator_count; k++) {
-            const pteron_operator_info *op = &program->methods[i].operators[k];
-            if (op->supported || table_get(&listed, op->name, strlen(op->name))) continue;
-            error_set(obstacle, PTERON_ERROR_UNSUPPORTED,
-                      "%s uses operators or delegates that Pteron does not support:",
-                      program->pte.files[0].name);
-            if (strlen(obstacle->message) + strlen(op->name) < MAX_LISTED_CHARS)
-                error_append(obstacle, "%s %s", listed.count ? "," : "", op->name);
-            else
-                left_out++;
-            TRY(table_put(scratch, &listed, op->name, strlen(op->name), program));
-        }
-    }
-    if (left_out) error_append(obstacle, ", and %zu more that `pteron inspect` lists", left_out);
-    if (listed.count)
-        error_append(
-            obstacle,
-            "; export the model without them, for XNNPACK, for Vulkan or with no delegate");
-    return true;
-}
 
 /* Only building a method shows what state it has, and whether its operators' arguments are sound.
  */

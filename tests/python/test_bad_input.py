@@ -142,6 +142,24 @@ def test_everything_unsupported_is_listed_at_load():
         pteron.load(programs.unsupported())
 
 
+def test_delegates_and_custom_operators_each_get_their_own_mend():
+    with pytest.raises(pteron.UnsupportedError) as caught:
+        pteron.load(programs.unsupported())
+    assert "AcmeBackend; export the model for XNNPACK" in str(caught.value)
+    assert re.search(r"acme::[\w.]+; write them with PyTorch's own", str(caught.value))
+
+
+@pytest.mark.parametrize(
+    ("flow", "name", "mend"),
+    [(None, b"aten::mul", "replace them"), ("vulkan", b"aten.mul", "with no delegate")],
+)
+def test_an_unknown_operator_is_not_sent_to_a_delegate(flow, name, mend):
+    contents = exported(Lookup(), flow).read_bytes().replace(name, name[:-3] + b"foo")
+    with pytest.raises(pteron.UnsupportedError, match=f"foo.*; .*{mend}") as caught:
+        pteron.load(contents)
+    assert not re.search("XNNPACK|Vulkan", str(caught.value))
+
+
 def test_a_blob_that_loses_its_state_is_refused():
     with refused(pteron.Error, "alias_buffer_mutations"):
         pteron.load(programs.counter("vulkan"))

@@ -1,0 +1,67 @@
+/* The refusal of a file that calls what Pteron lacks. Each cause has a mend of its own. */
+#include "runtime/unsupported.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+/* Leaves the end of the message free for the mends. */
+enum { MAX_LISTED_CHARS = 3000 };
+
+typedef enum Cause { FOREIGN_DELEGATE, BLOB_OPERATOR, PORTABLE_KERNEL, CUSTOM_KERNEL } Cause;
+
+static const struct {
+    const char *what;
+    const char *mend;
+} CAUSES[] = {
+    [FOREIGN_DELEGATE] = {"delegates",
+                          "export the model for XNNPACK, for Vulkan or with no delegate"},
+    [BLOB_OPERATOR] = {"delegated operators",
+                       "export the model with no delegate, and replace any that remain"},
+    [PORTABLE_KERNEL] = {"operators", "replace them in the model, or decompose them as you export"},
+    [CUSTOM_KERNEL] = {"custom operators", "write them with PyTorch's own operators"},
+};
+
+static Cause cause_of(const pteron_operator_info *op) {
+    /* An operator's name starts with its namespace, and a delegate has none. */
+    if (op->delegated) return strpbrk(op->name, ".:") ? BLOB_OPERATOR : FOREIGN_DELEGATE;
+    return strncmp(op->name, "aten::", strlen("aten::")) == 0 ? PORTABLE_KERNEL : CUSTOM_KERNEL;
+}
+
+static void begin_sentence(pteron_program *program, Cause cause) {
+    Error *obstacle = &program->obstacle;
+    if (error_is_set(obstacle))
+        error_append(obstacle, ". It also");
+    else
+        error_set(obstacle, PTERON_ERROR_UNSUPPORTED, "%s", program->pte.files[0].name);
+    error_append(obstacle, " uses %s that Pteron does not support:", CAUSES[cause].what);
+}
+
+static bool list_cause(pteron_program *program, Cause cause, Arena *scratch) {
+    Error *obstacle = &program->obstacle;
+    Table seen = {0};
+    size_t listed = 0;
+    for (uint32_t i = 0; i < program->pte.method_count; i++) {
+        for (size_t k = 0; k < program->methods[i].operator_count; k++) {
+            const pteron_operator_info *op = &program->methods[i].operators[k];
+            size_t length = strlen(op->name);
+            if (op->supported || cause_of(op) != cause || table_get(&seen, op->name, length))
+                continue;
+            if (!seen.count) begin_sentence(program, cause);
+            if (strlen(obstacle->message) + length < MAX_LISTED_CHARS)
+                error_append(obstacle, "%s %s", listed++ ? "," : "", op->name);
+            TRY(table_put(scratch, &seen, op->name, length, program));
+        }
+    }
+    if (listed < seen.count)
+        error_append(obstacle, "%s %zu more that `pteron inspect` lists", listed ? ", and" : "",
+                     seen.count - listed);
+    if (seen.count) error_append(obstacle, "; %s", CAUSES[cause].mend);
+    return true;
+}
+
+bool list_unsupported(pteron_program *program, Arena *scratch) {
+    for (Cause cause = 0; cause < COUNT_OF(CAUSES); cause++)
+        TRY(list_cause(program, cause, scratch));
+    return true;
+}

@@ -94,6 +94,7 @@ static const NodeKind NODE_KINDS[] = {
     {"xnnpack::sin", "to"},
     {"xnnpack::copy", "to"},
     {"xnnpack::cos", "to"},
+    {"xnnpack::approximate_gelu", "to"},
 };
 
 typedef struct Decoder {

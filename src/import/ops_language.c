@@ -40,6 +40,14 @@ static Node *lower_portable_embedding_q4(Call *c) {
     return look_up_q4(c, true, arg_optional_tensor(c, 2), arg_tensor(c, 5));
 }
 
+/* Spelled as an exporter spells SiLU, so that one pattern finds the gated product in both. */
+static Node *lower_swiglu(Call *c) {
+    Graph *g = c->g;
+    Node *gate = arg_tensor(c, 0);
+    Node *silu = build_binary(g, OP_MUL, gate, build_unary(g, OP_SIGMOID, gate));
+    return build_binary(g, OP_MUL, silu, arg_tensor(c, 1));
+}
+
 /* Turns each pair along `pair_axis` of `x` by an angle: one map over views of `x`. */
 static Node *rotate(Graph *g, Node *x, int pair_axis, Node *cos, Node *sin) {
     Node *is_second = build_iota(g, sym_int(g, 2));
@@ -174,6 +182,7 @@ const Operator LANGUAGE_OPERATORS[] = {
     {"et_vk.embedding_q4gsw", lower_embedding_q4},
     {"et_vk.linear_q4gsw", lower_linear_q4},
     {"et_vk.sdpa", lower_attention_by_head},
+    {"et_vk.swiglu", lower_swiglu},
     {"llama.custom_sdpa", lower_attention_to_cache},
     {"llama.sdpa_with_kv_cache", lower_attention_with_cache},
     {"llama.update_cache", lower_update_cache},

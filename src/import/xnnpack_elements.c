@@ -99,6 +99,7 @@ static Node *lower_pad(Call *c) {
 const Operator XNNPACK_ELEMENT_OPERATORS[] = {
     {"xnnpack.abs", lower_unary, OP_ABS},
     {"xnnpack.add", lower_binary, OP_ADD},
+    {"xnnpack.approximate_gelu", lower_unary, OP_GELU_TANH},
     {"xnnpack.ceiling", lower_unary, OP_CEIL},
     {"xnnpack.clamp", lower_clamp},
     {"xnnpack.concatenate2", lower_concatenate, 2},

@@ -13,9 +13,9 @@ from stock_export import StockCase, results, stock_export
 
 
 class Elementwise(StockCase):
-    operators = """abs add ceiling clamp cos divide exp floor gelu hardswish leaky_relu log maximum
-        minimum multiply negate reciprocal_square_root sigmoid sin softmax square square_root
-        subtract tanh"""
+    operators = """abs add approximate_gelu ceiling clamp cos divide exp floor gelu hardswish
+        leaky_relu log maximum minimum multiply negate reciprocal_square_root sigmoid sin softmax
+        square square_root subtract tanh"""
 
     def examples(self):
         yield 3 * torch.randn(2, 3, 7), 0.1 + torch.rand(3, 1), torch.tensor(1.5)
@@ -28,6 +28,8 @@ class Elementwise(StockCase):
             **{f.__name__: f(x) for f in unary + activations},
             **{f.__name__: f(positive) for f in (torch.log, torch.sqrt, torch.rsqrt)},
             **{f.__name__: f(x, positive) for f in binary},
+            # Less the exact form, from which it differs by under the tolerance.
+            "tanh gelu": F.gelu(x, approximate="tanh") - F.gelu(x) + 0.05,
             "leaky": F.leaky_relu(x, 0.3),
             "square": x**2,
             "softmax": x.softmax(-1),

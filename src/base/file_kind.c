@@ -24,6 +24,7 @@ static const struct {
     {4, "ET12", "", {"a .pte program"}},
     {4, "BP08", "", {"a bundled .bpte program"}},
     {4, "FT01", "", {"a .ptd file of weights"}},
+    {0, ZIP, "program.ptg", {"a .ptn package for ExecuTorch's native runtime"}},
     {0, ZIP, "/data.pkl", {"a PyTorch .pt file"}},
     {0, ZIP, "/data/weights/", {"a .pt2 file of torch.export"}},
     {0, ZIP, "/data/", {"a PyTorch .pt or .pt2 file"}},

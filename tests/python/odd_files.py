@@ -26,6 +26,7 @@ WRONG_KINDS = {
     "checkpoint": ("a PyTorch .pt file", None),
     "old checkpoint": ("a PyTorch .pt file", None),
     "exported.pt2": ("a .pt2 file", None),
+    "package": ("a .ptn package", None),
     "onnx": ("an ONNX model", None),
     "gguf": ("a GGUF model", None),
     "safetensors": ("a .safetensors file", None),
@@ -37,11 +38,14 @@ def wrong_kinds() -> Path:
     """A folder with a file for each of WRONG_KINDS."""
 
     def write(folder):
+        from executorch.exir._serialize._ptn import write_ptn
+
         case = Encoder()
         weights = case.state_dict()
         torch.save(weights, folder / "checkpoint")
         torch.save(weights, folder / "old checkpoint", _use_new_zipfile_serialization=False)
         torch.export.save(torch.export.export(case, case.inputs()[0]), folder / "exported.pt2")
+        write_ptn(str(folder / "package"), b"a graph", weights)
         safetensors.torch.save_file(weights, folder / "safetensors")
         np.savez(folder / "arrays.npz", x=np.ones(3))
         contents = {

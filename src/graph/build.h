@@ -123,7 +123,8 @@ Node *build_gather(Graph *g, Node *x, Node *index, int64_t axis);
 Node *build_take(Graph *g, Node *x, Node *index, int64_t axis);
 /* One element, for the host. Unless it comes straight from an input, this ends the stage. */
 Sym build_item(Graph *g, Node *x, Sym position);
-Node *build_search(Graph *g, Node *sorted, Node *values);
+/* As torch.searchsorted: how many of the vector `sorted` are less than each value, or equal too. */
+Node *build_search(Graph *g, Node *sorted, Node *values, bool counts_equal);
 /* As a stable torch.argsort. */
 Node *build_sort(Graph *g, Node *x, int64_t axis, bool is_descending);
 /* As torch.scatter, but the index broadcasts to the values on the other axes. Values with equal
@@ -134,7 +135,9 @@ Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, 
 
 /* `op` is OP_ADD, OP_MUL, OP_MAXIMUM or OP_MINIMUM. The axes are kept, with size 1. */
 Node *build_reduce(Graph *g, Node *x, Op op, unsigned axes);
-/* The first position along `axes` that holds `best`, or a NaN. */
+/* Where `x` holds `best`, or a NaN. */
+Node *build_is_best(Graph *g, Node *x, Node *best);
+/* The first such position along `axes`. */
 Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes);
 /* The least of `labels` at such positions. */
 Node *build_label_of(Graph *g, Node *x, Node *best, Node *labels, unsigned axes);
@@ -144,6 +147,8 @@ Node *build_variance(Graph *g, Node *x, Node *mean, unsigned axes, Sym correctio
 Sym reduced_count(Graph *g, const Node *x, unsigned axes);
 Node *build_drop_axes(Graph *g, Node *x, unsigned axes);
 Node *build_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym epsilon);
+/* `op` is as for build_reduce. */
+Node *build_scan(Graph *g, Node *x, Op op, int64_t axis);
 Node *build_running_sum(Graph *g, Node *x, int64_t axis);
 /* Over all of `x`. The weights are integers, and their sum must fit 32 bits. */
 Node *build_cutoff(Graph *g, Node *x, Node *weights, Sym goal);

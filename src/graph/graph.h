@@ -36,7 +36,7 @@ typedef enum Primitive {
     PRIM_POOL,      /* [B, D, H, W, C], and for POOL_WEIGHTED [KD, KH, KW, C] */
     PRIM_REDUCE,    /* drops the last `axes` */
     PRIM_NORMALIZE, /* over the last `axes` */
-    PRIM_SCAN,      /* a running sum */
+    PRIM_SCAN,      /* a running sum, maximum or minimum */
     PRIM_SORT,      /* the positions of the elements in order, with equal ones as they came */
     PRIM_GATHER,    /* source and index, of the node's shape but for the source's `axis` */
     PRIM_SEARCH,    /* for each element of the second input, how many of the first are less */
@@ -129,6 +129,8 @@ struct Node {
         Expression expression;
         int axis;
         bool is_descending;
+        bool counts_equal; /* of a search: equal elements count as less */
+        Op scan_op;
         struct {
             bool is_gated; /* the result is activation(first half of the columns) * second half */
             Op activation;

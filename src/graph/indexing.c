@@ -110,10 +110,10 @@ Node *build_take(Graph *g, Node *x, Node *index, int64_t axis) {
     return build_reshape(g, build_gather(g, x, build_reshape(g, index, spread), at), result);
 }
 
-Node *build_search(Graph *g, Node *sorted, Node *values) {
+Node *build_search(Graph *g, Node *sorted, Node *values, bool counts_equal) {
     if (!require_rank(g, sorted, 1, 1)) return values;
     values = build_promote(g, values, sorted->dtype);
-    Node node = {PRIM_SEARCH, DTYPE_I32, .shape = values->shape};
+    Node node = {PRIM_SEARCH, DTYPE_I32, values->shape, .counts_equal = counts_equal};
     return graph_add(g, node, (Node *[]){sorted, values}, 2);
 }
 

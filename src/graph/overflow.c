@@ -63,7 +63,7 @@ static Node *estimate(Graph *g, Node *node, uint32_t first_id) {
     case PRIM_PERMUTE:
     case PRIM_EXPAND:
     case PRIM_SLICE: can_overflow = false; break;
-    case PRIM_SCAN: break;
+    case PRIM_SCAN: can_overflow = grows(node->scan_op); break;
     case PRIM_REDUCE: can_overflow = grows(node->reduce.op); break;
     case PRIM_SCATTER: can_overflow = grows(node->scatter.op); /* fall through */
     case PRIM_MATMUL:

@@ -74,16 +74,24 @@ Node *build_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym 
     return add_along(g, build_promote(g, x, DTYPE_F32), node, &regrouping);
 }
 
-Node *build_running_sum(Graph *g, Node *x, int64_t axis) {
+Node *build_scan(Graph *g, Node *x, Op op, int64_t axis) {
     if (x->shape.rank == 0) return x;
     Regrouping regrouping = put_last(1U << normalize_axis(g, axis, x->shape.rank), x->shape.rank);
-    return add_along(g, x, (Node){.primitive = PRIM_SCAN}, &regrouping);
+    return add_along(g, x, (Node){PRIM_SCAN, .scan_op = op}, &regrouping);
+}
+
+Node *build_running_sum(Graph *g, Node *x, int64_t axis) {
+    return build_scan(g, x, OP_ADD, axis);
 }
 
 Node *build_cutoff(Graph *g, Node *x, Node *weights, Sym goal) {
     Node *inputs[] = {build_promote(g, x, DTYPE_F32),
                       build_expand(g, build_promote(g, weights, DTYPE_I32), x->shape)};
     return graph_add(g, (Node){PRIM_CUTOFF, DTYPE_F32, .goal = goal}, inputs, 2);
+}
+
+Node *build_is_best(Graph *g, Node *x, Node *best) {
+    return build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
 }
 
 Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes) {
@@ -95,8 +103,7 @@ Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes) {
 }
 
 Node *build_label_of(Graph *g, Node *x, Node *best, Node *labels, unsigned axes) {
-    Node *is_best =
-        build_binary(g, OP_OR, build_binary(g, OP_EQ, x, best), build_unary(g, OP_IS_NAN, x));
+    Node *is_best = build_is_best(g, x, best);
     return build_reduce(g, build_where(g, is_best, labels, build_integer(g, INT32_MAX)), OP_MINIMUM,
                         axes);
 }

@@ -38,7 +38,7 @@ static Node *lower_pdist(Call *c) {
     Node *last = build_number(g, last_row);
     Node *ends = build_running_sum(g, build_binary(g, OP_SUB, last, build_iota(g, rows)), 0);
     Node *pairs = build_ordinals(g, sym_div(g, sym_mul(g, rows, last_row), sym_int(g, 2)));
-    Node *first = build_search(g, ends, pairs);
+    Node *first = build_search(g, ends, pairs, false);
     Node *remaining = build_binary(g, OP_SUB, build_take(g, ends, first, 0), pairs);
     Node *second = build_binary(g, OP_SUB, last, remaining);
     return distance(c, build_take(g, x, first, 0), build_take(g, x, second, 0), 1);

@@ -120,7 +120,7 @@ static Node *lower_gather(Call *c) {
 static Node *nonzero_positions(Graph *g, Node *x) {
     Node *flags = build_flatten(g, build_unary(g, OP_TO_BOOL, x));
     Sym count = build_item(g, build_reduce(g, flags, OP_ADD, 1), SYM_ZERO);
-    return build_search(g, build_running_sum(g, flags, 0), build_ordinals(g, count));
+    return build_search(g, build_running_sum(g, flags, 0), build_ordinals(g, count), false);
 }
 
 static Node *lower_nonzero(Call *c) {

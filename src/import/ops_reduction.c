@@ -79,12 +79,28 @@ static Node *lower_cumsum(Call *c) {
     return build_narrow(c->g, build_running_sum(c->g, x, arg_int(c, 1)), result_dtype(c));
 }
 
+/* Of equal extremes the latest counts, and so does the latest NaN. */
+static Node *lower_running_extreme(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    int axis = normalize_axis(g, arg_int(c, 1), x->shape.rank);
+    Node *best = build_scan(g, x, (Op)c->variant, axis);
+    Node *first = build_integer(g, 0);
+    Node *positions = x->shape.rank ? build_iota(g, size_of(g, x, axis)) : first;
+    positions = build_where(g, build_is_best(g, x, best),
+                            build_along_axis(g, positions, axis, x->shape.rank), first);
+    set_result(c, 1, build_scan(g, positions, OP_MAXIMUM, axis));
+    return best;
+}
+
 const Operator REDUCTION_OPERATORS[] = {
     {"aten.amax", lower_extreme, OP_MAXIMUM},
     {"aten.amin", lower_extreme, OP_MINIMUM},
     {"aten.any", lower_any},
     {"aten.argmax", lower_position_of_extreme, OP_MAXIMUM},
     {"aten.argmin", lower_position_of_extreme, OP_MINIMUM},
+    {"aten.cummax", lower_running_extreme, OP_MAXIMUM},
+    {"aten.cummin", lower_running_extreme, OP_MINIMUM},
     {"aten.cumsum", lower_cumsum},
     {"aten.max", lower_extreme_and_position, OP_MAXIMUM},
     {"aten.mean", lower_mean},

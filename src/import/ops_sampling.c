@@ -1,4 +1,6 @@
 /* Operators that read an image at positions which they work out. */
+#include <math.h>
+
 #include "import/layers.h"
 #include "import/operators.h"
 
@@ -16,9 +18,8 @@ static Node *triangle(Graph *g, Node *distance) {
     return build_unary(g, OP_RELU, falling);
 }
 
-/* Keys' cubic, for distances of up to 2, with the slope that PyTorch chooses. */
-static Node *cubic(Graph *g, Node *distance) {
-    const double a = -0.75;
+/* Keys' cubic, for distances of up to 2, with a slope of `a` at 1. */
+static Node *cubic(Graph *g, Node *distance, double a) {
     Node *t = build_unary(g, OP_ABS, distance);
     Node *square = build_binary(g, OP_MUL, t, t);
     Node *near = plus(g, build_binary(g, OP_MUL, plus(g, times(g, t, a + 2), -a - 3), square), 1);
@@ -80,7 +81,7 @@ static Taps find_taps(Graph *g, Sampler sampler, Node *coordinate, Sym size) {
     if (sampler.mode == SAMPLE_BICUBIC) {
         pixel = build_binary(g, OP_ADD, build_unary(g, OP_FLOOR, position),
                              plus(g, build_iota(g, sym_int(g, 4)), -1));
-        taps.weight = cubic(g, build_binary(g, OP_SUB, pixel, position));
+        taps.weight = cubic(g, build_binary(g, OP_SUB, pixel, position), -0.75);
         pixel = bring_inside(g, sampler, pixel, size);
     } else if (sampler.mode == SAMPLE_BILINEAR) {
         position = bring_inside(g, sampler, position, size);
@@ -237,29 +238,82 @@ static Sym arg_ratio(Call *c, int item, Sym size, Sym count) {
     return sym_select(g, sym_equal(g, size, count), SYM_ONE, ratio);
 }
 
-/* Each axis is a product with a matrix of triangles, which widen as the image shrinks. */
-static Node *lower_antialiased_bilinear(Call *c) {
+/* Matrices with a row for each pixel of an axis, and a column for each pixel of the result. */
+typedef struct Filter {
+    Node *weights;
+    Node *is_read;
+} Filter;
+
+/* The filter widens as the image shrinks. An axis that keeps its size is copied. */
+static Filter make_filter(Graph *g, bool is_cubic, Sym size, Resampling to) {
+    Node *centers =
+        build_binary(g, OP_MUL, plus(g, build_iota(g, to.count), 0.5), build_number(g, to.ratio));
+    Node *pixels = build_unsqueeze(g, plus(g, build_iota(g, size), 0.5), 1);
+    Node *offset = build_binary(g, OP_SUB, pixels, centers);
+    Sym stretch = sym_max(g, to.ratio, SYM_ONE);
+    Node *reach = build_number(g, sym_select(g, sym_equal(g, size, to.count), sym_real(g, 0.5),
+                                             sym_mul(g, stretch, sym_int(g, is_cubic ? 2 : 1))));
+    Node *is_read = build_binary(
+        g, OP_AND, build_binary(g, OP_GT, pixels, build_binary(g, OP_SUB, centers, reach)),
+        build_binary(g, OP_LE, pixels, build_binary(g, OP_ADD, centers, reach)));
+
+    Node *distance = build_binary(g, OP_DIV, offset, build_number(g, stretch));
+    Node *weights = is_cubic ? cubic(g, distance, -0.5) : triangle(g, distance);
+    weights = build_where(g, is_read, weights, build_float(g, 0));
+    return (Filter){build_binary(g, OP_DIV, weights, build_reduce(g, weights, OP_ADD, 1)), is_read};
+}
+
+/* In a plain product, one NaN or infinity would spoil its whole row. So those are counted apart,
+ * with and without their signs: a sum is infinite if they all agree, and otherwise NaN. */
+static Node *filter_floats(Graph *g, Node *x, Filter filter) {
+    Node *zero = build_float(g, 0);
+    Node *is_infinite = build_unary(g, OP_IS_INF, x);
+    Node *is_special = build_binary(g, OP_OR, is_infinite, build_unary(g, OP_IS_NAN, x));
+    Node *sum = build_matmul(g, build_where(g, is_special, zero, x), filter.weights);
+    Node *count = build_matmul(g, build_promote(g, is_special, DTYPE_F32),
+                               build_promote(g, filter.is_read, DTYPE_F32));
+    Node *balance = build_matmul(g, build_where(g, is_infinite, build_unary(g, OP_SIGN, x), zero),
+                                 build_unary(g, OP_SIGN, filter.weights));
+    Node *infinity = build_where(g, build_binary(g, OP_LT, balance, zero),
+                                 build_float(g, -INFINITY), build_float(g, INFINITY));
+    Node *agree = build_binary(g, OP_EQ, build_unary(g, OP_ABS, balance), count);
+    return build_where(g, count, build_where(g, agree, infinity, build_float(g, NAN)), sum);
+}
+
+/* PyTorch rounds the weights to 16-bit fixed point, with as many bits as the largest leaves. */
+static Node *filter_bytes(Graph *g, Node *x, Filter filter) {
+    Node *largest = build_reduce(g, filter.weights, OP_MAXIMUM, 3);
+    Node *room =
+        build_unary(g, OP_LOG2, build_binary(g, OP_DIV, build_float(g, INT16_MAX + 0.5), largest));
+    Node *bits = build_promote(g, plus(g, build_unary(g, OP_CEIL, room), -1), DTYPE_I32);
+    bits = build_binary(g, OP_MINIMUM, bits, build_integer(g, 22));
+    Node *one = build_binary(g, OP_SHIFT_LEFT, build_integer(g, 1), bits);
+    Node *weights = build_unary(g, OP_ROUND, build_binary(g, OP_MUL, filter.weights, one));
+    Node *sum = build_matmul(g, x, build_promote(g, weights, DTYPE_I32));
+    sum = build_binary(g, OP_ADD, sum, build_binary(g, OP_SHIFT_RIGHT, one, build_integer(g, 1)));
+    sum = build_unary(g, OP_RELU, build_binary(g, OP_SHIFT_RIGHT, sum, bits));
+    return build_binary(g, OP_MINIMUM, sum, build_integer(g, UINT8_MAX));
+}
+
+/* Each axis is a product with a matrix. The variant is the kind of interpolation. */
+static Node *lower_antialiased(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     for (int axis = -1; axis >= -2; axis--) {
         Sym size = size_of(g, x, axis);
         Sym count = list_size(c, 1, axis + 2);
-        Sym ratio = arg_ratio(c, axis + 2, size, count);
-        Node *to =
-            build_binary(g, OP_MUL, plus(g, build_iota(g, count), 0.5), build_number(g, ratio));
-        Node *from = build_unsqueeze(g, plus(g, build_iota(g, size), 0.5), 1);
-        Node *reach = build_number(g, sym_max(g, ratio, SYM_ONE));
-        Node *weights =
-            triangle(g, build_binary(g, OP_DIV, build_binary(g, OP_SUB, from, to), reach));
-        weights = build_binary(g, OP_DIV, weights, build_reduce(g, weights, OP_ADD, 1));
-        x = build_move_axis(g, build_matmul(g, build_move_axis(g, x, axis, -1), weights), -1, axis);
-        if (!dtype_is_float(result_dtype(c))) x = build_unary(g, OP_FLOOR, plus(g, x, 0.5));
+        Resampling to = {count, arg_ratio(c, axis + 2, size, count)};
+        Filter filter = make_filter(g, c->variant == SAMPLE_BICUBIC, size, to);
+        x = build_move_axis(g, x, axis, -1);
+        x = node_is_float(x) ? filter_floats(g, x, filter) : filter_bytes(g, x, filter);
+        x = build_move_axis(g, x, -1, axis);
     }
     return x;
 }
 
 const Operator SAMPLING_OPERATORS[] = {
-    {"aten._upsample_bilinear2d_aa", lower_antialiased_bilinear},
+    {"aten._upsample_bicubic2d_aa", lower_antialiased, SAMPLE_BICUBIC},
+    {"aten._upsample_bilinear2d_aa", lower_antialiased, SAMPLE_BILINEAR},
     {"aten.grid_sampler_2d", lower_grid_sampler},
     {"aten.upsample_bilinear2d", lower_upsample_bilinear},
     {"aten.upsample_nearest2d", lower_upsample_nearest},

@@ -78,7 +78,7 @@ static Node *lower_repeat_interleave(Call *c) {
     Node *repeats = build_flatten(g, arg_tensor(c, 0));
     Sym count = arg_is_none(c, 1) ? build_item(g, build_reduce(g, repeats, OP_ADD, 1), SYM_ZERO)
                                   : arg_size(c, 1);
-    return build_search(g, build_running_sum(g, repeats, 0), build_ordinals(g, count));
+    return build_search(g, build_running_sum(g, repeats, 0), build_ordinals(g, count), false);
 }
 
 enum { BAG_SUM, BAG_MEAN, BAG_MAX };
@@ -97,8 +97,8 @@ static Node *lower_embedding_bag(Call *c) {
     Node *extra = build_number(g, bags);
     Node *is_padding =
         build_binary(g, OP_EQ, build_unsqueeze(g, ids, 1), arg_operand(c, 8, DTYPE_I32));
-    Node *begun =
-        build_unsqueeze(g, build_search(g, offsets, build_ordinals(g, size_of(g, ids, 0))), 1);
+    Node *begun = build_unsqueeze(
+        g, build_search(g, offsets, build_ordinals(g, size_of(g, ids, 0)), false), 1);
     Node *summed_in = build_where(g, is_padding, extra, build_binary(g, OP_SUB, begun, one));
     Node *bag_of = build_binary(g, OP_SUB, build_binary(g, OP_MINIMUM, begun, extra), one);
     bag_of = build_where(g, is_padding, extra, bag_of);

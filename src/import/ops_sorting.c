@@ -1,4 +1,5 @@
-/* Operators that put elements in order. Equal ones keep theirs, and NaN is the largest. */
+/* Operators that put elements in order, or place them in one. Equal ones keep theirs, and NaN is
+ * the largest. */
 #include "import/operators.h"
 
 /* Sets the indices, and returns the elements at them. */
@@ -42,7 +43,27 @@ static Node *lower_median(Call *c) {
     return build_drop_axes(g, build_gather(g, x, index, axis), dropped);
 }
 
+static DType number_dtype(Call *c, int index) {
+    return sym_entry(&c->g->symbols, arg_number(c, index))->is_real ? DTYPE_F32 : DTYPE_I64;
+}
+
+/* Both sides are first promoted as in PyTorch, which can round or wrap them. */
+static Node *lower_bucketize(Call *c) {
+    Graph *g = c->g;
+    bool is_tensor = arg_is_tensor(c, 0);
+    DType own = is_tensor ? arg_declared(c, 0)->dtype : number_dtype(c, 0);
+    DType theirs = arg_declared(c, 1)->dtype;
+    Node *x = arg_operand(c, 0, dtype_is_float(theirs) ? theirs : own);
+    Node *boundaries = arg_tensor(c, 1);
+    if (dtype_kind(own) > dtype_kind(theirs))
+        boundaries = build_cast(g, boundaries, own);
+    else if (dtype_kind(own) < dtype_kind(theirs) || x->shape.rank == 0)
+        x = build_cast(g, x, theirs);
+    return build_search(g, boundaries, x, arg_flag(c, 3));
+}
+
 const Operator SORTING_OPERATORS[] = {
+    {"aten.bucketize", lower_bucketize},
     {"aten.median", lower_median},
     {"aten.sort", lower_sort},
     {"aten.topk", lower_topk},

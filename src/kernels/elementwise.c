@@ -64,6 +64,10 @@ bool emit_search(Emitter *e, const Task *task) {
     int64_t width = tensor_width(&task->shape);
     int64_t length = tensor_count(&task->inputs[0]);
     Shader s = shader_begin(e, task, "search");
+    bool is_float = node_is_float(task->node->inputs[0]);
+    shader_option(&s, "type", is_float ? "F" : "I");
+    shader_constant(&s, "IS_FLOAT", is_float);
+    shader_constant(&s, "COUNTS_EQUAL", task->node->counts_equal);
     shader_input(&s, "sorted", &task->inputs[0], length, ONE_LANE);
     shader_input(&s, "values", &task->inputs[1], width, ONE_LANE);
     shader_u32(&s, "length", length);

@@ -116,6 +116,9 @@ bool emit_scan(Emitter *e, const Task *task) {
     int64_t length = tensor_width(&task->shape);
     int threads = length > 4096 ? THREADS : CONTIGUOUS_LANES;
     Shader s = shader_begin(e, task, "scan");
+    bool is_float = node_is_float(task->node);
+    shader_combine(&s, task->node->scan_op, is_float);
+    shader_number(&s, "identity", identity_of(task->node->scan_op, is_float), is_float);
     shader_input(&s, "x", &task->inputs[0], length, ONE_LANE);
     shader_u32(&s, "length", length);
     shader_u32(&s, "run_length", ceil_div(length, threads));

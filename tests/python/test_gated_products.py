@@ -57,6 +57,7 @@ def test_gated_products_match_pytorch():
 def test_a_gate_takes_no_dispatch_of_its_own_for_one_row():
     case = Blocks()
     with pteron.load(exported(case, "vulkan")) as model:
+        assert "et_vk.swiglu.default" in [op.name for op in model.methods["forward"].operators]
         assert_matches(model, case, case.inputs()[1:2])
         # Groups of 4 are too short for the kernel that takes one row.
         products = len(GATES) + 1 + 2 * len(NOT_GATES)

@@ -166,6 +166,77 @@ class Windows(Case):
         }
 
 
+class Ranks(Case):
+    calls = "bucketize cummax cummin"
+    dynamic_shapes = ({1: Dim("length", max=5000)}, {0: Dim("boundaries", min=0, max=9)})
+
+    def examples(self):
+        edges = torch.tensor([-math.inf, -2, -0.0, 0, 0.1, 1, 1, 2, math.inf])
+        for length, boundaries in (
+            (5000, edges),
+            (70, edges[1:7]),
+            (2, edges[:0]),
+            (33, edges[5:6]),
+        ):
+            x = torch.randn(4, length).round(decimals=1)
+            x[0, 0], x[1, 0] = math.inf, -math.inf
+            x[2, length // 2 :: 7] = math.nan
+            yield x, boundaries
+        yield x, torch.tensor([0, 1, math.nan])
+
+    def forward(self, x, edges):
+        whole = (x[3] * 9).long()
+        steps = edges.nan_to_num(9, 9, -9).long()
+        scanned = {"rows": (x, 1), "columns": (x, 0), "integers": (whole - 99, -1)}
+        scanned |= {"bools": (whole > 9, 0), "rank 0": (x[3, 0], 0), "one": (x[:1], 0)}
+        placed = {"floats": (x.T, edges), "integers": (whole, steps), "rank 0": (x[3, 0], edges)}
+        placed |= {"floats among integers": (x, steps), "integers among floats": (whole, edges)}
+        placed |= {
+            "a number": (1, edges),
+            "a fraction": (0.5, steps),
+            "a size": (x.shape[1], steps),
+        }
+        placed |= {"rounded": (0.1, edges.half()), "wrapped": (257, steps.clamp(0).to(torch.uint8))}
+        return {
+            **{
+                f"{scan.__name__} of {name} {i}": y
+                for scan in (torch.cummax, torch.cummin)
+                for name, arguments in scanned.items()
+                for i, y in enumerate(scan(*arguments))
+            },
+            **{
+                f"bucketize {name}, {right=}": torch.bucketize(*pair, right=right, out_int32=right)
+                for name, pair in placed.items()
+                for right in (False, True)
+            },
+        }
+
+
+class Antialiased(Case):
+    calls = "_upsample_bicubic2d_aa _upsample_bilinear2d_aa"
+    dynamic_shapes = ({2: Dim("height", min=6, max=23), 3: Dim("width", min=6, max=31)},) * 2
+
+    def examples(self):
+        for size in ((23, 31), (6, 9), (7, 12), (14, 17)):
+            x = torch.randn(2, 3, *size)
+            x[0, 0, 1, 2], x[0, 1, 3, 3], x[0, 2, 4, 1:3] = math.nan, -math.inf, math.inf
+            yield x, integers(2, 3, *size, low=0, high=256, dtype=torch.uint8)
+
+    def forward(self, x, picture):
+        ways = {
+            "by size": (x, {"size": (7, 12)}),
+            "corners aligned": (x[1:], {"size": (5, 40), "align_corners": True}),
+            "to a pixel": (x, {"size": (1, 1), "align_corners": True}),
+            "by scale": (x[1:], {"scale_factor": (0.55, 1.7)}),
+            "of bytes": (picture, {"size": (5, 12)}),
+        }
+        return {
+            f"{mode} {name}": F.interpolate(image, mode=mode, antialias=True, **options)
+            for mode in ("bilinear", "bicubic")
+            for name, (image, options) in ways.items()
+        }
+
+
 class Sizes(Case):
     """Arithmetic on sizes, which must have Python's meaning."""
 
@@ -235,9 +306,15 @@ def assert_calls_and_matches(path, case):
         assert_matches(model, case)
 
 
-@pytest.mark.parametrize("case", [Functions, Movement, Statistics, Windows, Sizes])
+@pytest.mark.parametrize(
+    "case", [Functions, Movement, Statistics, Windows, Ranks, Sizes]
+)
 def test_kernel_calls_match_pytorch(case, limits):
     assert_calls_and_matches(undecomposed(case(), case.calls.split()), case())
+
+
+def test_antialiased_resizing_matches_pytorch(limits):
+    assert_calls_and_matches(undecomposed(Antialiased(), []), Antialiased())
 
 
 def test_delegated_calls_match_pytorch(limits):

@@ -1,4 +1,4 @@
-// A workgroup for each row. Each thread sums its own run, then goes over it again knowing what
+// A workgroup for each row. Each thread combines its own run, then goes over it again knowing what
 // came before.
 
 var<workgroup> run_totals: array<Value, THREADS>;
@@ -6,19 +6,19 @@ var<workgroup> run_totals: array<Value, THREADS>;
 fn run(row: u32, thread: u32) {
     let start = min(thread * p.run_length, p.length);
     let end = min(start + p.run_length, p.length);
-    var total = Value();
+    var total = Value(p.identity);
     for (var col = start; col < end; col++) {
-        total += x(row, col);
+        total = ${combine}(total, x(row, col));
     }
     run_totals[thread] = total;
     workgroupBarrier();
 
-    total = Value();
+    total = Value(p.identity);
     for (var earlier = 0u; earlier < thread && start < end; earlier++) {
-        total += run_totals[earlier];
+        total = ${combine}(total, run_totals[earlier]);
     }
     for (var col = start; col < end; col++) {
-        total += x(row, col);
+        total = ${combine}(total, x(row, col));
         finish(row, col, total);
     }
 }

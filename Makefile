@@ -23,6 +23,8 @@ IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
 
 CONFIGURE_WASM = $(BIN)/cmake -S . --log-level=NOTICE --toolchain web/wasm/toolchain.cmake \
 	-DCMAKE_BUILD_TYPE=MinSizeRel
+# transformers holds the environment to version 0 of tokenizers, so version 1 lies beside it.
+TOKENIZERS_1 = $(TOOLS)/tokenizers-1
 SHADERS = build/shaders
 FUZZ = PYTHONPATH=tests/tokenizer $(BIN)/python tests/fuzz/run.py build/fuzz --jobs $(JOBS)
 NODE_MODULES = web/node_modules/.package-lock.json
@@ -63,8 +65,13 @@ test-python: all $(VENV)/.has-test
 	@rm -rf $(SHADERS) && mkdir $(SHADERS)
 	PTERON_SAVE_SHADERS="$(CURDIR)/$(SHADERS)" $(PYTEST) $(IN_PARALLEL) tests/python $(ARGS)
 
-test-tokenizer test-cli: test-%: all $(VENV)/.has-test
-	$(PYTEST) $(IN_PARALLEL) tests/$* $(ARGS)
+test-tokenizer: all $(VENV)/.has-test $(TOKENIZERS_1)/.installed
+	$(PYTEST) $(IN_PARALLEL) tests/tokenizer $(ARGS)
+	$(PYTEST) $(IN_PARALLEL) -o pythonpath="$(TOKENIZERS_1) tests/python" tests/tokenizer \
+		tests/python/test_text.py $(ARGS)
+
+test-cli: all $(VENV)/.has-test
+	$(PYTEST) $(IN_PARALLEL) tests/cli $(ARGS)
 
 # Each test builds Pteron afresh, which is why `make test` leaves them out.
 test-install: all $(VENV)/.has-install
@@ -187,6 +194,10 @@ $(VENV)/.has-build: pyproject.toml scripts/build-requirements.txt
 GROUPS = test conformance coverage bench install dist lint
 $(GROUPS:%=$(VENV)/.has-%): $(VENV)/.has-%: pyproject.toml
 	$(INSTALL_PYTHON) --group $*
+	@touch $@
+
+$(TOKENIZERS_1)/.installed: pyproject.toml
+	$(INSTALL_PYTHON) --group tokenizers-1 --no-deps --upgrade --target $(TOKENIZERS_1)
 	@touch $@
 
 $(VENV)/.has-examples: pyproject.toml examples/resnet50/requirements.txt

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from . import _capi
 from ._errors import ArgumentError, FormatError, UnsupportedError
 from ._reading import read_text_or_start
+from ._tokenizers_api import Api, installed_api
 
 if TYPE_CHECKING:
     import tokenizers
@@ -20,12 +21,10 @@ MAX_PADDING = 1024
 
 class Tokenizer:
     def __init__(self, source: TokenizerSource) -> None:
-        self._editable = _read(source)
-        self._editable.padding = self._editable.truncation = None
-        self._compile()
+        self._api = _read(source)
 
     def require_fit(self, vocabulary_size: int) -> None:
-        size = self._compiled.get_vocab_size()
+        size = self._api.opening.get_vocab_size()
         if not 0 <= vocabulary_size - size < MAX_PADDING:
             raise ArgumentError(
                 f"the tokenizer has {size} tokens and the model {vocabulary_size}; "
@@ -33,63 +32,45 @@ class Tokenizer:
             )
 
     def find(self, spelling: str) -> int | None:
-        return self._compiled.token_to_id(spelling)
+        token: int | None = self._api.opening.token_to_id(spelling)
+        return token
 
     def make_special(self, spellings: Sequence[str]) -> None:
         """Keeps plain text from spelling these tokens, even if the file lets it."""
-        special = {token.content for token in self._compiled.added_tokens.values() if token.special}
+        special = self._api.special_spellings()
         if ordinary := [spelling for spelling in spellings if spelling not in special]:
-            self._editable.add_special_tokens(ordinary)
-            self._compile()
+            self._api.add_special(ordinary)
 
     def encode_prompt(self, text: str, *, is_first: bool) -> list[int]:
         """A special token's spelling is that token. A first prompt gets the opening tokens."""
         if not is_first:
-            return self._continuing.encode(_checked(text), add_special_tokens=False).ids
-        bare = self._compiled.encode(_checked(text), add_special_tokens=False).ids
+            return self._api.encode_later(_checked(text), is_plain=False)
+        bare = self._api.encode_first(_checked(text), is_framed=False)
         # The tokenizer's own template may close the text too, which would end generation.
-        framed = self._compiled.encode(text).ids
+        framed = self._api.encode_first(text, is_framed=True)
         starts = range(len(framed) - len(bare) + 1)
         opening = framed[: next(i for i in starts if framed[i : i + len(bare)] == bare)]
         return bare if bare[: len(opening)] == opening else opening + bare
 
     def encode_plain(self, text: str) -> list[int]:
         """A special token's spelling is text like any other. Other tokens come before it."""
-        return self._continuing.encode(
-            _checked(text), add_special_tokens=False, encode_special_tokens=True
-        ).ids
+        return self._api.encode_later(_checked(text), is_plain=True)
 
     def stream(self, tokens: Iterable[int], after: Sequence[int] = ()) -> Iterator[str]:
         """The text of tokens that follow `after`, in pieces that never split a character."""
-        stream = self._compiled.decode_stream(after, skip_special_tokens=True)
-        return filter(None, map(stream.step, tokens))
-
-    def _compile(self) -> None:
-        from tokenizers.piece_normalizers import Metaspace
-
-        try:
-            self._compiled = self._continuing = self._editable.compile()
-        except ValueError as error:
-            raise UnsupportedError(
-                f"the tokenizer has a feature that the tokenizers package lacks: {error}"
-            ) from None
-        # SentencePiece puts a space at the start of a text, and later text is not its start.
-        later = copy.copy(self._editable)
-        if isinstance(spaces := later.piece_normalizer, Metaspace) and spaces.prepend == "first":
-            spaces.prepend = "never"
-            self._continuing = later.compile()
+        return filter(None, map(self._api.stepper(after), tokens))
 
 
-def _read(source: TokenizerSource) -> "tokenizers.Tokenizer":
+def _read(source: TokenizerSource) -> Api:
     try:
-        from tokenizers import CompiledTokenizer, Tokenizer  # noqa: F401
+        from tokenizers import Tokenizer
     except ImportError as error:
         raise UnsupportedError(
-            f"text needs version 1 of the tokenizers package ({error}); "
-            "run: pip install 'pteron[text]'"
+            f"text needs the tokenizers package ({error}); run: pip install 'pteron[text]'"
         ) from error
+    api = installed_api()
     if isinstance(source, Tokenizer):
-        return copy.copy(source)
+        return api(copy.copy(source))
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(
             f"cannot use {type(source).__name__} as a tokenizer; "
@@ -97,9 +78,10 @@ def _read(source: TokenizerSource) -> "tokenizers.Tokenizer":
         )
     contents = read_text_or_start(source)
     try:
-        return Tokenizer.from_str(contents.decode("utf-8-sig"))
+        parsed = api.parse(contents.decode("utf-8-sig"))
     except ValueError as error:
         raise FormatError(f"{source} {_diagnosis(contents, error)}") from None
+    return api(parsed)
 
 
 def _diagnosis(contents: bytes, error: ValueError) -> str:

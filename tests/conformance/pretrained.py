@@ -75,7 +75,7 @@ class MiniLM(Encoder):
 
     def examples(self):
         """Each sentence is followed by padding that its mask hides."""
-        tokenizer = tokenizers.Tokenizer.from_file(fetch(self.source, "tokenizer.json")).compile()
+        tokenizer = tokenizers.Tokenizer.from_file(str(fetch(self.source, "tokenizer.json")))
         for sentence in self.SENTENCES:
             tokens = [token for token in tokenizer.encode(sentence).ids if token]
             ids = torch.tensor([[*tokens, 0, 0]])

@@ -39,8 +39,8 @@ class Answer:
         assert not differences.size or self.margins[differences[0]] <= TIE, differences[0]
 
 
-def read_tokenizer(folder: Path) -> tokenizers.CompiledTokenizer:
-    return tokenizers.Tokenizer.from_file(folder / "tokenizer.json").compile()
+def read_tokenizer(folder: Path) -> tokenizers.Tokenizer:
+    return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
 
 
 def write_model(folder: Path) -> None:

@@ -205,9 +205,11 @@ def test_an_unreadable_tokenizer_is_refused(model, tmp_path):
         model.generator(7)
 
 
-def test_a_tokenizer_with_an_unknown_feature_is_refused(model):
-    with pytest.raises(pteron.UnsupportedError, match="Shouting"):
-        model.generator(tokenizer(normalizer={"type": "Shouting"}))
+def test_a_tokenizer_with_an_unknown_feature_is_refused(model, tmp_path):
+    path = tmp_path / "tokenizer.json"
+    path.write_text(json.dumps(tokenizer_json(CHATML) | {"normalizer": {"type": "Shouting"}}))
+    with pytest.raises(pteron.UnsupportedError, match="tokenizers package lacks"):
+        model.generator(path)
 
 
 def test_a_chat_needs_a_known_form(model):

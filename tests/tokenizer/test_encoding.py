@@ -56,7 +56,7 @@ VARIANTS = {
 
 
 def saved_again(content):
-    """The package reads version 1.0 of the format and writes 2.0."""
+    """Version 1 of the package reads version 1.0 of the format and writes 2.0."""
     return tokenizers.Tokenizer.from_str(content.decode()).to_str().encode()
 
 

@@ -116,7 +116,8 @@ VULKAN = Reader(
             output_ids=GRAPH_OUTPUTS constants=GRAPH_CONSTANTS""",
         "OperatorCall": "node_id=CALL_NODE_ID name=CALL_NAME args=CALL_ARGUMENTS",
         "VkValue": "value=UNION_TAG",
-        "GraphTypes": f"{VALUE_TAGS} VkTensor=TAG_TENSOR ValueList=TAG_VALUE_LIST SymInt=TAG_SYM_INT",
+        "GraphTypes": f"""{VALUE_TAGS} VkTensor=TAG_TENSOR ValueList=TAG_VALUE_LIST
+            SymInt=TAG_SYM_INT""",
         "VkTensor": "datatype=TENSOR_TYPE dims=TENSOR_SIZES constant_id=TENSOR_CONSTANT",
         "VkBytes": "offset=CONSTANT_OFFSET length=CONSTANT_LENGTH named_key=CONSTANT_KEY",
     },

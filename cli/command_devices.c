@@ -54,13 +54,21 @@ static void write_adapters(const pteron_adapter_info *adapters, size_t count) {
     json_end(&json);
 }
 
+/* An empty list is no error, but the failure to open a device says what this system lacks. */
+static bool explain_absence(void) {
+    pteron_error error;
+    pteron_device *device;
+    bool opened = succeeded(pteron_device_open(NULL, &device, &error), &error);
+    pteron_device_release(device);
+    return opened;
+}
+
 static bool find_adapters(pteron_adapter_info *out_adapters, size_t *out_count) {
     pteron_error error;
     pteron_status status = pteron_list_adapters(out_adapters, MAX_ADAPTERS, out_count, &error);
     if (!succeeded(status, &error)) return false;
     if (*out_count > MAX_ADAPTERS) *out_count = MAX_ADAPTERS;
-    return *out_count > 0 || FAIL("there is no WebGPU adapter; install your GPU's driver, or a "
-                                  "software adapter such as conda-forge's mesa-lavapipe");
+    return *out_count > 0 || explain_absence();
 }
 
 static ExitStatus execute_devices(const Options *options) {

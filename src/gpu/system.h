@@ -14,3 +14,6 @@ typedef void (*AnyFunction)(void);
 AnyFunction system_find_function(void *library, const char *name);
 
 long system_processor_count(void);
+
+/* Appends to an error what would give this system an adapter, when it has none. */
+void system_advise_on_adapters(Error *error);

@@ -1,7 +1,9 @@
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
 #include "gpu/system.h"
 
 void system_append_own_folder(Text *path) {
@@ -25,3 +27,39 @@ AnyFunction system_find_function(void *library, const char *name) {
 long system_processor_count(void) {
     return sysconf(_SC_NPROCESSORS_ONLN);
 }
+
+#ifdef __APPLE__
+void system_advise_on_adapters(Error *error) {
+    error_append(error, "run Pteron where Metal can reach the GPU: outside a sandbox, and outside "
+                        "a virtual machine that has none");
+}
+#else
+static bool has_vulkan_loader(void) {
+    void *loader = dlopen("libvulkan.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (loader) dlclose(loader);
+    return loader;
+}
+
+/* The variable that hides every driver but those that it lists, or NULL. */
+static const char *driver_list(void) {
+    static const char *const NAMES[] = {"VK_DRIVER_FILES", "VK_ICD_FILENAMES"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        const char *value = getenv(NAMES[i]);
+        if (value && *value) return NAMES[i];
+    }
+    return NULL;
+}
+
+void system_advise_on_adapters(Error *error) {
+    if (!has_vulkan_loader()) {
+        error_append(error, "install the Vulkan loader, libvulkan.so.1, which is the package "
+                            "libvulkan1, vulkan-loader or vulkan-icd-loader");
+        return;
+    }
+    const char *list = driver_list();
+    if (list)
+        error_append(error, "%s lists no driver that works, so correct or unset it, or ", list);
+    error_append(error,
+                 "install a Vulkan driver for your GPU, or Mesa's lavapipe to run without one");
+}
+#endif

@@ -36,3 +36,7 @@ AnyFunction system_find_function(void *library, const char *name) {
 long system_processor_count(void) {
     return (long)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
 }
+
+void system_advise_on_adapters(Error *error) {
+    error_append(error, "install your GPU's driver from its maker, with Direct3D 12 or Vulkan");
+}

@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "base/numbers.h"
+#include "gpu/system.h"
 
 enum { MAX_ADAPTERS = 32 };
 
@@ -132,9 +133,8 @@ static bool holds_in_any_case(const char *name, const char *part) {
 
 static const Adapter *choose_adapter(const Adapters *adapters, const char *wanted, Error *error) {
     if (adapters->count == 0) {
-        error_set(error, PTERON_ERROR_DEVICE,
-                  "no GPU adapter was found; install a Vulkan driver for your GPU, or Mesa's "
-                  "lavapipe to run without one");
+        error_set(error, PTERON_ERROR_DEVICE, "no GPU adapter was found; ");
+        system_advise_on_adapters(error);
         return NULL;
     }
     if (!wanted || !*wanted) return &adapters->items[0];

@@ -34,3 +34,15 @@ def test_a_software_adapter_is_announced(echo):
 def test_no_adapter(echo):
     assert "adapter" in refuse("devices", env=NO_ADAPTER)
     assert "adapter" in refuse("run", echo(1), "-i", 1, env=NO_ADAPTER)
+
+
+def test_a_list_of_drivers_that_hides_the_gpu_is_named():
+    assert "VK_DRIVER_FILES lists no driver" in refuse("devices", env=NO_ADAPTER)
+
+
+def test_a_missing_vulkan_loader_is_not_blamed_on_the_driver(echo, tmp_path):
+    (tmp_path / "libvulkan.so.1").write_text("This is found first, and does not load.")
+    for command in (["devices"], ["run", echo(1), "-i", 1]):
+        message = refuse(*command, env={"LD_LIBRARY_PATH": str(tmp_path)})
+        assert "install the Vulkan loader" in message
+        assert "driver" not in message

@@ -11,6 +11,7 @@ from ._debug import compare, profile
 from ._device import Adapter, devices
 from ._errors import (
     ArgumentError,
+    CopyError,
     DeviceError,
     Error,
     ExportError,
@@ -35,6 +36,7 @@ __all__ = [
     "Chat",
     "ComparedValue",
     "Comparison",
+    "CopyError",
     "DeviceError",
     "Difference",
     "Dispatch",

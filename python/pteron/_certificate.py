@@ -3,7 +3,7 @@
 import ctypes
 import os
 import weakref
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from . import _capi
 from ._arguments import checked_integer, checked_name
@@ -29,10 +29,10 @@ class Certificate:
             certificate, and its other attributes mean nothing.
     """
 
-    def __init__(self, handle: int, program: Program | None) -> None:
+    def __init__(self, handle: int, origin: Program | bytes) -> None:
         library = _capi.library()
         self._handle = handle
-        self._program = program  # The library reads its bytes if the text is asked for.
+        self._origin = origin  # The library reads a program's bytes if the text is asked for.
         weakref.finalize(self, library.pteron_certificate_release, handle).atexit = False
         info = library.pteron_certificate_describe(handle).contents
         self.method: str = _capi.text(info.method)
@@ -46,7 +46,7 @@ class Certificate:
         if not isinstance(text, str | bytes):
             raise ArgumentError(f"cannot parse {type(text).__name__}; pass a certificate's text")
         line = text.encode(errors="replace") if isinstance(text, str) else text
-        return cls(_capi.create(_capi.library().pteron_certificate_parse, line, len(line)), None)
+        return cls(_capi.create(_capi.library().pteron_certificate_parse, line, len(line)), line)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -57,6 +57,10 @@ class Certificate:
         line = f"{self}\n".encode()
         with replacing(path) as file:
             file.write(line)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A flawed certificate has no text but that which it was parsed from.
+        return self.parse, (self._origin if isinstance(self._origin, bytes) else str(self),)
 
     def __str__(self) -> str:
         line = ctypes.c_char_p()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Self, Unpack
 
 from ._arguments import token_array
+from ._copying import Stream, Uncopyable
 from ._errors import ArgumentError, UnsupportedError
 from ._generator import GenerationReport, Generator
 from ._sampling import Sampling
@@ -68,8 +69,10 @@ def _form_of(tokenizer: Tokenizer) -> _Form:
     )
 
 
-class Chat:
+class Chat(Uncopyable):
     """A conversation that keeps its KV cache between turns. `Model.chat` makes these."""
+
+    _INSTEAD_OF_COPYING = "keep its messages, and start another with model.chat()"
 
     def __init__(self, weights: Weights, tokenizer: Tokenizer, system: str | None) -> None:
         self._generator = Generator(weights, tokenizer)
@@ -93,7 +96,7 @@ class Chat:
         ]
         further_stops = token_array("stop_tokens", sampling.get("stop_tokens", ()))
         sampling["stop_tokens"] = [form.end_of_turn, *further_stops]
-        return self._tokenizer.stream(self._generator.generate(prompt, **sampling))
+        return Stream(self._tokenizer.stream(self._generator.generate(prompt, **sampling)))
 
     @property
     def report(self) -> GenerationReport:

@@ -12,6 +12,7 @@ from typing import Any
 from . import _capi
 from ._arguments import checked_name
 from ._errors import DeviceError
+from ._fork import claim_gpu, has_lost_gpu
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Adapter:
 
 def devices() -> list[Adapter]:
     """Lists the adapters, the preferred one first. An index into the list can go to `load`."""
+    claim_gpu()
     list_adapters = _capi.library().pteron_list_adapters
     capacity, count = 0, ctypes.c_size_t(8)
     while capacity < count.value:
@@ -61,7 +63,7 @@ class Device:
         name = None if adapter is None else checked_name("device", adapter)
         options = _capi.DeviceOptions(adapter=name)
         self.handle = _capi.create(library.pteron_device_open, options)
-        weakref.finalize(self, library.pteron_device_release, self.handle).atexit = False
+        release_with(self, library.pteron_device_release, self.handle, keeping=None).atexit = False
         self.adapter = _describe(library.pteron_device_adapter(self.handle).contents)
         self.failed = False
 
@@ -85,10 +87,13 @@ def release_with(
 ) -> "weakref.finalize[..., object]":
     """Releases a handle when its owner goes, and keeps what it was made from until then.
 
-    At exit, a daemon thread can still hold the `lock`, and the handle is then left to it.
+    At exit, a daemon thread can still hold the `lock`, and the handle is then left to it. A forked
+    child leaves it to the parent.
     """
 
     def finish(_kept: object) -> None:
+        if has_lost_gpu():
+            return
         if lock is None:
             release(handle)
         elif lock.acquire(blocking=False):
@@ -104,6 +109,7 @@ _open_devices_lock = threading.Lock()
 
 def shared_device(choice: Adapter | int | str | None) -> Device:
     """The one device for this choice under the present environment, opened anew if it failed."""
+    claim_gpu()
     if isinstance(choice, Adapter):
         listed = devices()
         choice = listed.index(choice) if choice in listed else choice.name

@@ -1,4 +1,4 @@
-"""One exception for each status of the C API, and one for the exporter."""
+"""One exception for each status of the C API, and two of the package's own."""
 
 
 class Error(RuntimeError):
@@ -31,3 +31,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 class ExportError(Error):
     """PyTorch or ExecuTorch is missing, or refused the module."""
+
+
+class CopyError(Error, TypeError):
+    """An object that lives on the GPU was to be copied or pickled."""

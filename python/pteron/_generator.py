@@ -9,8 +9,10 @@ from typing import Self, Unpack, overload
 
 from . import _capi
 from ._arguments import token_array
+from ._copying import Stream, Uncopyable
 from ._device import release_with
 from ._errors import ArgumentError
+from ._fork import claim_gpu, has_lost_gpu
 from ._sampling import Sampling, c_options
 from ._tokenizer import Tokenizer
 from ._weights import Weights
@@ -65,15 +67,18 @@ class GenerationReport:
         return (self.generated_tokens - 1) / self.decode_seconds if self.decode_seconds else 0.0
 
 
-class Generator:
+class Generator(Uncopyable):
     """A KV cache, and the history that it holds: every prompt, and every token generated.
 
     `Model.generator` makes these.
     """
 
+    _INSTEAD_OF_COPYING = "make another with model.generator(), and give it the same tokens"
+
     def __init__(
         self, weights: Weights, tokenizer: Tokenizer | None, *, keep_all_logits: bool = False
     ) -> None:
+        claim_gpu()
         self._library = library = _capi.library()
         self._device = weights.device
         self._tokenizer = tokenizer
@@ -106,7 +111,7 @@ class Generator:
         generation ends where it is. A stop token joins the history, but is not yielded.
         """
         if not isinstance(prompt, str):
-            return self._start(prompt, sampling)
+            return Stream(self._start(prompt, sampling))
         if self._tokenizer is None:
             raise ArgumentError(
                 "text needs a tokenizer; pass one to model.generator, or pass token ids"
@@ -114,7 +119,7 @@ class Generator:
         if not prompt:
             raise ArgumentError("the prompt is empty; pass some text")
         ids = self._tokenizer.encode_prompt(prompt, is_first=self.report.history_tokens == 0)
-        return self._tokenizer.stream(self._start(ids, sampling), after=ids)
+        return Stream(self._tokenizer.stream(self._start(ids, sampling), after=ids))
 
     @property
     def report(self) -> GenerationReport:
@@ -133,6 +138,8 @@ class Generator:
 
     def close(self) -> None:
         """Frees the cache now."""
+        if has_lost_gpu():
+            return
         with self._lock:
             self._release()
 
@@ -160,6 +167,7 @@ class Generator:
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
+        claim_gpu()
         with self._lock, self._device.watching():
             if not self._release.alive:
                 raise ArgumentError("the generator is closed; make another")

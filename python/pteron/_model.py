@@ -4,15 +4,16 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, Self
 
 from . import _capi
 from ._call import Call
 from ._certificate import Certificate, Proof, certify
 from ._chat import Chat
+from ._copying import Uncopyable
 from ._device import Adapter, release_with, shared_device
 from ._errors import ArgumentError, DeviceError
+from ._fork import claim_gpu, has_lost_gpu
 from ._generator import Generator
 from ._program import Method, Program, Source
 from ._tensors import Array
@@ -73,16 +74,22 @@ class _Scope(threading.local):
     certificate: Certificate | None = None
 
 
-class Model:
+class Model(Uncopyable):
     """A loaded program with one copy of its state. `load` and `session` make these.
 
     Any thread can call it; its calls take turns, while those of other sessions run beside them.
     """
 
+    _INSTEAD_OF_COPYING = (
+        "call model.session() for another over the same weights, and in another process, "
+        "load the file there"
+    )
+
     def __init__(self, weights: Weights) -> None:
+        claim_gpu()
         library = _capi.library()
         self._device = weights.device
-        self._methods = MappingProxyType(weights.program.methods)
+        self._methods = weights.program.methods
         self._scope = _Scope()
         self._lock = threading.RLock()
         self._calls = {name: Call(weights.program, name) for name in self._methods}
@@ -96,7 +103,7 @@ class Model:
     @property
     def methods(self) -> Mapping[str, Method]:
         """The program's methods, by name."""
-        return self._methods
+        return dict(self._methods)
 
     @property
     def device(self) -> Adapter:
@@ -123,6 +130,7 @@ class Model:
             raise ArgumentError(
                 f"the program has no method {method!r}; choose from {', '.join(self._calls)}"
             )
+        claim_gpu()
         with self._lock:
             self._open_weights()
             try:
@@ -134,6 +142,7 @@ class Model:
     @property
     def last_run(self) -> RunReport:
         """What the latest run did."""
+        claim_gpu()
         with self._lock:
             self._open_weights()
             report = _capi.library().pteron_session_last_run(self._session).contents
@@ -203,12 +212,15 @@ class Model:
 
     def reset(self) -> None:
         """Puts state, such as a KV cache, back as it was after loading."""
+        claim_gpu()
         with self._lock, self._device.watching():
             self._open_weights()
             _capi.call(_capi.library().pteron_session_reset, self._session)
 
     def close(self) -> None:
         """Frees the GPU memory now. Weights stay while a session or a generator uses them."""
+        if has_lost_gpu():
+            return
         with self._lock:
             self._weights = None
             self._release()

@@ -3,7 +3,6 @@
 import ctypes
 import json
 import os
-import weakref
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,28 +11,37 @@ from ._arguments import checked_name
 from ._program import Source, c_source
 from ._writing import replacing
 
+_FORMATS = {
+    "lineage": ("json",),
+    "comparison": ("json", "html"),
+    "profile": _capi.REPORT_FORMATS,
+}
+
 
 class Rendering:
-    """Owns a handle, and gives it in any of its formats."""
+    """A report in each of its formats. It releases the handle, so that reports are plain data."""
 
     def __init__(self, handle: int, kind: Literal["lineage", "comparison", "profile"]) -> None:
         library = _capi.library()
-        self._handle = handle
-        self._render = getattr(library, f"pteron_{kind}_render")
-        weakref.finalize(self, getattr(library, f"pteron_{kind}_release"), handle).atexit = False
+        render = getattr(library, f"pteron_{kind}_render")
+        try:
+            self._contents = {form: _rendered(render, handle, form) for form in _FORMATS[kind]}
+        finally:
+            getattr(library, f"pteron_{kind}_release")(handle)
 
     def read(self) -> Any:
-        return json.loads(self._bytes("json"))
+        return json.loads(self._contents["json"])
 
     def save(self, form: str, path: str | os.PathLike[str]) -> Path:
         with replacing(path) as file:
-            file.write(self._bytes(form))
+            file.write(self._contents[form])
         return Path(path)
 
-    def _bytes(self, form: str) -> bytes:
-        report = _capi.Report()
-        _capi.call(self._render, self._handle, _capi.REPORT_FORMATS.index(form), report)
-        return ctypes.string_at(report.bytes, report.size)
+
+def _rendered(render: Any, handle: int, form: str) -> bytes:
+    report = _capi.Report()
+    _capi.call(render, handle, _capi.REPORT_FORMATS.index(form), report)
+    return ctypes.string_at(report.bytes, report.size)
 
 
 def subject(method: str, graph: str | None, lineage: Source | None) -> _capi.Subject:

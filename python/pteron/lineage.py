@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _capi, _lineage_file
+from ._copying import Uncopyable
 from ._errors import ArgumentError, ExportError
 from ._program import Program, Source
 from ._rendering import Rendering, subject
@@ -40,8 +41,10 @@ __all__ = [
 _Exported = TypeVar("_Exported")
 
 
-class Recording:
+class Recording(Uncopyable):
     """What `record` has seen of an export."""
+
+    _INSTEAD_OF_COPYING = "save it, and pass the path of the file"
 
     def __init__(self, recorder: "Recorder") -> None:
         self._recorder = recorder

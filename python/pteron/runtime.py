@@ -16,8 +16,10 @@ import numpy as np
 import torch
 
 from . import _capi, _program
+from ._copying import Uncopyable
 from ._device import shared_device
 from ._errors import UnsupportedError
+from ._fork import claim_gpu
 from ._model import Model
 from ._program import Source
 from ._weights import Weights
@@ -103,7 +105,9 @@ class MethodMeta:
         return f"MethodMeta(name={self._name!r}, inputs={self._inputs}, outputs={self._outputs})"
 
 
-class Method:
+class Method(Uncopyable):
+    _INSTEAD_OF_COPYING = "load the program again, and the method from that"
+
     def __init__(self, model: Model, metadata: MethodMeta) -> None:
         self._model = model
         self.metadata = metadata
@@ -119,8 +123,10 @@ class Method:
         ]
 
 
-class Program:
+class Program(Uncopyable):
     """Its weights go to the GPU when the first method is loaded."""
+
+    _INSTEAD_OF_COPYING = "pass its path or bytes instead, and call load_program again"
 
     def __init__(self, program: _program.Program) -> None:
         self._program = program
@@ -138,6 +144,7 @@ class Program:
         return MethodMeta(self._program.infos[method_name])
 
     def load_method(self, name: str) -> Method:
+        claim_gpu()  # Before the lock of `cached_property`.
         if name not in self._methods:
             metadata = self.metadata(name)
             self._methods[name] = Method(self._model, metadata)

@@ -1,0 +1,27 @@
+"""A GPU does not survive a fork: its driver's threads stay behind, with any locks that they held."""
+
+import os
+
+from ._errors import DeviceError
+
+_owner: int | None = None
+"""The process that loaded the GPU's driver."""
+
+
+def has_lost_gpu() -> bool:
+    """Whether this process was forked from one that had used the GPU."""
+    return _owner is not None and _owner != os.getpid()
+
+
+def claim_gpu() -> None:
+    """Comes before each use of the GPU, and before its locks, which a lost thread could hold."""
+    global _owner  # noqa: PLW0603
+    process = os.getpid()
+    if _owner is None:
+        _owner = process
+    elif _owner != process:
+        raise DeviceError(
+            "this process was forked from one that had used the GPU, and a GPU does not survive a "
+            'fork; use the spawn start method, as in multiprocessing.get_context("spawn"), and '
+            "load the model in the child"
+        )

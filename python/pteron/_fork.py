@@ -1,4 +1,4 @@
-"""A GPU does not survive a fork: its driver's threads stay behind, with any locks that they held."""
+"""A GPU does not survive a fork: its driver's threads stay behind, and their locks stay held."""
 
 import os
 
@@ -15,7 +15,7 @@ def has_lost_gpu() -> bool:
 
 def claim_gpu() -> None:
     """Comes before each use of the GPU, and before its locks, which a lost thread could hold."""
-    global _owner  # noqa: PLW0603
+    global _owner
     process = os.getpid()
     if _owner is None:
         _owner = process

@@ -160,7 +160,8 @@ typedef struct pteron_compare_options {
      * value is bad if it holds a NaN or an infinity that is no part of a mask. */
     const pteron_source *reference;
     /* The error allowed, as a fraction of `magnitude`. The default is 1e-4; for float16, 1e-2; for
-     * bfloat16, 5e-2. Integers must be equal. */
+     * bfloat16, 5e-2. Integers must be equal. At the default, a result of a method with 16-bit
+     * floats is bad only if it is also off on the reference's inputs. */
     double tolerance;
 } pteron_compare_options;
 

@@ -1,5 +1,9 @@
 /* A method is watched twice. With every result observed, each operator runs alone, which places a
- * fault most finely. With only the ends of kernels observed, it runs fused, as it normally does. */
+ * fault most finely. With only the ends of kernels observed, it runs fused, as it normally does.
+ *
+ * PyTorch rounds each 16-bit result and the GPU does not, and later operators can magnify that
+ * without bound. So in a method with such results, one that differs is only a suspect, until it
+ * also differs on the reference's inputs. */
 #include "debug/compare.h"
 
 #include <math.h>
@@ -21,6 +25,7 @@ typedef struct Probe {
     const StoredTensor *expected;
     const char *expected_type;
     bool was_measured;
+    bool is_suspect;
     bool follows_inputs;
     bool is_masked;
 } Probe;
@@ -34,6 +39,8 @@ typedef struct Comparer {
     Arena scratch;
     Graph graph;
     const bool *is_working; /* by origin */
+    double *roundings;      /* by origin: the tolerance of its 16-bit results, or 0 */
+    bool has_roundings;     /* and the caller chose no tolerance */
     Probe *probes;
     bool *is_observed[MODE_COUNT];
     const Region *regions[MODE_COUNT];
@@ -55,11 +62,26 @@ static bool find_partner(const Comparer *c, const OperatorResult *result, Probe 
     return probe->expected;
 }
 
+static bool find_roundings(Comparer *c) {
+    const Graph *g = &c->graph;
+    TRY(c->roundings = ARENA_NEW(&c->scratch, double, g->origins.count));
+    for (size_t i = 0; c->reference && !c->tolerance && i < g->results.count; i++) {
+        const OperatorResult *result = &g->results.items[i];
+        if (!c->is_working[result->origin] || !dtype_is_float(result->dtype) ||
+            dtype_bits(result->dtype) > 16)
+            continue;
+        c->roundings[result->origin] = tolerance_for(result->dtype, 0);
+        c->has_roundings = true;
+    }
+    return true;
+}
+
 static bool place_probes(Comparer *c, Error *error) {
     const Graph *g = &c->graph;
     bool *is_end = ARENA_NEW(&c->scratch, bool, g->origins.count);
     TRY(is_end && find_kernel_ends(&c->target, is_end, g->origins.count, error));
     TRY(c->is_working = find_working_operators(g, &c->scratch));
+    TRY(find_roundings(c));
     TRY(c->probes = ARENA_NEW(&c->scratch, Probe, g->results.count));
     bool *is_channels_last = ARENA_NEW(&c->scratch, bool, g->results.count);
     TRY(c->target.is_channels_last = is_channels_last);
@@ -109,6 +131,15 @@ static void set_shape(pteron_compared_value *value, const pteron_tensor *tensor)
     memcpy(value->shape, tensor->shape, sizeof value->shape);
 }
 
+/* A float is as coarse as any result on the way to it that could not be compared. */
+static double tolerance_of(const Comparer *c, size_t index) {
+    double tolerance = tolerance_for(c->graph.results.items[index].dtype, c->tolerance);
+    Origins origins = c->regions[ALONE][index].origins;
+    for (uint32_t i = 0; tolerance && i < origins.count; i++)
+        tolerance = fmax(tolerance, c->roundings[origins.items[i]]);
+    return tolerance;
+}
+
 /* A pass of the exporter can change what a node gives and leave no trace. That is not measured. */
 static bool measure_against_reference(Comparer *c, size_t index, const pteron_tensor *got,
                                       pteron_difference *out_difference, Error *error) {
@@ -120,8 +151,7 @@ static bool measure_against_reference(Comparer *c, size_t index, const pteron_te
         was_read && dtype_is_float((DType)got->dtype) == dtype_is_float((DType)expected.dtype) &&
         count_of(got) == count_of(&expected);
     if (probe->was_measured) {
-        double tolerance = tolerance_for(c->graph.results.items[index].dtype, c->tolerance);
-        *out_difference = difference_between(got, &expected, tolerance);
+        *out_difference = difference_between(got, &expected, tolerance_of(c, index));
         set_shape(&probe->value, &expected);
     }
     arena_free(&arena);
@@ -150,20 +180,26 @@ static bool judge(Comparer *c, Mode mode, size_t index, const pteron_tensor *got
     else
         difference = measure_alone(c, index, got);
     pteron_compared_value *value = &c->probes[index].value;
-    value->only_when_fused = mode == FUSED && difference.is_bad && !value->difference.is_bad;
+    bool is_inherited = c->has_roundings && difference.max_error <= 2 * value->difference.max_error;
+    value->only_when_fused =
+        mode == FUSED && difference.is_bad && !value->difference.is_bad && !is_inherited;
     if (mode == ALONE || value->only_when_fused) value->difference = difference;
     return true;
+}
+
+static uint64_t bytes_of(const Comparer *c, size_t index) {
+    const OperatorResult *result = &c->graph.results.items[index];
+    const StoredTensor *expected = c->probes[index].expected;
+    /* The reference tells the live size, if its elements are no narrower than the GPU's. */
+    if (expected && dtype_bits(result->dtype) >= 32) return expected->size;
+    return 4 * (uint64_t)MIN(result->max_count, MAX_ELEMENTS);
 }
 
 /* Takes as many results from `*next` on as one capture can hold. */
 static bool fill_capture(const Comparer *c, Mode mode, size_t *next, Capture *capture) {
     for (uint64_t bytes = 0; *next < c->graph.results.count; ++*next) {
         if (!c->is_observed[mode][*next]) continue;
-        const StoredTensor *expected = c->probes[*next].expected;
-        uint64_t count = (uint64_t)MIN(c->graph.results.items[*next].max_count, MAX_ELEMENTS);
-        /* The reference tells the live size, if its elements are no narrower than the GPU's. */
-        bool is_known = expected && dtype_bits(c->graph.results.items[*next].dtype) >= 32;
-        bytes += is_known ? expected->size : 4 * count;
+        bytes += bytes_of(c, *next);
         if (bytes > BYTES_PER_CAPTURE && capture->results.count) break;
         TRY(LIST_PUSH(&capture->arena, &capture->results, *next));
     }
@@ -191,11 +227,25 @@ static const Region *region_of(const Comparer *c, size_t index) {
     return &c->regions[c->probes[index].value.only_when_fused ? FUSED : ALONE][index];
 }
 
+/* Results that are views of one another stand or fall together. */
+static uint32_t storage_of(const Comparer *c, size_t index) {
+    return node_beneath(c->graph.results.items[index].node)->id;
+}
+
+static bool is_substituted(const Comparer *c, const Capture *capture, size_t index) {
+    for (size_t i = 0; i < capture->substitutes.count; i++)
+        if (storage_of(c, capture->substitutes.items[i].result) == storage_of(c, index))
+            return true;
+    return false;
+}
+
 static bool substitute_sources(const Comparer *c, size_t index, Capture *capture, Error *error) {
     const Region *region = region_of(c, index);
     for (size_t i = 0; i < region->sources.count; i++) {
         Substitute substitute = {region->sources.items[i]};
-        if (!c->graph.results.items[substitute.result].node->input_count) continue;
+        if (!c->graph.results.items[substitute.result].node->input_count ||
+            is_substituted(c, capture, substitute.result))
+            continue;
         TRY(read_expected(c, &c->probes[substitute.result], &capture->arena, &substitute.tensor,
                           error) &&
             LIST_PUSH(&capture->arena, &capture->substitutes, substitute));
@@ -212,6 +262,49 @@ static bool rerun(Comparer *c, size_t index, Error *error) {
     capture_end(&capture);
     c->out->info.rerun = &c->out->rerun;
     return ran;
+}
+
+/* A result cannot be both given and computed. */
+static bool can_join(const Comparer *c, const Capture *capture, size_t index) {
+    const Region *region = region_of(c, index);
+    for (size_t i = 0; i < region->sources.count; i++)
+        for (size_t k = 0; k < capture->results.count; k++)
+            TRY(storage_of(c, capture->results.items[k]) !=
+                storage_of(c, region->sources.items[i]));
+    return !is_substituted(c, capture, index);
+}
+
+static bool gather_suspects(Comparer *c, Capture *capture, Error *error) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < c->graph.results.count; i++) {
+        if (!c->probes[i].is_suspect || !can_join(c, capture, i)) continue;
+        bytes += bytes_of(c, i);
+        if (bytes > BYTES_PER_CAPTURE && capture->results.count) break;
+        c->probes[i].is_suspect = false;
+        TRY(LIST_PUSH(&capture->arena, &capture->results, i) &&
+            substitute_sources(c, i, capture, error));
+    }
+    return true;
+}
+
+static bool try_suspects(Comparer *c, Error *error) {
+    for (size_t i = 0; c->has_roundings && i < c->graph.results.count; i++)
+        c->probes[i].is_suspect = c->probes[i].value.difference.is_bad;
+    bool is_sound = true;
+    for (size_t tried = 1; is_sound && tried;) {
+        Capture capture = {0};
+        is_sound = gather_suspects(c, &capture, error);
+        tried = capture.results.count;
+        is_sound = is_sound && (!tried || capture_run(&capture, &c->target, error));
+        for (size_t i = 0; is_sound && i < tried; i++) {
+            size_t index = capture.results.items[i];
+            pteron_difference own = {0};
+            is_sound = measure_against_reference(c, index, &capture.tensors[i], &own, error);
+            c->probes[index].value.difference.is_bad = own.is_bad;
+        }
+        capture_end(&capture);
+    }
+    return is_sound;
 }
 
 static bool cite_region(Comparer *c, const Region *region, pteron_provenance *out_provenance) {
@@ -274,8 +367,8 @@ static bool compare(Comparer *c, const pteron_subject *subject, Error *error) {
         out->lineage ? out->lineage->info.graph : NULL, c->reference != NULL};
     return out->info.method &&
            survey_method(program, c->target.method, &c->scratch, &c->graph, error) &&
-           place_probes(c, error) && watch(c, ALONE, error) && watch(c, FUSED, error) &&
-           conclude(c, error);
+           place_probes(c, error) && watch(c, ALONE, error) && try_suspects(c, error) &&
+           watch(c, FUSED, error) && conclude(c, error);
 }
 
 static bool use_reference(Comparer *c, Reference *reference, const pteron_source *source,

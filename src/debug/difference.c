@@ -23,6 +23,11 @@ static void place_worst(pteron_difference *difference, const pteron_tensor *shap
     }
 }
 
+/* A score that is added to float16's least number overflows in PyTorch, and not on the GPU. */
+static bool is_same_mask(const pteron_tensor *expected, double got, double wanted) {
+    return expected->dtype == PTERON_FLOAT16 && wanted == -INFINITY && got <= -65504;
+}
+
 pteron_difference difference_between(const pteron_tensor *got, const pteron_tensor *expected,
                                      double tolerance) {
     pteron_difference d = {.snr = INFINITY};
@@ -43,7 +48,7 @@ pteron_difference difference_between(const pteron_tensor *got, const pteron_tens
             noise += error * error;
             d.l1 += error;
         } else {
-            bool is_same = a == b || (isnan(a) && isnan(b));
+            bool is_same = a == b || (isnan(a) && isnan(b)) || is_same_mask(expected, a, b);
             d.non_finite += !is_same;
             error = is_same ? 0 : INFINITY;
         }

@@ -134,6 +134,44 @@ def test_nan_or_infinity_on_one_side_counts_at_any_tolerance(value):
     assert bad.max_error == math.inf
 
 
+class HalfBlock(nn.Module):
+    """Goes between 16 and 32 bits as a language model does, with steps that magnify a rounding."""
+
+    def __init__(self, dtype):
+        super().__init__()
+        torch.manual_seed(0)
+        self.project = nn.Linear(64, 64, dtype=dtype)
+        self.gain = nn.Parameter(torch.ones(64))
+
+    def forward(self, x, residual):
+        wide = (self.project(x) + residual).float()
+        normed = wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + 1e-5)
+        scaled = torch.mul(normed, self.gain).to(x.dtype)
+        scores = (scaled @ x.T + 100) * 3
+        masked = (scores - 400) + torch.full((32,), torch.finfo(x.dtype).min, dtype=x.dtype)
+        return scores.softmax(-1), scores.sin(), scaled.argmax(-1), scores * 1.01 > 303, masked
+
+
+@pytest.mark.parametrize(
+    ("dtype", "lowering"),
+    [(torch.bfloat16, None), (torch.float16, None), (torch.float16, "vulkan")],
+)
+def test_roundings_to_16_bits_are_told_from_faults(dtype, lowering, tmp_path):
+    module, args = HalfBlock(dtype), (*map(torch.clone, torch.randn(2, 32, 64).to(dtype)),)
+    path = pteron.export(module, args, tmp_path / "model.pte", delegate=lowering, lineage=True)
+    exported = torch.export.export(module, args)
+    report = pteron.compare(path, args, reference=exported)
+    assert report.first_bad is None
+    assert any(value.max_error > 5e-2 * value.magnitude for value in report.values)
+
+    # The float32 fault is far smaller than the error which reaches it.
+    for name, factor, line in [("project.weight", 1.2, "self.project"), ("gain", 1.001, "mul")]:
+        with changed(exported, name, lambda weight, factor=factor: weight * factor):
+            report = pteron.compare(path, args, reference=exported)
+        assert line_of(line, HalfBlock) in report.first_bad.lines
+        assert report.rerun.bad
+
+
 class Masked(nn.Module):
     def forward(self, x):
         scores = x.masked_fill(x > 5, -math.inf) * 2

@@ -87,8 +87,10 @@ bool emit_reduce(Emitter *e, const Task *task) {
 /* Of a loop that finishes one element in each turn. A power loops over its exponent's bits. */
 static int64_t epilogue_turns(const Epilogue *epilogue) {
     int64_t turns = 1;
-    for (int i = 0; i < epilogue->expression.count; i++)
-        turns += epilogue->expression.steps[i].op == OP_POW ? 32 : 0;
+    for (int i = 0; i < epilogue->expression.count; i++) {
+        Op op = epilogue->expression.steps[i].op;
+        if (op == OP_POW || op == OP_FMOD || op == OP_REMAINDER || op == OP_DIV_FLOOR) turns += 32;
+    }
     return turns;
 }
 

@@ -3,6 +3,7 @@
 import math
 import struct
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,47 @@ import torch.nn.functional as F
 import pteron
 from harness import Case, assert_matches, bools, exported, integers
 from programs import Encoder, undecomposed
+
+
+def of_every_exponent(count):
+    """Random bits. A GPU may flush a subnormal result, so none is near that."""
+    floats = integers(count, low=-(2**31), high=2**31, dtype=torch.int32).view(torch.float32)
+    return floats.where(floats.abs() > 1e-37, 1)
+
+
+class WholeRange(Case):
+    UNARY = ("sin", "cos", "tan", "asin", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "expm1")
+    OF_SUBNORMALS = ("log", "log2", "log10", "sqrt", "rsqrt", "reciprocal")
+    BINARY = ("div", "pow", "atan2", "fmod", "remainder")
+
+    def examples(self):
+        x, y = of_every_exponent(1 << 14), of_every_exponent(1 << 14)
+        yield x, y, x.clone()
+        edges = torch.tensor([0, 1, -1, 89.2, -89.2, 8192, 2**31, 3.4e38, math.inf, -math.inf])
+        edges = torch.cat([edges, torch.tensor([math.nan, 16367173 * 2.0**72])])
+        pairs = torch.cartesian_prod(edges, edges).repeat(200, 1)[: len(x)]
+        yield pairs[:, 0], pairs[:, 1], torch.rand(len(x)) * 2e-38
+        quarter_turns = (torch.arange(len(x), dtype=torch.float64) * math.pi / 2).float()
+        yield quarter_turns, torch.randn(len(x)), 1 + torch.randn(len(x)) / 1000
+        yield x, x * (0.3 + torch.rand(len(x))), x
+
+    def forward(self, x, y, tiny):
+        return {
+            **{name: getattr(torch, name)(x) for name in self.UNARY},
+            **{name: getattr(torch, name)(tiny) for name in self.OF_SUBNORMALS},
+            **{name: getattr(torch, name)(x, y) for name in self.BINARY},
+        }
+
+
+def test_each_element_is_right_over_the_whole_range_of_floats(limits):
+    case = WholeRange()
+    model = pteron.load(exported(case))
+    for inputs in case.inputs():
+        # In float32, PyTorch's own fmod and cosh overflow early.
+        expected = case.expected(*(x.double() for x in inputs))
+        for got, (name, want) in zip(model.run(*inputs), expected.items(), strict=True):
+            relative = {"fmod": 0, "sin": 1e-6, "cos": 1e-6, "tan": 1e-6}.get(name, 3e-5)
+            np.testing.assert_allclose(got, want.float(), relative, atol=1.2e-38, err_msg=name)
 
 
 class IntegerWindows(Case):

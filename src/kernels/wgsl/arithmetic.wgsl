@@ -20,6 +20,10 @@ fn with_sign_of(x: F, signed: F) -> F {
     return bitcast<F>(magnitude_bits(x) | (bitcast<U>(signed) & U(0x80000000u)));
 }
 
+// Arithmetic may take a subnormal number for 0. This gives x * 2^32, whether it does or not.
+fn is_subnormal(x: F) -> B { return magnitude_bits(x) < U(0x00800000u); }
+fn enlarged(x: F) -> F { return select(x * 0x1p32f, with_sign_of(F(magnitude_bits(x)) * 0x1p-117f, x), is_subnormal(x)); }
+
 #include either_type t=f T=F
 #include either_type t=i T=I
 
@@ -50,7 +54,7 @@ fn fma_f(a: F, b: F, c: F) -> F { return fma(a, b, c); }
 
 // GPUs multiply by a reciprocal, which can leave 49 / 49 below 1. One more step mends that, unless
 // the compiler cancels it, so a whole quotient is tried as well.
-fn div_f(a: F, b: F) -> F {
+fn moderate_quotient(a: F, b: F) -> F {
     let rough = a / b;
     let refined = rough + fma(-rough, b, a) / b;
     let best = select(rough, refined, is_finite(refined) & (rough != F(0.0)));
@@ -58,18 +62,44 @@ fn div_f(a: F, b: F) -> F {
     return select(best, whole, (whole != F(0.0)) & (magnitude_bits(fma(-whole, b, a)) == U(0u)));
 }
 
+// A huge divisor's reciprocal, and a tiny one's residual, would be flushed to zero.
+fn div_f(a: F, b: F) -> F {
+    let is_tiny = abs(b) < F(0x1p-64f);
+    let scale = select(F(1.0), F(0x1p-32f), abs(b) > F(0x1p64f));
+    return moderate_quotient(select(a * scale, enlarged(a), is_tiny), select(b * scale, enlarged(b), is_tiny));
+}
+
+// The magnitude of a finite x is significand * 2^(exponent - 150).
+fn exponent(x: F) -> U { return max(magnitude_bits(x) >> U(23u), U(1u)); }
+fn significand(x: F) -> U { return magnitude_bits(x) - ((exponent(x) - 1u) << U(23u)); }
+
+fn from_parts(digits: U, power: U) -> F {
+    let shift = min(countLeadingZeros(digits) - 8u, power - 1u);
+    return bitcast<F>(select((digits << shift) + ((power - 1u - shift) << U(23u)), U(0u), digits == U(0u)));
+}
+
+// Long division of the significands, a byte at a time, which is exact for any quotient.
 fn fmod_f(a: F, b: F) -> F {
-    let divisor = abs(b);
-    var rest = fma(-trunc(abs(a) / divisor), divisor, abs(a));
-    rest = fma(-floor(rest / divisor), divisor, rest);
-    rest = select(rest, rest + divisor, rest < F(0.0));
-    rest = select(rest, rest - divisor, rest >= divisor);
-    return select(with_sign_of(rest, a), a, is_infinite(b) & is_finite(a));
+    let is_defined = is_finite(a) & !is_nan(b) & (magnitude_bits(b) != U(0u));
+    let divides = is_defined & (magnitude_bits(a) >= magnitude_bits(b));
+    let divisor = max(significand(b), U(1u));
+    var bits = select(U(0u), exponent(a) - exponent(b), divides);
+    var rest = significand(a);
+    loop {
+        let taken = min(bits, U(8u));
+        rest = (rest << taken) % divisor;
+        bits -= taken;
+        if (all(bits == U(0u))) {
+            break;
+        }
+    }
+    let value = select(a, with_sign_of(from_parts(rest, exponent(b)), a), divides);
+    return select(F(not_a_number()), value, is_defined);
 }
 
 fn div_floor_f(a: F, b: F) -> F {
     let rest = fmod_f(a, b);
-    let quotient = round(div_f(a - rest, b)) - F((rest != F(0.0)) & ((rest < F(0.0)) != (b < F(0.0))));
+    let quotient = round(div_f(a - rest, b)) - F(opposes_f(rest, b));
     return select(quotient, a / b, (b == F(0.0)) | (is_finite(a) & is_infinite(a / b)));
 }
 

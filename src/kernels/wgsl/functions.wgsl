@@ -2,14 +2,23 @@
 // differ there, so most of these rest only on exp, log and square roots.
 
 const PI = 3.14159265358979;
+const LN_2 = 0.693147180559945;
+
+fn as_normal(x: F) -> F { return select(x, enlarged(x), is_subnormal(x)); }
 
 fn reciprocal_f(x: F) -> F { return div_f(F(1.0), x); }
-fn sqrt_f(x: F) -> F { return sqrt(x); }
-fn rsqrt_f(x: F) -> F { return inverseSqrt(x); }
+fn sqrt_f(x: F) -> F { return sqrt(as_normal(x)) * select(F(1.0), F(0x1p-16f), is_subnormal(x)); }
+fn rsqrt_f(x: F) -> F { return inverseSqrt(as_normal(x)) * select(F(1.0), F(0x1p16f), is_subnormal(x)); }
 fn exp_f(x: F) -> F { return exp(x); }
-fn log_f(x: F) -> F { return select(log(x), log1p_f(x - 1.0), abs(x - 1.0) < F(0.25)); }
-fn log2_f(x: F) -> F { return log2(x); }
-fn log10_f(x: F) -> F { return log_f(x) * 0.434294481903252; }
+
+// A GPU's logarithm has an absolute error, which near 1 is most of the result.
+fn log2_f(x: F) -> F {
+    let far = log2(as_normal(x)) - select(F(0.0), F(32.0), is_subnormal(x));
+    return select(far, log1p_f(x - 1.0) / LN_2, abs(x - 1.0) < F(0.25));
+}
+
+fn log_f(x: F) -> F { return log2_f(x) * LN_2; }
+fn log10_f(x: F) -> F { return log2_f(x) * 0.301029995663981; }
 
 fn expm1_f(x: F) -> F {
     let series = x * (1.0 + x / 2.0 * (1.0 + x / 3.0 * (1.0 + x / 4.0 * (1.0 + x / 5.0 * (1.0 + x / 6.0)))));
@@ -23,10 +32,10 @@ fn log1p_f(x: F) -> F {
     return select(log(1.0 + x), series, abs(x) < F(0.25));
 }
 
-fn whole_power(base: F, exponent: U) -> F {
+fn whole_power(base: F, count: U) -> F {
     var power = F(1.0);
     var square = base;
-    for (var rest = exponent; any(rest != U(0u)); rest >>= U(1u)) {
+    for (var rest = count; any(rest != U(0u)); rest >>= U(1u)) {
         power = select(power, power * square, (rest & U(1u)) != U(0u));
         square *= square;
     }
@@ -37,7 +46,7 @@ fn whole_power(base: F, exponent: U) -> F {
 fn pow_f(a: F, b: F) -> F {
     let is_whole = b == floor(b);
     let is_odd = is_whole & (floor(b * 0.5) * 2.0 != b);
-    var magnitude = select(exp2(b * log2(abs(a))), F(infinity()), (magnitude_bits(a) == U(0u)) & is_negative(b));
+    var magnitude = select(exp2(b * log2_f(abs(a))), F(infinity()), (magnitude_bits(a) == U(0u)) & is_negative(b));
     magnitude = select(magnitude, F(not_a_number()), is_nan(b));
     magnitude = select(magnitude, F(1.0), magnitude_bits(a) == magnitude_bits(F(1.0)));
     var general = select(magnitude, -magnitude, is_odd & is_negative(a));
@@ -45,7 +54,8 @@ fn pow_f(a: F, b: F) -> F {
 
     let is_small = is_whole & (abs(b) <= F(64.0));
     let product = whole_power(a, select(U(0u), U(abs(b)), is_small));
-    return select(general, select(product, reciprocal_f(product), b < F(0.0)), is_small);
+    let has_vanished = is_subnormal(product) & (b < F(0.0));
+    return select(general, select(product, reciprocal_f(product), b < F(0.0)), is_small & !has_vanished);
 }
 
 fn pow_i(a: I, b: I) -> I {
@@ -58,28 +68,12 @@ fn pow_i(a: I, b: I) -> I {
     return select(power, I(0), (b < I(0)) & (abs(a) != I(1)));
 }
 
-// sin(x + quarters * pi / 2). Pi is taken off in three parts, of which the first two multiply exactly.
-fn shifted_sine(x: F, quarters: i32) -> F {
-    let turns = round(x * (2.0 / PI));
-    var r = fma(turns, F(-1.5703125), x);
-    r = fma(turns, F(-4.837512969970703e-4), r);
-    r = fma(turns, F(-7.549789954891882e-8), r);
-    let s = r * r;
-    let sine = r * (1.0 - s / 6.0 * (1.0 - s / 20.0 * (1.0 - s / 42.0 * (1.0 - s / 72.0))));
-    let cosine = 1.0 - s / 2.0 * (1.0 - s / 12.0 * (1.0 - s / 30.0 * (1.0 - s / 56.0)));
-    let quadrant = I(turns) + quarters;
-    let value = clamp(select(sine, cosine, (quadrant & I(1)) != I(0)), F(-1.0), F(1.0));
-    return select(F(not_a_number()), select(value, -value, (quadrant & I(2)) != I(0)), is_finite(x));
-}
-
-fn sin_f(x: F) -> F { return shifted_sine(x, 0); }
-fn cos_f(x: F) -> F { return shifted_sine(x, 1); }
-fn tan_f(x: F) -> F { return sin_f(x) / cos_f(x); }
+#include sine
 
 fn atan2_f(y: F, x: F) -> F {
     let low = min(abs(x), abs(y));
     let high = max(abs(x), abs(y));
-    let ratio = select(low / high, F(low != F(0.0)), low == high);
+    let ratio = select(div_f(low, high), F(low != F(0.0)), low == high);
     let is_steep = ratio > F(0.41421356);
     let z = select(ratio, (ratio - 1.0) / (ratio + 1.0), is_steep);
     let s = z * z;
@@ -95,8 +89,10 @@ fn atan_f(x: F) -> F { return atan2_f(x, F(1.0)); }
 fn asin_f(x: F) -> F { return atan2_f(x, sqrt((1.0 - x) * (1.0 + x))); }
 fn acos_f(x: F) -> F { return atan2_f(sqrt((1.0 - x) * (1.0 + x)), x); }
 
-fn sinh_f(x: F) -> F { return 0.5 * (expm1_f(x) - expm1_f(-x)); }
-fn cosh_f(x: F) -> F { return 0.5 * (exp(x) + exp(-x)); }
+// Half of exp(|x|), which can be finite when the whole is not.
+fn half_exp(x: F) -> F { return select(0.5 * exp(abs(x)), exp(abs(x) - 1.0) * 1.359140914229523, abs(x) > F(88.0)); }
+fn sinh_f(x: F) -> F { return select(0.5 * (expm1_f(x) - expm1_f(-x)), with_sign_of(half_exp(x), x), abs(x) > F(88.0)); }
+fn cosh_f(x: F) -> F { return half_exp(x) + 0.5 * exp(-abs(x)); }
 
 fn tanh_f(x: F) -> F {
     let grown = expm1_f(2.0 * min(abs(x), F(10.0)));
@@ -107,12 +103,12 @@ fn tanh_f(x: F) -> F {
 fn asinh_f(x: F) -> F {
     let a = abs(x);
     let near = log1p_f(a + a * a / (1.0 + sqrt(1.0 + a * a)));
-    return with_sign_of(select(near, log(a) + 0.693147180559945, a > F(1e9)), x);
+    return with_sign_of(select(near, log(a) + LN_2, a > F(1e9)), x);
 }
 
 fn acosh_f(x: F) -> F {
     let near = log1p_f(x - 1.0 + sqrt(x - 1.0) * sqrt(x + 1.0));
-    return select(near, log(x) + 0.693147180559945, x > F(1e9));
+    return select(near, log(x) + LN_2, x > F(1e9));
 }
 
 fn atanh_f(x: F) -> F { return 0.5 * (log1p_f(x) - log1p_f(-x)); }

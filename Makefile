@@ -135,6 +135,7 @@ test-web: all web $(VENV)/.has-test
 
 # Checks the shaders that test-python compiled.
 test-shaders: web
+	@scripts/install-system clang
 	@NAGA=$$(scripts/find-naga "$(TOOLS)") && export NAGA && \
 		node web/scripts/check-shaders.js $(SHADERS)
 

@@ -1,10 +1,12 @@
 // Usage: node check-shaders.js FOLDER
 // Checks the shaders that PTERON_SAVE_SHADERS saved there with Tint, as Chrome would, and has
-// naga-cli ($NAGA, or from PATH) validate each one and translate it to Metal and HLSL.
+// naga-cli ($NAGA, or from PATH) validate each one and translate it to Metal and HLSL. Then
+// clang++ compiles the Metal against the declarations in metal/.
 import { execFile } from "node:child_process";
 import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
 import { availableParallelism, tmpdir } from "node:os";
 import { basename, join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { create } from "webgpu";
 
@@ -23,8 +25,23 @@ const adapter = await gpu.requestAdapter();
 const device = await adapter.requestDevice({ requiredFeatures: ["subgroups"] });
 const scratch = await mkdtemp(join(tmpdir(), "pteron-shaders-"));
 
-async function checkWithTint(path) {
-  const source = await readFile(path, "utf8");
+const run = promisify(execFile);
+
+// These are valid WGSL, and give wrong results on Apple's systems with no error.
+function checkForMiscompilation(source) {
+  const code = source.replace(/\/\/.*/g, "");
+  for (const [, name] of code.matchAll(/\balias\s+(\w+)\s*=\s*array\b/g)) {
+    if (new RegExp(`\\b${name}\\s*\\(`).test(code)) {
+      throw new Error(`Safari miscompiles ${name}(...); spell out the array's type`);
+    }
+  }
+  const shared = /var<workgroup>\s+(\w+)\s*:(?!\s*(?:array|atomic)\b)/.exec(code);
+  if (shared) {
+    throw new Error(`Metal can keep ${shared[1]} in a register across a barrier; make it atomic`);
+  }
+}
+
+async function checkWithTint(path, source) {
   const code = /\bsubgroup[A-Z]/.test(source) ? SUBGROUPS_PREAMBLE + source : source;
   device.pushErrorScope("validation");
   const module = device.createShaderModule({ code });
@@ -39,7 +56,10 @@ async function checkWithTint(path) {
 async function checkWithNaga(path) {
   const outputs = [".metal", ".hlsl"].map((suffix) => join(scratch, basename(path) + suffix));
   const versions = ["--metal-version", "2.3", "--shader-model", "60"];
-  await promisify(execFile)(process.env.NAGA ?? "naga", [...versions, path, ...outputs]);
+  await run(process.env.NAGA ?? "naga", [...versions, path, ...outputs]);
+  const headers = fileURLToPath(new URL("metal", import.meta.url));
+  const flags = ["-xc++", "-std=c++14", "-fsyntax-only", "-Wno-unknown-attributes"];
+  await run("clang++", [...flags, "-isystem", headers, outputs[0]]);
   await Promise.all(outputs.map((output) => rm(output)));
 }
 
@@ -48,7 +68,9 @@ const paths = names.map((name) => join(folder, name)).values();
 async function checkUntilDone() {
   for (const path of paths) {
     try {
-      await checkWithTint(path);
+      const source = await readFile(path, "utf8");
+      checkForMiscompilation(source);
+      await checkWithTint(path, source);
       await checkWithNaga(path);
     } catch (error) {
       console.error(`${path}: ${error.message}`);

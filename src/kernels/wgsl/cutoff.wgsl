@@ -2,15 +2,15 @@
 // workgroup finds it a byte at a time, from a histogram of the values that still match.
 
 var<workgroup> histogram: array<atomic<u32>, 256>;
-var<workgroup> found: vec2<u32>;  // the key's leading bytes, and the weight still to be reached
+// The key's leading bytes. Unless it is atomic, Metal's compiler may keep an old value across a barrier.
+var<workgroup> found: atomic<u32>;
 
 // Larger floats get smaller keys. Applied to a key, it gives the float's bits back.
 fn flip(bits: U) -> U { return select(bits ^ U(0x7fffffffu), bits, bits >= U(0x80000000u)); }
 
 fn run(group: u32, thread: u32) {
-    if (thread == 0u) {
-        found = vec2(0u, u32(p.goal));
-    }
+    var prefix = 0u;
+    var unreached = u32(p.goal);  // the weight; only thread 0 keeps count
     for (var byte = 0u; byte < 4u; byte++) {
         let shift = 24u - 8u * byte;
         let settled = ~(0xffffffffu >> (8u * byte));
@@ -18,7 +18,6 @@ fn run(group: u32, thread: u32) {
         workgroupBarrier();
 
         // Neighbours mostly fall in one bin, so a thread adds up each run before it takes a turn.
-        let prefix = found.x;
         var bin = 0u;
         var pending = 0u;
         for (var col = 4u * thread; col < p.length; col += 4u * THREADS) {
@@ -42,14 +41,15 @@ fn run(group: u32, thread: u32) {
 
         if (thread == 0u) {
             var at = 0u;
-            for (; at < 255u && atomicLoad(&histogram[at]) < found.y; at++) {
-                found.y -= atomicLoad(&histogram[at]);
+            for (; at < 255u && atomicLoad(&histogram[at]) < unreached; at++) {
+                unreached -= atomicLoad(&histogram[at]);
             }
-            found.x |= at << shift;
+            atomicStore(&found, prefix | (at << shift));
         }
         workgroupBarrier();
+        prefix = atomicLoad(&found);
     }
     if (thread == 0u) {
-        finish(0u, 0u, select(bitcast<F>(flip(U(found.x))), F(-infinity()), found.x == 0xffffffffu));
+        finish(0u, 0u, select(bitcast<F>(flip(U(prefix))), F(-infinity()), prefix == 0xffffffffu));
     }
 }

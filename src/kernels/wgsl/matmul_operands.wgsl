@@ -94,13 +94,12 @@ fn unpack_right(fetched: Fetched, thread: u32, i: u32) -> Value {
     return (bitcast<F>(nibbles | I(0x4b000000)) - (0x1p23f + 8.0)) * fetched.scales;
 }
 #elif STEP
-alias Fetched = array<Value, RIGHT_LOADS>;
-
 fn first_staged_row(thread: u32) -> u32 { return thread / TILE_QUADS; }
 const STAGED_ROW_STEP = THREADS / TILE_QUADS;
 
-fn fetch_right(batch: u32, k: u32, end: u32, col: u32) -> Fetched {
-    return Fetched(
+// The array has no alias, since Safari miscompiles its construction through one.
+fn fetch_right(batch: u32, k: u32, end: u32, col: u32) -> array<Value, RIGHT_LOADS> {
+    return array<Value, RIGHT_LOADS>(
 #for i RIGHT_LOADS
         load_right(batch, k + ${i}u * STAGED_ROW_STEP, end, col),
 #end

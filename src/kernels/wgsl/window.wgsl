@@ -49,8 +49,8 @@ fn tap_at(pixel: Pixel, offset: vec3<i32>) -> Tap {
     let is_hit = true;
 #end
 #if IS_VOLUME
-    return Tap(pixel.image_row + (at.z * p.input_y + at.y) * p.input_x + at.x, is_hit & all(at < input_size()));
+    return Tap(pixel.image_row + (at.z * p.input_y + at.y) * p.input_x + at.x, is_hit && all(at < input_size()));
 #else
-    return Tap(pixel.image_row + at.y * p.input_x + at.x, is_hit & all(at.xy < input_size().xy));
+    return Tap(pixel.image_row + at.y * p.input_x + at.x, is_hit && all(at.xy < input_size().xy));
 #end
 }

@@ -1,0 +1,1 @@
+// Naga includes this too. Everything that it needs is in metal_stdlib.

@@ -5,6 +5,7 @@ Each function imports ExecuTorch only if its file is not cached, since that take
 
 import inspect
 from pathlib import Path
+from unittest import mock
 
 import torch
 from torch import nn
@@ -104,10 +105,20 @@ def counter(delegate, **vulkan_options) -> Path:
 
 
 def sliced_weight() -> Path:
-    """A program that adds a slice, which the Vulkan exporter stores without its offset."""
+    """A program that adds a slice, declared as ExecuTorch 1.5 did: by the length of the whole
+    tensor, and without its offset."""
 
     def write(folder):
-        _save(_lowered(_traced(Shift()), "vulkan"), folder)
+        from executorch.backends.vulkan import vulkan_preprocess as backend
+
+        case, serialize = Shift(), backend.serialize_vulkan_graph
+
+        def serialize_as_before(graph, constants, *rest):
+            [(key, _)] = constants
+            return serialize(graph, [(key, case.offset.untyped_storage().nbytes())], *rest)
+
+        with mock.patch.object(backend, "serialize_vulkan_graph", serialize_as_before):
+            _save(_lowered(_traced(case), "vulkan"), folder)
 
     return _cached("sliced", write)
 

@@ -71,12 +71,13 @@ static bool begin_stretch(Encoder *encoder, Split *split, size_t start, bool fou
 
 static bool encode_split(Encoder *encoder, const Step *step, Piece piece) {
     Split split = {.step = step, .piece = piece};
-    Match match;
-    for (size_t at = 0; at < piece.text.size; at = match.end) {
-        TRY(pattern_find(step->pattern, piece.text, at, &encoder->searcher, &match));
+    Match match = {0};
+    do {
+        size_t at = match.end;
+        TRY(pattern_find_next(step->pattern, piece.text, &encoder->searcher, &match));
         if (match.start > at) TRY(begin_stretch(encoder, &split, at, false));
         if (match.found) TRY(begin_stretch(encoder, &split, match.start, true));
-    }
+    } while (match.found);
     return end_part(encoder, &split, piece.text.size);
 }
 
@@ -98,11 +99,23 @@ static bool append_all(pteron_tokens *tokens, const int32_t *ids, size_t count) 
     return true;
 }
 
+static bool check_known(Encoder *encoder, Span text, Error *error) {
+    const Pattern *unknown = encoder->tokenizer->unknown_characters;
+    Match match = {0};
+    TRY(!unknown || pattern_find_next(unknown, text, &encoder->searcher, &match));
+    return !match.found ||
+           FAIL(error, UNSUPPORTED,
+                "the text has U+%04X at byte %zu, which the installed PCRE2's Unicode does not "
+                "know, so its tokens could be wrong; remove it, or install a newer PCRE2",
+                (unsigned)first_character(span_from(text, match.start)).code, match.start);
+}
+
 static bool encode_text(Encoder *encoder, Span text, Error *error) {
     size_t sound = well_formed_size(text);
     if (sound < text.size)
         return FAIL(error, ARGUMENT, "the text is not UTF-8 at byte %zu (0x%02x); convert it",
                     sound, (uint8_t)text.chars[sound]);
+    TRY(!text.size || check_known(encoder, text, error));
 
     const pteron_tokenizer_info *info = &encoder->tokenizer->info;
     const pteron_encode_options *options = &encoder->options;

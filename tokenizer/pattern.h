@@ -10,8 +10,8 @@ typedef pcre2_code Pattern;
 
 typedef enum PatternSyntax {
     PATTERN_LITERAL,
-    PATTERN_REGEX,      /* ^ and $ match at the ends of the text */
-    PATTERN_LINE_REGEX, /* and at those of each line */
+    PATTERN_REGEX,     /* of fancy-regex, which tiktoken uses: ^ and $ match at the text's ends */
+    PATTERN_ONIGURUMA, /* a tokenizer.json's default: they match at those of each line */
 } PatternSyntax;
 
 /* Refuses an expression that PCRE2 would read differently from the engines of other tokenizers. */
@@ -39,6 +39,6 @@ typedef struct Match {
     size_t end;
 } Match;
 
-/* Finds the first match that ends after `from`. The text is well formed. */
-bool pattern_find(const Pattern *pattern, Span text, size_t from, Searcher *searcher,
-                  Match *out_match);
+/* Moves on from a match, which starts zeroed. As in other tokenizers, an empty match right after
+ * another is passed over. The text is well formed. */
+bool pattern_find_next(const Pattern *pattern, Span text, Searcher *searcher, Match *match);

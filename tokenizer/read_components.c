@@ -41,10 +41,10 @@ static bool read_pattern(Reader *reader, const json_t *component, Span *out_sour
     const json_t *pattern = json_object_get(component, "pattern");
     const json_t *regex = json_object_get(pattern, "Regex");
     if (json_is_object(regex)) {
-        *out_syntax = field_is(regex, "syntax", "fancy_regex") ? PATTERN_REGEX : PATTERN_LINE_REGEX;
+        *out_syntax = field_is(regex, "syntax", "fancy_regex") ? PATTERN_REGEX : PATTERN_ONIGURUMA;
         return field_string(reader, regex, "pattern", out_source);
     }
-    *out_syntax = regex ? PATTERN_LINE_REGEX : PATTERN_LITERAL;
+    *out_syntax = regex ? PATTERN_ONIGURUMA : PATTERN_LITERAL;
     return field_string(reader, pattern, regex ? "Regex" : "String", out_source);
 }
 

@@ -5,6 +5,9 @@
 #include "base/numbers.h"
 #include "tokenizer.h"
 
+/* Other models publish this format too, with other patterns. The smallest is GPT-2's. */
+enum { LLAMA3_COUNT = 128000, SMALLEST_PUBLISHED_COUNT = 50256 };
+
 static const char WORD_PATTERN[] =
     "(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\\r\\n\\p{L}\\p{N}]?\\p{L}+|\\p{N}{1,3}"
     "| ?[^\\s\\p{L}\\p{N}]+[\\r\\n]*|\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+";
@@ -129,6 +132,12 @@ bool tokenizer_read_tiktoken(pteron_tokenizer *tokenizer, Span file, Error *erro
     size_t count = 0;
     for (Span rest = file; take_line(&rest).size;)
         count++;
+    if (count >= SMALLEST_PUBLISHED_COUNT && count != LLAMA3_COUNT)
+        return FAIL(
+            error, UNSUPPORTED,
+            "it has %zu tokens where Llama 3's has %d, and does not say how to split text; "
+            "give the tokenizer.json of the same model, or fetch it again if it is cut short",
+            count, LLAMA3_COUNT);
 
     Arena *arena = &tokenizer->arena;
     Bpe *bpe = &tokenizer->bpe;

@@ -9,11 +9,22 @@ bool steps_add(Arena *arena, Steps *steps, Step step, Error *error) {
                     MAX_STEPS);
     TRY(span_keep(arena, &step.text));
     steps->items[steps->count++] = step;
+    steps->need_unicode |= step.kind == STEP_NORMALIZE;
     return true;
+}
+
+static bool names_categories(Span regex) {
+    for (size_t i = 0; i + 1 < regex.size; i++) {
+        if (regex.chars[i] != '\\') continue;
+        char letter = regex.chars[++i];
+        if (letter && strchr("dDpP", letter)) return true;
+    }
+    return false;
 }
 
 bool steps_add_search(Arena *arena, Steps *steps, Step step, Span source, PatternSyntax syntax,
                       Error *error) {
+    steps->need_unicode |= syntax != PATTERN_LITERAL && names_categories(source);
     return steps_add(arena, steps, step, error) &&
            pattern_compile(source, syntax, &steps->items[steps->count - 1].pattern, error);
 }
@@ -24,7 +35,7 @@ void steps_free(Steps *steps) {
     steps->count = 0;
 }
 
-static bool normalize(const Step *step, Span text, Text *out_text) {
+static bool normalize_part(const Step *step, Span text, Text *out_text) {
     int form = (step->composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
                (step->compatible ? UTF8PROC_COMPAT : 0) | UTF8PROC_STABLE;
     utf8proc_uint8_t *normal;
@@ -36,6 +47,19 @@ static bool normalize(const Step *step, Span text, Text *out_text) {
     text_append(out_text, (const char *)normal, (size_t)size);
     free(normal);
     return true;
+}
+
+/* utf8proc 2.8 drops U+11A7 after a Hangul syllable. It joins nothing, so it can start a part. */
+static bool normalize(const Step *step, Span text, Text *out_text) {
+    Span vowel = span_of("\xe1\x86\xa7");
+    size_t start = 0;
+    for (size_t at = 1; at < text.size; at++) {
+        if (text.chars[at] != vowel.chars[0] || !span_starts_with(span_from(text, at), vowel))
+            continue;
+        TRY(normalize_part(step, span_slice(text, start, at), out_text));
+        start = at;
+    }
+    return normalize_part(step, span_from(text, start), out_text);
 }
 
 static bool prepend(const Step *step, Piece piece, Text *out_text) {
@@ -53,13 +77,14 @@ static bool has_room(const Searcher *searcher, const Text *text) {
 }
 
 static bool replace(const Step *step, Span text, Searcher *searcher, Text *out_text) {
-    Match match;
-    for (size_t at = 0; at < text.size; at = match.end) {
-        TRY(pattern_find(step->pattern, text, at, searcher, &match));
+    Match match = {0};
+    do {
+        size_t at = match.end;
+        TRY(pattern_find_next(step->pattern, text, searcher, &match));
         text_append_span(out_text, span_slice(text, at, match.start));
         if (match.found) text_append_span(out_text, step->text);
         TRY(has_room(searcher, out_text));
-    }
+    } while (match.found);
     return true;
 }
 

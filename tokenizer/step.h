@@ -47,6 +47,7 @@ enum { MAX_STEPS = 64 };
 typedef struct Steps {
     Step items[MAX_STEPS];
     size_t count;
+    bool need_unicode; /* they go by its tables, which grow with each version */
 } Steps;
 
 /* Both copy the step's text. The second compiles `source` as its pattern. */

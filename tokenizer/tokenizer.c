@@ -81,12 +81,21 @@ static bool read_source(pteron_tokenizer *tokenizer, const pteron_source *source
     return ok;
 }
 
+/* Where Unicode may yet put letters, marks or digits. New emoji lie elsewhere, and split as any
+ * unassigned character does. */
+static bool compile_unknown_characters(pteron_tokenizer *tokenizer, Error *error) {
+    Span unassigned =
+        span_of("[\\x{100}-\\x{FDCF}\\x{10000}-\\x{1EFFF}\\x{20000}-\\x{3FFFD}](?<=\\p{Cn})");
+    return !tokenizer->steps.need_unicode ||
+           pattern_compile(unassigned, PATTERN_REGEX, &tokenizer->unknown_characters, error);
+}
+
 static bool open_tokenizer(const pteron_source *source, pteron_tokenizer **out_tokenizer,
                            Error *error) {
     pteron_tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
     TRY(tokenizer);
     atomic_init(&tokenizer->references, 1);
-    if (!read_source(tokenizer, source, error)) {
+    if (!read_source(tokenizer, source, error) || !compile_unknown_characters(tokenizer, error)) {
         pteron_tokenizer_release(tokenizer);
         return false;
     }
@@ -118,6 +127,7 @@ pteron_status pteron_tokenizer_open(const pteron_source *source, pteron_tokenize
 void pteron_tokenizer_release(pteron_tokenizer *tokenizer) {
     if (!tokenizer || atomic_fetch_sub(&tokenizer->references, 1) > 1) return;
     steps_free(&tokenizer->steps);
+    pattern_free(tokenizer->unknown_characters);
     arena_free(&tokenizer->arena);
     free(tokenizer);
 }

@@ -11,6 +11,7 @@ struct pteron_tokenizer {
     Arena arena;
     pteron_tokenizer_info info;
     Steps steps;
+    Pattern *unknown_characters; /* NULL if the steps need not know any */
     AddedTokens added_before_normalizing;
     AddedTokens added_after_normalizing;
     Bpe bpe;

@@ -5,6 +5,10 @@
 
 #include "base/error.h"
 
+/* Ends the refusal of a feature. */
+#define LACKED_AND_MEND \
+    ", which Pteron's tokenizer lacks; use the tokenizers package, as pteron[text] does"
+
 static inline Error *call_begin(pteron_error *given, Error *fallback) {
     Error *error = given ? given : fallback;
     error_clear(error);

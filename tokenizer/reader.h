@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "call.h"
 #include "tokenizer.h"
 
 typedef struct Reader {
@@ -56,6 +57,5 @@ static inline Span span_of_json(const json_t *string) {
                                   : span_of("");
 }
 
-#define REFUSE_FEATURE(reader, format, ...)                                                  \
-    FAIL((reader)->error, UNSUPPORTED, "it uses " format ", which Pteron's tokenizer lacks", \
-         __VA_ARGS__)
+#define REFUSE_FEATURE(reader, format, ...) \
+    FAIL((reader)->error, UNSUPPORTED, "it uses " format LACKED_AND_MEND, __VA_ARGS__)

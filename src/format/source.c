@@ -7,7 +7,9 @@
 #include "base/numbers.h"
 
 static bool fail_to_read(const Source *source, const char *cause, Error *error) {
-    return FAIL(error, IO, "cannot read %s: %s; check the path", source->name, cause);
+    return FAIL(error, IO, "cannot read %s: %s; check %s", source->name, cause,
+                source->file ? "its disk, and that nothing is writing to it"
+                             : "the path and its permissions");
 }
 
 bool source_open(Source *source, const pteron_source *from, Arena *arena, Error *error) {

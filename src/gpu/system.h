@@ -15,5 +15,8 @@ AnyFunction system_find_function(void *library, const char *name);
 
 long system_processor_count(void);
 
+/* What to update when the GPU's software fails, such as "the GPU's driver". */
+extern const char SYSTEM_DRIVER[];
+
 /* Appends to an error what would give this system an adapter, when it has none. */
 void system_advise_on_adapters(Error *error);

@@ -29,11 +29,15 @@ long system_processor_count(void) {
 }
 
 #ifdef __APPLE__
+const char SYSTEM_DRIVER[] = "macOS";
+
 void system_advise_on_adapters(Error *error) {
     error_append(error, "run Pteron where Metal can reach the GPU: outside a sandbox, and outside "
                         "a virtual machine that has none");
 }
 #else
+const char SYSTEM_DRIVER[] = "the GPU's driver";
+
 static bool has_vulkan_loader(void) {
     void *loader = dlopen("libvulkan.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (loader) dlclose(loader);

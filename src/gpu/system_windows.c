@@ -37,6 +37,8 @@ long system_processor_count(void) {
     return (long)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
 }
 
+const char SYSTEM_DRIVER[] = "the GPU's driver";
+
 void system_advise_on_adapters(Error *error) {
     error_append(error, "install your GPU's driver from its maker, with Direct3D 12 or Vulkan");
 }

@@ -84,7 +84,7 @@ static bool find_adapters(WebGpu *api, WGPUInstance *out_instance, Adapters *ada
                                  .flags = WGPUInstanceFlag_DiscardHalLabels};
     *out_instance = api->CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
     if (!*out_instance)
-        return FAIL(error, DEVICE, "WebGPU did not start; reinstall the GPU's driver");
+        return FAIL(error, DEVICE, "WebGPU did not start; update %s", SYSTEM_DRIVER);
 
     size_t count = api->InstanceEnumerateAdapters(*out_instance, NULL, NULL);
     WGPUAdapter *handles = (WGPUAdapter *)calloc(count + 1, sizeof(WGPUAdapter));
@@ -157,8 +157,8 @@ static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStr
     if (status == WGPURequestDeviceStatus_Success)
         ((Gpu *)context)->device = device;
     else
-        error_set(error, PTERON_ERROR_DEVICE, "the adapter did not open (%.*s); update its driver",
-                  length_of(message), message.data);
+        error_set(error, PTERON_ERROR_DEVICE, "the adapter did not open (%.*s); update %s",
+                  length_of(message), message.data, SYSTEM_DRIVER);
 }
 
 static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, Error *error) {
@@ -190,7 +190,8 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
     api->AdapterRequestDevice(adapter->handle, &descriptor,
                               (WGPURequestDeviceCallbackInfo){
                                   NULL, WGPUCallbackMode_AllowSpontaneous, on_device, gpu, error});
-    if (!gpu->device) return FAIL(error, DEVICE, "the adapter did not open; update its driver");
+    if (!gpu->device)
+        return FAIL(error, DEVICE, "the adapter did not open; update %s", SYSTEM_DRIVER);
     gpu->queue = api->DeviceGetQueue(gpu->device);
     api->DeviceGetLimits(gpu->device, &limits);
     take_limits(&gpu->info, &limits);

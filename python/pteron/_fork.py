@@ -1,6 +1,8 @@
 """A GPU does not survive a fork: its driver's threads stay behind, and their locks stay held."""
 
+import ctypes
 import os
+import sys
 
 from ._errors import DeviceError
 
@@ -25,3 +27,18 @@ def claim_gpu() -> None:
             'fork; use the spawn start method, as in multiprocessing.get_context("spawn"), and '
             "load the model in the child"
         )
+
+
+def _skip_inherited_exit_handlers() -> None:
+    """Mesa's joins threads that the child lacks, and so crashes or hangs.
+
+    C runs the latest handler first. These two come after Python's own, and any that the child adds.
+    """
+    # Only glibc has on_exit, which passes the status on.
+    if has_lost_gpu() and hasattr(libc := ctypes.CDLL(None), "on_exit"):
+        libc.on_exit(libc._exit, None)
+        libc["__cxa_atexit"](libc.fflush, None, None)
+
+
+if sys.platform == "linux":
+    os.register_at_fork(after_in_child=_skip_inherited_exit_handlers)

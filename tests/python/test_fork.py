@@ -88,6 +88,24 @@ np.savez("outputs", *model.run(x))
     assert_script_saves_outputs(script, tmp_path)
 
 
+def test_a_child_exits_with_its_own_status_and_output(tmp_path):
+    """With so many threads, the child's C library frees stacks that Mesa's exit handler reads."""
+    script = """
+models = []
+for choice in (None, 0, ""):
+    models.append(pteron.load(path, device=choice))
+    models[-1].run(x)
+if (child := os.fork()) == 0:
+    signal.alarm(30)
+    sys.stdout = open("log", "w")
+    print("unflushed")
+    sys.exit(7)
+assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+"""
+    run_script(script, exported(Encoder()), Encoder().inputs()[0][0], tmp_path)
+    assert (tmp_path / "log").read_text() == "unflushed\n"
+
+
 def test_a_generation_stays_with_the_parent(tmp_path):
     script = """
 generator = pteron.load(path).generator()

@@ -214,15 +214,15 @@ static bool enclose_from(Text *text, size_t start) {
     return true;
 }
 
-/* To Oniguruma, the last sign of {n,m}+ and of {n}? repeats the interval. To the others, it makes
- * the interval possessive or lazy. */
+/* To Oniguruma, the + of {n,m}+ repeats the interval, and to the others it makes it possessive.
+ * The ? of {n}? makes it optional, but only in version 0 of the tokenizers package. */
 static bool translate_quantifier(Translator *t, size_t atom_start) {
     size_t size = interval_size(t->rest);
     if (size) {
-        bool is_range = memchr(t->rest.chars, ',', size);
+        if (t->is_oniguruma && is_one_of(t->rest, size, "?") && !memchr(t->rest.chars, ',', size))
+            return refuse(t, size + 1, (Scope){0});
         TRY(rewrite(t, 1, span_of(is_next(t, "{,") ? "{0" : "{")) && copy(t, size - 1));
-        if (t->is_oniguruma && is_one_of(t->rest, 0, is_range ? "+" : "+?"))
-            TRY(enclose_from(t->out, atom_start) && copy(t, 1));
+        if (t->is_oniguruma && is_next(t, "+")) TRY(enclose_from(t->out, atom_start) && copy(t, 1));
     } else {
         if (!is_one_of(t->rest, 0, "*+?")) return true;
         TRY(copy(t, 1));

@@ -36,7 +36,6 @@ def splitting(pattern, behavior="Isolated"):
         CL100K,
         r"\p{N}{1,3}+",
         r"(?:[a-z]|(\d)){2}+?\s",
-        r"\p{L}{2}?\d",
         r"\p{L}{2,3}?|{",
         r"a{,2}e|\p{L}{,3}\s",
         r"\p{Han}+|[\p{^Katakana}]{5}",
@@ -88,6 +87,7 @@ def test_tiktokens_pattern_stays_possessive_in_its_own_syntax():
         (r"\Qa\E", r"\Q"),
         (r"a\Z", r"\Z"),
         ("a{1, 2}", "{1"),
+        ("a{2}?", "{2}?"),
         ("a+*", "*"),
         ("(*ANY)a", "(*A"),
     ],
@@ -102,12 +102,12 @@ def test_what_has_no_common_meaning_is_named(pattern, named):
 def random_pattern(rng, depth=0):
     atoms = ["e", "t", " ", ".", r"\s", r"\S", r"\d", r"\p{L}", r"\P{Ll}", "[a-n]", r"[^\s\d]"]
     quantifiers = ["", "", "", "+", "++", "+?", "{2}", "{2}+", "{1,2}", "{1,2}+", "{2,}?"]
-    optional = ["*", "?", "??", "?+", "{,2}", "{2}?"]
+    optional = ["*", "?", "??", "?+", "{,2}"]
 
     def item(choices):
         if depth < 2 and rng.random() < 0.2:
             atom = f"{rng.choice(['(', '(?:', '(?>'])}{random_pattern(rng, depth + 1)})"
-            return atom + rng.choice(["", "", "{2}", "{1,2}", "{2}?", "?"])
+            return atom + rng.choice(["", "", "{2}", "{1,2}", "?"])
         return rng.choice(atoms) + rng.choice(choices)
 
     def branch():

@@ -65,7 +65,8 @@ def vulkan_operators() -> set[str]:
 def name_of(op) -> str:
     """Such as "aten::add.Tensor"."""
     if isinstance(op, str):
-        return op if "." in op else f"{op}.default"
+        name = "".join(op.split())  # A definition can begin with a line break.
+        return name if "." in name else f"{name}.default"
     if not hasattr(op, "_schema"):
         return op.__name__  # A function of Python's, on numbers.
     return f"{op._schema.name}.{op._schema.overload_name or 'default'}"

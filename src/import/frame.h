@@ -33,7 +33,7 @@ typedef struct Frame {
     LIST(StateSlot) states;
     int open_branches;
     LIST(Change) changes; /* in those, oldest first */
-    bool hides_int64;     /* what it declares as int32 may be int64 in the model */
+    bool hides_int64;     /* an int32 result of the present call may be int64 in the model */
 } Frame;
 
 bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values);

@@ -1,6 +1,7 @@
 /* A call of a Vulkan delegate: its blob's operators join the caller's graph. */
 #include <string.h>
 
+#include "base/numbers.h"
 #include "format/vulkan.h"
 #include "import/import.h"
 #include "import/operators.h"
@@ -9,8 +10,62 @@ static int32_t result_of(const VulkanCall *call) {
     return call->arguments.count ? call->arguments.items[call->arguments.count - 1] : -1;
 }
 
+static bool is_declared(const FileValues *values, int32_t value, DType dtype) {
+    return value >= 0 && values->items[value].kind == FILE_TENSOR &&
+           values->items[value].tensor->dtype == dtype;
+}
+
+/* How many of a call's first arguments had its result's dtype in the model, if all are int32 in the
+ * blob. The exporter casts the operands of arithmetic to one dtype. */
+static uint32_t operands_like_result(const VulkanCall *call) {
+    static const char *const CONVERTING[] = {
+        "aten._to_copy.",   "dim_order_ops._to_dim_order_copy.",
+        "aten.full_like.",  "aten.ones_like.",
+        "aten.zeros_like.", "aten.sum."};
+    static const char *const ARITHMETIC[] = {"aten.add.", "aten.sub.", "aten.mul.", "aten.div.",
+                                             "aten.pow."};
+    if (call->arguments.count < 2) return 0;
+    for (size_t i = 0; i < COUNT_OF(CONVERTING); i++)
+        if (strncmp(call->name, CONVERTING[i], strlen(CONVERTING[i])) == 0) return 0;
+    for (size_t i = 0; i < COUNT_OF(ARITHMETIC); i++)
+        if (strncmp(call->name, ARITHMETIC[i], strlen(ARITHMETIC[i])) == 0) return 2;
+    return 1;
+}
+
+/* If a call's result, or an operand of the same dtype, is known to be int32, then all are. */
+static void spread_int32(const VulkanBlob *blob, const VulkanCall *call, bool *is_int32) {
+    int32_t result = result_of(call);
+    if (!is_declared(&blob->values, result, DTYPE_I32)) return;
+    const int32_t *operands = call->arguments.items;
+    uint32_t count = operands_like_result(call);
+    for (uint32_t i = 0; i < count; i++)
+        if (is_declared(&blob->values, operands[i], DTYPE_I32))
+            is_int32[result] |= is_int32[operands[i]];
+    for (uint32_t i = 0; i < count; i++)
+        if (is_declared(&blob->values, operands[i], DTYPE_I32))
+            is_int32[operands[i]] |= is_int32[result];
+}
+
+/* A blob declares int64 as int32. Finds the values that were int32 in the model, and so may wrap:
+ * those that the caller declares so, and those that no cast parts from them. */
+static bool *find_int32(const VulkanBlob *blob, const Frame *caller, Indices arguments) {
+    bool *is_int32 = ARENA_NEW(caller->g->arena, bool, blob->values.count);
+    if (!is_int32) return NULL;
+    for (uint32_t i = 0; i < arguments.count; i++) {
+        uint32_t inputs = blob->inputs.count;
+        int32_t inner = i < inputs ? blob->inputs.items[i] : blob->outputs.items[i - inputs];
+        is_int32[inner] = is_declared(&caller->values, arguments.items[i], DTYPE_I32);
+    }
+    for (uint32_t i = blob->call_count; i-- > 0;)
+        spread_int32(blob, &blob->calls[i], is_int32);
+    for (uint32_t i = 0; i < blob->call_count; i++)
+        spread_int32(blob, &blob->calls[i], is_int32);
+    return is_int32;
+}
+
 /* A buffer that lives in the blob is a prepacked constant that a later operator overwrites. */
-static bool import_calls(Frame *frame, const VulkanBlob *blob, uint32_t instruction) {
+static bool import_calls(Frame *frame, const VulkanBlob *blob, const bool *is_int32,
+                         uint32_t instruction) {
     uint32_t *writes = ARENA_NEW(frame->g->arena, uint32_t, blob->values.count);
     TRY(writes);
     for (uint32_t i = 0; i < blob->call_count; i++)
@@ -18,6 +73,7 @@ static bool import_calls(Frame *frame, const VulkanBlob *blob, uint32_t instruct
 
     for (uint32_t i = 0; i < blob->call_count; i++) {
         const VulkanCall *call = &blob->calls[i];
+        frame->hides_int64 = result_of(call) < 0 || !is_int32[result_of(call)];
         TRY(import_operator(frame, (Origin){call->name, instruction, call->node_id},
                             call->arguments));
         if (strcmp(call->name, "et_vk.prepack.default") == 0 && writes[result_of(call)] > 1)
@@ -25,15 +81,6 @@ static bool import_calls(Frame *frame, const VulkanBlob *blob, uint32_t instruct
                             frame_declared(frame, call->arguments.items[0]));
     }
     return true;
-}
-
-/* The exporter narrows a blob's integers, so only its caller's types tell what they were. */
-static bool passes_type(const Frame *caller, Indices arguments, DType dtype) {
-    for (uint32_t i = 0; i < arguments.count; i++) {
-        const FileValue *value = &caller->values.items[arguments.items[i]];
-        if (value->kind == FILE_TENSOR && value->tensor->dtype == dtype) return true;
-    }
-    return false;
 }
 
 static bool takes_shape(const VulkanBlob *blob, const FileTensor *tensor) {
@@ -101,11 +148,11 @@ bool import_vulkan_call(Frame *caller, const PteMethod *method, uint32_t index) 
 
     Frame frame;
     TRY(frame_init(&frame, g, caller->pte, blob.values));
-    frame.hides_int64 =
-        passes_type(caller, arguments, DTYPE_I64) || !passes_type(caller, arguments, DTYPE_I32);
+    const bool *is_int32 = find_int32(&blob, caller, arguments);
+    TRY(is_int32);
     for (uint32_t i = 0; i < blob.inputs.count; i++)
         frame_copy(&frame, blob.inputs.items[i], caller, arguments.items[i]);
-    TRY(graph_ok(g) && import_calls(&frame, &blob, index));
+    TRY(graph_ok(g) && import_calls(&frame, &blob, is_int32, index));
     for (uint32_t i = 0; i < blob.outputs.count; i++)
         frame_copy(caller, arguments.items[blob.inputs.count + i], &frame, blob.outputs.items[i]);
     frame_finish(&frame);

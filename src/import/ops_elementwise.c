@@ -77,9 +77,19 @@ static Node *lower_pow(Call *c) {
     return finish(c, build_binary(g, OP_POW, base, operand(c, 1)));
 }
 
+/* A tensor is rounded to the other's floats if it holds integers, or if it alone has no axes. */
+static Node *compared_tensor(Call *c, int index) {
+    Node *x = arg_tensor(c, index);
+    if (!arg_is_tensor(c, 1 - index)) return x;
+    const FileTensor *own = arg_declared(c, index);
+    const FileTensor *other = arg_declared(c, 1 - index);
+    bool yields = !dtype_is_float(own->dtype) || (!own->rank && other->rank);
+    return yields && dtype_is_float(other->dtype) ? build_cast(c->g, x, other->dtype) : x;
+}
+
 /* A number is compared as an integer if it is one that fits, and else in the tensor's precision. */
 static Node *comparand(Call *c, int index) {
-    if (arg_is_tensor(c, index)) return arg_tensor(c, index);
+    if (arg_is_tensor(c, index)) return compared_tensor(c, index);
     DType dtype = arg_declared(c, 0)->dtype;
     if (dtype_is_float(dtype)) return build_cast(c->g, arg_operand(c, index, dtype), dtype);
 
@@ -94,7 +104,7 @@ static Node *comparand(Call *c, int index) {
 }
 
 static Node *lower_comparison(Call *c) {
-    return build_binary(c->g, (Op)c->variant, arg_tensor(c, 0), comparand(c, 1));
+    return build_binary(c->g, (Op)c->variant, compared_tensor(c, 0), comparand(c, 1));
 }
 
 static Node *lower_predicate(Call *c) {

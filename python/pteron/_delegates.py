@@ -14,15 +14,15 @@ def to_edge(exported: Any, delegate: str | None) -> Any:
         exported,
         # Assertions go in the end anyway. In a blob, they leave inputs that it does not declare.
         transform_passes=[RemoveGraphAssertsPass()] if delegate else None,
-        partitioner=_partitioners(delegate),
+        partitioner=partitioners(delegate),
         # The check holds operators to the dtypes of ExecuTorch's CPU kernels, which do not run.
         compile_config=EdgeCompileConfig(_check_ir_validity=False),
     )
 
 
-def _partitioners(delegate: str | None) -> list[Any]:
+def partitioners(delegate: str | None) -> list[Any]:
     if delegate == "xnnpack":
-        from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+        from ._xnnpack_partitioner import CarefulXnnpackPartitioner
 
-        return [XnnpackPartitioner()]
+        return [CarefulXnnpackPartitioner()]
     return [CarefulVulkanPartitioner()] if delegate else []

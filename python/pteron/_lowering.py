@@ -37,6 +37,7 @@ def lower(
         exported = torch.export.export(module, examples, dynamic_shapes=dynamic_shapes)
     _compact_constants(exported)
     _clone_copied_buffers(exported)
+    _keep_factors_wide(exported)
     if recording:
         recording.add("export", exported)
 
@@ -113,3 +114,19 @@ def _may_be_buffer(node: Any, buffers: Any) -> bool:
     ):
         node = node.args[0]
     return node.name in buffers
+
+
+def _keep_factors_wide(exported: Any) -> None:
+    """The exporter rounds a number to float16 before it scales such a tensor. PyTorch does not."""
+    aten, half = torch.ops.aten, torch.finfo(torch.float16)
+    for module in exported.graph_module.modules():
+        if not isinstance(module, torch.fx.GraphModule):
+            continue
+        for operator in (aten.mul, aten.mul_, aten.div, aten.div_):
+            for node in module.graph.find_nodes(op="call_function", target=operator.Tensor):
+                factor = node.args[1]
+                if node.meta["val"].dtype != torch.float16 or not isinstance(factor, int | float):
+                    continue
+                if factor and not half.tiny <= abs(factor) <= half.max:
+                    node.target = operator.Scalar
+        module.recompile()

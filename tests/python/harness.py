@@ -16,7 +16,15 @@ import pteron
 CACHE = Path(__file__).resolve().parents[2] / ".cache" / "test-exports"
 EXPORTER_SOURCES = [
     source
-    for name in ("export", "lowering", "graphs", "delegates", "*_partitioner")
+    for name in (
+        "export",
+        "lowering",
+        "graphs",
+        "delegates",
+        "backend_faults",
+        "vulkan_*",
+        "xnnpack_*",
+    )
     for source in sorted(Path(pteron.__file__).parent.glob(f"_{name}.py"))
 ]
 

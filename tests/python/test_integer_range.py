@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import pteron
-from harness import Case, assert_matches
+from harness import Case, assert_matches, exported
+from stock_export import StockCase, stock_export
 
 LARGEST = 2**31 - 1
 FITS = [3, 2]
@@ -79,3 +80,37 @@ class LowestFilling(Case):
 def test_number_beyond_32_bits_is_refused_at_load(load):
     with pytest.raises(pteron.UnsupportedError, match="-9223372036854775808 does not fit"):
         load(LowestFilling())
+
+
+class Widened(Case):
+    """Only int32 and floats go in and out, so a Vulkan blob shows no sign of its int64."""
+
+    def examples(self):
+        yield tuple(torch.tensor([46340, 5], dtype=torch.int32) for _ in range(3))
+        yield tuple(torch.tensor([size, 5], dtype=torch.int32) for size in (100_000, 7, 7))
+
+    def forward(self, wrapping, cast, through_floats):
+        return {
+            "wrapped": (wrapping * wrapping * 3).float(),
+            "cast": (cast.long() * cast).float(),
+            "through floats": ((through_floats * 1.0).long() * 46340).int(),
+        }
+
+
+class StockWidened(Widened, StockCase):
+    backend = "vulkan"
+
+
+@pytest.mark.parametrize(
+    "export",
+    [lambda: exported(Widened(), "vulkan"), lambda: stock_export(StockWidened())],
+    ids=["ours", "stock"],
+)
+def test_int64_does_not_wrap_beside_int32_that_does(export):
+    case = Widened()
+    small, large = case.inputs()[1][1], case.inputs()[1][0]
+    with pteron.load(export()) as model:
+        for inputs in ((small, large, small), (small, small, large)):
+            with pytest.raises(pteron.ArgumentError, match="does not fit the signed 32 bits"):
+                model.run(*inputs)
+        assert_matches(model, case)

@@ -306,9 +306,7 @@ def assert_calls_and_matches(path, case):
         assert_matches(model, case)
 
 
-@pytest.mark.parametrize(
-    "case", [Functions, Movement, Statistics, Windows, Ranks, Sizes]
-)
+@pytest.mark.parametrize("case", [Functions, Movement, Statistics, Windows, Ranks, Sizes])
 def test_kernel_calls_match_pytorch(case, limits):
     assert_calls_and_matches(undecomposed(case(), case.calls.split()), case())
 

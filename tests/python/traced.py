@@ -10,18 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 from torch import nn
 from torch.export import Dim
 
 import pteron
 from harness import cached_folder, randomized
-from pteron import _lineage_file, _recorder, _reference
-from pteron._vulkan_partitioner import CarefulVulkanPartitioner
+from pteron import _delegates, _lineage_file, _recorder, _reference
 
 FOLDER = tempfile.TemporaryDirectory()
-PARTITIONERS = {"vulkan": CarefulVulkanPartitioner, "xnnpack": XnnpackPartitioner}
 
 
 class Net(nn.Module):
@@ -69,7 +66,7 @@ class Traced:
 
 
 def lower(exported, delegate=None):
-    partitioners = [PARTITIONERS[delegate]()] if delegate else None
+    partitioners = _delegates.partitioners(delegate)
     return to_edge_transform_and_lower(exported, partitioner=partitioners).to_executorch()
 
 

@@ -11,6 +11,7 @@ from torch.export import Dim
 import pteron
 from harness import Case, assert_matches, bools, integers, nonzero_integers
 from programs import partitioned, undecomposed
+from stock_export import StockCase, stock_export
 
 aten = torch.ops.aten
 
@@ -299,6 +300,15 @@ class Assignment(Case):
         return {"copied": aten.copy(x, y) + 1}
 
 
+class LostDestination(Assignment, StockCase):
+    backend = "vulkan"
+
+    def edit_blob(self, graph, constants):
+        """ExecuTorch 1.5 left out an input that nothing reads."""
+        read = {argument for call in graph.chain for argument in call.args}
+        graph.input_ids = [value for value in graph.input_ids if value in read]
+
+
 def assert_calls_and_matches(path, case):
     with pteron.load(path) as model:
         names = [operator.name for operator in model.methods["forward"].operators]
@@ -323,6 +333,11 @@ def test_our_export_keeps_the_destination_of_a_copy(check):
     check(Assignment())
 
 
+def test_a_blob_can_have_an_input_that_it_never_reads():
+    with pteron.load(partitioned(Assignment())) as model:
+        assert_matches(model, Assignment())
+
+
 def test_a_blob_that_lost_an_input_is_refused():
     with pytest.raises(pteron.UnsupportedError, match="dropped an input"):
-        pteron.load(partitioned(Assignment()))
+        pteron.load(stock_export(LostDestination()))

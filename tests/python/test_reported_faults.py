@@ -303,6 +303,8 @@ class LastAxisAtRankOne(Case):
             "var": x.var(-1),
             "var_mean": torch.var_mean(x, -1, correction=0),
             "cumsum": x.cumsum(-1),
+            "cummax": x.cummax(-1),
+            "cummin": x.cummin(-1),
             "sort": x.sort(-1),
             "topk": x.topk(2, -1),
             "median": x.median(-1),

@@ -6,10 +6,10 @@ from itertools import count
 import numpy as np
 import pytest
 import torch
-from executorch.backends.vulkan.partitioner.vulkan_partitioner import VulkanPartitioner
-from executorch.exir import ExecutorchBackendConfig, to_edge, to_edge_transform_and_lower
+from executorch.exir import ExecutorchBackendConfig, to_edge
 from torch.export import Dim
 
+import programs
 import pteron
 import pteron._vulkan_partitioner  # It makes the Vulkan backend trace its patterns once.
 import quick_exports  # noqa: F401
@@ -87,15 +87,8 @@ def external(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def sliced_constant(tmp_path_factory):
-    """A Vulkan blob whose constant is part of a larger tensor, which the exporter stores whole."""
-    module = Function(lambda x: x + module.offsets)
-    module.register_buffer("offsets", torch.arange(400.0)[200:204])
-    exported = torch.export.export(module, (torch.ones(4),))
-    edge = to_edge_transform_and_lower(exported, partitioner=[VulkanPartitioner()])
-    path = tmp_path_factory.mktemp("sliced_constant") / "model.pte"
-    path.write_bytes(edge.to_executorch().buffer)
-    return path
+def sliced_constant():
+    return programs.sliced_weight()
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,14 @@
 """ExecuTorch's XNNPACK partitioner, kept away from what it would get wrong."""
 
 import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import torch
 from executorch.backends.xnnpack.partition.config import ALL_PARTITIONER_CONFIGS
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.serialization import xnnpack_graph_schema
+from torch.utils import _pytree as pytree
 
 from ._backend_faults import breaks_a_shared_pass
 from ._graphs import (
@@ -25,6 +28,8 @@ _IMAGE_OPERATORS = {
     *("convolution", "_native_batch_norm_legit_no_training", "prelu", "upsample_bilinear2d"),
     *("avg_pool2d", "max_pool2d", "max", "mean"),
 }
+# Outside a blob, their results are made contiguous, but only once the blobs have been written.
+_RELAID_OPERATORS = {"avg_pool2d", "_adaptive_avg_pool2d", "expand", "expand_copy", "mean", "sum"}
 _ACTIVATIONS = {"relu", "hardtanh"}
 
 
@@ -90,9 +95,11 @@ def _has_scales_that_sizes_give(resize: Any) -> bool:
 
 
 def _mistakes_a_layout(node: Any) -> bool:
+    if any(operator_name(source) in _RELAID_OPERATORS for source in _sources(node, _is_strided)):
+        return True
     name = operator_name(node)
     if name == "_softmax":  # It runs along the axis that is last in memory.
-        return _may_be_channels_last(node.args[0])
+        return _may_be_channels_last(node)
     if name not in _IMAGE_OPERATORS or value(node.args[0]).dim() == 4:
         return False
     # Only these are made into images, by a reshape that can infer one size.
@@ -101,20 +108,31 @@ def _mistakes_a_layout(node: Any) -> bool:
 
 
 def _may_be_channels_last(node: Any) -> bool:
-    pending, seen = [node], {node}
-    while pending:
-        node = pending.pop()
-        if is_tensor(node):
-            if value(node).dim() != 4:
-                continue
-            if not value(node).is_contiguous():
-                return True
-        if operator_name(node) in _IMAGE_OPERATORS:
+    def is_image(node: Any) -> bool:
+        if not is_tensor(node):
             return True
-        if operator_name(node) not in ("view_copy", "linear"):
-            pending += set(node.all_input_nodes) - seen
-            seen.update(node.all_input_nodes)
-    return False
+        return value(node).dim() == 4 and operator_name(node) not in ("view_copy", "linear")
+
+    return any(
+        operator_name(source) in _IMAGE_OPERATORS or _is_strided(source)
+        for source in _sources(node, is_image)
+    )
+
+
+def _is_strided(node: Any) -> bool:
+    results = pytree.tree_leaves(value(node))
+    return any(isinstance(x, torch.Tensor) and not x.is_contiguous() for x in results)
+
+
+def _sources(node: Any, follows: Callable[[Any], bool]) -> Iterator[Any]:
+    """The nodes that a node is computed from, as far back as `follows` holds."""
+    pending, seen = [node], set()
+    while pending:
+        for source in pending.pop().all_input_nodes:
+            if source not in seen and follows(source):
+                seen.add(source)
+                pending.append(source)
+                yield source
 
 
 def _mistakes_a_weight(node: Any, program: Any) -> bool:

@@ -235,7 +235,7 @@ def convolution(d, x):
 
 @maker(4)
 def pool(d, x):
-    rank = d.pick(2, 2, x.dim() - 2)
+    rank = d.pick(2, 2, x.dim() - 2 if d.is_fixed(x, -1) else 2)  # max_pool1d fixes its length.
     kernel = d.sizes(rank, 1, 2, 3)
     window = kernel, d.sizes(rank, 1, 2, 3), [d.randint(0, size // 2) for size in kernel]
     # PyTorch ties a program to the example's side of a rounding.

@@ -45,9 +45,10 @@ class Images(Case):
 
     def examples(self):
         x = torch.randn(1, 4, 5, 7) * 3
-        yield x, x.flip(1).contiguous(memory_format=torch.channels_last)
+        images = x.flip(1), torch.randn(1, 4, 4, 4)
+        yield x, *(image.contiguous(memory_format=torch.channels_last) for image in images)
 
-    def forward(self, x, last):
+    def forward(self, x, last, cube):
         a, b, c, d, e = (conv(x) for conv in self.convs)
         resized = {
             f"bilinear by {scale}": F.interpolate(x, scale_factor=scale, mode="bilinear")
@@ -56,6 +57,7 @@ class Images(Case):
         return resized | {
             "softmax after a convolution": a.tanh().softmax(-1),
             "softmax of channels last": last.softmax(-1),
+            "after a pool outside": F.avg_pool2d(cube, 3, 1, 1) + self.slopes,
             "two activations": F.hardtanh(b.relu(), -2.0, 2.0),
             "one bound by default": F.hardtanh(c, 0.0, 1.0),
             "infinite bound": F.hardtanh(d, -1.0, math.inf),

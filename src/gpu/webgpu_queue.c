@@ -4,6 +4,7 @@
 #include "gpu/webgpu_device.h"
 
 #define LONGEST_SPIN_SECONDS 5e-3
+#define LONGEST_NAP_SECONDS 2e-3
 
 enum { MAX_TIMED_DISPATCHES = 1024 };
 
@@ -136,17 +137,29 @@ void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
 
 /* To be woken takes a tenth of a small model's time, so a short wait is spent awake. A software
  * adapter needs the processor for itself. */
-static void spin(Gpu *gpu, const GpuRead *read) {
+static void spin(Gpu *gpu, const GpuRead *read, double end) {
     if (gpu->info.adapter.kind == PTERON_ADAPTER_SOFTWARE) return;
-    double end = seconds_now() + LONGEST_SPIN_SECONDS;
     while (read->is_pending && !gpu->failures.is_lost && seconds_now() < end)
         gpu->api.DevicePoll(gpu->device, false, NULL);
 }
 
+/* On Metal, wgpu's own wait never ends if the system kills a command buffer. Each nap is a small
+ * part of the time so far. */
+static void poll_and_nap(Gpu *gpu, const GpuRead *read, double start) {
+    gpu->api.DevicePoll(gpu->device, false, NULL);
+    double seconds = MIN((seconds_now() - start) / 128, LONGEST_NAP_SECONDS);
+    if (read->is_pending) nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * seconds)}, NULL);
+}
+
 void gpu_wait(Gpu *gpu, GpuRead *read) {
-    spin(gpu, read);
-    while (read->is_pending && !gpu->failures.is_lost)
-        gpu->api.DevicePoll(gpu->device, true, &read->submission);
+    double start = seconds_now();
+    spin(gpu, read, start + LONGEST_SPIN_SECONDS);
+    while (read->is_pending && !gpu->failures.is_lost) {
+        if (strcmp(gpu->info.adapter.backend, "Metal") == 0)
+            poll_and_nap(gpu, read, start);
+        else
+            gpu->api.DevicePoll(gpu->device, true, &read->submission);
+    }
 }
 
 const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {

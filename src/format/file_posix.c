@@ -7,16 +7,20 @@
 #include "base/path.h"
 #include "format/file.h"
 
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
+
 bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
-const char *file_open(const char *path, FileHandle **out_file, uint64_t *out_size) {
+const char *file_open(const char *path, FileHandle **out_file) {
     struct stat status;
     if (stat(path, &status) != 0) return strerror(errno);
     if (!S_ISREG(status.st_mode))
         return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a file";
-    *out_size = (uint64_t)status.st_size;
     *out_file = (FileHandle *)path_open_to_read(path);
     return *out_file ? NULL : strerror(errno);
 }
@@ -31,6 +35,17 @@ const char *file_read_at(FileHandle *file, uint64_t offset, size_t size, void *i
         done += (size_t)count;
     }
     return NULL;
+}
+
+static uint64_t nanoseconds(struct timespec time) {
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+FileStamp file_stamp(FileHandle *file) {
+    struct stat status;
+    if (fstat(fileno((FILE *)file), &status) != 0) return (FileStamp){0};
+    return (FileStamp){(uint64_t)status.st_size, nanoseconds(status.st_mtim),
+                       nanoseconds(status.st_ctim), (uint64_t)status.st_nlink << 32 | status.st_mode};
 }
 
 void file_close(FileHandle *file) {

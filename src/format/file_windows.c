@@ -19,16 +19,14 @@ bool file_exists(const char *path) {
     return exists;
 }
 
-const char *file_open(const char *path, FileHandle **out_file, uint64_t *out_size) {
+const char *file_open(const char *path, FileHandle **out_file) {
     FileHandle *file = (FileHandle *)path_open_to_read(path);
     if (!file) return errno == EACCES ? "it is a folder, or is not yours to read" : strerror(errno);
-    LARGE_INTEGER size;
-    if (GetFileType(handle_of(file)) != FILE_TYPE_DISK || !GetFileSizeEx(handle_of(file), &size)) {
+    if (GetFileType(handle_of(file)) != FILE_TYPE_DISK) {
         file_close(file);
         return "it is not a file";
     }
     *out_file = file;
-    *out_size = (uint64_t)size.QuadPart;
     return NULL;
 }
 
@@ -44,6 +42,16 @@ const char *file_read_at(FileHandle *file, uint64_t offset, size_t size, void *i
         done += count;
     }
     return NULL;
+}
+
+FileStamp file_stamp(FileHandle *file) {
+    FILE_BASIC_INFO info;
+    LARGE_INTEGER size;
+    if (!GetFileSizeEx(handle_of(file), &size) ||
+        !GetFileInformationByHandleEx(handle_of(file), FileBasicInfo, &info, sizeof info))
+        return (FileStamp){0};
+    return (FileStamp){(uint64_t)size.QuadPart, (uint64_t)info.LastWriteTime.QuadPart,
+                       (uint64_t)info.ChangeTime.QuadPart, info.FileAttributes};
 }
 
 void file_close(FileHandle *file) {

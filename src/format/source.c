@@ -23,8 +23,11 @@ bool source_open(Source *source, const pteron_source *from, Arena *arena, Error 
         source->size = from->size;
         return true;
     }
-    const char *cause = file_open(name, &source->file, &source->size);
-    return !cause || fail_to_read(source, cause, error);
+    const char *cause = file_open(name, &source->file);
+    if (cause) return fail_to_read(source, cause, error);
+    source->stamp = file_stamp(source->file);
+    source->size = source->stamp.size;
+    return true;
 }
 
 void source_close(Source *source) {
@@ -64,6 +67,15 @@ bool source_require(const Source *source, uint64_t offset, uint64_t size, Error 
                 source->name, source->size, MAX(offset + size, MAX(offset, size)));
 }
 
+/* One that was only moved, replaced or protected still holds the same bytes. */
+static bool was_overwritten(const Source *source) {
+    FileStamp then = source->stamp;
+    FileStamp now = file_stamp(source->file);
+    return now.size != then.size || now.written != then.written ||
+           (now.touched != then.touched && now.attributes == then.attributes &&
+            file_exists(source->name));
+}
+
 bool source_read(const Source *source, uint64_t offset, size_t size, void *into, Error *error) {
     TRY(source_require(source, offset, size, error));
     if (source->bytes) {
@@ -71,6 +83,8 @@ bool source_read(const Source *source, uint64_t offset, size_t size, void *into,
         return true;
     }
     const char *cause = file_read_at(source->file, source->start + offset, size, into);
+    if (was_overwritten(source))
+        return FAIL(error, IO, "%s was overwritten after it was opened; load it again", source->name);
     return !cause || fail_to_read(source, cause, error);
 }
 

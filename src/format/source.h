@@ -12,6 +12,7 @@ typedef struct Source {
     const uint8_t *bytes;
     FileHandle *file; /* if `bytes` is NULL */
     uint64_t start;   /* within `file` */
+    FileStamp stamp;  /* when it was opened */
 } Source;
 
 bool source_open(Source *source, const pteron_source *from, Arena *arena, Error *error);
@@ -26,6 +27,7 @@ bool source_fail_wrong_kind(const Source *source, const char *wanted, const char
 
 /* Fails, calling the file incomplete, unless it holds this range. */
 bool source_require(const Source *source, uint64_t offset, uint64_t size, Error *error);
+/* Fails if the file was overwritten after it was opened. */
 bool source_read(const Source *source, uint64_t offset, size_t size, void *into, Error *error);
 /* The bytes where they already lie in memory, or else read into the arena. NULL on failure. */
 const uint8_t *source_view(const Source *source, uint64_t offset, uint64_t size, Arena *arena,

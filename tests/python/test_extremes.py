@@ -144,6 +144,20 @@ def test_hidden_keys_do_not_count(limits):
     assert_matches(pteron.load(exported(HiddenKeys())), HiddenKeys())
 
 
+class LowestScores(Case):
+    """A row that is masked with the lowest float is not an empty one."""
+
+    def examples(self):
+        yield (torch.tensor([[torch.finfo().min], [-math.inf], [0]]) + torch.randn(3, 9),)
+
+    def forward(self, scores):
+        return {"weights": torch.ops.aten._safe_softmax(scores, -1)}
+
+
+def test_a_row_of_the_lowest_scores_is_shared_evenly():
+    assert_matches(pteron.load(exported(LowestScores())), LowestScores())
+
+
 class LongPools(Case):
     """A position times a size passes 32 bits."""
 

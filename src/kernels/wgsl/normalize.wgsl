@@ -17,7 +17,7 @@ fn center_of(row: u32, first: u32, thread: u32, subgroup_size: u32) -> f32 {
     }
     let largest = max_across(max(max(peak.x, peak.y), max(peak.z, peak.w)), thread, subgroup_size);
 #if mode == safe_softmax
-    return max(largest, -3.0e38);
+    return max(largest, -0x1.fffffep127f);
 #else
     return largest;
 #end

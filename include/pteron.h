@@ -9,9 +9,9 @@
  * nothing. Threads can share programs, devices and models; a session serves one thread at a time.
  *
  * A call that can fail returns a status and, if `error` is not NULL, a sentence with the cause and
- * the mend. The library never prints or exits. A refused run leaves its session as it was, with one
- * exception: a bad index, an integer overflow or a zero divisor that only the GPU can see may be
- * found after state has changed.
+ * the mend. The library never prints or exits. A failed run leaves its session as it was, unless it
+ * had begun to change state, as when only the GPU can see a bad index. The session then refuses
+ * runs that use state until it is reset.
  *
  * In an options struct, set `size` to its sizeof; every other field means the default at zero, and
  * NULL stands for all defaults. Structs that the library lends by pointer can grow at the end.
@@ -51,6 +51,7 @@ typedef enum pteron_status {
     PTERON_ERROR_UNSUPPORTED, /* a sound file asks for something that Pteron lacks */
     PTERON_ERROR_DEVICE,      /* there is no adapter, or the GPU failed */
     PTERON_ERROR_MEMORY,      /* host or GPU memory ran out */
+    PTERON_ERROR_INTERRUPTED, /* by the device's `is_interrupted` */
 } pteron_status;
 
 /* An operator's place in a method. */
@@ -139,13 +140,16 @@ typedef struct pteron_program_options {
     size_t size;
     const pteron_source *data; /* .ptd files that hold external weights */
     size_t data_count;
+    /* Runs what a file from ExecuTorch's own exporter cannot prove right: a size that the export
+     * may have fixed, or a constant that it may have stored wrongly. */
+    bool trust_export;
 } pteron_program_options;
 
 typedef enum pteron_value_kind {
     PTERON_VALUE_TENSOR = 0,
     PTERON_VALUE_NUMBER, /* travels as an int64, float64 or bool tensor of rank 0 */
     PTERON_VALUE_STRING, /* travels as a uint8 tensor of rank 1, in UTF-8 */
-    PTERON_VALUE_NONE,   /* travels as an empty tensor; as an input it is ignored */
+    PTERON_VALUE_NONE,   /* travels as an empty tensor; an input must be one too */
 } pteron_value_kind;
 
 typedef struct pteron_value_info {
@@ -174,6 +178,8 @@ typedef struct pteron_method_info {
     size_t delegate_calls;
     uint64_t weight_bytes; /* constants, as the file stores them */
     uint64_t state_bytes;  /* for each session */
+    /* For each input: the number or string that it was exported with. Others have no data. */
+    const pteron_tensor *examples;
 } pteron_method_info;
 
 /* Reads and checks a .pte file, or the one in a bundled .bpte. A program that cannot run, for
@@ -189,7 +195,7 @@ PTERON_API const char *pteron_supported_operator(size_t index);
 /* Fails, as pteron_model_load would, if the program cannot run on any device. */
 PTERON_API pteron_status pteron_program_check(const pteron_program *program, pteron_error *error);
 
-/* A sentence on a fault of the exporter that may make results wrong, or NULL. */
+/* A sentence on a fault of the exporter that `trust_export` let pass, or NULL. */
 PTERON_API const char *pteron_program_warning(const pteron_program *program);
 
 PTERON_API size_t pteron_program_method_count(const pteron_program *program);
@@ -272,6 +278,10 @@ typedef struct pteron_device_options {
     const char *adapter;
     /* Keeps to WebGPU's default limits and no optional feature, as PTERON_LIMITS=default does. */
     bool default_limits;
+    /* Asked every few tenths of a second of a long load or run, on that call's thread. If it
+     * returns true, the call fails. It must not use the object that the call is working on. */
+    bool (*is_interrupted)(void *context);
+    void *context;
 } pteron_device_options;
 
 /* The WebGPU library is loaded from $PTERON_WEBGPU_LIBRARY, or else from beside libpteron. */
@@ -293,8 +303,8 @@ typedef struct pteron_model_options {
     /* Holds the KV caches of fused attention operators in 16-bit floats. Sums stay in 32 bits. */
     bool half_cache;
     /* Does the same for the float weights of products and convolutions too, which halves their
-     * memory. Results then differ by some 1e-3 of the largest. A weight past 65,504 fails the
-     * load. */
+     * memory. Results then differ by some 1e-3 of the largest. A value past 65,504 fails the
+     * load or the run. */
     bool half_precision;
 } pteron_model_options;
 
@@ -310,8 +320,11 @@ typedef struct pteron_session pteron_session;
 PTERON_API pteron_status pteron_session_create(pteron_model *model, pteron_session **out_session,
                                                pteron_error *error);
 PTERON_API void pteron_session_release(pteron_session *session);
-/* Puts state, such as a KV cache, back as it was when the session was created. */
+/* Puts state, such as a KV cache, back as it was when the session was created, and starts its
+ * random numbers again. */
 PTERON_API pteron_status pteron_session_reset(pteron_session *session, pteron_error *error);
+/* Starts the numbers of `rand` and its kin again, from this seed. A new session's is 0. */
+PTERON_API void pteron_session_seed(pteron_session *session, uint64_t seed);
 
 typedef struct pteron_dispatch_time {
     const char *kernel;

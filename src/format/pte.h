@@ -27,6 +27,14 @@ typedef struct Instruction {
     uint32_t target;          /* the value moved to, or the instruction jumped to */
 } Instruction;
 
+/* pteron.export leaves a move of a value to itself where the model asserts something of it. */
+static inline bool marks_assertion(const Instruction *instruction) {
+    return instruction->kind == INSTRUCTION_MOVE &&
+           (uint32_t)instruction->source == instruction->target;
+}
+
+typedef struct Records Records;
+
 typedef struct PteMethod {
     const char *name;
     FileValues values;
@@ -34,6 +42,7 @@ typedef struct PteMethod {
     Indices outputs;
     Instruction *instructions;
     uint32_t instruction_count;
+    const Records *signature; /* or NULL */
 } PteMethod;
 
 typedef struct Pte {
@@ -42,7 +51,8 @@ typedef struct Pte {
     size_t file_count;
     Table named_data;
     PteMethod *methods;
-    uint32_t method_count;
+    uint32_t method_count; /* without those that hold signatures */
+    bool is_trusted;       /* to be right where it cannot prove that */
 } Pte;
 
 /* Close the program whether or not it opened. */

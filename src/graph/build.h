@@ -52,6 +52,8 @@ Shape shape_remove(Shape shape, int axis);
 Shape broadcast_shapes(Graph *g, Shape a, Shape b);
 bool require_rank(Graph *g, const Node *x, int lowest, int highest);
 void require_sizes(Graph *g, const Shape *shape);
+/* Names a SYM_INPUT_SIZE for a message. */
+const char *name_axis(Graph *g, Sym size);
 /* That a slice lies within an axis of size `size`. */
 void require_within(Graph *g, Sym start, Sym length, int64_t step, Sym size);
 
@@ -98,6 +100,8 @@ Node *build_binary(Graph *g, Op op, Node *a, Node *b);
 Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false);
 /* a * b + c, of floats. */
 Node *build_fma(Graph *g, Node *a, Node *b, Node *c);
+/* Random numbers between 0 and 1, and never either, that depend on the two words of a key. */
+Node *build_uniform(Graph *g, const Sym *key, Shape shape);
 /* To F32 or I32, whichever `dtype` is computed in. */
 Node *build_promote(Graph *g, Node *x, DType dtype);
 /* The same for the weights of a product or window, whose kernels convert bytes as they read. */
@@ -106,6 +110,10 @@ Node *build_promote_weights(Graph *g, Node *weights, DType dtype);
 Node *build_narrow(Graph *g, Node *x, DType dtype);
 /* As an explicit cast is: 16-bit floats are rounded too. */
 Node *build_cast(Graph *g, Node *x, DType dtype);
+/* The word of a fault where `is_wrong` is true, and 0 elsewhere. */
+Node *build_fault(Graph *g, Node *is_wrong, Fault fault);
+/* Fails the run if any of these words is not 0. */
+void build_assertion(Graph *g, Node *faults);
 /* The integers `x`, whose use fails the run if any of `is_wrong` is true. */
 Node *build_check(Graph *g, Node *x, Node *is_wrong, Fault fault);
 /* Checks that the nodes from `first_id` on did not wrap on their way to `x`. */

@@ -14,9 +14,9 @@ const OpInfo *op_info(Op op) {
     return &OPS[op];
 }
 
-bool expression_can_fail(Expression expression) {
+bool expression_has(Expression expression, Op op) {
     for (int i = 0; i < expression.count; i++)
-        if (expression.steps[i].op == OP_FAIL_WITH) return true;
+        if (expression.steps[i].op == op) return true;
     return false;
 }
 

@@ -82,7 +82,7 @@ typedef enum OpType {
     X(TO_FLOAT, to_float, 1, TO_FLOAT)          \
     X(TO_HALF, to_half, 1, FLOAT)               \
     X(TO_BFLOAT, to_bfloat, 1, FLOAT)           \
-    X(UNIFORM, uniform, 2, TO_FLOAT)            \
+    X(UNIFORM, uniform, 3, TO_FLOAT)            \
     X(WRAP_SIGNED, wrap_signed, 2, INTEGER)     \
     X(FAIL_WITH, fail_with, 2, INTEGER)
 /* clang-format on */
@@ -119,7 +119,11 @@ typedef struct Expression {
 /* A dispatch has eight bindings, and its result takes one. */
 enum { MAX_OPERANDS = 7, MAX_STEPS = 96 };
 
-bool expression_can_fail(Expression expression);
+bool expression_has(Expression expression, Op op);
+
+static inline bool expression_can_fail(Expression expression) {
+    return expression_has(expression, OP_FAIL_WITH);
+}
 
 /* `outer` with its operand `replaced` computed by `inner`. The two maps renumber the operands that
  * remain. The counts of steps must add up to at most MAX_STEPS. */

@@ -75,6 +75,12 @@ void graph_begin_operator(Graph *g, Origin origin) {
         graph_fail_for_memory(g);
 }
 
+void graph_note_clue(Graph *g, ClueKind kind, Sym size, Sym value) {
+    if (!g->lists_clues || !sym_is_constant(&g->symbols, value)) return;
+    Clue clue = {kind, size, sym_entry(&g->symbols, value)->constant.real};
+    if (!LIST_PUSH(g->arena, &g->clues, clue)) graph_fail_for_memory(g);
+}
+
 void graph_move_cursor(Graph *g, const Node *node) {
     g->cursor.stage = node->stage;
     g->cursor.guard = node->guard;

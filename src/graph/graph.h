@@ -44,14 +44,17 @@ typedef enum Primitive {
     PRIM_MATMUL_Q4, /* [..., K] by words [K / 8, N] of nibbles less 8, with scales [groups, N] */
     PRIM_ATTENTION, /* queries [B, S, H, D] over keys and values [B, T, H / group, D] */
 
-    PRIM_READ, /* hands its one element to the host, and ends a stage */
+    /* Roots, which run though nothing reads them. */
+    PRIM_READ,   /* hands its one element to the host, and ends a stage */
+    PRIM_ASSERT, /* has its input computed, for the faults that that reports */
 } Primitive;
 
 /* An operator of the file. */
 typedef struct Origin {
     const char *name;
     uint32_t instruction;
-    int64_t node_id; /* within a delegate's blob; -1 for a kernel call */
+    int64_t node_id;   /* within a delegate's blob; -1 for a kernel call */
+    const char *claim; /* what an assertion says, which errors give in place of the name */
 } Origin;
 
 static inline pteron_operator_id origin_id(const Origin *origin) {
@@ -189,7 +192,10 @@ typedef struct Check {
     const char *message;
     Sym values[2];
     Origins origins;
+    const char *subject; /* goes before the message, as it is; or NULL */
 } Check;
+
+#define ASSERTION_FAILED "the model's own check failed; pass inputs that it accepts"
 
 /* What only the GPU can find wrong with a run. It leaves a word that tells which, and where. */
 typedef enum Fault {
@@ -197,6 +203,7 @@ typedef enum Fault {
     FAULT_OVERFLOW,
     FAULT_ZERO_DIVISOR,
     FAULT_HALF_RANGE,
+    FAULT_ASSERTION,
     FAULT_COUNT
 } Fault;
 
@@ -208,7 +215,7 @@ typedef struct Port {
     pteron_value_info info;
     Node *node;         /* of a tensor output */
     Sym number;         /* of a number output */
-    const char *string; /* of a string output */
+    const char *string; /* of a string */
 } Port;
 
 typedef struct State {
@@ -228,6 +235,20 @@ typedef struct OperatorResult {
     int64_t max_count; /* of its elements */
 } OperatorResult;
 
+typedef enum ClueKind {
+    CLUE_NUMBER,    /* an operand */
+    CLUE_ELEMENT,   /* of a tiny constant */
+    CLUE_POSITION,  /* along an axis of this size */
+    CLUE_SIZE_READ, /* the program asks for this size */
+} ClueKind;
+
+/* What the file shows of which axes are dynamic. It means something only during the import. */
+typedef struct Clue {
+    ClueKind kind;
+    Sym size;
+    double value;
+} Clue;
+
 typedef struct Graph {
     Arena *arena;
     Error *error;
@@ -239,9 +260,12 @@ typedef struct Graph {
     LIST(Check) checks;
     LIST(Origin) origins;
     uint32_t last_stage; /* also the number of reads */
+    uint32_t draws;      /* of random numbers */
     uint64_t work;       /* of importing it, and the methods before it */
     bool lists_results;
     LIST(OperatorResult) results;
+    bool lists_clues;
+    LIST(Clue) clues;
 
     /* What new nodes and checks are stamped with. */
     struct {
@@ -274,6 +298,11 @@ void graph_move_cursor(Graph *g, const Node *node);
 bool origins_add(Origins *to, Origins more, Arena *arena);
 void graph_add_origins(Graph *g, Origins *to, const Node *from);
 
+/* A `value` that is not constant is no clue. */
+void graph_note_clue(Graph *g, ClueKind kind, Sym size, Sym value);
+
+void graph_require_of(Graph *g, const char *subject, Sym condition, const char *message, Sym first,
+                      Sym second);
 void graph_require(Graph *g, Sym condition, const char *message, Sym first, Sym second);
 /* Returns whichever of the two is better known. */
 Sym graph_require_equal(Graph *g, Sym a, Sym b, const char *message);
@@ -301,6 +330,10 @@ static inline Sym number_of(const Node *fill) {
 
 static inline bool primitive_is_view(Primitive primitive) {
     return primitive >= PRIM_RESHAPE && primitive <= PRIM_CHOOSE;
+}
+
+static inline bool primitive_is_root(Primitive primitive) {
+    return primitive >= PRIM_READ;
 }
 
 /* How a weight is stored. Views are copied out in the type that kernels compute in. */

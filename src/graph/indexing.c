@@ -39,6 +39,8 @@ Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis) {
 
 Node *build_pad(Graph *g, Node *x, int64_t axis, Sym before, Sym after, Sym value, DType dtype) {
     if (before == SYM_ZERO && after == SYM_ZERO) return x;
+    /* Padding to a length is uneven. */
+    graph_note_clue(g, CLUE_POSITION, size_of(g, x, axis), sym_sub(g, after, before));
     Sym cut_before = sym_max(g, sym_sub(g, SYM_ZERO, before), SYM_ZERO);
     Sym cut_after = sym_max(g, sym_sub(g, SYM_ZERO, after), SYM_ZERO);
     Sym length = sym_sub(g, size_of(g, x, axis), sym_add(g, cut_before, cut_after));

@@ -123,6 +123,13 @@ Node *build_fma(Graph *g, Node *a, Node *b, Node *c) {
     return apply(g, OP_FMA, (Node *[]){a, b, c}, 3);
 }
 
+Node *build_uniform(Graph *g, const Sym *key, Shape shape) {
+    Node *counters = build_reshape(g, build_iota(g, sym_product(g, shape.dims, shape.rank)), shape);
+    Node *arguments[] = {build_fill(g, key[0], DTYPE_I32, (Shape){0}),
+                         build_fill(g, key[1], DTYPE_I32, (Shape){0}), counters};
+    return apply(g, OP_UNIFORM, arguments, 3);
+}
+
 Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false) {
     if (node_is_float(condition)) condition = build_unary(g, OP_TO_BOOL, condition);
     Node *arguments[] = {condition, if_true, if_false};
@@ -147,7 +154,16 @@ Node *build_cast(Graph *g, Node *x, DType dtype) {
     return build_narrow(g, x, dtype);
 }
 
+Node *build_fault(Graph *g, Node *is_wrong, Fault fault) {
+    return build_binary(g, OP_MUL, is_wrong,
+                        build_integer(g, fault_word(fault, g->cursor.origins)));
+}
+
 Node *build_check(Graph *g, Node *x, Node *is_wrong, Fault fault) {
-    Node *word = build_integer(g, fault_word(fault, g->cursor.origins));
-    return build_binary(g, OP_FAIL_WITH, x, build_binary(g, OP_MUL, is_wrong, word));
+    return build_binary(g, OP_FAIL_WITH, x, build_fault(g, is_wrong, fault));
+}
+
+void build_assertion(Graph *g, Node *faults) {
+    Node *check = build_binary(g, OP_FAIL_WITH, build_integer(g, 0), faults);
+    graph_add(g, (Node){PRIM_ASSERT, DTYPE_I32}, &check, 1);
 }

@@ -1,6 +1,6 @@
 /* The GPU holds 64-bit integers in 32 bits. To notice a result that does not fit, the same work is
  * done again in floats: wrapping moves a result by a multiple of 2^32, and rounding by far less. */
-#include <math.h>
+#include <float.h>
 
 #include "graph/build.h"
 
@@ -17,12 +17,12 @@ static bool estimate_inputs(Graph *g, const Node *node, int count, uint32_t firs
     return any;
 }
 
-/* A cast saturates, so what it cannot hold is made infinite. */
+/* A cast saturates, so what it cannot hold is made far larger. */
 static Node *estimate_cast(Graph *g, Node *x) {
-    x = build_where(g, build_binary(g, OP_LT, x, build_float(g, -0x1p31)), build_float(g, INFINITY),
-                    x);
-    return build_where(g, build_binary(g, OP_GE, x, build_float(g, 0x1p31)),
-                       build_float(g, INFINITY), x);
+    Node *is_outside = build_binary(g, OP_OR, build_binary(g, OP_LT, x, build_float(g, -0x1p31)),
+                                    build_binary(g, OP_GE, x, build_float(g, 0x1p31)));
+    is_outside = build_binary(g, OP_OR, is_outside, build_unary(g, OP_IS_NAN, x));
+    return build_where(g, is_outside, build_float(g, FLT_MAX), x);
 }
 
 /* Until maps are fused, each is one operation. */

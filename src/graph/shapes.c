@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "graph/build.h"
 
 Sym sym_as_integer(Graph *g, Sym number) {
@@ -37,6 +39,16 @@ void require_sizes(Graph *g, const Shape *shape) {
     for (int i = 0; i < shape->rank; i++)
         graph_require(g, sym_at_most(g, SYM_ZERO, shape->dims[i]),
                       "a size comes to %lld; pass larger inputs", shape->dims[i], SYM_ZERO);
+}
+
+const char *name_axis(Graph *g, Sym size) {
+    const Sym *operands = sym_entry(&g->symbols, size)->operands;
+    char name[48];
+    (void)snprintf(name, sizeof name, "axis %d of input %d", (int)constant_of(g, operands[1]),
+                   (int)constant_of(g, operands[0]));
+    const char *kept = arena_string(g->arena, name);
+    if (!kept) graph_fail_for_memory(g);
+    return kept;
 }
 
 void require_within(Graph *g, Sym start, Sym length, int64_t step, Sym size) {

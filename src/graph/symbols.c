@@ -47,6 +47,7 @@ static Number apply_to_reals(SymOp op, double a, double b) {
     case SYM_FLOOR_DIV: return number_real(floor(a / b));
     case SYM_MOD: return number_real(a - b * floor(a / b));
     case SYM_TRUE_DIV: return number_real(a / b);
+    case SYM_POW: return number_real(pow(a, b));
     case SYM_MIN: return number_real(MIN(a, b));
     case SYM_MAX: return number_real(MAX(a, b));
     case SYM_EQUAL: return number_integer(a == b);
@@ -64,7 +65,8 @@ static Number apply(SymOp op, Number a, Number b, Number c) {
         Number chosen = a.real != 0 ? b : c;
         return b.is_real || c.is_real ? number_real(chosen.real) : chosen;
     }
-    if (a.is_real || b.is_real || op == SYM_TRUE_DIV || op == SYM_TO_REAL || op == SYM_RSQRT)
+    if (a.is_real || b.is_real || op == SYM_TRUE_DIV || op == SYM_POW || op == SYM_TO_REAL ||
+        op == SYM_RSQRT)
         return apply_to_reals(op, a.real, b.real);
     return apply_to_integers(op, a.integer, b.integer);
 }

@@ -27,12 +27,14 @@ Number number_real(double value);
 typedef enum SymOp {
     SYM_CONSTANT,
 
-    /* Leaves that a run supplies. Their first operand is the index of an input or of a read. */
+    /* Leaves that a run supplies. Their first operand is the index of an input, a draw or a read.
+     */
     SYM_INPUT_SIZE, /* along an axis */
     SYM_INPUT_ITEM, /* at a row-major position */
     SYM_INPUT_MIN,
     SYM_INPUT_MAX,
-    SYM_READ, /* an element that the GPU computed */
+    SYM_RANDOM_KEY, /* a word of the key that a draw has in this run */
+    SYM_READ,       /* an element that the GPU computed */
 
     SYM_ADD,
     SYM_SUB,
@@ -40,6 +42,7 @@ typedef enum SymOp {
     SYM_FLOOR_DIV,
     SYM_MOD, /* with the sign of the divisor, as in Python */
     SYM_TRUE_DIV,
+    SYM_POW, /* in reals */
     SYM_MIN,
     SYM_MAX,
     SYM_EQUAL,

@@ -33,7 +33,7 @@ static void count_uses(Graph *g, Tidying *tidying) {
     }
     for (size_t i = 0; i < g->nodes.count; i++) {
         Node *node = g->nodes.items[i];
-        if (node->primitive == PRIM_READ) use(tidying, &node, node->stage);
+        if (primitive_is_root(node->primitive)) use(tidying, &node, node->stage);
     }
     for (size_t i = 0; i < g->outputs.count; i++)
         if (g->outputs.items[i].node) use(tidying, &g->outputs.items[i].node, g->last_stage);

@@ -69,12 +69,18 @@ static Number known_at_load(Graph *g, Sym number) {
     return sym_entry(&g->symbols, number)->constant;
 }
 
-Sym arg_number(Call *c, int index) {
+static Sym number_at(Call *c, int index) {
     return frame_number(c->frame, value_at(c, index));
 }
 
+Sym arg_number(Call *c, int index) {
+    Sym number = number_at(c, index);
+    graph_note_clue(c->g, CLUE_NUMBER, SYM_ZERO, number);
+    return number;
+}
+
 Sym arg_size(Call *c, int index) {
-    return sym_as_integer(c->g, arg_number(c, index));
+    return sym_as_integer(c->g, number_at(c, index));
 }
 
 Sym arg_size_or(Call *c, int index, Sym fallback) {
@@ -82,7 +88,7 @@ Sym arg_size_or(Call *c, int index, Sym fallback) {
 }
 
 int64_t arg_int(Call *c, int index) {
-    return known_at_load(c->g, arg_number(c, index)).integer;
+    return known_at_load(c->g, number_at(c, index)).integer;
 }
 
 bool arg_flag(Call *c, int index) {
@@ -91,7 +97,7 @@ bool arg_flag(Call *c, int index) {
 
 bool arg_equals(Call *c, int index, double value) {
     if (arg_is_none(c, index) || arg_is_tensor(c, index)) return false;
-    Sym number = arg_number(c, index);
+    Sym number = number_at(c, index);
     const SymEntry *entry = sym_entry(&c->g->symbols, number);
     return entry->op == SYM_CONSTANT && entry->constant.real == value;
 }
@@ -184,5 +190,6 @@ Node *set_number_result(Call *c, Sym number) {
 }
 
 Sym wrap_index(Graph *g, Sym index, Sym size) {
+    graph_note_clue(g, CLUE_POSITION, size, index);
     return sym_select(g, sym_less(g, index, SYM_ZERO), sym_add(g, index, size), index);
 }

@@ -45,6 +45,23 @@ static const pteron_value_info *describe_values(const PteMethod *method, Indices
     return infos;
 }
 
+static pteron_tensor example_of(const FileValue *value) {
+    pteron_value_info info = describe_value(value);
+    pteron_tensor example = {info.dtype, info.rank, {info.shape[0]}};
+    if (info.kind != PTERON_VALUE_NUMBER && info.kind != PTERON_VALUE_STRING)
+        return (pteron_tensor){0};
+    example.data = value->kind == FILE_STRING ? (void *)value->string : (void *)&value->integer;
+    example.size = (size_t)dtype_bytes((DType)info.dtype, count_of(&example));
+    return example;
+}
+
+static const pteron_tensor *list_examples(const PteMethod *method, Arena *arena) {
+    pteron_tensor *examples = ARENA_NEW(arena, pteron_tensor, method->inputs.count);
+    for (uint32_t i = 0; examples && i < method->inputs.count; i++)
+        examples[i] = example_of(&method->values.items[method->inputs.items[i]]);
+    return examples;
+}
+
 static bool count_operator(Survey *survey, const char *name, bool is_delegated, bool is_backend) {
     pteron_operator_info *info = table_get(&survey->by_name, name, strlen(name));
     if (!info) {
@@ -124,9 +141,11 @@ bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, Aren
         .input_count = method->inputs.count,
         .outputs = describe_values(method, method->outputs, arena),
         .output_count = method->outputs.count,
+        .examples = list_examples(method, arena),
     };
     Survey survey = {.pte = pte, .arena = arena, .scratch = scratch, .error = error};
-    bool surveyed = info->inputs && info->outputs && survey_method(&survey, method, info);
+    bool surveyed =
+        info->inputs && info->outputs && info->examples && survey_method(&survey, method, info);
     *has_sliced_constant |= survey.has_sliced_constant;
     return surveyed;
 }

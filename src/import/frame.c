@@ -98,13 +98,23 @@ bool frame_read(Frame *frame, FileRange range, void *into) {
            pte_read(frame->pte, range, into, frame->g->error);
 }
 
-static Sym read_scalar(Frame *frame, const FileTensor *tensor) {
+static Sym read_element(Frame *frame, const FileTensor *tensor, int64_t index) {
     Graph *g = frame->g;
     uint8_t element[sizeof(int64_t)];
-    if (!frame_read(frame, tensor->data, element)) return SYM_ZERO;
+    FileRange range = {tensor->data.file, tensor->data.offset + dtype_bytes(tensor->dtype, index),
+                       dtype_bytes(tensor->dtype, 1)};
+    if (!frame_read(frame, range, element)) return SYM_ZERO;
     return dtype_is_float(tensor->dtype)
                ? sym_real(g, dtype_read_real(tensor->dtype, element, 0))
                : sym_int(g, dtype_read_integer(tensor->dtype, element, 0));
+}
+
+static void note_elements(Frame *frame, const FileTensor *tensor) {
+    enum { MOST_ELEMENTS = 4 };
+    int64_t count = product_of(tensor->sizes, tensor->rank);
+    for (int64_t i = 0; frame->g->lists_clues && count <= MOST_ELEMENTS && i < count; i++)
+        graph_note_clue(frame->g, count == 1 ? CLUE_NUMBER : CLUE_ELEMENT, SYM_ZERO,
+                        read_element(frame, tensor, i));
 }
 
 static Node *make_constant(Frame *frame, const FileTensor *tensor) {
@@ -115,8 +125,9 @@ static Node *make_constant(Frame *frame, const FileTensor *tensor) {
                           "that was exported with the program",
                           tensor->missing_key);
 
+    note_elements(frame, tensor);
     /* `x * 2` is exported with the 2 as a tensor. As a number it takes no binding. */
-    if (tensor->rank == 0) return build_number(g, read_scalar(frame, tensor));
+    if (tensor->rank == 0) return build_number(g, read_element(frame, tensor, 0));
     Node *stored = build_constant(g, tensor->data, tensor->dtype, stored_shape(g, tensor));
     return from_stored_order(g, stored, tensor);
 }
@@ -170,6 +181,10 @@ Node *frame_tensor(Frame *frame, int32_t value) {
     Slot *slot = &frame->slots[value];
     if (slot->node) return slot->node;
     if (is_empty(tensor)) return build_fill(g, SYM_ZERO, tensor->dtype, declared_shape(g, tensor));
+    if (slot->is_withheld)
+        return graph_fail(g, PTERON_ERROR_UNSUPPORTED,
+                          "the program uses a result that serves only gradients, which Pteron does "
+                          "not compute; use just the first result of that operator");
     if (tensor->is_planned) return find_at_address(frame, value);
     if (!tensor->has_data) return GRAPH_INVALID(g, "it reads a tensor that nothing has written");
     change(frame, value, slot, (Slot){.node = make_constant(frame, tensor)});
@@ -188,7 +203,7 @@ Sym frame_number(Frame *frame, int32_t value) {
     const FileValue *declared = &frame->values.items[value];
     if (declared->kind == FILE_TENSOR)
         return frame_is_scalar_constant(frame, value)
-                   ? read_scalar(frame, declared->tensor)
+                   ? read_element(frame, declared->tensor, 0)
                    : build_item(frame->g, frame_tensor(frame, value), SYM_ZERO);
     Slot *slot = &frame->slots[value];
     slot->was_read = true;

@@ -9,6 +9,7 @@ typedef struct Slot {
     Sym number;
     bool is_written;
     bool was_read;
+    bool is_withheld; /* if it has no node, its operator did not compute it */
 } Slot;
 
 /* What a slot held before a branch changed it. */

@@ -57,6 +57,12 @@ static Call make_call(Frame *frame, Indices arguments, bool has_out_arguments) {
     return call;
 }
 
+/* Or a reader would take whatever lies at their addresses. */
+static void withhold_unset_results(const Call *call) {
+    for (uint32_t i = 1; i < call->results.count; i++)
+        if (call->results.items[i] >= 0) call->frame->slots[call->results.items[i]].is_withheld = true;
+}
+
 static void list_results(const Call *call) {
     Graph *g = call->g;
     for (uint32_t i = 0; i < call->results.count && graph_ok(g); i++) {
@@ -122,6 +128,7 @@ bool import_operator(Frame *frame, Origin origin, Indices arguments) {
     bool is_complex = has_complex(frame, call.arguments) || has_complex(frame, call.results);
     Node *result = is_complex ? lower_complex(&call) : row->lower(&call);
     if (result) set_result(&call, 0, result);
+    withhold_unset_results(&call);
     if (g->lists_results) list_results(&call);
 
     if (graph_ok(g)) return true;

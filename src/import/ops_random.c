@@ -1,23 +1,13 @@
-/* Random numbers. Each draw counts its runs in a state of its own, and hashes that with positions.
- */
+/* Random numbers. The host gives each draw a new key for each run. */
 #include <math.h>
 
 #include "import/operators.h"
 
-/* Between 0 and 1, and never either. */
 static Node *draw_uniform(Graph *g, Shape shape) {
-    /* An odd multiple of the count takes every value once, and keeps the draws' seeds far apart. */
-    enum { SPREAD = 0x61c88647 };
-    uint32_t index = (uint32_t)g->states.count;
-    Node *runs = graph_add(g, (Node){PRIM_STATE, DTYPE_I32, .index = index}, NULL, 0);
-    State state = {runs, build_binary(g, OP_ADD, runs, build_integer(g, 1)),
-                   .initial_dtype = DTYPE_I32};
-    if (!LIST_PUSH(g->arena, &g->states, state)) error_set_out_of_memory(g->error);
-
-    Node *seed = build_binary(g, OP_MUL, runs, build_integer(g, SPREAD));
-    seed = build_binary(g, OP_ADD, seed, build_integer(g, index));
-    Node *positions = build_iota(g, sym_product(g, shape.dims, shape.rank));
-    return build_binary(g, OP_UNIFORM, seed, build_reshape(g, positions, shape));
+    Sym key[] = {sym_leaf(&g->symbols, SYM_RANDOM_KEY, g->draws, SYM_ZERO, false),
+                 sym_leaf(&g->symbols, SYM_RANDOM_KEY, g->draws, SYM_ONE, false)};
+    g->draws++;
+    return build_uniform(g, key, shape);
 }
 
 static Shape arg_shape_or_like(Call *c) {

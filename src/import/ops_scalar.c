@@ -35,7 +35,9 @@ static Node *lower_conditional(Call *c) {
 }
 
 static Node *lower_size(Call *c) {
-    return set_number_result(c, size_of(c->g, arg_tensor(c, 0), arg_int(c, 1)));
+    Sym size = size_of(c->g, arg_tensor(c, 0), arg_int(c, 1));
+    graph_note_clue(c->g, CLUE_SIZE_READ, size, SYM_ZERO);
+    return set_number_result(c, size);
 }
 
 static Node *lower_numel(Call *c) {
@@ -46,8 +48,21 @@ static Node *lower_item(Call *c) {
     return set_number_result(c, build_item(c->g, arg_tensor(c, 0), SYM_ZERO));
 }
 
-/* Assertions are dropped. A file does not tell a model's torch._check from the exporter's guards,
- * which refuse sizes that the shape rules allow. A loop stacks its own rows. */
+static Node *lower_assert(Call *c) {
+    graph_require(c->g, arg_size(c, 0), ASSERTION_FAILED, SYM_ZERO, SYM_ZERO);
+    return NULL;
+}
+
+static Node *lower_constrain_range(Call *c) {
+    Graph *g = c->g;
+    Sym size = arg_size(c, 0);
+    Sym fits = sym_and(g, sym_at_most(g, arg_size_or(c, 1, SYM_ZERO), size),
+                       sym_at_most(g, size, arg_size_or(c, 2, size)));
+    graph_require(g, fits, ASSERTION_FAILED, SYM_ZERO, SYM_ZERO);
+    return NULL;
+}
+
+/* A loop stacks its own rows. */
 static Node *lower_nothing(Call *c) {
     (void)c;
     return NULL;
@@ -55,9 +70,9 @@ static Node *lower_nothing(Call *c) {
 
 const Operator SCALAR_OPERATORS[] = {
     {"add", lower_binary, SYM_ADD},
-    {"aten._assert_scalar", lower_nothing},
+    {"aten._assert_scalar", lower_assert},
     {"aten._local_scalar_dense", lower_item},
-    {"aten.sym_constrain_range_for_size", lower_nothing},
+    {"aten.sym_constrain_range_for_size", lower_constrain_range},
     {"aten.sym_numel", lower_numel},
     {"aten.sym_size", lower_size},
     {"eq", lower_comparison, BY_EQUALITY},

@@ -2,6 +2,7 @@
 #include "kernels/kernels.h"
 
 enum { NORMALIZE_FLOPS = 5 }; /* for each element: two sums, a square, a shift and a scale */
+enum { FLOPS_PER_BYTE = 32 }; /* that a GPU can do in the time that it takes to move one */
 
 static uint64_t bytes_of(const Tensor *tensor, int64_t most) {
     if (!tensor->storage) return 0;
@@ -14,7 +15,8 @@ static uint64_t bytes_of(const Tensor *tensor, int64_t most) {
 /* Of a cache, causal attention reads only what is filled. Its axes are [B, T, H, D]. */
 static int64_t keys_seen(const Emitter *e, const Task *task) {
     int64_t keys = task->inputs[1].sizes[1];
-    if (!task->node->attention.is_causal) return keys;
+    if (!task->node || task->node->primitive != PRIM_ATTENTION || !task->node->attention.is_causal)
+        return keys;
     return MIN(keys, e->values[task->node->attention.position].integer + task->shape.sizes[1]);
 }
 
@@ -25,7 +27,7 @@ static int64_t window_taps(const Emitter *e, const Window *window) {
     return taps;
 }
 
-static uint64_t primitive_flops(const Emitter *e, const Task *task) {
+static uint64_t primitive_flops(const Emitter *e, const Task *task, int64_t keys) {
     const Node *node = task->node;
     uint64_t inputs = (uint64_t)tensor_count(&task->inputs[0]);
     uint64_t results = (uint64_t)tensor_count(&task->shape);
@@ -40,7 +42,7 @@ static uint64_t primitive_flops(const Emitter *e, const Task *task) {
     case PRIM_POOL:
         return (node->pool.mode == POOL_WEIGHTED ? 2 : 1) * results *
                (uint64_t)window_taps(e, &node->pool.window);
-    case PRIM_ATTENTION: return 2 * (inputs + results) * (uint64_t)keys_seen(e, task);
+    case PRIM_ATTENTION: return 2 * (inputs + results) * (uint64_t)keys;
     case PRIM_NORMALIZE: return NORMALIZE_FLOPS * inputs;
     case PRIM_REDUCE:
     case PRIM_SCAN: return inputs;
@@ -48,13 +50,13 @@ static uint64_t primitive_flops(const Emitter *e, const Task *task) {
     }
 }
 
-static uint64_t primitive_bytes(const Emitter *e, const Task *task) {
+static uint64_t primitive_bytes(const Task *task, int64_t keys) {
     Primitive primitive = task->node->primitive;
     int64_t most = primitive == PRIM_GATHER ? tensor_count(&task->shape) : INT64_MAX;
     uint64_t bytes = 0;
     for (int i = 0; i < task->input_count; i++) {
         Tensor input = task->inputs[i];
-        if (primitive == PRIM_ATTENTION && (i == 1 || i == 2)) input.sizes[1] = keys_seen(e, task);
+        if (primitive == PRIM_ATTENTION && (i == 1 || i == 2)) input.sizes[1] = keys;
         bytes += bytes_of(&input, most);
     }
     return bytes;
@@ -72,13 +74,21 @@ static Cost epilogue_cost(const Epilogue *epilogue) {
     return cost;
 }
 
+static Cost task_cost(const Emitter *e, const Task *task, int64_t keys) {
+    Cost cost = epilogue_cost(&task->epilogue);
+    if (!task->node) return cost;
+    return (Cost){cost.flops + primitive_flops(e, task, keys),
+                  cost.bytes + primitive_bytes(task, keys), task->node->origins};
+}
+
 void note_cost(Emitter *e, const Task *task, size_t first) {
     if (first == e->dispatches.count) return;
-    Cost *cost = &e->dispatches.items[first].cost;
-    *cost = epilogue_cost(&task->epilogue);
-    if (!task->node) return;
-    cost->flops += primitive_flops(e, task);
-    cost->bytes += primitive_bytes(e, task);
-    for (size_t i = first; i < e->dispatches.count; i++)
-        e->dispatches.items[i].cost.payer = task->node->origins;
+    Cost cost = task_cost(e, task, keys_seen(e, task));
+    Cost most = task_cost(e, task, task->inputs[1].sizes[1]); /* a plan serves a full cache too */
+    e->dispatches.items[first].cost = cost;
+    e->dispatches.items[first].work = most.flops + FLOPS_PER_BYTE * most.bytes;
+    for (size_t i = first + 1; i < e->dispatches.count; i++) {
+        e->dispatches.items[i].cost.payer = cost.payer;
+        e->dispatches.items[i].work = FLOPS_PER_BYTE * cost.bytes;
+    }
 }

@@ -52,7 +52,7 @@ bool emit_gather(Emitter *e, const Task *task) {
     Shader s = shader_begin(e, task, "gather");
     shader_input(&s, "source", &source, width, ONE_LANE);
     shader_input(&s, "index", &index, width, FOUR_LANES);
-    shader_status(&s);
+    shader_fault(&s, "bad_index", FAULT_INDEX);
     shader_u32(&s, "size", task->inputs[0].sizes[axis]);
     shader_u32(&s, "stride", task->inputs[0].strides[axis]);
     shader_u32(&s, "last_col", width - 1);

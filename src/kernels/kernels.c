@@ -10,11 +10,12 @@ Task task_storing(const Node *node, const Tensor *result, Origins origins) {
                   .origins = origins};
 }
 
-int task_binding_count(const Task *task, int operand_count) {
+int task_binding_count(const Task *task) {
     bool reports_status = task->node ? task->node->primitive == PRIM_GATHER
                                      : expression_can_fail(task->epilogue.expression);
+    reports_status |= tensor_dtype(&task->epilogue.result) == DTYPE_F16;
     bool reads_own_pass = task->node && task->node->primitive == PRIM_SORT;
-    return task->input_count + reports_status + reads_own_pass + operand_count + 1;
+    return task->input_count + reports_status + reads_own_pass + task->epilogue.operand_count + 1;
 }
 
 int64_t task_width(const Task *task) {

@@ -33,8 +33,7 @@ typedef struct Task {
 
 /* A task for `node` whose epilogue only stores to `result`. */
 Task task_storing(const Node *node, const Tensor *result, Origins origins);
-/* How many bindings the task would take with this many operands in its epilogue. */
-int task_binding_count(const Task *task, int operand_count);
+int task_binding_count(const Task *task);
 /* The width of the rows in which its kernel hands over elements; 0 if any will do. */
 int64_t task_width(const Task *task);
 
@@ -61,6 +60,23 @@ typedef struct Cost {
     Origins payer; /* the primitive's own, without what is fused around it */
 } Cost;
 
+/* A run of workgroups, as the parameters of entry.wgsl give it. It is folded into two axes. */
+typedef struct Grid {
+    uint32_t width;
+    uint32_t first_group;
+    uint32_t end_group;
+} Grid;
+
+static inline Grid grid_of(uint32_t first_group, uint32_t count) {
+    int64_t width = ceil_div(count, ceil_div(count, GPU_MAX_GROUPS_PER_AXIS));
+    return (Grid){(uint32_t)width, first_group, first_group + count};
+}
+
+static inline void grid_fill(Grid grid, uint32_t out_sizes[2]) {
+    out_sizes[0] = grid.width;
+    out_sizes[1] = (uint32_t)ceil_div(grid.end_group - grid.first_group, grid.width);
+}
+
 typedef struct Dispatch {
     const char *kernel;
     const char *recipe; /* a template that expands to the shader, and names it in caches */
@@ -70,10 +86,12 @@ typedef struct Dispatch {
     unsigned writable;
     uint32_t first_word; /* of its parameters */
     uint32_t word_count;
-    uint32_t grid[2];
+    uint32_t grid_word; /* the first of those that hold the grid */
+    Grid grid;
     int64_t turns; /* at most, of those loops in a thread that grow with the sizes */
     Origins origins;
     Cost cost;
+    uint64_t work; /* about the most that it takes in any run, in flops */
 } Dispatch;
 
 /* A number that a plan was made for. */
@@ -96,7 +114,7 @@ typedef struct Emitter {
     Tuning tuning;
     const Symbols *symbols;
     const Number *values;
-    Storage *status; /* 0, or the fault_word of an operator that failed */
+    Storage *status; /* the first word of the receipt */
 
     LIST(Dispatch) dispatches;
     LIST(uint32_t) words;

@@ -65,7 +65,7 @@ bool emit_scatter(Emitter *e, const Task *task) {
     Tensor target = held_still(result, values, axis);
     shader_output(&s, "result", &target, width, ONE_LANE);
     shader_u32(&s, "result_step", result->strides[axis]);
-    shader_status(&s);
+    shader_fault(&s, "bad_index", FAULT_INDEX);
 
     bool is_float = node_is_float(task->node);
     shader_combine(&s, task->node->scatter.op, is_float);

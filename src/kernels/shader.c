@@ -137,12 +137,20 @@ void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t wid
 }
 
 void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
+    if (tensor_dtype(tensor) == DTYPE_F16) shader_fault(s, "beyond_half", FAULT_HALF_RANGE);
     add_tensor(s, name, tensor, width, lanes, true);
 }
 
 void shader_status(Shader *s) {
-    text_fill(&s->e->body, "#set status_binding %d\n", bind(s, s->e->status, true));
-    if (s->task->node) shader_u32(s, "bad_index", fault_word(FAULT_INDEX, s->task->node->origins));
+    if (s->reports_status) return;
+    s->reports_status = true;
+    text_fill(&s->e->body, "#include status binding=%d\n", bind(s, s->e->status, true));
+}
+
+void shader_fault(Shader *s, const char *name, Fault fault) {
+    const Task *task = s->task;
+    shader_status(s);
+    shader_u32(s, name, fault_word(fault, task->node ? task->node->origins : task->origins));
 }
 
 void shader_team(Shader *s, int lanes, int spread) {
@@ -219,6 +227,7 @@ void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
     shader_output(s, "store", &epilogue->result, width, lanes);
 
     Text *body = &s->e->body;
+    if (expression_has(epilogue->expression, OP_UNIFORM)) text_fill(body, "#include random\n");
     text_fill(body, "alias Value = vec4<%s>;\nfn finish(row: u32, col: u32, value: Value) {\n",
               scalar_type(!s->task->node || node_is_float(s->task->node)));
     for (int i = 0; i < epilogue->expression.count; i++)
@@ -229,10 +238,11 @@ void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
 bool shader_dispatch(Shader *s, int threads, int64_t groups) {
     Emitter *e = s->e;
     Dispatch *dispatch = &s->dispatch;
-    dispatch->grid[1] = (uint32_t)ceil_div(groups, GPU_MAX_GROUPS_PER_AXIS);
-    dispatch->grid[0] = (uint32_t)ceil_div(groups, dispatch->grid[1]);
-    shader_u32(s, "grid_width", dispatch->grid[0]);
-    shader_u32(s, "groups", groups);
+    dispatch->grid = grid_of(0, (uint32_t)groups);
+    dispatch->grid_word = (uint32_t)e->words.count;
+    shader_u32(s, "grid_width", dispatch->grid.width);
+    shader_u32(s, "first_group", dispatch->grid.first_group);
+    shader_u32(s, "end_group", dispatch->grid.end_group);
     while (e->words.count % 4 && !s->failed)
         push_word(s, 0);
     dispatch->word_count = (uint32_t)e->words.count - dispatch->first_word;

@@ -8,6 +8,7 @@ typedef struct Shader {
     Emitter *e;
     const Task *task;
     Dispatch dispatch;
+    bool reports_status;
     bool failed;
 } Shader;
 
@@ -30,7 +31,10 @@ void shader_symbol(Shader *s, const char *name, Sym sym, bool is_float);
 /* Defines name(row, col), over rows of `width` elements. */
 void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes);
 void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes);
+/* Defines status[0], for the word of a fault. */
 void shader_status(Shader *s);
+/* Does that, and makes p.name the word that blames this task. */
+void shader_fault(Shader *s, const char *name, Fault fault);
 /* The constants of across.wgsl. */
 void shader_team(Shader *s, int lanes, int spread);
 /* The parameters of window.wgsl. Sizes are those of [..., D, H, W, C]. */

@@ -1,5 +1,8 @@
 /* Each token goes from the sampler to the model's next run without leaving the GPU. So the host can
- * queue that run before it has seen the token, and the GPU never waits for it. */
+ * queue that run before it has seen the token, and the GPU never waits for it.
+ *
+ * State need not be a cache that forgives a repeat, so the model takes each token of the history
+ * exactly once. After a failure, it starts over and takes them all again. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -16,44 +19,65 @@ struct pteron_generator {
     pteron_session *session;
     uint32_t forward;
     pteron_language_info info;
+    bool runs_ahead;                         /* unless the host must see each token that is fed */
     pteron_certificate *logits_are_unneeded; /* NULL if they are to be computed anyway */
     Method sampler;
     Choice choices[CHOICES_IN_FLIGHT];
-    int32_t *chunk;
     int32_t *positions;
+
+    LIST(int32_t) history;
+    int64_t consumed; /* how many of those the model has taken, or is queued to take */
+    bool is_lost;     /* a failure left that in doubt */
+    Error early;      /* the failure of a step that ran ahead, which waits until the step is due */
 
     pteron_sampling_options options;
     HostBuffer stop_tokens;
     pteron_generation_report report;
-    int32_t uncached_token; /* the last of the history, if no run has surely taken it yet */
-    int64_t queued;         /* tokens of this generation whose choice has been started */
-    int64_t allowed;        /* by the options and the context */
+    int32_t earlier_stop_token; /* the report's, before the latest prompt */
+    int64_t queued;             /* tokens of this generation whose choice has been started */
+    int64_t allowed;            /* by the options and the context */
     double phase_start;
 };
 
-/* Queues the model on `count` tokens: those of the chunk, or else the one at `token_place`. Unless
- * `choice` is NULL, it then queues that choice of the next. */
-static bool queue(pteron_generator *generator, int64_t position, int64_t count,
-                  const Place *token_place, Choice *choice, Error *error) {
+static Choice *choice_number(pteron_generator *generator, int64_t index) {
+    return &generator->choices[index % CHOICES_IN_FLIGHT];
+}
+
+static bool choose_next(pteron_generator *generator, const Run *run, Error *error) {
+    /* Some exports give logits for every token, of which the last count. */
+    int64_t unwanted = count_of(run->outputs) - generator->info.vocabulary_size;
+    if (unwanted < 0) return FAIL(error, FORMAT, "the model gave too few logits; export it again");
+    Place place = run_output_place(run, 0);
+    place.offset += sizeof(float) * (uint64_t)unwanted;
+    return choice_start(choice_number(generator, generator->queued++),
+                        &generator->session->workspace, place, &generator->options,
+                        generator->consumed, error);
+}
+
+/* Queues the model on the next `count` tokens: those of the history, or else the one at
+ * `token_place`. If it `chooses`, the choice of the token after them follows. */
+static bool feed(pteron_generator *generator, int64_t count, const Place *token_place, bool chooses,
+                 Error *error) {
     pteron_session *session = generator->session;
     const pteron_value_info *declared =
         &session->methods[generator->forward].graph.inputs.items[INPUT_POSITION].info;
     int64_t position_count = declared->dynamic && declared->shape[0] > 1 ? count : 1;
     for (int64_t i = 0; i < position_count; i++)
-        generator->positions[i] = (int32_t)(position + i);
+        generator->positions[i] = (int32_t)(generator->consumed + i);
+    int32_t stand_in = 0; /* what the host checks in place of a token on the GPU */
+    int32_t *tokens = token_place ? &stand_in : generator->history.items + generator->consumed;
     pteron_tensor inputs[LANGUAGE_INPUTS] = {
-        {PTERON_INT32, 2, {1, count}, generator->chunk, (size_t)count * sizeof(int32_t)},
+        {PTERON_INT32, 2, {1, count}, tokens, (size_t)count * sizeof(int32_t)},
         {PTERON_INT32,
          declared->rank,
          {position_count},
          generator->positions,
          (size_t)position_count * sizeof(int32_t)},
     };
-    if (token_place) generator->chunk[0] = 0; /* what the host checks in its place */
 
     pteron_tensor logits = {0};
     Run run = {session,
-               {.discard = choice ? NULL : generator->logits_are_unneeded},
+               {.discard = chooses ? NULL : generator->logits_are_unneeded},
                inputs,
                LANGUAGE_INPUTS,
                &logits,
@@ -61,38 +85,34 @@ static bool queue(pteron_generator *generator, int64_t position, int64_t count,
                .gpu_inputs = {token_place, token_place != NULL},
                .leaves_outputs = true,
                .follows_other_work = token_place != NULL};
-    TRY(run_begin(&run, generator->forward, error) && run_to_end(&run, error));
-    if (!choice) return true;
-
-    /* Some exports give logits for every token, of which the last count. */
-    int64_t unwanted = count_of(&logits) - generator->info.vocabulary_size;
-    if (unwanted < 0) return FAIL(error, FORMAT, "the model gave too few logits; export it again");
-    Place place = run_output_place(&run, 0);
-    place.offset += sizeof(float) * (uint64_t)unwanted;
-    generator->queued++;
-    return choice_start(choice, place, &generator->options, position + count, error);
+    generator->consumed += count;
+    bool is_fed = run_begin(&run, generator->forward, error) && run_to_end(&run, error) &&
+                  (!chooses || choose_next(generator, &run, error));
+    generator->is_lost |= !is_fed;
+    return is_fed;
 }
 
-static Choice *choice_number(pteron_generator *generator, int64_t index) {
-    return &generator->choices[index % CHOICES_IN_FLIGHT];
-}
-
-/* A step that is queued for a token that then ends the text does no harm: it only caches that
- * token. */
-static bool queue_step(pteron_generator *generator, Error *error) {
-    if (generator->queued == generator->allowed) return true;
-    const pteron_generation_report *report = &generator->report;
-    int64_t position = report->history_tokens - report->generated_tokens + generator->queued - 1;
+/* Feeds the newest token that was chosen, which the host need not have seen. */
+static void run_ahead(pteron_generator *generator) {
+    if (!generator->runs_ahead || generator->queued == generator->allowed || generator->is_lost)
+        return;
     Place token = choice_place(choice_number(generator, generator->queued - 1));
-    return queue(generator, position, 1, &token, choice_number(generator, generator->queued),
-                 error);
+    if (!feed(generator, 1, &token, true, &generator->early))
+        error_set_out_of_memory(&generator->early);
 }
 
-static bool drain(pteron_generator *generator, Error *error) {
-    bool drained = true;
+/* Nobody wants the tokens that are still in flight, so their failures only put the state in doubt.
+ */
+static void drain(pteron_generator *generator) {
     for (int i = 0; i < CHOICES_IN_FLIGHT; i++)
-        drained &= choice_finish(&generator->choices[i], error);
-    return drained;
+        generator->is_lost |= !choice_finish(&generator->choices[i], &(Error){0});
+    error_clear(&generator->early);
+}
+
+static bool start_over(pteron_generator *generator, Error *error) {
+    generator->consumed = 0;
+    generator->is_lost = pteron_session_reset(generator->session, error) != PTERON_OK;
+    return !generator->is_lost;
 }
 
 static bool check_options(const pteron_sampling_options *options, Error *error) {
@@ -130,14 +150,12 @@ static bool check_prompt(const pteron_generator *generator, const int32_t *promp
 
 static bool prefill(pteron_generator *generator, const int32_t *prompt, size_t count,
                     Error *error) {
-    int64_t filled = generator->uncached_token != NO_TOKEN;
-    int64_t position = generator->report.history_tokens - filled;
-    generator->chunk[0] = generator->uncached_token;
-    for (size_t next = 0; next < count; position += filled, filled = 0) {
-        while (filled < generator->info.chunk_length && next < count)
-            generator->chunk[filled++] = prompt[next++];
-        TRY(queue(generator, position, filled, NULL,
-                  next == count ? choice_number(generator, 0) : NULL, error));
+    if (generator->is_lost) TRY(start_over(generator, error));
+    for (size_t i = 0; i < count; i++)
+        TRY(LIST_PUSH(&generator->arena, &generator->history, prompt[i]));
+    for (int64_t left; (left = (int64_t)generator->history.count - generator->consumed) > 0;) {
+        int64_t chunk = MIN(left, generator->info.chunk_length);
+        TRY(feed(generator, chunk, NULL, chunk == left, error));
         generator->report.prefill_dispatches += generator->session->report.dispatches;
     }
     return true;
@@ -152,7 +170,9 @@ static bool keep_options(pteron_generator *generator, pteron_sampling_options op
     return true;
 }
 
-static void clear_report(pteron_generator *generator, int64_t history_tokens) {
+static void end_generation(pteron_generator *generator, int64_t history_tokens) {
+    drain(generator);
+    generator->history.count = (size_t)history_tokens;
     generator->queued = generator->allowed = 0;
     generator->report = (pteron_generation_report){
         .stop_token = NO_TOKEN,
@@ -162,19 +182,31 @@ static void clear_report(pteron_generator *generator, int64_t history_tokens) {
     };
 }
 
+/* A prompt that gave no token leaves the history, or it would fail every later one too. */
+static bool cancel(pteron_generator *generator) {
+    pteron_generation_report *report = &generator->report;
+    if (report->generated_tokens == 0) {
+        report->history_tokens -= report->prompt_tokens;
+        report->stop_token = generator->earlier_stop_token;
+    }
+    report->finish = PTERON_FINISH_CANCELLED;
+    generator->is_lost = true;
+    return false;
+}
+
 static bool start(pteron_generator *generator, const int32_t *prompt, size_t count,
                   const pteron_sampling_options *given, Error *error) {
     pteron_sampling_options options;
     TRY(api_require(generator, "the generator", error) &&
         api_options(&options, sizeof options, given, error));
     TRY(check_options(&options, error) && check_prompt(generator, prompt, count, error));
-    TRY(drain(generator, error) && keep_options(generator, options));
 
     pteron_generation_report *report = &generator->report;
-    clear_report(generator, report->history_tokens);
+    generator->earlier_stop_token = report->stop_token;
+    end_generation(generator, report->history_tokens);
     generator->phase_start = seconds_now();
-    TRY(prefill(generator, prompt, count, error));
-    generator->uncached_token = NO_TOKEN;
+    if (!keep_options(generator, options) || !prefill(generator, prompt, count, error))
+        return cancel(generator);
     report->prompt_tokens = (int64_t)count;
     report->history_tokens += report->prompt_tokens;
     int64_t room = generator->info.context_length - report->history_tokens;
@@ -207,7 +239,6 @@ static void record(pteron_generator *generator, const Choice *choice) {
         report->decode_seconds = elapsed;
     }
     report->history_tokens++;
-    generator->uncached_token = choice->token;
 
     const pteron_run_report *model = &generator->session->report;
     const pteron_run_report *sampler = &choice->session->report;
@@ -230,18 +261,21 @@ static void record(pteron_generator *generator, const Choice *choice) {
 }
 
 static bool next(pteron_generator *generator, int32_t *out_token, Error *error) {
-    TRY(api_require(generator && out_token, "an argument", error));
-    *out_token = NO_TOKEN;
     const pteron_generation_report *report = &generator->report;
-    if (report->finish || generator->allowed == 0) return true;
+    if (error_is_set(&generator->early)) {
+        *error = generator->early;
+        return false;
+    }
+    if (generator->queued == report->generated_tokens) TRY(feed(generator, 1, NULL, true, error));
 
     /* The first step has its plan to make, which should not hold up the first token. */
     bool is_first = report->generated_tokens == 0;
     Choice *choice = choice_number(generator, report->generated_tokens);
-    if (!is_first) TRY(queue_step(generator, error));
-    TRY(choice_finish(choice, error));
+    if (!is_first) run_ahead(generator);
+    TRY(choice_finish(choice, error) &&
+        LIST_PUSH(&generator->arena, &generator->history, choice->token));
     record(generator, choice);
-    if (is_first && !report->finish) TRY(queue_step(generator, error));
+    if (is_first && !report->finish) run_ahead(generator);
     if (report->finish != PTERON_FINISH_STOP_TOKEN) *out_token = choice->token;
     return true;
 }
@@ -250,9 +284,10 @@ pteron_status pteron_generator_next(pteron_generator *generator, int32_t *out_to
                                     pteron_error *error) {
     Error fallback;
     error = api_begin(error, &fallback);
-    bool stepped = next(generator, out_token, error);
-    if (!stepped && generator && out_token) generator->report.finish = PTERON_FINISH_CANCELLED;
-    return api_end(stepped, error);
+    if (!api_require(generator && out_token, "an argument", error)) return api_end(false, error);
+    *out_token = NO_TOKEN;
+    if (generator->report.finish || generator->allowed == 0) return PTERON_OK;
+    return api_end(next(generator, out_token, error) || cancel(generator), error);
 }
 
 pteron_status pteron_generate(pteron_generator *generator, const int32_t *prompt, size_t count,
@@ -273,16 +308,16 @@ pteron_status pteron_generate(pteron_generator *generator, const int32_t *prompt
 static bool prepare(pteron_generator *generator, pteron_model *model,
                     const pteron_generator_options *options, Error *error) {
     Arena *arena = &generator->arena;
-    TRY(describe_language_model(model, &generator->forward, &generator->info, arena, error));
-    size_t longest = (size_t)MIN(generator->info.chunk_length, generator->info.context_length);
-    TRY(generator->chunk = ARENA_NEW(arena, int32_t, longest));
-    TRY(generator->positions = ARENA_NEW(arena, int32_t, longest));
     TRY(pteron_session_create(model, &generator->session, error) == PTERON_OK);
+    TRY(describe_language_model(generator->session, &generator->forward, &generator->info, arena,
+                                error));
+    generator->runs_ahead = !host_reads_tokens(&model->methods[generator->forward].graph);
+    size_t longest = (size_t)MIN(generator->info.chunk_length, generator->info.context_length);
+    TRY(generator->positions = ARENA_NEW(arena, int32_t, longest));
     TRY(sampler_build(&generator->sampler, generator->info.vocabulary_size, arena, error));
     for (int i = 0; i < CHOICES_IN_FLIGHT; i++)
         TRY(session_create(model, &generator->sampler, 1, &generator->choices[i].session, error));
-    generator->uncached_token = NO_TOKEN;
-    clear_report(generator, 0);
+    end_generation(generator, 0);
     return options->keep_all_logits ||
            pteron_program_certify(model->program, NULL, 0, PTERON_PROOF_LIVENESS,
                                   &generator->logits_are_unneeded, error) == PTERON_OK;
@@ -313,7 +348,7 @@ pteron_status pteron_generator_create(pteron_model *model, const pteron_generato
 
 void pteron_generator_release(pteron_generator *generator) {
     if (!generator) return;
-    drain(generator, &(Error){0});
+    drain(generator);
     for (int i = 0; i < CHOICES_IN_FLIGHT; i++)
         pteron_session_release(generator->choices[i].session);
     pteron_session_release(generator->session);
@@ -326,11 +361,9 @@ void pteron_generator_release(pteron_generator *generator) {
 pteron_status pteron_generator_reset(pteron_generator *generator, pteron_error *error) {
     Error fallback;
     error = api_begin(error, &fallback);
-    if (!api_require(generator, "the generator", error) || !drain(generator, error))
-        return api_end(false, error);
-    generator->uncached_token = NO_TOKEN;
-    clear_report(generator, 0);
-    return pteron_session_reset(generator->session, error);
+    if (!api_require(generator, "the generator", error)) return api_end(false, error);
+    end_generation(generator, 0);
+    return api_end(start_over(generator, error), error);
 }
 
 const pteron_language_info *pteron_generator_info(const pteron_generator *generator) {

@@ -8,17 +8,28 @@ static int32_t clamp_to_int32(int64_t value) {
     return (int32_t)MAX(INT32_MIN, MIN(value, INT32_MAX));
 }
 
-/* Appends what a metadata method returns, if the file has it. */
-static bool read_metadata(const pteron_model *model, const char *name, Arena *arena,
-                          Integers *integers) {
-    Error absent = {0};
-    uint32_t index;
-    if (!program_find_method(model->program, name, &index, &absent)) return true;
-    const Graph *g = &model->methods[index].graph;
-    for (size_t i = 0; i < g->outputs.count; i++) {
-        const Port *port = &g->outputs.items[i];
-        if (port->info.kind == PTERON_VALUE_NUMBER && sym_is_constant(&g->symbols, port->number))
-            TRY(LIST_PUSH(arena, &integers->list, clamp_to_int32(constant_of(g, port->number))));
+typedef struct Metadata {
+    pteron_session *session;
+    Arena *arena;
+    Error *error;
+} Metadata;
+
+/* Appends the numbers, or the elements of the tensors, that a method returns if the file has it. */
+static bool read_metadata(const Metadata *m, const char *name, Integers *integers) {
+    const pteron_method_info *method;
+    if (pteron_program_find_method(m->session->model->program, name, &method, NULL) != PTERON_OK)
+        return true;
+    pteron_tensor *outputs = ARENA_NEW(m->arena, pteron_tensor, method->output_count);
+    pteron_run_options options = {sizeof options, name};
+    TRY(outputs && pteron_session_run(m->session, &options, NULL, 0, outputs, method->output_count,
+                                      m->error) == PTERON_OK);
+    for (size_t i = 0; i < method->output_count; i++) {
+        if (method->outputs[i].kind == PTERON_VALUE_STRING)
+            return FAIL(m->error, FORMAT, "%s returns text; export it with integers", name);
+        for (int64_t k = 0; k < count_of(&outputs[i]); k++) {
+            double value = dtype_read_real((DType)outputs[i].dtype, outputs[i].data, (size_t)k);
+            TRY(LIST_PUSH(m->arena, &integers->list, clamp_to_int32(number_real(value).integer)));
+        }
     }
     return true;
 }
@@ -59,8 +70,18 @@ static const char *find_mismatch(const pteron_method_info *forward, const Graph 
     return g->states.count ? NULL : "it keeps no KV cache";
 }
 
-bool describe_language_model(const pteron_model *model, uint32_t *out_forward,
+bool host_reads_tokens(const Graph *g) {
+    for (size_t i = 0; i < g->symbols.variables.count; i++) {
+        const SymEntry *entry = sym_entry(&g->symbols, g->symbols.variables.items[i]);
+        if (entry->op == SYM_INPUT_ITEM && constant_of(g, entry->operands[0]) == INPUT_TOKENS)
+            return true;
+    }
+    return false;
+}
+
+bool describe_language_model(pteron_session *session, uint32_t *out_forward,
                              pteron_language_info *out_info, Arena *arena, Error *error) {
+    const pteron_model *model = session->model;
     TRY(program_find_method(model->program, NULL, out_forward, error));
     const pteron_method_info *forward = &model->program->methods[*out_forward];
     const Graph *g = &model->methods[*out_forward].graph;
@@ -71,15 +92,16 @@ bool describe_language_model(const pteron_model *model, uint32_t *out_forward,
                     "a KV cache and dynamic shapes",
                     model->program->pte.files[0].name, mismatch);
 
+    Metadata metadata = {session, arena, error};
     Integers context = {0};
     Integers begin = {0};
     Integers stops = {0};
-    TRY(read_metadata(model, "get_max_context_len", arena, &context) &&
-        read_metadata(model, "get_bos_id", arena, &begin));
-    TRY(read_metadata(model, "get_eos_ids", arena, &stops) &&
-        read_metadata(model, "get_eos_id", arena, &stops));
+    TRY(read_metadata(&metadata, "get_max_context_len", &context) &&
+        read_metadata(&metadata, "get_bos_id", &begin));
+    TRY(read_metadata(&metadata, "get_eos_ids", &stops) &&
+        read_metadata(&metadata, "get_eos_id", &stops));
     int64_t cached = cache_length(g);
-    if (cached == INT32_MAX) TRY(read_metadata(model, "get_max_seq_len", arena, &context));
+    if (cached == INT32_MAX) TRY(read_metadata(&metadata, "get_max_seq_len", &context));
     *out_info = (pteron_language_info){
         .context_length = MIN(first_or(&context, cached), cached),
         .chunk_length = forward->inputs[INPUT_TOKENS].shape[1],

@@ -1,16 +1,24 @@
 #include "llm/sampler.h"
 
+#include <float.h>
 #include <math.h>
 
+#include "base/random.h"
 #include "passes/passes.h"
 
 /* Chances are summed as integers, in which the order of the sum does not matter. */
 #define WHOLE_CHANCE 0x1p30
 
 enum { ALL = 1 }; /* the one axis of the logits */
+enum { NO_CHOICE = -1 };
 
+/* NO_CHOICE if the largest is NaN, or nothing is above minus infinity. */
 static Node *position_of_largest(Graph *g, Node *x) {
-    return build_position_of(g, x, build_reduce(g, x, OP_MAXIMUM, ALL), ALL);
+    Node *largest = build_reduce(g, x, OP_MAXIMUM, ALL);
+    Node *is_senseless = build_binary(g, OP_OR, build_unary(g, OP_IS_NAN, largest),
+                                      build_binary(g, OP_LT, largest, build_float(g, -FLT_MAX)));
+    return build_where(g, is_senseless, build_integer(g, NO_CHOICE),
+                       build_position_of(g, x, largest, ALL));
 }
 
 /* If `applies`, drops all but the largest scores whose weights reach the goal. */
@@ -23,8 +31,8 @@ static Node *keep_largest(Graph *g, Node *scores, Sym applies, bool by_chance, S
         weights = build_unary(g, OP_ROUND,
                               build_binary(g, OP_MUL, weights, build_float(g, WHOLE_CHANCE)));
     }
-    Node *is_kept = build_binary(g, OP_GE, scores, build_cutoff(g, scores, weights, goal));
-    Node *kept = build_where(g, is_kept, scores, build_float(g, -INFINITY));
+    Node *is_dropped = build_binary(g, OP_LT, scores, build_cutoff(g, scores, weights, goal));
+    Node *kept = build_where(g, is_dropped, build_float(g, -INFINITY), scores);
     g->cursor.guard = outer;
     return build_choose(g, applies, kept, scores);
 }
@@ -39,8 +47,7 @@ static Node *draw(Graph *g, Node *logits, const Sym *numbers) {
     scores = keep_largest(g, scores, sym_less(g, SYM_ZERO, top_p), true,
                           sym_unary(g, SYM_CEIL, sym_mul(g, top_p, sym_real(g, WHOLE_CHANCE))));
 
-    Node *seed = build_fill(g, numbers[SAMPLER_SEED], DTYPE_I32, (Shape){0});
-    Node *noise = build_binary(g, OP_UNIFORM, seed, build_iota(g, element_count(g, logits)));
+    Node *noise = build_uniform(g, &numbers[SAMPLER_KEY], logits->shape);
     noise = build_unary(g, OP_LOG, build_unary(g, OP_NEG, build_unary(g, OP_LOG, noise)));
     return position_of_largest(g, build_binary(g, OP_SUB, scores, noise));
 }
@@ -71,17 +78,8 @@ bool sampler_build(Method *sampler, int64_t vocabulary_size, Arena *arena, Error
     return optimize(g, (PassOptions){.max_binding_bytes = UINT64_MAX}) && graph_seal(g);
 }
 
-/* SplitMix64's step, cut to what the GPU's integers hold. */
-static int32_t seed_for(uint64_t seed, int64_t position) {
-    uint64_t mixed =
-        seed * UINT64_C(0xd1342543de82ef95) + (uint64_t)position * UINT64_C(0x9e3779b97f4a7c15);
-    mixed = (mixed ^ mixed >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);
-    return (int32_t)(mixed >> 33);
-}
-
-bool choice_start(Choice *choice, Place logits, const pteron_sampling_options *options,
-                  int64_t position, Error *error) {
+bool choice_start(Choice *choice, Workspace *upstream, Place logits,
+                  const pteron_sampling_options *options, int64_t position, Error *error) {
     int64_t vocabulary_size =
         choice->session->methods[0].graph.inputs.items[SAMPLER_LOGITS].info.shape[0];
     double *numbers = choice->numbers;
@@ -89,7 +87,8 @@ bool choice_start(Choice *choice, Place logits, const pteron_sampling_options *o
         options->temperature > 0 ? fmin(fmax(options->temperature, 1e-30), 1e30) : 0;
     numbers[SAMPLER_TOP_K] = options->top_k < vocabulary_size ? (double)options->top_k : 0;
     numbers[SAMPLER_TOP_P] = options->top_p < 1 ? options->top_p : 0;
-    numbers[SAMPLER_SEED] = seed_for(options->seed, position);
+    for (int word = 0; word < 2; word++)
+        numbers[SAMPLER_KEY + word] = key_word(derive_key(options->seed, (uint64_t)position), word);
     for (int i = SAMPLER_TEMPERATURE; i < SAMPLER_INPUTS; i++)
         choice->inputs[i] =
             (pteron_tensor){PTERON_FLOAT64, .data = &numbers[i], .size = sizeof(double)};
@@ -102,7 +101,8 @@ bool choice_start(Choice *choice, Place logits, const pteron_sampling_options *o
                         .input_count = SAMPLER_INPUTS,
                         .outputs = &choice->output,
                         .output_count = 1,
-                        .gpu_inputs = {&choice->logits, 1}};
+                        .gpu_inputs = {&choice->logits, 1},
+                        .upstream = upstream};
     return run_begin(&choice->run, 0, error);
 }
 
@@ -111,5 +111,10 @@ Place choice_place(const Choice *choice) {
 }
 
 bool choice_finish(Choice *choice, Error *error) {
-    return !choice->run.read.buffer || run_to_end(&choice->run, error);
+    if (!choice->run.read.buffer) return true;
+    TRY(run_to_end(&choice->run, error));
+    return choice->token != NO_CHOICE ||
+           FAIL(error, ARGUMENT,
+                "the model's logits hold NaN, or give no token a finite chance; check its weights, "
+                "or find the operator at fault with compare");
 }

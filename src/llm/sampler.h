@@ -9,8 +9,8 @@ enum {
     SAMPLER_TEMPERATURE,
     SAMPLER_TOP_K,
     SAMPLER_TOP_P,
-    SAMPLER_SEED,
-    SAMPLER_INPUTS
+    SAMPLER_KEY, /* two words */
+    SAMPLER_INPUTS = SAMPLER_KEY + 2
 };
 
 /* One choice in flight. */
@@ -26,11 +26,11 @@ typedef struct Choice {
 
 bool sampler_build(Method *sampler, int64_t vocabulary_size, Arena *arena, Error *error);
 
-/* Starts choosing among the logits at a place on the GPU. The draw depends on the seed and on
- * `position`, so it repeats whatever else has run. */
-bool choice_start(Choice *choice, Place logits, const pteron_sampling_options *options,
-                  int64_t position, Error *error);
+/* Starts choosing among the logits that a run left in its workspace. The draw depends on the seed
+ * and on `position`, so it repeats whatever else has run. */
+bool choice_start(Choice *choice, Workspace *upstream, Place logits,
+                  const pteron_sampling_options *options, int64_t position, Error *error);
 /* Where the token will lie on the GPU, for work that is queued after it. */
 Place choice_place(const Choice *choice);
-/* Waits for the token, if one is in flight. */
+/* Waits for the token, if one is in flight. Fails too if the run that made the logits did. */
 bool choice_finish(Choice *choice, Error *error);

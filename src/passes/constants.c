@@ -18,7 +18,8 @@ static bool attributes_are_constant(const Graph *g, const Node *node) {
     case PRIM_INPUT:
     case PRIM_STATE:
     case PRIM_CHOOSE:
-    case PRIM_READ: return false;
+    case PRIM_READ:
+    case PRIM_ASSERT: return false;
     case PRIM_SLICE:
     case PRIM_UPDATE: return all_constant(g, &node->slice.start, 1);
     case PRIM_RESTRIDE:
@@ -70,7 +71,7 @@ void choose_weights(Graph *g) {
 
     for (size_t i = g->nodes.count; i-- > 0;) {
         Node *node = g->nodes.items[i];
-        node->is_run |= node->primitive == PRIM_READ;
+        node->is_run |= primitive_is_root(node->primitive);
         node->is_weight = node->is_run && node->is_constant && is_worth_storing(node);
         node->is_run &= !node->is_weight;
         for (int k = 0; node->is_run && k < node->input_count; k++)

@@ -1,8 +1,6 @@
 /* What the caller lets be stored in 16-bit floats. */
 #include "passes/passes.h"
 
-#define SMALLEST_TOO_LARGE 65520.0
-
 /* So that no two threads write halves of the same word. */
 static bool has_whole_quads(const Graph *g, Node *x) {
     return constant_of(g, x->shape.dims[x->shape.rank - 1]) % 4 == 0;
@@ -29,12 +27,9 @@ void halve_caches(Graph *g) {
     }
 }
 
-/* A check passes an integer through, so it rides on a factor of 1. The store does the rounding. */
+/* The store does the rounding. */
 static Node *halve(Graph *g, Node *weights) {
-    Node *is_too_large =
-        build_binary(g, OP_GE, build_unary(g, OP_ABS, weights), build_float(g, SMALLEST_TOO_LARGE));
-    Node *one = build_check(g, build_integer(g, 1), is_too_large, FAULT_HALF_RANGE);
-    Node *halves = build_binary(g, OP_MUL, weights, one);
+    Node *halves = build_copy(g, weights);
     halves->dtype = DTYPE_F16;
     halves->only_rounds = weights->primitive != PRIM_MAP; /* or it will take that map in */
     return halves;

@@ -49,10 +49,9 @@ static bool join(const Task *task, const Map *map, int joined, Task *out_task,
                  uint8_t *out_numbers) {
     const Operand *link = &map->operands[joined];
     const Epilogue *before = &task->epilogue;
-    int operand_count = before->operand_count + map->count - 1;
     /* Only the map kernel reports faults: in others, the lanes past a row's end hold anything. */
     TRY(!expression_can_fail(map->expression));
-    TRY(task_binding_count(task, operand_count) <= GPU_MAX_STORAGE_BINDINGS);
+    TRY(before->operand_count + map->count - 1 <= MAX_OPERANDS);
     TRY(before->expression.count + map->expression.count <= MAX_STEPS);
     TRY(can_read_later(task->inputs, task->input_count, link->producer, map->result->storage));
     TRY(can_read_later(before->operands, before->operand_count, link->producer,
@@ -73,7 +72,8 @@ static bool join(const Task *task, const Map *map, int joined, Task *out_task,
         TRY(align(task, operand));
     }
     after->result = tensor_permute(map->result, order);
-    return align(task, &after->result) && task_writes_whole_words(out_task);
+    return task_binding_count(out_task) <= GPU_MAX_STORAGE_BINDINGS &&
+           align(task, &after->result) && task_writes_whole_words(out_task);
 }
 
 /* Sets `*out_producer` to 0 if no operand's task can take the map. The latest is tried first. */

@@ -1,7 +1,6 @@
 #include "plan/plan.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "plan/schedule.h"
 
@@ -43,7 +42,7 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
     TRY(e->is_assumed = ARENA_NEW(scratch, bool, e->symbols->entries.count));
     TRY(plan->status = e->status = emitter_storage(e, DTYPE_I32, 1));
     plan->status->buffer = workspace->results;
-    plan->result_bytes = storage_bytes(plan->status);
+    plan->result_bytes = RECEIPTS_BYTES;
 
     Tasks tasks = {.e = e, .scratch = scratch};
     TRY(schedule(plan, request, &tasks));
@@ -90,7 +89,7 @@ bool plan_make(Plan *plan, const PlanRequest *request, Error *error) {
     TRY(draft(plan, request, error));
     TRY(plan->commands = ARENA_NEW(&plan->arena, GpuDispatch, plan->count));
     for (size_t i = 0; i < plan->count; i++)
-        memcpy(plan->commands[i].grid, plan->dispatches[i].grid, sizeof plan->commands[i].grid);
+        grid_fill(plan->dispatches[i].grid, plan->commands[i].grid);
     return pipelines_provide(request->pipelines, plan->dispatches, plan->commands, plan->count,
                              error);
 }
@@ -139,8 +138,7 @@ static bool reserve(Plan *plan, Workspace *workspace, Error *error) {
                     " bytes together, and this device's buffers hold %" PRIu64
                     "; use smaller inputs or another device",
                     plan->result_bytes, gpu_info(gpu)->max_buffer_bytes);
-    TRY(workspace_reserve(workspace, workspace->results, plan->result_bytes, error));
-    TRY(workspace_reserve(workspace, &workspace->readback, plan->result_bytes, error));
+    TRY(workspace_reserve_results(workspace, plan->result_bytes, error));
     for (size_t i = 0; i < plan->storages.count; i++) {
         const Storage *storage = plan->storages.items[i];
         TRY(workspace_reserve(workspace, storage->buffer, storage->offset + storage_bytes(storage),
@@ -193,26 +191,5 @@ bool plan_prepare(Plan *plan, Workspace *workspace, const Number *values, Error 
     if (end)
         gpu_buffer_write(workspace->gpu, plan->parameters, 4 * first, &plan->words[first],
                          4 * (end - first));
-    if (plan->status->is_listed)
-        gpu_buffer_write(workspace->gpu, workspace->results->handle, 0, &(uint32_t){0},
-                         sizeof(uint32_t));
     return true;
-}
-
-bool plan_check_status(const Plan *plan, const Graph *graph, const uint8_t *results, Error *error) {
-    static const char *const FAULTS[FAULT_COUNT] = {
-        "the GPU left a status that means nothing; report this as a bug in Pteron",
-        [FAULT_INDEX] = "an index is out of range; pass indices within the tensor that they index",
-        [FAULT_OVERFLOW] = ("a result does not fit the signed 32 bits in which a GPU holds "
-                            "integers; keep the model's integers within that range"),
-        [FAULT_ZERO_DIVISOR] = "an integer is divided by zero; pass divisors that are not zero",
-        [FAULT_HALF_RANGE] = "a weight is too large for 16 bits; load without half precision",
-    };
-    uint32_t status = 0;
-    if (plan->status->is_listed) memcpy(&status, results, sizeof status);
-    if (status == 0) return true;
-    error_set(error, PTERON_ERROR_ARGUMENT, "%s", FAULTS[status % FAULT_COUNT]);
-    uint32_t origin = status / FAULT_COUNT - 1;
-    graph_blame(graph, (Origins){&origin, origin < graph->origins.count}, error);
-    return false;
 }

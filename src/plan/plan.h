@@ -70,6 +70,3 @@ bool plan_fits(const Plan *plan, const Number *values);
 
 /* Readies the plan for a run with these values. For a warm plan, that is at most one write. */
 bool plan_prepare(Plan *plan, Workspace *workspace, const Number *values, Error *error);
-
-/* Fails if the status word, read back at the start of `results`, reports a fault. */
-bool plan_check_status(const Plan *plan, const Graph *graph, const uint8_t *results, Error *error);

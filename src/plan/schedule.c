@@ -304,6 +304,13 @@ static bool schedule_read(Scheduler *s, const Node *node) {
            download(s, node->inputs[0], &target);
 }
 
+static bool schedule_assertion(Scheduler *s, const Node *node) {
+    Operand check;
+    TRY(use(s, node->inputs[0], &check));
+    check.tensor.storage->is_asserted = true;
+    return true;
+}
+
 /* No dispatch may read the results, so a concat is built there only if nothing reads it. */
 static bool is_built_in_results(const Scheduler *s, const Node *node) {
     TRY(node->primitive == PRIM_CONCAT && node->is_run && node->uses == 1 &&
@@ -335,6 +342,7 @@ static bool schedule_node(Scheduler *s, const Node *node) {
     case PRIM_STATE:
     case PRIM_IOTA: return true; /* these are found when they are used */
     case PRIM_READ: return schedule_read(s, node);
+    case PRIM_ASSERT: return schedule_assertion(s, node);
     case PRIM_MAP: TRY(schedule_map(s, node, &result)); break;
     case PRIM_CONCAT: TRY(schedule_concat(s, node, &result)); break;
     case PRIM_SCATTER: TRY(schedule_scatter(s, node, &result)); break;

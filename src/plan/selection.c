@@ -13,7 +13,7 @@ static bool *find_needed_nodes(const Graph *g, Discard discard, Arena *scratch) 
         is_needed[g->states.items[i].after->id] = true;
     for (size_t i = g->nodes.count; i-- > 0;) {
         const Node *node = g->nodes.items[i];
-        is_needed[i] |= node->primitive == PRIM_READ;
+        is_needed[i] |= primitive_is_root(node->primitive);
         for (int k = 0; is_needed[i] && k < node->input_count; k++)
             is_needed[node->inputs[k]->id] = true;
     }
@@ -22,8 +22,10 @@ static bool *find_needed_nodes(const Graph *g, Discard discard, Arena *scratch) 
 
 /* What outlives the stage is needed, unless it serves only the skipped output. */
 static bool mark_roots(Plan *plan, const Graph *g, Discard discard) {
-    for (size_t i = 0; i < plan->storages.count; i++)
-        plan->storages.items[i]->is_needed = !plan->storages.items[i]->is_temporary;
+    for (size_t i = 0; i < plan->storages.count; i++) {
+        Storage *storage = plan->storages.items[i];
+        storage->is_needed = !storage->is_temporary || storage->is_asserted;
+    }
     plan->status->is_needed = false;
     for (size_t i = 0; i < plan->downloads.count; i++) {
         const Transfer *download = &plan->downloads.items[i];
@@ -59,11 +61,11 @@ static bool is_kept(const Dispatch *dispatch, const Graph *g, Discard discard) {
 /* From the last dispatch back, since what a kept one reads is needed in turn. */
 static void choose(Plan *plan, const Graph *g, Selection *selection) {
     size_t first = plan->count;
-    selection->reports_status = false;
     for (size_t i = plan->count; i-- > 0;) {
         const Dispatch *dispatch = &plan->dispatches[i];
         if (!is_kept(dispatch, g, selection->discard)) continue;
         selection->indices[--first] = (uint32_t)i;
+        selection->work += dispatch->work;
         for (int k = 0; k < dispatch->binding_count; k++) {
             dispatch->bindings[k]->is_needed |= !(dispatch->writable >> k & 1U);
             selection->reports_status |= dispatch->bindings[k] == plan->status;

@@ -16,6 +16,7 @@ typedef struct Selection {
     GpuDispatch *commands;
     uint32_t *indices; /* of those commands in the plan */
     size_t count;
+    uint64_t work;
     bool reports_status; /* whether any of them can report a fault */
     uint64_t generation; /* of the bindings that it copied; 0 if it is not made yet */
     bool has_run;

@@ -3,7 +3,8 @@
 bool workspace_init(Workspace *workspace, Gpu *gpu) {
     *workspace = (Workspace){.gpu = gpu, .generation = 1};
     workspace->results = workspace_add_buffer(workspace);
-    return workspace->results;
+    workspace->one = workspace_add_buffer(workspace);
+    return workspace->results && workspace->one;
 }
 
 void workspace_free(Workspace *workspace) {
@@ -36,6 +37,13 @@ bool workspace_reserve(Workspace *workspace, Buffer *buffer, uint64_t size, Erro
     buffer->handle = gpu_buffer_create(workspace->gpu, usage, size, error);
     buffer->size = buffer->handle ? size : 0;
     return buffer->handle;
+}
+
+bool workspace_reserve_results(Workspace *workspace, uint64_t size, Error *error) {
+    TRY(workspace_reserve(workspace, workspace->one, sizeof(uint32_t), error));
+    gpu_buffer_write(workspace->gpu, workspace->one->handle, 0, &(uint32_t){1}, sizeof(uint32_t));
+    return workspace_reserve(workspace, workspace->results, size, error) &&
+           workspace_reserve(workspace, &workspace->readback, size, error);
 }
 
 uint64_t workspace_bytes(const Workspace *workspace) {

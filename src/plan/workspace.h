@@ -4,17 +4,20 @@
 
 #include "base/arena.h"
 #include "kernels/tensor.h"
+#include "plan/receipt.h"
 
-typedef struct Workspace {
+struct Workspace {
     Gpu *gpu;
     Arena arena;
     LIST(Buffer *) buffers;     /* all of them */
     LIST(Buffer *) temporaries; /* those that hold a plan's temporaries, the largest first */
     Buffer *results;            /* what a stage hands to the host */
     Buffer readback;
+    Buffer *one; /* holds that number, for marks on the receipt */
+    Tally tally;
     uint64_t generation; /* changes when a buffer is replaced, which spoils bind groups */
     uint64_t allocations;
-} Workspace;
+};
 
 bool workspace_init(Workspace *workspace, Gpu *gpu);
 void workspace_free(Workspace *workspace);
@@ -24,4 +27,6 @@ Buffer *workspace_add_buffer(Workspace *workspace);
 Buffer *workspace_temporary(Workspace *workspace, size_t index);
 /* Growing loses the contents. */
 bool workspace_reserve(Workspace *workspace, Buffer *buffer, uint64_t size, Error *error);
+/* Growing loses the receipt too, so none may be open. */
+bool workspace_reserve_results(Workspace *workspace, uint64_t size, Error *error);
 uint64_t workspace_bytes(const Workspace *workspace);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "runtime/run.h"
 
 static bool check_dtype(const pteron_tensor *given, const pteron_value_info *declared, size_t index,
@@ -51,6 +52,30 @@ static bool check_data(const pteron_tensor *given, size_t index, Error *error) {
                 index, given->data ? given->size : 0, needed);
 }
 
+static bool is_none(const pteron_tensor *given) {
+    return given->rank ? given->rank <= MAX_RANK && count_of(given) == 0 : given->size == 0;
+}
+
+/* The exporter traces a string or a None as a constant, and only a signature holds the string. */
+static bool check_fixed(const Run *run, size_t index, Error *error) {
+    const pteron_tensor *given = &run->inputs[index];
+    const Port *port = &run->method->graph.inputs.items[index];
+    size_t length = (size_t)port->info.shape[0];
+    if (!port->string)
+        return is_none(given) || run->session->model->program->pte.is_trusted ||
+               FAIL(error, ARGUMENT,
+                    "input %zu was fixed at export, and the program has no use for a value; pass "
+                    "None, or export with a tensor in its place",
+                    index);
+    bool is_text = given->dtype == PTERON_UINT8 && given->rank == 1 &&
+                   given->shape[0] == (int64_t)length && given->size >= length;
+    return (is_text &&
+            (!length || (given->data && memcmp(given->data, port->string, length) == 0))) ||
+           FAIL(error, ARGUMENT,
+                "input %zu was fixed at export as '%.200s'; pass that, or export with another",
+                index, port->string);
+}
+
 bool check_inputs(const Run *run, Error *error) {
     const Graph *g = &run->method->graph;
     if (run->input_count != g->inputs.count)
@@ -64,8 +89,10 @@ bool check_inputs(const Run *run, Error *error) {
                     "a list of tensors", error));
     for (size_t i = 0; i < run->input_count; i++) {
         const pteron_value_info *declared = &g->inputs.items[i].info;
-        if (declared->kind != PTERON_VALUE_TENSOR && declared->kind != PTERON_VALUE_NUMBER)
+        if (declared->kind == PTERON_VALUE_STRING || declared->kind == PTERON_VALUE_NONE) {
+            TRY(check_fixed(run, i, error));
             continue;
+        }
         TRY(check_dtype(&run->inputs[i], declared, i, error) &&
             check_shape(&run->inputs[i], declared, i, error));
         if (!gpu_tensor_place(run->gpu_inputs, i)) TRY(check_data(&run->inputs[i], i, error));
@@ -91,6 +118,8 @@ static Number extreme_of(const pteron_tensor *input, bool is_max) {
 Number read_leaf(void *context, SymOp op, int64_t index, int64_t where) {
     const Run *run = context;
     if (op == SYM_READ) return run->item;
+    if (op == SYM_RANDOM_KEY)
+        return number_integer(key_word(derive_key(run->key, (uint64_t)index), where));
     const pteron_tensor *input = &run->inputs[index];
     if (op == SYM_INPUT_SIZE) return number_integer(input->shape[where]);
     if (op != SYM_INPUT_ITEM) return extreme_of(input, op == SYM_INPUT_MAX);

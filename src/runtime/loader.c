@@ -1,6 +1,6 @@
 #include "runtime/loader.h"
 
-#include "runtime/upload.h"
+#include "runtime/stream.h"
 
 enum { BATCH_BYTES = 48 << 20, BATCH_WEIGHTS = 1024 };
 
@@ -11,10 +11,35 @@ bool loader_begin(Loader *loader, pteron_model *model, const pteron_model_option
            build_methods(model, options, editor, &loader->arena, &loader->weights, error);
 }
 
+typedef struct Destination {
+    Gpu *gpu;
+    Place place;
+} Destination;
+
+static bool upload_piece(void *context, Piece piece) {
+    const Destination *to = context;
+    gpu_buffer_write(to->gpu, to->place.buffer->handle, to->place.offset + piece.offset,
+                     piece.bytes, piece.size);
+    return true;
+}
+
 static bool upload_node(const Loader *loader, const Node *node, Place place, Error *error) {
-    Upload upload = {node->constant.range, node->constant.dtype, node->dtype, place.buffer->handle,
-                     place.offset};
-    return upload_constant(loader->model, &upload, error);
+    Conversion conversion = {node->constant.range, node->constant.dtype, node->dtype, upload_piece,
+                             &(Destination){loader->workspace.gpu, place}};
+    return convert_constant(&loader->model->program->pte, &conversion, error);
+}
+
+static bool submit_plan(Loader *loader, const Graph *g, Error *error) {
+    Workspace *workspace = &loader->workspace;
+    const Selection *all = plan_select(&loader->plan, g, workspace->gpu, (Discard){0});
+    Stream stream = {loader->model->device, workspace, g, &(pteron_run_report){0},
+                     .follows_other_work = true};
+    GpuCopy receipt = copy_to_readback(workspace, 0, sizeof(Receipt));
+    TRY(all && stream_dispatch(&stream, &loader->plan, all, error) &&
+        stream_finish(&stream, (GpuCopies){&receipt, 1}, error));
+    loader->tally = receipt_close(workspace);
+    gpu_read_start(workspace->gpu, receipt.to, sizeof(Receipt), &loader->read);
+    return true;
 }
 
 /* Computes weights with the kernels that runs use, which is all the repacking that there is. */
@@ -22,7 +47,6 @@ static bool compute(Loader *loader, const Method *method, const Node **nodes, si
                     Error *error) {
     Workspace *workspace = &loader->workspace;
     Plan *plan = &loader->plan;
-    loader->graph = &method->graph;
     Number *values = ARENA_NEW(&loader->arena, Number, method->graph.symbols.entries.count);
     TRY(values);
     symbols_fill_constants(&method->graph.symbols, values);
@@ -38,12 +62,7 @@ static bool compute(Loader *loader, const Method *method, const Node **nodes, si
         Transfer upload = plan->uploads.items[i];
         TRY(upload_node(loader, upload.node, (Place){upload.storage->buffer, 0}, error));
     }
-    GpuCopy status = {workspace->results->handle, workspace->readback.handle,
-                      .size = plan->result_bytes};
-    GpuCommands commands = {.dispatches = plan->commands, plan->count, {&status, 1}};
-    TRY(gpu_submit(workspace->gpu, &commands, error));
-    gpu_read_start(workspace->gpu, status.to, (size_t)status.size, &loader->read);
-    return true;
+    return submit_plan(loader, &method->graph, error);
 }
 
 static bool start_batch(Loader *loader, Error *error) {
@@ -68,7 +87,7 @@ static bool start_batch(Loader *loader, Error *error) {
 static bool finish_batch(Loader *loader, Error *error) {
     Gpu *gpu = loader->workspace.gpu;
     const uint8_t *results = gpu_read_bytes(gpu, &loader->read, error);
-    bool is_sound = results && plan_check_status(&loader->plan, loader->graph, results, error);
+    bool is_sound = results && receipt_check(&loader->tally, results, error);
     gpu_read_end(gpu, &loader->read);
     plan_free(&loader->plan, gpu);
     return is_sound;
@@ -77,7 +96,8 @@ static bool finish_batch(Loader *loader, Error *error) {
 bool loader_step(Loader *loader, bool *out_is_done, Error *error) {
     if (loader->read.buffer) TRY(finish_batch(loader, error));
     *out_is_done = loader->next == loader->weights.count;
-    return *out_is_done || start_batch(loader, error);
+    return *out_is_done ||
+           (device_goes_on(loader->model->device, error) && start_batch(loader, error));
 }
 
 void loader_end(Loader *loader) {

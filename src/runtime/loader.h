@@ -1,5 +1,5 @@
-/* Puts a model's weights on the GPU. It works in batches and never waits: after each step, the
- * caller lets `read` complete, so that little of the file is ever in flight. */
+/* Puts a model's weights on the GPU. It works in batches: after each step, the caller lets `read`
+ * complete, so that little of the file is ever in flight. */
 #pragma once
 
 #include "runtime/methods.h"
@@ -12,7 +12,7 @@ typedef struct Loader {
     uint64_t bytes_done;
     Workspace workspace;
     Plan plan;
-    const Graph *graph; /* of the plan */
+    Tally tally;
     GpuRead read;
 } Loader;
 

@@ -8,6 +8,7 @@
 #include "format/pte.h"
 #include "plan/plan.h"
 #include "runtime/api.h"
+#include "runtime/conversion.h"
 
 struct pteron_program {
     atomic_int references;
@@ -23,11 +24,23 @@ struct pteron_device {
     atomic_int references;
     Gpu *gpu;
     Pipelines pipelines;
+    uint64_t submit_work; /* the most that one submit should hold, in flops */
+    bool (*is_interrupted)(void *context);
+    void *context;
 };
+
+/* Fails if the caller has interrupted the call. */
+bool device_goes_on(const pteron_device *device, Error *error);
+
+/* The parts of a state that do not start as zeros. */
+typedef struct InitialValue {
+    LIST(Piece) pieces;
+} InitialValue;
 
 typedef struct Method {
     Graph graph;
-    Place *weights; /* by node */
+    Place *weights;               /* by node */
+    InitialValue *initial_values; /* by state */
 } Method;
 
 /* Changes a method's graph between the import and the passes, for a load that debugs. */
@@ -60,12 +73,13 @@ typedef struct SessionMethod {
     Buffer **states;
     PlanCache *stages;
     HostBuffer *outputs; /* for callers who bring no buffer */
+    uint64_t runs;       /* since its random numbers were seeded */
 } SessionMethod;
 
 typedef struct SessionState {
-    const State *state;
+    uint64_t shared_key;
+    const InitialValue *initial;
     Buffer buffer;
-    bool starts_as_zeros;
 } SessionState;
 
 typedef struct Scope {
@@ -81,6 +95,9 @@ struct pteron_session {
     Workspace workspace;
     SessionMethod *held; /* by method */
     LIST(SessionState *) states;
+    bool has_unproven_state; /* work that writes it was submitted, and its run has not ended well */
+    bool is_spoiled;         /* and has failed */
+    uint64_t seed;
     Tuning tuning;
     HostBuffer conversion;
     LIST(Scope) scopes;

@@ -29,6 +29,9 @@ static bool try_import(pteron_program *program, uint32_t index, Arena *scratch, 
     return program->strict_obstacles[index];
 }
 
+#define SLICED_CONSTANT \
+    "a constant is a slice of a larger tensor, whose offset the exporter does not store"
+
 static bool examine(pteron_program *program, Arena *scratch, Error *error) {
     Pte *pte = &program->pte;
     TRY(program->strict_obstacles = ARENA_NEW(&pte->arena, const char **, pte->method_count));
@@ -42,6 +45,12 @@ static bool examine(pteron_program *program, Arena *scratch, Error *error) {
         return false;
     }
     TRY(list_unsupported(program, scratch));
+    if (program->has_sliced_constant && !pte->is_trusted)
+        error_set(&program->obstacle, PTERON_ERROR_UNSUPPORTED,
+                  "%s: " SLICED_CONSTANT
+                  "; clone() it before exporting, or use pteron.export. If the "
+                  "slice starts at element 0, load with trust_export (--trust-export)",
+                  pte->files[0].name);
     scratch->taken = 0; /* importing decodes the blobs again */
     uint64_t work = 0;
     for (uint32_t i = 0; i < pte->method_count && !error_is_set(&program->obstacle); i++) {
@@ -56,6 +65,7 @@ static bool read_program(pteron_program *program, const pteron_source *source,
                          const pteron_program_options *options, Error *error) {
     Pte *pte = &program->pte;
     bool is_read = pte_open(pte, source, options->data, options->data_count, error);
+    pte->is_trusted = options->trust_export;
     Arena scratch = {.limit =
                          ((uint64_t)MAX_GRAPH_MEBIBYTES << 20) + (is_read ? pte->files->size : 0)};
     is_read = is_read && examine(program, &scratch, error);
@@ -126,9 +136,9 @@ const char *program_digest(pteron_program *program, Error *error) {
 }
 
 const char *pteron_program_warning(const pteron_program *program) {
-    if (!program || !program->has_sliced_constant) return NULL;
-    return "a constant is a slice of a larger tensor, whose offset the exporter does not "
-           "store, so results may be wrong; clone() it before exporting, or use pteron.export";
+    if (!program || !program->has_sliced_constant || !program->pte.is_trusted) return NULL;
+    return SLICED_CONSTANT
+        ", so results may be wrong; clone() it before exporting, or use pteron.export";
 }
 
 size_t pteron_program_method_count(const pteron_program *program) {

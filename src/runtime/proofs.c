@@ -18,8 +18,18 @@ typedef struct Claims {
     bool is_state;
 } Claims;
 
-static const char *find_obstacle(const PteMethod *method, const Node *node, const Claims *claims) {
-    if (method->instruction_count != 1 || method->instructions[0].kind != INSTRUCTION_DELEGATE)
+static bool is_one_delegate_call(const PteMethod *method) {
+    uint32_t calls = 0;
+    for (uint32_t i = 0; i < method->instruction_count; i++) {
+        if (marks_assertion(&method->instructions[i])) continue;
+        if (method->instructions[i].kind != INSTRUCTION_DELEGATE) return false;
+        calls++;
+    }
+    return calls == 1;
+}
+
+static const char *find_obstacle(bool is_one_call, const Node *node, const Claims *claims) {
+    if (!is_one_call)
         return "the method is not a single delegate call with no portable instruction";
     if (claims[node->id].listed > 1) return "it is listed more than once";
 
@@ -38,6 +48,7 @@ const char **find_strict_obstacles(const PteMethod *method, const Graph *g, Aren
     Claims *claims = ARENA_NEW(g->arena, Claims, g->nodes.count);
     if (!obstacles || !claims) return NULL;
 
+    bool is_one_call = is_one_delegate_call(method);
     bool is_whole;
     for (size_t i = 0; i < g->states.count; i++)
         claims[viewed_by(g->states.items[i].after, &is_whole)->id].is_state = true;
@@ -51,7 +62,7 @@ const char **find_strict_obstacles(const PteMethod *method, const Graph *g, Aren
     }
     for (size_t i = 0; i < g->outputs.count; i++)
         if (g->outputs.items[i].node)
-            obstacles[i] = find_obstacle(method, g->outputs.items[i].node, claims);
+            obstacles[i] = find_obstacle(is_one_call, g->outputs.items[i].node, claims);
     return obstacles;
 }
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
+#include "base/random.h"
 #include "runtime/certificate.h"
 
 static bool make_plan(Run *run, Plan **out_plan, Error *error) {
@@ -43,16 +45,37 @@ static bool find_plan(Run *run, Error *error) {
     return true;
 }
 
+/* For a failure of work that was submitted, which may or may not have written the state. */
+static bool abandon(const Run *run, Error *error) {
+    pteron_session *session = run->session;
+    receipt_close(&session->workspace);
+    session->is_spoiled |= session->has_unproven_state;
+    error_set_out_of_memory(error);
+    return false;
+}
+
+static bool writes_state(const Run *run) {
+    const Graph *g = &run->method->graph;
+    for (size_t i = 0; run->stage == g->last_stage && i < g->states.count; i++)
+        if (g->states.items[i].after != g->states.items[i].before) return true;
+    return false;
+}
+
 static bool launch(Run *run, Error *error) {
     Plan *plan = run->plan;
     pteron_session *session = run->session;
+    if (session->workspace.tally.graph && plan->result_bytes > session->workspace.results->size) {
+        Stream stream = run_stream(run);
+        if (!stream_settle(&stream, error)) return abandon(run, error);
+    }
     TRY(plan_prepare(plan, &session->workspace, run->held->values, error));
     TRY(run->selection =
             plan_select(plan, &run->method->graph, session->workspace.gpu, run->discard));
     for (size_t i = 0; run->selection->count && i < plan->uploads.count; i++)
         TRY(upload_input(run, &plan->uploads.items[i], error));
     session->report.peak_live_bytes = MAX(session->report.peak_live_bytes, plan->peak_live_bytes);
-    return submit_stage(run, error);
+    session->has_unproven_state |= writes_state(run);
+    return submit_stage(run, error) || abandon(run, error);
 }
 
 /* Whatever can refuse the run comes before the submit, which is what changes state. */
@@ -66,15 +89,17 @@ static bool start_stage(Run *run, Error *error) {
     if (launch(run, error)) return true;
 
     Gpu *gpu = run->session->workspace.gpu;
-    if (!gpu_check(gpu, error) || error->status != PTERON_ERROR_ARGUMENT)
-        plan_leave_gpu(run->plan, gpu);
+    bool is_callers =
+        error->status == PTERON_ERROR_ARGUMENT || error->status == PTERON_ERROR_INTERRUPTED;
+    if (!gpu_check(gpu, error) || !is_callers) plan_leave_gpu(run->plan, gpu);
     return false;
 }
 
 static bool take_results(Run *run, const uint8_t *results, Error *error) {
     const Graph *g = &run->method->graph;
-    if (results && run->selection->reports_status)
-        TRY(plan_check_status(run->plan, g, results, error));
+    if (results) TRY(receipt_check(&run->tally, results, error));
+    if (results && run->upstream)
+        TRY(receipt_check(&run->upstream_tally, results + sizeof(Receipt), error));
     run->is_done = run->stage == g->last_stage;
     if (run->is_done) return deliver_outputs(run, results, error);
 
@@ -95,7 +120,9 @@ static bool finish_stage(Run *run, Error *error) {
     const uint8_t *results = gpu_read_bytes(gpu, &run->read, error);
     bool taken = results && take_results(run, results, error);
     gpu_read_end(gpu, &run->read);
-    return taken;
+    if (!taken) return abandon(run, error);
+    run->session->has_unproven_state = false;
+    return true;
 }
 
 static bool overlap(const pteron_tensor *a, const pteron_tensor *b) {
@@ -142,15 +169,27 @@ bool run_begin(Run *run, uint32_t method, Error *error) {
 
     run->method = &session->methods[method];
     run->held = &session->held[method];
+    run->start_seconds = seconds_now();
+    run->key = derive_key(derive_key(session->seed, method), run->held->runs);
+    if (session->is_spoiled && run->method->graph.states.count)
+        return FAIL(error, ARGUMENT,
+                    "an earlier call failed after it had changed the state; reset the state first");
     TRY(check_inputs(run, error));
     choose_discard(run, method);
     return start_stage(run, error);
 }
 
+/* Asking can take the caller a lock, which a short run of many stages should not wait for. */
+static bool goes_on(const Run *run, Error *error) {
+    return seconds_now() - run->start_seconds < 0.1 ||
+           device_goes_on(run->session->model->device, error);
+}
+
 static bool step(Run *run, Error *error) {
     TRY(finish_stage(run, error));
-    if (!run->is_done) return start_stage(run, error);
     pteron_session *session = run->session;
+    if (!run->is_done) return goes_on(run, error) && start_stage(run, error);
+    run->held->runs++;
     session->report.allocations = session->workspace.allocations;
     session->report.activation_bytes =
         workspace_bytes(&session->workspace) + 4 * run->plan->word_count;

@@ -2,7 +2,7 @@
  * and submits the next, so a caller can queue other work between the two. */
 #pragma once
 
-#include "runtime/objects.h"
+#include "runtime/stream.h"
 
 /* Tensors that are copied from or to places on the GPU, in 32-bit elements. One that is past
  * `count`, or whose place has no buffer, is on the host as usual. */
@@ -30,6 +30,8 @@ typedef struct Run {
      */
     bool leaves_outputs;
     bool follows_other_work; /* so the GPU gains nothing by an early start */
+    /* Of a run that left its outputs for this one, which then checks its receipt too; or NULL. */
+    Workspace *upstream;
 
     Discard discard;
     Selection *selection;
@@ -38,15 +40,25 @@ typedef struct Run {
     uint32_t stage;
     Plan *plan;
     Number item; /* what the last stage read */
+    double start_seconds;
+    uint64_t key; /* of its random numbers */
     GpuRead read;
+    Tally tally;
+    Tally upstream_tally;
     bool is_done;
 } Run;
 
-/* The fields down to `follows_other_work` are the caller's to set. */
+/* The fields down to `upstream` are the caller's to set. */
 bool run_begin(Run *run, uint32_t method, Error *error);
 bool run_to_end(Run *run, Error *error);
 /* Where the last stage, once started, puts an output that is not empty. */
 Place run_output_place(const Run *run, uint32_t output);
+
+static inline Stream run_stream(const Run *run) {
+    pteron_session *session = run->session;
+    return (Stream){session->model->device, &session->workspace, &run->method->graph,
+                    &session->report, run->follows_other_work};
+}
 
 bool submit_stage(Run *run, Error *error);
 /* Runs the stage's dispatches one by one, and tells the caller of each. */

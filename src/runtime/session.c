@@ -2,20 +2,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "runtime/upload.h"
+#include "runtime/initial_values.h"
 
-static bool write_initial_value(pteron_session *session, SessionState *held, Error *error) {
-    if (held->starts_as_zeros) return true;
-    const State *state = held->state;
-    Upload upload = {state->initial, state->initial_dtype, state->before->dtype,
-                     held->buffer.handle, .onto_zeros = true};
-    TRY(upload_constant(session->model, &upload, error));
-    held->starts_as_zeros = !upload.wrote;
-    return true;
-}
-
-static bool provide_state(pteron_session *session, const Graph *g, const State *state,
+static bool provide_state(pteron_session *session, const Method *method, size_t index,
                           Buffer **out_buffer, Error *error) {
+    const Graph *g = &method->graph;
+    const State *state = &g->states.items[index];
     Gpu *gpu = session->workspace.gpu;
     Storage storage = {state->before->dtype, constant_count(g, state->before)};
     if (storage.count >= MAX_ELEMENTS ||
@@ -28,23 +20,25 @@ static bool provide_state(pteron_session *session, const Graph *g, const State *
     for (size_t i = 0; state->shared_key && i < session->states.count; i++) {
         SessionState *other = session->states.items[i];
         *out_buffer = &other->buffer;
-        if (other->state->shared_key == state->shared_key &&
-            other->buffer.size == storage_bytes(&storage))
+        if (other->shared_key == state->shared_key && other->buffer.size == storage_bytes(&storage))
             return true;
     }
     SessionState *held = ARENA_NEW(&session->arena, SessionState, 1);
     TRY(held && LIST_PUSH(&session->arena, &session->states, held));
-    *held = (SessionState){state, .buffer.size = storage_bytes(&storage)};
+    *held = (SessionState){state->shared_key, &method->initial_values[index],
+                           .buffer.size = storage_bytes(&storage)};
     session->report.state_bytes += held->buffer.size;
     held->buffer.handle = gpu_buffer_create(gpu, GPU_STORAGE, held->buffer.size, error);
     if (!held->buffer.handle)
         return error_add_need(error, "the session's state so far", session->report.state_bytes);
     *out_buffer = &held->buffer;
-    return write_initial_value(session, held, error);
+    write_initial_value(gpu, held->initial, held->buffer.handle);
+    return true;
 }
 
-static bool prepare_method(pteron_session *session, const Graph *g, SessionMethod *method,
-                           Error *error) {
+static bool prepare_method(pteron_session *session, uint32_t index, Error *error) {
+    const Graph *g = &session->methods[index].graph;
+    SessionMethod *method = &session->held[index];
     Arena *arena = &session->arena;
     TRY(method->values = ARENA_NEW(arena, Number, g->symbols.entries.count));
     TRY(method->carried = ARENA_NEW(arena, Buffer *, g->nodes.count));
@@ -53,7 +47,7 @@ static bool prepare_method(pteron_session *session, const Graph *g, SessionMetho
     TRY(method->outputs = ARENA_NEW(arena, HostBuffer, g->outputs.count));
     symbols_fill_constants(&g->symbols, method->values);
     for (size_t i = 0; i < g->states.count; i++)
-        TRY(provide_state(session, g, &g->states.items[i], &method->states[i], error));
+        TRY(provide_state(session, &session->methods[index], i, &method->states[i], error));
     return true;
 }
 
@@ -74,7 +68,7 @@ static bool prepare_session(pteron_session *session, Error *error) {
     TRY(workspace_init(&session->workspace, model->device->gpu));
     TRY(session->held = ARENA_NEW(&session->arena, SessionMethod, session->method_count));
     for (uint32_t i = 0; i < session->method_count; i++)
-        TRY(prepare_method(session, &session->methods[i].graph, &session->held[i], error));
+        TRY(prepare_method(session, i, error));
     return gpu_check(model->device->gpu, error);
 }
 
@@ -133,14 +127,27 @@ void pteron_session_release(pteron_session *session) {
     pteron_model_release(model);
 }
 
+void pteron_session_seed(pteron_session *session, uint64_t seed) {
+    if (!session) return;
+    session->seed = seed;
+    for (size_t i = 0; i < session->method_count; i++)
+        session->held[i].runs = 0;
+}
+
 static bool reset_session(pteron_session *session, Error *error) {
     TRY(api_require(session, "the session", error));
+    Gpu *gpu = session->workspace.gpu;
+    pteron_session_seed(session, session->seed);
+    receipt_close(&session->workspace);
+    session->is_spoiled = true;
     for (size_t i = 0; i < session->states.count; i++) {
-        SessionState *held = session->states.items[i];
-        TRY(gpu_buffer_clear(session->workspace.gpu, held->buffer.handle, error));
-        TRY(write_initial_value(session, held, error));
+        const SessionState *held = session->states.items[i];
+        TRY(gpu_buffer_clear(gpu, held->buffer.handle, error));
+        write_initial_value(gpu, held->initial, held->buffer.handle);
     }
-    return gpu_check(session->workspace.gpu, error);
+    TRY(gpu_check(gpu, error));
+    session->is_spoiled = session->has_unproven_state = false;
+    return true;
 }
 
 pteron_status pteron_session_reset(pteron_session *session, pteron_error *error) {

@@ -1,68 +1,57 @@
-/* Hands the commands of a stage to the GPU, and starts the read of its results. */
+/* What a stage submits: the copies around its dispatches, and the read of its results. */
 #include "runtime/run.h"
 
-/* The first submit is short, so that the GPU starts while the host encodes the rest. None is long
- * enough to look like a hang. */
-enum { FIRST_CHUNK = 16, CHUNK_GROWTH = 3, LARGEST_CHUNK = 256, MAX_COPIES = 16 };
-
 typedef struct Copies {
-    GpuCopy items[MAX_COPIES];
+    GpuCopy items[MAX_COPIES + 1];
     size_t count;
 } Copies;
 
-/* Results that lie next to each other travel in one copy. */
-static void add_copy(Copies *copies, const Storage *storage, pteron_session *session) {
-    const Workspace *workspace = &session->workspace;
+/* From the last result to the first, so that the receipt comes back after them all. Results that
+ * lie next to each other travel in one copy. */
+static void add_copy(Copies *copies, const Workspace *workspace, uint64_t offset, uint64_t size) {
     GpuCopy *last = copies->count ? &copies->items[copies->count - 1] : NULL;
-    if (!last || (copies->count < MAX_COPIES &&
-                  last->from_offset + last->size + GPU_BINDING_ALIGNMENT <= storage->offset)) {
-        last = &copies->items[copies->count++];
-        *last = (GpuCopy){workspace->results->handle, workspace->readback.handle, storage->offset,
-                          storage->offset};
-    }
-    last->size = storage->offset + storage_bytes(storage) - last->from_offset;
-    session->report.bytes_read_back += dtype_bytes(storage->dtype, storage->count);
+    if (last &&
+        (copies->count == MAX_COPIES || offset + size + GPU_BINDING_ALIGNMENT > last->from_offset))
+        *last = copy_to_readback(workspace, offset, last->from_offset + last->size - offset);
+    else
+        copies->items[copies->count++] = copy_to_readback(workspace, offset, size);
 }
 
 static Copies list_copies(const Run *run) {
     Copies copies = {0};
+    pteron_session *session = run->session;
     bool is_last = run->stage == run->method->graph.last_stage;
     if (is_last && run->leaves_outputs) return copies;
-    if (run->selection->reports_status) add_copy(&copies, run->plan->status, run->session);
-    for (size_t i = 0; i < run->plan->downloads.count; i++) {
+    for (size_t i = run->plan->downloads.count; i-- > 0;) {
         const Transfer *download = &run->plan->downloads.items[i];
-        if (!is_last || reads_back(run, download->output))
-            add_copy(&copies, download->storage, run->session);
+        const Storage *storage = download->storage;
+        if (is_last && !reads_back(run, download->output)) continue;
+        add_copy(&copies, &session->workspace, storage->offset, storage_bytes(storage));
+        session->report.bytes_read_back += dtype_bytes(storage->dtype, storage->count);
     }
+    if (run->selection->reports_status) session->report.bytes_read_back += sizeof(uint32_t);
+    if (copies.count || run->selection->reports_status)
+        add_copy(&copies, &session->workspace, 0, sizeof(Receipt));
+    if (run->upstream)
+        copies.items[copies.count++] =
+            (GpuCopy){run->upstream->results->handle, session->workspace.readback.handle, 0,
+                      sizeof(Receipt), sizeof(Receipt)};
     return copies;
 }
 
-/* Submits the commands, and leaves them empty but for where the dispatches go on. */
-static bool submit(const Run *run, GpuCommands *commands, Error *error) {
-    if (commands->before.count + commands->count + commands->after.count == 0) return true;
-    TRY(gpu_submit(run->session->workspace.gpu, commands, error));
-    run->session->report.submits++;
-    if (commands->count) commands->dispatches += commands->count;
-    *commands = (GpuCommands){.dispatches = commands->dispatches};
-    return true;
-}
-
-/* Between submits the GPU rests for as long as ten dispatches take, so these go with the first. */
-static bool copy_gpu_inputs(const Run *run, GpuCopy *room, GpuCommands *commands, Error *error) {
+static bool copy_gpu_inputs(const Run *run, Stream *stream, Error *error) {
     for (size_t i = 0; run->selection->count && i < run->plan->uploads.count; i++) {
         const Transfer *upload = &run->plan->uploads.items[i];
         const Place *place = gpu_tensor_place(run->gpu_inputs, upload->node->index);
         if (!place) continue;
-        if (commands->before.count == MAX_COPIES) TRY(submit(run, commands, error));
-        commands->before.items = room;
-        room[commands->before.count++] =
-            (GpuCopy){place->buffer->handle, upload->storage->buffer->handle, place->offset, 0,
-                      4 * (uint64_t)upload->storage->count};
+        GpuCopy copy = {place->buffer->handle, upload->storage->buffer->handle, place->offset, 0,
+                        4 * (uint64_t)upload->storage->count};
+        TRY(stream_copy(stream, copy, error));
     }
     return true;
 }
 
-static bool copy_gpu_outputs(const Run *run, Error *error) {
+static bool copy_gpu_outputs(const Run *run, Stream *stream, Error *error) {
     for (size_t i = 0; i < run->plan->downloads.count; i++) {
         const Transfer *download = &run->plan->downloads.items[i];
         const Place *place = gpu_tensor_place(run->gpu_outputs, download->output);
@@ -70,35 +59,25 @@ static bool copy_gpu_outputs(const Run *run, Error *error) {
         const Storage *storage = download->storage;
         GpuCopy copy = {storage->buffer->handle, place->buffer->handle, storage->offset,
                         place->offset, 4 * (uint64_t)storage->count};
-        TRY(submit(run, &(GpuCommands){.after = {&copy, 1}}, error));
+        TRY(stream_copy(stream, copy, error));
     }
     return true;
 }
 
 static bool encode_and_submit(Run *run, GpuCopies results, Error *error) {
-    GpuCommands commands = {.dispatches = run->selection->commands};
-    GpuCopy inputs[MAX_COPIES];
-    size_t left = run->selection->count;
-    TRY(copy_gpu_inputs(run, inputs, &commands, error));
-    if (run->options.on_dispatch_time) {
-        TRY(submit(run, &commands, error) && time_dispatches(run, error));
-        left = 0;
-    }
-    for (size_t chunk = run->follows_other_work ? LARGEST_CHUNK : FIRST_CHUNK; left >= 2 * chunk;
-         chunk = MIN(chunk * CHUNK_GROWTH, (size_t)LARGEST_CHUNK)) {
-        commands.count = chunk;
-        TRY(submit(run, &commands, error));
-        left -= chunk;
-    }
-    commands.count = left;
-    commands.after = results;
-    return submit(run, &commands, error);
+    Stream stream = run_stream(run);
+    TRY(copy_gpu_inputs(run, &stream, error));
+    TRY(run->options.on_dispatch_time ? stream_flush(&stream, error) && time_dispatches(run, error)
+                                      : stream_dispatch(&stream, run->plan, run->selection, error));
+    if (run->stage == run->method->graph.last_stage) TRY(copy_gpu_outputs(run, &stream, error));
+    return results.count ? stream_finish(&stream, results, error) : stream_flush(&stream, error);
 }
 
 /* Whether its commands are those of any run with the same selection, and fit one submit. */
 static bool is_routine(const Run *run) {
     return !run->gpu_inputs.count && !run->gpu_outputs.count && !run->leaves_outputs &&
-           !run->options.on_dispatch_time && run->selection->count < (size_t)2 * LARGEST_CHUNK;
+           !run->upstream && !run->options.on_dispatch_time &&
+           fits_one_submit(run->selection, run->session->model->device);
 }
 
 static bool submit_recording(const Run *run, Error *error) {
@@ -111,23 +90,27 @@ static bool submit_recording(const Run *run, Error *error) {
 }
 
 bool submit_stage(Run *run, Error *error) {
-    Gpu *gpu = run->session->workspace.gpu;
+    Workspace *workspace = &run->session->workspace;
     Selection *selection = run->selection;
     Copies copies = list_copies(run);
     GpuCopies results = {copies.items, copies.count};
     run->session->report.dispatches += selection->count;
+    if (selection->count || run->leaves_outputs) receipt_open(workspace, &run->method->graph);
     TRY(is_routine(run) && selection->recording ? submit_recording(run, error)
                                                 : encode_and_submit(run, results, error));
-    if (run->stage == run->method->graph.last_stage) TRY(copy_gpu_outputs(run, error));
     if (copies.count == 0) return true;
 
     /* Encoding takes about as long as a small model does, so what has come twice is encoded again
      * now, while the host would only wait. */
     if (is_routine(run) && selection->has_run)
         selection->recording = gpu_record(
-            gpu, &(GpuCommands){.dispatches = selection->commands, selection->count, results});
+            workspace->gpu,
+            &(GpuCommands){.dispatches = selection->commands, selection->count, results});
     selection->has_run = true;
-    gpu_read_start(gpu, copies.items[0].to, (size_t)run->plan->result_bytes, &run->read);
+    run->tally = receipt_close(workspace);
+    if (run->upstream) run->upstream_tally = receipt_close(run->upstream);
+    gpu_read_start(workspace->gpu, workspace->readback.handle, (size_t)run->plan->result_bytes,
+                   &run->read);
     run->session->report.readbacks++;
     return true;
 }

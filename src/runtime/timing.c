@@ -25,12 +25,24 @@ static bool tell_caller(const Run *run, const Dispatch *dispatch, GpuSpan span, 
     return true;
 }
 
+/* In batches that are no more work than a submit should be. */
+static bool time_all(const Run *run, GpuSpan *out_spans, Error *error) {
+    const Selection *selection = run->selection;
+    const pteron_device *device = run->session->model->device;
+    for (size_t first = 0, end = 0; first < selection->count; first = end) {
+        for (uint64_t work = 0; end < selection->count && work < device->submit_work; end++)
+            work += run->plan->dispatches[selection->indices[end]].work;
+        TRY(device_goes_on(device, error) && gpu_time(device->gpu, selection->commands + first,
+                                                      end - first, out_spans + first, error));
+    }
+    return true;
+}
+
 bool time_dispatches(Run *run, Error *error) {
     const Selection *selection = run->selection;
     Arena scratch = {0};
     GpuSpan *spans = ARENA_NEW(&scratch, GpuSpan, selection->count);
-    bool timed = spans && gpu_time(run->session->workspace.gpu, selection->commands,
-                                   selection->count, spans, error);
+    bool timed = spans && time_all(run, spans, error);
     for (size_t i = 0; timed && i < selection->count; i++) {
         GpuSpan span = {MAX(spans[i].start - spans[0].start, 0), spans[i].length};
         timed = tell_caller(run, &run->plan->dispatches[selection->indices[i]], span, &scratch);

@@ -60,6 +60,20 @@ static void softmax(const float *row, int64_t width, float *result) {
         result[i] = (float)(exp((double)row[i]) / total);
 }
 
+/* The authors of Threefry publish 0x6b200159 as its first word for a key and a counter of 0. */
+TEST(random_numbers_are_threefrys) {
+    Rig rig;
+    rig_begin(&rig, state);
+    Graph *g = rig.g;
+    Node *x = rig_input(&rig, COUNTED_SIZES(1));
+    rig_compile(&rig, build_uniform(g, (Sym[]){SYM_ZERO, SYM_ZERO}, x->shape));
+    pteron_tensor input = rig_zeros(&rig, COUNTED_SIZES(1));
+    pteron_tensor expected = rig_zeros(&rig, COUNTED_SIZES(1));
+    floats(expected)[0] = ((0x6b200159 >> 9) + 0.5F) * 0x1p-23F;
+    assert_true(rig_gives(&rig, &input, &expected, 0));
+    rig_end(&rig);
+}
+
 TEST(a_softmax) {
     Rig rig;
     Node *x = begin_with_matrix(&rig, state);
@@ -243,6 +257,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sum_along_rows),
         cmocka_unit_test(a_running_sum),
+        cmocka_unit_test(random_numbers_are_threefrys),
         cmocka_unit_test(a_softmax),
         cmocka_unit_test(a_chain_of_maps_over_views),
         cmocka_unit_test(a_minimum_down_columns),

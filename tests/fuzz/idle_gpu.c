@@ -1,10 +1,10 @@
-/* A stand-in for gpu.h that computes nothing, and reads back zeros. It aborts on what WebGPU would
- * refuse, since no file may bring Pteron to ask for that. */
+/* A stand-in for gpu.h that computes nothing, and reads back zeros but for receipts. It aborts on
+ * what WebGPU would refuse, since no file may bring Pteron to ask for that. */
 #include <string.h>
 
 #include "base/arena.h"
 #include "base/numbers.h"
-#include "gpu/gpu.h"
+#include "plan/receipt.h"
 #include "require.h"
 
 enum { MEBIBYTE = 1 << 20, MAX_READ_BYTES = 64 * MEBIBYTE };
@@ -35,6 +35,7 @@ struct Gpu {
 
 struct GpuBuffer {
     uint64_t size;
+    uint8_t start[RECEIPTS_BYTES];
 };
 
 struct GpuPipeline {
@@ -87,7 +88,7 @@ GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *err
         return NULL;
     }
     GpuBuffer *buffer = malloc(sizeof *buffer);
-    if (buffer) buffer->size = size;
+    if (buffer) *buffer = (GpuBuffer){size};
     return buffer;
 }
 
@@ -105,6 +106,7 @@ void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *
     (void)gpu;
     check_range(buffer, offset, size);
     if (size) (void)((const volatile uint8_t *)bytes)[size - 1]; /* for the sanitizer */
+    if (offset == 0 && size <= sizeof buffer->start) memcpy(buffer->start, bytes, size);
 }
 
 bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error) {
@@ -164,8 +166,13 @@ void gpu_unbind(Gpu *gpu, GpuBindGroup *group) {
 
 static void check_copies(GpuCopies copies) {
     for (size_t i = 0; i < copies.count; i++) {
-        check_range(copies.items[i].from, copies.items[i].from_offset, copies.items[i].size);
-        check_range(copies.items[i].to, copies.items[i].to_offset, copies.items[i].size);
+        GpuCopy copy = copies.items[i];
+        check_range(copy.from, copy.from_offset, copy.size);
+        check_range(copy.to, copy.to_offset, copy.size);
+        REQUIRE(copy.from != copy.to);
+        if (copy.from_offset == 0 && copy.to_offset < RECEIPTS_BYTES)
+            memcpy(copy.to->start + copy.to_offset, copy.from->start,
+                   MIN(copy.size, RECEIPTS_BYTES - copy.to_offset));
     }
 }
 
@@ -213,13 +220,20 @@ void gpu_wait(Gpu *gpu, GpuRead *read) {
     (void)gpu, (void)read;
 }
 
-const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
+/* They come last, so that the sanitizer sees a read past the end. */
+static uint8_t *read_bytes(const GpuRead *read) {
     static uint8_t zeros[MAX_READ_BYTES];
+    return zeros + sizeof zeros - read->size;
+}
+
+const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
     (void)gpu, (void)error;
-    return zeros + sizeof zeros - read->size; /* so that the sanitizer sees a read past the end */
+    uint8_t *bytes = read_bytes(read);
+    return memcpy(bytes, read->buffer->start, MIN(read->size, RECEIPTS_BYTES));
 }
 
 void gpu_read_end(Gpu *gpu, GpuRead *read) {
     (void)gpu;
-    read->buffer = NULL;
+    memset(read_bytes(read), 0, MIN(read->size, RECEIPTS_BYTES));
+    *read = (GpuRead){0};
 }

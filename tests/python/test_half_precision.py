@@ -87,3 +87,35 @@ def test_a_weight_that_does_not_fit_fails_the_load():
         pteron.load(path, half_precision=True)
     with pteron.load(path) as model:
         assert_matches(model, LargeWeight())
+
+
+class Cache(Case):
+    def __init__(self, start=0.0):
+        super().__init__()
+        import executorch.extension.llm.custom_ops.custom_ops  # noqa: F401
+
+        self.project = nn.Linear(4, 4)
+        self.k, self.v = (nn.Buffer(torch.full((1, 8, 1, 4), start)) for _ in range(2))
+
+    def extra_repr(self):
+        return str(self.k.max())
+
+    def examples(self):
+        yield torch.ones(1, 1, 1, 4), torch.tensor([[[[65504.0, 1, 2, 3]]]])
+
+    def forward(self, q, v):
+        torch.ops.llama.update_cache(self.project(q), self.k, 0)
+        torch.ops.llama.update_cache(v, self.v, 0)
+        return {"y": torch.ops.llama.custom_sdpa(q, self.k, self.v, 0, None, 0.0, True, None)}
+
+
+def test_a_value_that_does_not_fit_a_half_cache_fails_the_run():
+    q, v = Cache().inputs()[0]
+    with pteron.load(exported(Cache()), half_cache=True) as model:
+        for inputs in ((q, v + 16), (q * 1e7, v)):
+            with pytest.raises(pteron.ArgumentError, match="too large for 16 bits"):
+                model.run(*inputs)
+            model.reset()
+        assert_matches(model, Cache())
+    with pytest.raises(pteron.ArgumentError, match="too large for 16 bits"):
+        pteron.load(exported(Cache(1e5)), half_cache=True)

@@ -1,11 +1,17 @@
 """Mutable buffers, sessions, and programs that must ask the GPU which way to go."""
 
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
 import pytest
 import torch
 from torch import nn
 from torch.export import Dim
 
-from harness import Case, assert_matches
+import pteron
+from harness import Case, assert_matches, exported
 
 
 class Accumulator(Case):
@@ -171,3 +177,63 @@ def test_state_stays_on_the_gpu(load):
     report = model.last_run
     assert (report.submits, report.readbacks, report.allocations) == (1, 1, 0)
     assert report.state_bytes >= case.total.nbytes + case.previous.nbytes
+
+
+class Tally(Case):
+    def __init__(self, start=5.0):
+        super().__init__()
+        self.total = nn.Buffer(torch.full((3,), start))
+
+    def extra_repr(self):
+        return str(self.total)
+
+    def examples(self):
+        yield torch.randn(4), torch.tensor([1])
+
+    def forward(self, x, index):
+        return {"total": self.total.add_(x[index * 2]) + 0}
+
+
+def test_after_a_failed_run_state_is_as_it_was_or_refused(limits):
+    case = Tally()
+    with pteron.load(exported(case)) as model:
+        with pytest.raises(pteron.ArgumentError, match="has rank 0"):
+            model.run(torch.ones(4), 1)
+        assert_matches(model, case)
+        with pytest.raises(pteron.ArgumentError, match="index is out of range"):
+            model.run(torch.ones(4), [9])
+        with pytest.raises(pteron.ArgumentError, match="reset the state first"):
+            model.run(*case.inputs()[0])
+        assert_matches(model.session(), Tally())
+        model.reset()
+        assert_matches(model, Tally())
+
+
+@pytest.mark.parametrize("keeps_time", [False, True])
+def test_a_file_that_is_overwritten_in_place_does_not_leak_in(tmp_path, keeps_time):
+    path = Path(shutil.copy2(exported(Tally()), tmp_path))
+    other, before = exported(Tally(100.0)), path.stat()
+    with pteron.load(path) as model:
+        certificate = model.certify(0, "liveness")
+        shutil.copyfile(other, path)
+        if keeps_time:
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert_matches(model.session(), Tally())
+        model.reset()
+        assert_matches(model, Tally())
+        with pytest.raises(pteron.FileError, match="was overwritten"):
+            str(certificate)
+
+
+@pytest.mark.parametrize("change", ["replace", "move", "protect"])
+def test_a_file_that_keeps_its_bytes_still_gives_certificates(tmp_path, change):
+    path = Path(shutil.copy(exported(Tally()), tmp_path))
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    with pteron.load(path) as model:
+        if change == "replace":
+            Path(shutil.copy(exported(Tally(100.0)), tmp_path / "new")).replace(path)
+        elif change == "move":
+            path.rename(tmp_path / "moved")
+        else:
+            path.chmod(0o400)
+        assert digest in str(model.certify(0, "liveness"))

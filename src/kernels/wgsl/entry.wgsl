@@ -13,8 +13,8 @@ fn main(
     @builtin(subgroup_size) subgroup_size: u32,
 #end
 ) {
-    let group = id.y * p.grid_width + id.x;
-    if (group < p.groups) {
+    let group = p.first_group + id.y * p.grid_width + id.x;
+    if (group < p.end_group) {
 #if SHUFFLES
         run(group, thread, subgroup_size);
 #elif LANES

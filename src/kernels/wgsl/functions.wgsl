@@ -139,16 +139,3 @@ fn gelu_f(x: F) -> F {
 
 fn gelu_tanh_f(x: F) -> F { return x * sigmoid_f(1.595769121605731 * x * (1.0 + 0.044715 * x * x)); }
 fn hardswish_f(x: F) -> F { return x * clamp(x + 3.0, F(0.0), F(6.0)) * (1.0 / 6.0); }
-
-// Multiplies and shifts, with the constants of MurmurHash3's last step.
-fn scramble(x: U) -> U {
-    var mixed = (x ^ (x >> U(16u))) * 0x85ebca6bu;
-    mixed = (mixed ^ (mixed >> U(13u))) * 0xc2b2ae35u;
-    return mixed ^ (mixed >> U(16u));
-}
-
-// A number between 0 and 1, neither included, that looks random and depends only on these two.
-fn uniform_i(seed: I, counter: I) -> F {
-    let bits = scramble(scramble(U(counter) * 0x9e3779b9u + U(seed)) ^ scramble(U(seed)));
-    return (F(bits >> U(9u)) + 0.5) * 0x1p-23f;
-}

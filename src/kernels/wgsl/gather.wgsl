@@ -1,7 +1,5 @@
 // `source` stands still along the gathered axis, so an index only adds to its address.
 
-@group(0) @binding(${status_binding}) var<storage, read_write> status: array<u32>;
-
 fn run(group: u32, thread: u32) {
     let quad = group * THREADS + thread;
     if (quad >= p.quads) {

@@ -1,9 +1,5 @@
 // Nothing but the epilogue, for four elements a thread.
 
-#if CAN_FAIL
-@group(0) @binding(${status_binding}) var<storage, read_write> status: array<u32>;
-#end
-
 fn run(group: u32, thread: u32) {
     let quad = group * THREADS + thread;
     if (quad < p.quads) {

@@ -1,8 +1,6 @@
 // Updates `result` in place. `order` brings equal indices together, so that one thread can take
 // all of them, in the order in which they were given. Every tensor stands still along the axis.
 
-@group(0) @binding(${status_binding}) var<storage, read_write> status: array<u32>;
-
 fn position(row: u32, col: u32, turn: u32) -> u32 {
     return u32(order_at(order_address(row, col) + turn * p.order_step));
 }

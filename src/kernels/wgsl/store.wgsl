@@ -13,6 +13,10 @@
 fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
 #if format == float16
     let rounded = to_half_f(value);
+    let is_stored = col + LANE_INDICES <= U(p.${name}_last_col);
+    if (any(is_stored & is_finite(value) & is_infinite(rounded))) {
+        status[0] = p.beyond_half;
+    }
     ${name}_data[${name}_address(row, col) >> 1u] = pack2x16float(rounded.xy);
     if (col + 2u <= p.${name}_last_col) {
         ${name}_data[${name}_address(row, col + 2u) >> 1u] = pack2x16float(rounded.zw);

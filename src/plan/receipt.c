@@ -1,0 +1,57 @@
+#include "plan/receipt.h"
+
+#include <string.h>
+
+#include "plan/workspace.h"
+
+void receipt_open(Workspace *workspace, const Graph *graph) {
+    Tally *tally = &workspace->tally;
+    if (!tally->graph) {
+        *tally = (Tally){.number = tally->number + 1};
+        gpu_buffer_write(workspace->gpu, workspace->results->handle, 0,
+                         &(Receipt){.number = tally->number}, sizeof(Receipt));
+    }
+    tally->graph = graph;
+}
+
+GpuCopy receipt_mark(Workspace *workspace) {
+    uint64_t offset = offsetof(Receipt, marks) + sizeof(uint32_t) * workspace->tally.marks++;
+    return (GpuCopy){workspace->one->handle, workspace->results->handle, 0, offset,
+                     sizeof(uint32_t)};
+}
+
+Tally receipt_close(Workspace *workspace) {
+    Tally tally = workspace->tally;
+    workspace->tally.graph = NULL;
+    return tally;
+}
+
+static bool fail_with_fault(uint32_t status, const Graph *graph, Error *error) {
+    static const char *const FAULTS[FAULT_COUNT] = {
+        "the GPU left a status that means nothing; report this as a bug in Pteron",
+        [FAULT_INDEX] = "an index is out of range; pass indices within the tensor that they index",
+        [FAULT_OVERFLOW] = ("a result does not fit the signed 32 bits in which a GPU holds "
+                            "integers; keep the model's integers within that range"),
+        [FAULT_ZERO_DIVISOR] = "an integer is divided by zero; pass divisors that are not zero",
+        [FAULT_HALF_RANGE] = ("a weight or a cached value is too large for 16 bits; load without "
+                              "half precision or a half cache"),
+        [FAULT_ASSERTION] = ASSERTION_FAILED,
+    };
+    error_set(error, PTERON_ERROR_ARGUMENT, "%s", FAULTS[status % FAULT_COUNT]);
+    uint32_t origin = status / FAULT_COUNT - 1;
+    graph_blame(graph, (Origins){&origin, origin < graph->origins.count}, error);
+    return false;
+}
+
+bool receipt_check(const Tally *tally, const uint8_t *bytes, Error *error) {
+    Receipt receipt;
+    memcpy(&receipt, bytes, sizeof receipt);
+    bool is_whole = receipt.number == tally->number;
+    for (uint32_t i = 0; i < tally->marks; i++)
+        is_whole &= receipt.marks[i] == 1;
+    if (!is_whole)
+        return FAIL(error, DEVICE,
+                    "the system stopped the GPU before its work was done; close other programs "
+                    "that use the GPU, and open the device again");
+    return receipt.status == 0 || fail_with_fault(receipt.status, tally->graph, error);
+}

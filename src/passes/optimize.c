@@ -1,6 +1,7 @@
 #include "passes/passes.h"
 
 bool optimize(Graph *g, PassOptions options) {
+    TRY(sink_cast_checks(g));
     TRY(recover_patterns(g));
     TRY(split_tables(g, options.max_binding_bytes));
     mark_constants(g);

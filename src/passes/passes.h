@@ -12,6 +12,8 @@ typedef struct PassOptions {
 /* Runs them all. */
 bool optimize(Graph *g, PassOptions options);
 
+/* Lets a cast to an integer overflow, in the elements that the model then discards. */
+bool sink_cast_checks(Graph *g);
 /* Turns what exporters spell out back into the primitives that have kernels of their own. */
 bool recover_patterns(Graph *g);
 /* Cuts constant tables that are too large for one binding into runs of rows. */

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "format/bundle.h"
 #include "format/container.h"
+#include "format/signature.h"
 
 /* Fields and union tags, as program.fbs orders them. */
 enum {
@@ -333,7 +334,7 @@ static bool decode_methods(Decoder *d) {
     d->pte->method_count = plans.count;
     for (uint32_t i = 0; i < plans.count; i++)
         TRY(decode_method(d, flat_table_at(plans, i), &d->pte->methods[i]));
-    return true;
+    return attach_signatures(d->pte, d->error);
 }
 
 bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data, size_t data_count,

@@ -8,11 +8,14 @@
 #include "import/import.h"
 #include "import/loop.h"
 #include "import/operators.h"
+#include "import/signature.h"
+#include "import/unproven_sizes.h"
 
 typedef struct Walk {
     Graph *g;
     const PteMethod *method;
     Frame frame;
+    Signature signature;
     uint32_t steps;
     int nesting;
 } Walk;
@@ -24,11 +27,15 @@ static void declare_tensor_input(Walk *walk, uint32_t index, int32_t value) {
     const FileTensor *tensor = frame_declared(&walk->frame, value);
     Node node = {PRIM_INPUT, dtype_computed(tensor->dtype), declared_shape(g, tensor),
                  .index = index};
-    /* The file does not say which axes are dynamic, but none with a bound below 2 can be. */
-    for (int axis = 0; axis < tensor->rank && tensor->is_dynamic; axis++)
-        if (tensor->sizes[axis] > 1)
-            node.shape.dims[axis] =
-                sym_leaf(&g->symbols, SYM_INPUT_SIZE, index, sym_int(g, axis), false);
+    /* No axis with a bound below 2 can be dynamic. Only a signature says which of the rest are. */
+    for (int axis = 0; axis < tensor->rank && tensor->is_dynamic; axis++) {
+        if (tensor->sizes[axis] < 2) continue;
+        node.shape.dims[axis] =
+            walk->method->signature
+                ? signature_size(&walk->signature, index, axis, tensor->sizes[axis])
+                : sym_leaf(&g->symbols, SYM_INPUT_SIZE, index, sym_int(g, axis), false);
+        g->lists_clues = !walk->method->signature && !walk->frame.pte->is_trusted;
+    }
     frame_set_tensor(&walk->frame, value, graph_add(g, node, NULL, 0));
 }
 
@@ -38,6 +45,7 @@ static bool declare_inputs(Walk *walk) {
         int32_t value = walk->method->inputs.items[i];
         const FileValue *declared = &walk->method->values.items[value];
         Port port = {.info = describe_value(declared)};
+        if (port.info.kind == PTERON_VALUE_STRING) port.string = declared->string;
         TRY(LIST_PUSH(g->arena, &g->inputs, port));
         if (port.info.kind == PTERON_VALUE_TENSOR) declare_tensor_input(walk, i, value);
         if (port.info.kind == PTERON_VALUE_NUMBER)
@@ -213,7 +221,10 @@ static bool walk_instruction(Walk *walk, uint32_t at) {
         return FAIL(walk->g->error, UNSUPPORTED, "%s is not supported",
                     instruction->delegate->backend);
     case INSTRUCTION_MOVE:
-        frame_copy(frame, (int32_t)instruction->target, frame, instruction->source);
+        if (marks_assertion(instruction))
+            signature_assert(&walk->signature, at);
+        else
+            frame_copy(frame, (int32_t)instruction->target, frame, instruction->source);
         return graph_ok(walk->g);
     default: return true;
     }
@@ -237,10 +248,13 @@ static bool walk_range(Walk *walk, uint32_t start, uint32_t end) {
 bool import_method(const Pte *pte, const PteMethod *method, Graph *g) {
     Walk walk = {.g = g, .method = method};
     TRY(frame_init(&walk.frame, g, pte, method->values));
-    TRY(declare_inputs(&walk));
+    TRY(signature_open(&walk.signature, &walk.frame, method) && declare_inputs(&walk));
+    signature_require(&walk.signature);
     TRY(walk_range(&walk, 0, method->instruction_count));
     TRY(declare_outputs(&walk));
     require_traced_numbers(&walk);
+    if (g->lists_clues) TRY(hold_unproven_sizes(&walk.frame));
+    g->lists_clues = false;
     frame_finish(&walk.frame);
     return graph_tidy(g);
 }

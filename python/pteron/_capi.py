@@ -18,6 +18,7 @@ from ctypes import (
 from typing import Any
 
 from . import _errors
+from ._interrupts import IS_INTERRUPTED, POLLER, take_interruption
 from ._locate import library_path
 
 MAX_RANK = 8
@@ -54,7 +55,9 @@ class Error(ctypes.Structure):
         ("culprit", c_int32 * 2),
     )
 
-    def exception(self) -> _errors.Error:
+    def exception(self) -> BaseException:
+        if interruption := take_interruption():
+            return interruption
         return _EXCEPTIONS.get(self.status, _errors.Error)(text(self.message))
 
 
@@ -86,11 +89,20 @@ class Options(ctypes.Structure):
 
 
 class ProgramOptions(Options):
-    _fields_ = (("data", POINTER(Source)), ("data_count", c_size_t))  # type: ignore[assignment]
+    _fields_ = (  # type: ignore[assignment]
+        ("data", POINTER(Source)),
+        ("data_count", c_size_t),
+        ("trust_export", c_bool),
+    )
 
 
 class DeviceOptions(Options):
-    _fields_ = (("adapter", c_char_p), ("default_limits", c_bool))  # type: ignore[assignment]
+    _fields_ = (  # type: ignore[assignment]
+        ("adapter", c_char_p),
+        ("default_limits", c_bool),
+        ("is_interrupted", type(IS_INTERRUPTED)),
+        ("context", ctypes.py_object),
+    )
 
 
 class ModelOptions(Options):
@@ -291,6 +303,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pteron_model_release": (None, _HANDLE),
     "pteron_session_create": (_STATUS, _HANDLE, _OUT_HANDLE, _ERROR),
     "pteron_session_release": (None, _HANDLE),
+    "pteron_session_seed": (None, _HANDLE, c_uint64),
     "pteron_session_reset": (_STATUS, _HANDLE, _ERROR),
     # Its pointers are untyped because ctypes converts plain addresses fastest.
     "pteron_session_run": (_STATUS, _HANDLE, c_void_p, *(c_void_p, c_size_t) * 2, c_void_p),
@@ -349,7 +362,8 @@ def library() -> Library:
 def call(function: Any, *arguments: Any) -> None:
     """Calls a function whose last parameter is an error, and raises that error."""
     error = Error()
-    if function(*arguments, error):
+    # A step that runs ahead can be interrupted after the call has its result.
+    if function(*arguments, error) or POLLER.caught:
         raise error.exception()
 
 

@@ -29,6 +29,7 @@ def compare(
     data: Source | Iterable[Source] = (),
     lineage: Source | None = None,
     device: int | str | None = None,
+    trust_export: bool = False,
 ) -> Comparison:
     """Finds the first operator whose result on the GPU differs from PyTorch's.
 
@@ -44,11 +45,12 @@ def compare(
         data: The .ptd files that hold external weights.
         lineage: The lineage file. The default is the one beside the .pte.
         device: As for `load`.
+        trust_export: As for `load`.
     """
     _require_tuple(args)
     if tolerance is not None and not checked_real("tolerance", tolerance) > 0:
         raise ArgumentError(f"the tolerance is {tolerance}; pass a number above 0")
-    program = Program(source, data)
+    program = Program(source, data, trust_export=trust_export)
     program.warn()
     gpu = shared_device(device)
     with contextlib.ExitStack() as stack:
@@ -77,6 +79,7 @@ def profile(
     data: Source | Iterable[Source] = (),
     lineage: Source | None = None,
     device: int | str | None = None,
+    trust_export: bool = False,
 ) -> Profile:
     """Times each dispatch on the GPU. With lineage, it also sums them by module and source line.
 
@@ -86,7 +89,10 @@ def profile(
     runs = checked_integer("runs", runs, least=1)
     arrays = _arrays(args)
     options = _capi.ProfileOptions(subject=subject(method, graph, lineage), runs=runs)
-    with load(source, data, device=device) as model, model._device.watching():
+    with (
+        load(source, data, device=device, trust_export=trust_export) as model,
+        model._device.watching(),
+    ):
         function = _capi.library().pteron_session_profile
         handle = _capi.create(function, model._session, options, *_packed(arrays))
     return read_profile(Rendering(handle, "profile"))

@@ -3,17 +3,15 @@
 from typing import Any
 
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
-from executorch.exir.passes.remove_graph_asserts_pass import RemoveGraphAssertsPass
 
 from ._vulkan_partitioner import CarefulVulkanPartitioner
 
 
-def to_edge(exported: Any, delegate: str | None) -> Any:
+def to_edge(exported: Any, delegate: str | None, first_pass: Any) -> Any:
     """Returns the EdgeProgramManager of an exported program."""
     return to_edge_transform_and_lower(
         exported,
-        # Assertions go in the end anyway. In a blob, they leave inputs that it does not declare.
-        transform_passes=[RemoveGraphAssertsPass()] if delegate else None,
+        transform_passes=[first_pass],
         partitioner=partitioners(delegate),
         # The check holds operators to the dtypes of ExecuTorch's CPU kernels, which do not run.
         compile_config=EdgeCompileConfig(_check_ir_validity=False),

@@ -13,6 +13,7 @@ from . import _capi
 from ._arguments import checked_name
 from ._errors import DeviceError
 from ._fork import claim_gpu, has_lost_gpu
+from ._interrupts import IS_INTERRUPTED, POLLER, is_within_call
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Device:
     def __init__(self, adapter: str | None) -> None:
         library = _capi.library()
         name = None if adapter is None else checked_name("device", adapter)
-        options = _capi.DeviceOptions(adapter=name)
+        options = _capi.DeviceOptions(adapter=name, is_interrupted=IS_INTERRUPTED, context=POLLER)
         self.handle = _capi.create(library.pteron_device_open, options)
         release_with(self, library.pteron_device_release, self.handle, keeping=None).atexit = False
         self.adapter = _describe(library.pteron_device_adapter(self.handle).contents)
@@ -91,11 +92,17 @@ def release_with(
     child leaves it to the parent.
     """
 
-    def finish(_kept: object) -> None:
+    def finish_after_call(lock: "threading.RLock", _kept: object) -> None:
+        with lock:
+            release(handle)
+
+    def finish(kept: object) -> None:
         if has_lost_gpu():
             return
         if lock is None:
             release(handle)
+        elif is_within_call():
+            threading.Thread(target=finish_after_call, args=(lock, kept)).start()
         elif lock.acquire(blocking=False):
             release(handle)
             lock.release()

@@ -4,7 +4,8 @@ import ctypes
 import os
 import sys
 
-from ._errors import DeviceError
+from ._errors import ArgumentError, DeviceError
+from ._interrupts import is_within_call
 
 _owner: int | None = None
 """The process that loaded the GPU's driver."""
@@ -18,6 +19,10 @@ def has_lost_gpu() -> bool:
 def claim_gpu() -> None:
     """Comes before each use of the GPU, and before its locks, which a lost thread could hold."""
     global _owner
+    if is_within_call():
+        raise ArgumentError(
+            "a signal handler cannot use the GPU while a call is under way; have it set a flag"
+        )
     process = os.getpid()
     if _owner is None:
         _owner = process

@@ -10,8 +10,12 @@ from executorch.exir import ExecutorchBackendConfig
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.utils import _pytree as pytree
 
+from ._assertions import Assertions
 from ._delegates import to_edge
 from ._graphs import state_names
+from ._guards import find_conditions
+from ._signature import signing
+from ._trace import Trace
 from .lineage import Recording
 
 
@@ -34,17 +38,20 @@ def lower(
     """Returns the ExecutorchProgramManager of the module's `forward`."""
     examples = pytree.tree_map_only(torch.Tensor, _example_input, args)
     with _evaluating(module), torch.no_grad():
-        exported = torch.export.export(module, examples, dynamic_shapes=dynamic_shapes)
+        trace = Trace(module, examples, dynamic_shapes)
+        conditions = find_conditions(module, trace)
+    exported, assertions = trace.exported, Assertions()
     _compact_constants(exported)
     _clone_copied_buffers(exported)
     _keep_factors_wide(exported)
     if recording:
         recording.add("export", exported)
 
-    edge = to_edge(exported, delegate)
+    edge = to_edge(exported, delegate, assertions.keep)
     # Without this pass the file holds only the shape of a mutable buffer.
     keep_initial_state = InitializedMutableBufferPass(state_names(edge.exported_program()))
-    return edge.to_executorch(ExecutorchBackendConfig(passes=[keep_initial_state]))
+    with signing(trace.inputs, conditions, assertions):
+        return edge.to_executorch(ExecutorchBackendConfig(passes=[keep_initial_state]))
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from . import _capi
+from ._arguments import checked_integer
 from ._call import Call
 from ._certificate import Certificate, Proof, certify
 from ._chat import Chat
@@ -51,6 +52,7 @@ def load(
     device: Adapter | int | str | None = None,
     half_cache: bool = False,
     half_precision: bool = False,
+    trust_export: bool = False,
 ) -> "Model":
     """Reads a .pte file and puts its weights on a GPU.
 
@@ -61,8 +63,11 @@ def load(
             $PTERON_DEVICE, or else the preferred adapter.
         half_cache: Holds the KV caches of fused attention operators in 16-bit floats.
         half_precision: Does that for the weights of products and convolutions too.
+        trust_export: Runs what a file from ExecuTorch's own exporter cannot prove right: a size
+            that the export may have fixed, or a constant that it may have stored wrongly.
     """
-    program = Program(source, data)  # First, so that a bad file is named even with no GPU.
+    # First, so that a bad file is named even with no GPU.
+    program = Program(source, data, trust_export=trust_export)
     program.warn()
     gpu = shared_device(device)
     return Model(Weights(program, gpu, half_cache=half_cache, half_precision=half_precision))
@@ -216,6 +221,14 @@ class Model(Uncopyable):
         with self._lock, self._device.watching():
             self._open_weights()
             _capi.call(_capi.library().pteron_session_reset, self._session)
+
+    def seed(self, seed: int) -> None:
+        """Starts the numbers of `rand` and its kin again, from this seed. It is 0 after loading."""
+        claim_gpu()
+        seed = checked_integer("seed", seed, bits=64)
+        with self._lock:
+            self._open_weights()
+            _capi.library().pteron_session_seed(self._session, seed)
 
     def close(self) -> None:
         """Frees the GPU memory now. Weights stay while a session or a generator uses them."""

@@ -54,7 +54,9 @@ class Method:
 class Program:
     """A program that can run. The library borrows its sources, so it must outlive its models."""
 
-    def __init__(self, source: Source, data: Source | Iterable[Source] | None) -> None:
+    def __init__(
+        self, source: Source, data: Source | Iterable[Source] | None, *, trust_export: bool = False
+    ) -> None:
         library = _capi.library()
         if data is None:
             data = []
@@ -63,7 +65,9 @@ class Program:
         self._sources = [c_source(each) for each in (source, *data)]
         program, *weights = self._sources
         options = _capi.ProgramOptions(
-            data=(_capi.Source * len(weights))(*weights), data_count=len(weights)
+            data=(_capi.Source * len(weights))(*weights),
+            data_count=len(weights),
+            trust_export=trust_export,
         )
         self.handle = _capi.create(library.pteron_program_open, program, options)
         weakref.finalize(self, library.pteron_program_release, self.handle).atexit = False
@@ -75,7 +79,7 @@ class Program:
         self.methods = {name: _describe_method(info) for name, info in self.infos.items()}
 
     def warn(self) -> None:
-        """Tells the caller's caller of any fault of the exporter that the file shows."""
+        """Tells the caller's caller of any fault of the exporter that was let pass."""
         if warning := _capi.text(_capi.library().pteron_program_warning(self.handle)):
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
 

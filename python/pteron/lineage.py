@@ -138,7 +138,7 @@ def trace(
         lineage: The lineage file. The default is the one beside the .pte.
     """
     library = _capi.library()
-    program = Program(source, data)
+    program = Program(source, data, trust_export=True)  # It is not run.
     options = _capi.LineageOptions(subject=subject(method, graph, lineage))
     handle = _capi.create(library.pteron_lineage_open, program.handle, options)
     return read_ancestry(Rendering(handle, "lineage"))

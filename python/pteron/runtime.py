@@ -195,11 +195,12 @@ class Runtime:
         enable_etdump: bool = False,
         debug_buffer_size: int = 0,
         data_path: Source | None = None,
+        trust_export: bool = False,
     ) -> Program:
         """Reads a .pte file from a path, bytes or an open file, with a .ptd at `data_path`."""
         if enable_etdump:
             raise UnsupportedError("pteron.runtime writes no ETDump; use `pteron profile`")
         source = data.read() if hasattr(data, "read") else data
-        program = _program.Program(source, data_path)
+        program = _program.Program(source, data_path, trust_export=trust_export)
         program.warn()
         return Program(program)

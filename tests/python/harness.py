@@ -19,6 +19,13 @@ EXPORTER_SOURCES = [
     for name in (
         "export",
         "lowering",
+        "trace",
+        "guards",
+        "agreement",
+        "inputs",
+        "signature",
+        "assertions",
+        "expressions",
         "graphs",
         "delegates",
         "backend_faults",

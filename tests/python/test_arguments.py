@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -53,12 +54,14 @@ def test_a_reference_in_memory(kind, tmp_path):
     assert pteron.compare(path, reference=kind(contents)).first_bad is None
 
 
-def test_each_way_to_run_a_file_warns_its_caller_of_a_fault_of_the_exporter():
+def test_each_way_to_run_a_file_refuses_a_fault_of_the_exporter_unless_it_is_trusted():
     path = programs.sliced_weight()
     [args] = programs.Shift().inputs()
-    for call in (pteron.load, Runtime.get().load_program, lambda p: pteron.compare(p, args)):
-        with pytest.warns(RuntimeWarning, match="slice") as caught:
+    for call in (pteron.load, Runtime.get().load_program, partial(pteron.compare, args=args)):
+        with pytest.raises(pteron.UnsupportedError, match=r"slice.*trust_export"):
             call(path)
+        with pytest.warns(RuntimeWarning, match="slice") as caught:
+            call(path, trust_export=True)
         assert [warning.filename for warning in caught] == [__file__]
 
 

@@ -59,7 +59,7 @@ BAD_RUNS = {
     "floats for token ids": ((torch.zeros(4), torch.ones(4, 6)), ["input 0", "float32", "int64"]),
     "integers for floats": ((tokens(4), tokens(4, 6)), ["input 1", "float32", "int64"]),
     "above the bound": ((tokens(23), torch.ones(23, 6)), ["input 0", 23, 17]),
-    "shapes that do not broadcast": ((tokens(4), torch.ones(5, 6)), ["broadcast", 4, 5]),
+    "sizes that must be equal": ((tokens(4), torch.ones(5, 6)), ["input 1", 4, 5]),
     "int64 beyond 32 bits": ((tokens(4) + 2**40, torch.ones(4, 6)), ["input 0", 2**40]),
 }
 
@@ -160,13 +160,25 @@ def test_an_unknown_operator_is_not_sent_to_a_delegate(flow, name, mend):
     assert not re.search("XNNPACK|Vulkan", str(caught.value))
 
 
+def test_a_result_that_is_not_computed_cannot_be_used():
+    class BagSizes(Case):
+        def examples(self):
+            yield torch.randn(5, 3), torch.tensor([1, 4, 0]), torch.tensor([0, 1])
+
+        def forward(self, table, ids, offsets):
+            return {"sizes": torch.ops.aten._embedding_bag(table, ids, offsets, mode=1)[2] + 1}
+
+    with refused(pteron.UnsupportedError, "serves only gradients"):
+        pteron.load(exported(BagSizes()))
+
+
 def test_a_blob_that_loses_its_state_is_refused():
     with refused(pteron.Error, "alias_buffer_mutations"):
         pteron.load(programs.counter("vulkan"))
 
 
-def test_a_weight_that_the_exporter_misplaced_gets_a_warning():
-    with pytest.warns(RuntimeWarning, match="slice"):
+def test_a_weight_that_the_exporter_misplaced_is_refused():
+    with pytest.raises(pteron.UnsupportedError, match="slice"):
         pteron.load(programs.sliced_weight())
 
 

@@ -7,7 +7,9 @@ from hypothesis import example, given, seed, settings
 from hypothesis import strategies as st
 from torch.export import Dim
 
-from harness import Case, assert_outputs, bools, integers
+import pteron
+from harness import Case, assert_matches, assert_outputs, bools, integers
+from stock_export import StockCase, stock_export
 
 ARITHMETIC = {
     "add": lambda x, y: torch.add(x, y, alpha=2.5),
@@ -154,8 +156,8 @@ def test_grids_fold(check, case):
 BOUND = 4
 
 
-class DynamicPair(Case):
-    """Every axis is dynamic. A file keeps only upper bounds, so any axis can then be 1."""
+class DynamicPair(StockCase):
+    """Every axis is dynamic. Such a file keeps only upper bounds, so any axis can then be 1."""
 
     def __init__(self, ranks):
         super().__init__()
@@ -191,6 +193,8 @@ shape_sequences = st.tuples(st.integers(0, 8), st.integers(0, 8)).flatmap(
 @settings(max_examples=10)
 @given(shape_sequences)
 @example([((4,) * 8, (4,) * 8), ((3, 1) * 4, (1, 2) * 4), ((1,) * 8, (2,) * 8)])
-def test_random_ranks_and_sequences_of_shapes(check, sequence):
+def test_random_ranks_and_sequences_of_shapes(delegate, limits, sequence):
     case = DynamicPair(tuple(len(shape) for shape in sequence[0]))
-    check(case, [(torch.randn(left), torch.randn(right)) for left, right in sequence])
+    case.backend = delegate
+    with pteron.load(stock_export(case)) as model:
+        assert_matches(model, case, [tuple(map(torch.randn, shapes)) for shapes in sequence])

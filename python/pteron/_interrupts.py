@@ -1,0 +1,41 @@
+"""Lets Ctrl-C end a long call. Python runs signal handlers only between bytecodes, so the library
+calls back now and then, and the exception that a handler raises becomes the call's."""
+
+import ctypes
+import operator
+import threading
+from collections.abc import Generator
+
+
+class _Poller(threading.local):
+    def __init__(self) -> None:
+        self.caught: BaseException | None = None
+        self.answers = self._answer()
+        self.poll = self.answers.__next__
+        self.poll()
+
+    def _answer(self) -> Generator[bool]:
+        """A function would run the handler before its `try`, and ctypes drops exceptions."""
+        while True:
+            try:
+                while True:
+                    yield self.caught is not None
+            except GeneratorExit:
+                raise
+            except BaseException as exception:
+                self.caught = exception
+
+
+POLLER = _Poller()
+IS_INTERRUPTED = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.py_object)(operator.methodcaller("poll"))
+"""The device's callback, whose context is POLLER."""
+
+
+def take_interruption() -> BaseException | None:
+    caught, POLLER.caught = POLLER.caught, None
+    return caught
+
+
+def is_within_call() -> bool:
+    """Whether this is a signal handler, or a finalizer, that runs in the middle of a call."""
+    return POLLER.answers.gi_running  # type: ignore[attr-defined, no-any-return]

@@ -26,8 +26,8 @@ const Command GENERATE_COMMAND = {
     .syntax.takes_model = true,
     .syntax.options = OPTION(TOKENIZER) | OPTION(PROMPT) | OPTION(CHAT) | OPTION(SYSTEM) |
                       OPTION(MAX_TOKENS) | OPTION(TEMPERATURE) | OPTION(TOP_K) | OPTION(TOP_P) |
-                      OPTION(SEED) | OPTION(HALF_CACHE) | OPTION(DATA) | OPTION(DEVICE) |
-                      OPTION(HALF_PRECISION) | OPTION(JSON),
+                      OPTION(SEED) | OPTION(HALF_CACHE) | OPTION(DATA) | OPTION(TRUST_EXPORT) |
+                      OPTION(DEVICE) | OPTION(HALF_PRECISION) | OPTION(JSON),
     .syntax.required = OPTION(TOKENIZER),
     .check_usage = check_usage,
     .execute = execute_generate,

@@ -212,8 +212,8 @@ const Command RUN_COMMAND = {
         "      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n",
     .syntax.takes_model = true,
     .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) |
-                      OPTION(OUTPUT) | OPTION(DISCARD) | OPTION(LABELS) | OPTION(TOP) |
-                      OPTION(JSON),
+                      OPTION(SEED) | OPTION(OUTPUT) | OPTION(DISCARD) | OPTION(LABELS) |
+                      OPTION(TOP) | OPTION(JSON),
     .check_usage = check_usage,
     .execute = execute_run,
 };

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "file.h"
 #include "tensor.h"
@@ -96,7 +97,9 @@ static bool from_file(const char *path, const PictureOptions *picture,
 static bool read_input(const char *text, const PictureOptions *picture,
                        const pteron_value_info *input, pteron_tensor *out_tensor,
                        bool *saw_picture) {
-    if (input->kind == PTERON_VALUE_NONE) return from_string("", out_tensor);
+    if (input->kind == PTERON_VALUE_NONE) {
+        return from_string(strcasecmp(text, "none") == 0 ? "" : text, out_tensor);
+    }
     if (input->kind == PTERON_VALUE_STRING) return from_string(text, out_tensor);
     Number given;
     if (parse_number(text, input->dtype, &given)) return from_number(given, input, out_tensor);
@@ -145,14 +148,16 @@ static void fill_with_noise(pteron_tensor *tensor) {
     }
 }
 
-static bool synthesize_input(const pteron_value_info *input, pteron_tensor *out_tensor) {
-    if (input->kind == PTERON_VALUE_NONE || input->kind == PTERON_VALUE_STRING) {
-        return from_string("", out_tensor);
-    }
+static bool synthesize_input(const pteron_value_info *input, const pteron_tensor *example,
+                             pteron_tensor *out_tensor) {
     *out_tensor = (pteron_tensor){.dtype = input->dtype, .rank = input->rank};
     memcpy(out_tensor->shape, input->shape, sizeof input->shape);
     if (!tensor_allocate(out_tensor)) return false;
-    fill_with_noise(out_tensor);
+    if (example->data) {
+        memcpy(out_tensor->data, example->data, example->size);
+    } else {
+        fill_with_noise(out_tensor);
+    }
     return true;
 }
 
@@ -161,7 +166,9 @@ bool inputs_read_or_synthesize(const Options *options, const pteron_method_info 
     if (options->inputs.count > 0) return inputs_read(options, method, out_inputs);
     *out_inputs = allocate_list(method->input_count);
     for (size_t i = 0; i < method->input_count; i++) {
-        if (!synthesize_input(&method->inputs[i], &out_inputs->tensors[i])) return false;
+        if (!synthesize_input(&method->inputs[i], &method->examples[i], &out_inputs->tensors[i])) {
+            return false;
+        }
     }
     return true;
 }

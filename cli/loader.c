@@ -18,6 +18,7 @@ bool program_open(const Options *options, pteron_program **out_program) {
         .size = sizeof program_options,
         .data = data,
         .data_count = options->data.count,
+        .trust_export = options->trust_export,
     };
     pteron_error error;
     pteron_status status = pteron_program_open(&source, &program_options, out_program, &error);
@@ -99,6 +100,7 @@ bool model_upload(LoadedModel *model, const Options *options) {
     double start = monotonic_seconds();
     pteron_error error;
     pteron_status status = pteron_session_create(model->weights, &model->session, &error);
+    pteron_session_seed(model->session, options->sampling.seed);
     model->load_seconds += monotonic_seconds() - start;
     return succeeded(status, &error);
 }

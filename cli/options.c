@@ -54,13 +54,15 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
                       INDEX_SYNTAX},
     [OPTION_TOP_P] = {0, "top-p", "P", "and among the fewest whose chances add up to P",
                       "a number above 0, up to 1"},
-    [OPTION_SEED] = {0, "seed", "N", "the same seed samples the same text (default 0)",
+    [OPTION_SEED] = {0, "seed", "N", "the same seed draws the same numbers (default 0)",
                      "a whole number below 2^64"},
     [OPTION_HALF_CACHE] = {0, "half-cache", NULL, "hold the KV cache in 16-bit floats", NULL},
     [OPTION_HALF_PRECISION] = {0, "half-precision", NULL,
                                "hold weights and KV cache in 16-bit floats", NULL},
     [OPTION_METHOD] = {'m', "method", "NAME", "the method to use", NULL},
     [OPTION_DATA] = {'d', "data", "FILE", "a .ptd file of external weights; can be repeated", NULL},
+    [OPTION_TRUST_EXPORT] = {0, "trust-export", NULL,
+                             "run sizes and constants that the file cannot prove right", NULL},
     [OPTION_DEVICE] = {0, "device", "ADAPTER", "an index or part of a name from 'pteron devices'",
                        NULL},
     [OPTION_LABELS] = {0, "labels", "FILE", "print the top classes; FILE names one on each line",
@@ -202,6 +204,7 @@ static bool store(OptionId id, const char *text, Options *options) {
     case OPTION_HALF_PRECISION: options->half_precision = true; return true;
     case OPTION_METHOD: options->method = text; return true;
     case OPTION_DATA: options->data.items[options->data.count++] = text; return true;
+    case OPTION_TRUST_EXPORT: options->trust_export = true; return true;
     case OPTION_DEVICE: options->device = text; return true;
     case OPTION_LABELS: options->labels = text; return true;
     case OPTION_TOP: return parse_count(text, 1, &options->top);

@@ -25,6 +25,7 @@ typedef enum OptionId {
     OPTION_HALF_PRECISION,
     OPTION_METHOD,
     OPTION_DATA,
+    OPTION_TRUST_EXPORT,
     OPTION_DEVICE,
     OPTION_LABELS,
     OPTION_TOP,
@@ -50,7 +51,7 @@ typedef enum OptionId {
 typedef uint64_t OptionSet;
 
 #define OPTION(name) ((OptionSet)1 << OPTION_##name)
-#define PROGRAM_OPTIONS (OPTION(METHOD) | OPTION(DATA))
+#define PROGRAM_OPTIONS (OPTION(METHOD) | OPTION(DATA) | OPTION(TRUST_EXPORT))
 #define PICTURE_OPTIONS \
     (OPTION(RESIZE) | OPTION(CROP) | OPTION(FILTER) | OPTION(MEAN) | OPTION(STD))
 #define INPUT_OPTIONS (OPTION(INPUT) | PICTURE_OPTIONS)
@@ -66,6 +67,7 @@ typedef struct Options {
     const char *model;
     const char *method;
     StringList data;
+    bool trust_export;
     const char *device;
     StringList inputs;
     PictureOptions picture;

@@ -55,10 +55,13 @@ def test_external_weights(external):
     assert program["methods"][0]["weight_bytes"] == layer.weight.nbytes + layer.bias.nbytes
 
 
-def test_a_fault_of_the_exporter_is_a_warning(arithmetic, sliced_constant):
+def test_a_fault_of_the_exporter_is_a_problem_or_if_trusted_a_warning(arithmetic, sliced_constant):
     assert report("inspect", arithmetic)["warning"] is None
-    warning = report("inspect", sliced_constant)["warning"]
-    assert f"pteron: warning: {warning}\n" in invoke("inspect", sliced_constant).stderr
+    assert "--trust-export" in report("inspect", sliced_constant)["problem"]
+    trusted = report("inspect", sliced_constant, "--trust-export")
+    assert trusted["runnable"]
+    shown = invoke("inspect", sliced_constant, "--trust-export").stderr
+    assert f"pteron: warning: {trusted['warning']}\n" in shown
 
 
 def test_every_unsupported_operator_is_listed(arithmetic, renamed):

@@ -32,6 +32,8 @@ export interface CheckedInput {
   buffer?: GPUBuffer;
 }
 
+const NONE: CheckedInput = { dtype: "uint8", shape: [0] };
+
 function refuse(message: string): never {
   throw new PteronError("argument", message);
 }
@@ -44,8 +46,10 @@ export function checkInputs(
   if (!Array.isArray(inputs)) refuse("the inputs are no array; pass [{ data, shape }, ...]");
   return Array.from(inputs as readonly Input[], (input, i) => {
     const kind = declared?.[i]?.kind;
-    const isIgnored = kind !== "tensor" && kind !== "number";
-    return isIgnored ? { dtype: "uint8", shape: [0] } : checkInput(input, `input ${i}`);
+    if (kind === "tensor" || kind === "number") return checkInput(input, `input ${i}`);
+    if (typeof input !== "string") return input === null ? NONE : checkInput(input, `input ${i}`);
+    const data = new TextEncoder().encode(input);
+    return { dtype: "uint8", shape: [data.length], data };
   });
 }
 

@@ -15,6 +15,8 @@ export interface LoadOptions extends DeviceOptions, DownloadOptions {
   halfCache?: boolean;
   /** Does that for the weights of products and convolutions too. */
   halfPrecision?: boolean;
+  /** Runs sizes and constants that a file from ExecuTorch's own exporter cannot prove right. */
+  trustExport?: boolean;
 }
 
 /** Reads a `.pte` file, and puts its weights on the GPU. */
@@ -57,7 +59,7 @@ async function loadInto(
   instance: Instance,
   source: Source,
   sources: Sources,
-  { data = [], lineage, halfCache = false, halfPrecision = false, onProgress }: LoadOptions,
+  { data = [], lineage, onProgress, ...flags }: LoadOptions,
 ): Promise<Model> {
   if (!Array.isArray(data)) throw new PteronError("argument", "`data` is no array; pass [file]");
   const file = await sources.add(source, "the model");
@@ -79,8 +81,9 @@ async function loadInto(
   });
   const loaded = await instance.enqueue((scratch) => {
     const pointers = scratch.copy(Uint32Array.from(paths, (path) => scratch.string(path)));
+    const { halfCache = false, halfPrecision = false, trustExport = false } = flags;
     return (call) =>
-      call("loadModel", pointers, paths.length, Number(halfCache), Number(halfPrecision));
+      call("loadModel", pointers, paths.length, +halfCache, +halfPrecision, +trustExport);
   });
   return new Model(instance, loaded);
 }

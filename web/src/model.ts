@@ -48,7 +48,7 @@ function byName<T>(entries: [string, T][]): Readonly<Partial<Record<string, T>>>
 export class Model extends Session {
   /** What the methods that only return numbers and strings return. Several make an array. */
   readonly metadata: Readonly<Partial<Record<string, Constant | Constant[]>>>;
-  /** A sentence on a fault of the exporter that may make results wrong, or null. */
+  /** A sentence on a fault of the exporter that `trustExport` let pass, or null. */
   readonly warning: string | null;
   readonly #program: Pointer;
 

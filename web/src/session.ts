@@ -138,6 +138,15 @@ export class Session {
     });
   }
 
+  /** Starts the numbers of `rand` and its kin again, from this seed. It is 0 after loading. */
+  async seed(seed: number): Promise<void> {
+    this.#requireAlive();
+    requireCount("seed", seed);
+    await this.instance.enqueue(() => async (call) => {
+      await call("seedSession", await this.#open(call), seed);
+    });
+  }
+
   /** Frees the state, once the calls already made have finished. */
   dispose(): void {
     if (this.#isDisposed) return;

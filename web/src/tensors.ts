@@ -47,4 +47,4 @@ export interface GpuTensor {
 }
 
 /** Null stands for an input that the method declares as None. */
-export type Input = TensorInput | GpuTensor | number | bigint | boolean | null;
+export type Input = TensorInput | GpuTensor | number | bigint | boolean | string | null;

@@ -24,7 +24,13 @@ interface Reported {
 }
 
 export interface Calls {
-  loadModel(paths: Pointer, count: number, halfCache: number, halfPrecision: number): LoadedModel;
+  loadModel(
+    paths: Pointer,
+    count: number,
+    halfCache: number,
+    halfPrecision: number,
+    trustExport: number,
+  ): LoadedModel;
   certify(
     program: Pointer,
     method: Pointer,
@@ -34,6 +40,7 @@ export interface Calls {
 
   createSession(model: Pointer): { session: Pointer };
   resetSession(session: Pointer): object;
+  seedSession(session: Pointer, seed: number): object;
   releaseSession(session: Pointer): object;
   run(
     session: Pointer,

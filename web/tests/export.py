@@ -56,6 +56,19 @@ class Types(Case):
         }
 
 
+class Scaled(Case):
+    """Its trace holds the width, the string and the None."""
+
+    dynamic_shapes = ({0: torch.export.Dim("rows", min=3, max=8)}, None, None)
+
+    def examples(self):
+        yield torch.ones(4, 6), "double", None
+
+    def forward(self, x, mode, bias):
+        mean = x.sum(1) / x.shape[1] * (2 if mode == "double" else 3) + (bias or 0)
+        return {"mean": mean, "noise": torch.rand_like(x)}
+
+
 class Tables(Case):
     """192 MiB of weights."""
 
@@ -99,6 +112,16 @@ def with_lineage() -> Path:
     return cached_folder("web-lineage", record, origin=with_lineage, key=source) / "model.pte"
 
 
+def unsigned(case: Case) -> Path:
+    def export(folder):
+        from executorch.exir import to_edge
+
+        traced = torch.export.export(case, case.inputs()[0], dynamic_shapes=case.dynamic_shapes)
+        (folder / "model.pte").write_bytes(to_edge(traced).to_executorch().buffer)
+
+    return cached_folder("web-unsigned", export, origin=unsigned) / "model.pte"
+
+
 def greedy_continuations() -> dict:
     """The long prompt takes several chunks."""
     prompt, text = tiny_llama.prompt(2 * tiny_llama.CHUNK + 3), list(b"Once upon a time")
@@ -129,6 +152,8 @@ def main(root: Path) -> None:
         write(root / "checked" / name, exported(case, delegate), case)
     write(root / "checked" / "external", programs.external_weights("vulkan")[0], programs.Encoder())
 
+    write(root / "signed", exported(Scaled()))
+    write(root / "unsigned", unsigned(Scaled()))
     tables = Tables()
     write(root / "tables", exported(tables), tables)
     write(root / "methods", programs.several_methods("vulkan"), programs.Decoder())

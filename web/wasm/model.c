@@ -78,14 +78,15 @@ static void on_progress(void *context, uint64_t done, uint64_t total) {
 }
 
 /* The program and the model last as long as the module, so nothing releases them. */
-static bool load(Reply *reply, const char *const *paths, size_t count,
+static bool load(Reply *reply, const char *const *paths, size_t count, bool trust_export,
                  const pteron_model_options *options) {
     Error *error = &reply->error;
     pteron_source *files = ARENA_NEW(&reply->arena, pteron_source, count);
     TRY(files);
     for (size_t i = 0; i < count; i++)
         files[i].path = paths[i];
-    pteron_program_options program_options = {sizeof program_options, files + 1, count - 1};
+    pteron_program_options program_options = {sizeof program_options, files + 1, count - 1,
+                                              trust_export};
     pteron_program *program;
     pteron_device *device;
     pteron_model *model;
@@ -109,11 +110,11 @@ static bool load(Reply *reply, const char *const *paths, size_t count,
 
 /* The first path is the .pte's, and the others are those of .ptd files. */
 EXPORT(loadModel)
-const char *load_model(const char *const *paths, size_t count, bool half_cache,
-                       bool half_precision) {
+const char *load_model(const char *const *paths, size_t count, bool half_cache, bool half_precision,
+                       bool trust_export) {
     pteron_model_options options = {sizeof options, on_progress, NULL, half_cache, half_precision};
     Reply *reply = reply_begin();
-    return reply_end(reply, load(reply, paths, count, &options));
+    return reply_end(reply, load(reply, paths, count, trust_export, &options));
 }
 
 EXPORT(certify)

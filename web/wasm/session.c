@@ -23,6 +23,11 @@ EXPORT(resetSession) const char *reset_session(pteron_session *session) {
     return reply_end(reply, pteron_session_reset(session, &reply->error) == PTERON_OK);
 }
 
+EXPORT(seedSession) const char *seed_session(pteron_session *session, double seed) {
+    pteron_session_seed(session, (uint64_t)seed);
+    return reply_end(reply_begin(), true);
+}
+
 EXPORT(releaseSession) const char *release_session(pteron_session *session) {
     pteron_session_release(session);
     return reply_end(reply_begin(), true);

@@ -15,11 +15,14 @@ bool file_exists(const char *path) {
     return host_find_file(path);
 }
 
-const char *file_open(const char *path, FileHandle **out_file, uint64_t *out_size) {
+const char *file_open(const char *path, FileHandle **out_file) {
     *out_file = host_find_file(path);
-    if (!*out_file) return "it was not given to load";
-    *out_size = (uint64_t)host_file_size(*out_file);
-    return NULL;
+    return *out_file ? NULL : "it was not given to load";
+}
+
+/* A browser itself refuses to read a file that has changed. */
+FileStamp file_stamp(FileHandle *file) {
+    return (FileStamp){.size = (uint64_t)host_file_size(file)};
 }
 
 /* A read that fails never returns: JavaScript ends the module. */

@@ -24,7 +24,7 @@ static int64_t workgroup_bytes(int blocks, int64_t width) {
 static Attention arrange(const Emitter *e, const Task *task) {
     const int64_t *q = task->inputs[0].sizes;
     const int64_t *k = task->inputs[1].sizes;
-    int64_t filling = threads_to_fill(e->gpu) / THREADS;
+    int64_t filling = threads_to_fill(e->profile) / THREADS;
     Attention a = {.queries = q[TIME] * q[HEADS] / k[HEADS], .blocks_per_group = 1};
     int64_t blocks = q[BATCH] * k[HEADS] * ceil_div(a.queries, 4);
     if (a.queries > 4 && blocks >= filling && q[WIDTH] <= MAX_HEAD_WIDTH / 2 &&
@@ -37,8 +37,7 @@ static Attention arrange(const Emitter *e, const Task *task) {
     a.is_step = e->gpu->adapter.subgroups && a.queries <= MOST_STEP_QUERIES && quads <= THREADS / 4;
     a.lanes = a.is_step ? power_of_two_at_least(quads, THREADS) : THREADS;
 
-    /* A CPU has no wait for memory to hide, and compiles long shaders slowly. */
-    a.keys_per_thread = e->gpu->adapter.kind == PTERON_ADAPTER_SOFTWARE ? 2 : 8;
+    a.keys_per_thread = e->profile->is_cpu ? 2 : 8;
     int64_t keys_per_round = a.is_step ? a.keys_per_thread * THREADS / a.lanes : THREADS;
     int64_t rounds = MAX(ceil_div(k[TIME], keys_per_round), 1);
     int64_t wanted = MAX(1, MIN(filling / 2 / a.groups, MAX_SPLITS));

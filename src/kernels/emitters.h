@@ -3,12 +3,6 @@
 
 #include "kernels/shader.h"
 
-/* Roughly how many threads keep the device busy. */
-int64_t threads_to_fill(const GpuInfo *gpu);
-/* A CPU runs barriers slowly, which matters once a kernel has this many multiplications of quads.
- */
-bool avoids_barriers(const GpuInfo *gpu, int64_t work);
-
 enum { NIBBLES_PER_WORD = 8 };
 
 /* How many weights of a 4-bit product share a scale. */

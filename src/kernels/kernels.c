@@ -75,15 +75,6 @@ bool emitter_temporary(Emitter *e, DType dtype, const int64_t *sizes, int rank,
     return out_tensor->storage;
 }
 
-/* WebGPU does not say how many cores a GPU has, so this goes by its kind. */
-int64_t threads_to_fill(const GpuInfo *gpu) {
-    return gpu->adapter.kind == PTERON_ADAPTER_DISCRETE ? 128 * 512 : 16 * 512;
-}
-
-bool avoids_barriers(const GpuInfo *gpu, int64_t work) {
-    return gpu->adapter.kind == PTERON_ADAPTER_SOFTWARE && work >= 1 << 20;
-}
-
 bool emit_task(Emitter *e, const Task *task) {
     if (tensor_count(&task->epilogue.result) == 0) return true;
     switch (task->node ? task->node->primitive : PRIM_MAP) {

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "graph/graph.h"
+#include "kernels/profile.h"
 #include "kernels/tensor.h"
 
 /* In an epilogue's expression, the operand that stands for the primitive's own value. */
@@ -111,6 +112,7 @@ typedef struct Emitter {
     Arena *arena;
     Error *error;
     const GpuInfo *gpu;
+    const DeviceProfile *profile;
     Tuning tuning;
     const Symbols *symbols;
     const Number *values;

@@ -88,7 +88,7 @@ static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Produ
 
 bool emit_matmul(Emitter *e, const Task *task) {
     Product product = product_of_task(task);
-    Tiling tiling = choose_tiling(product, e->gpu, e->tuning);
+    Tiling tiling = choose_tiling(product, e);
     if (tiling.splits == 1) return emit_tiles(e, task, task, product, &tiling);
 
     int64_t sizes[] = {product.batch * product.rows, tiling.splits, product.cols};

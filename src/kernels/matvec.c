@@ -59,10 +59,10 @@ static Teams arrange(const Emitter *e, const Task *task) {
     Teams teams = {.lanes = 1, .spread = FEWEST_THREADS, .words = MAX_WORDS};
     while (q4_group_size(task) / NIBBLES_PER_WORD % teams.words)
         teams.words /= 2;
-    if (avoids_barriers(e->gpu, 512 * col_quads * words)) return teams;
+    if (avoids_barriers(e->profile, 512 * col_quads * words)) return teams;
 
     /* Narrow results split the depth among more lanes, to fill the device. */
-    int64_t filling = MAX(FEWEST_LANES, threads_to_fill(e->gpu) / col_quads);
+    int64_t filling = MAX(FEWEST_LANES, threads_to_fill(e->profile) / col_quads);
     teams.lanes = power_of_two_at_least(MIN(words / teams.words, filling), MOST_LANES);
     teams.spread = MIN(MAX_THREADS / teams.lanes, MAX(WIDEST_SPREAD, FEWEST_THREADS / teams.lanes));
     teams.is_staged = true;

@@ -8,7 +8,7 @@ enum { SHORTEST_PART = 2048, FEWEST_PARTS = 8 };
 
 /* As many lanes as there is work for, but no more than it takes to fill the device. */
 static int team_size(const Emitter *e, int64_t teams, int64_t steps, int fewest, int most) {
-    int64_t filling = MAX(fewest, ceil_div(threads_to_fill(e->gpu), teams));
+    int64_t filling = MAX(fewest, ceil_div(threads_to_fill(e->profile), teams));
     return power_of_two_at_least(MIN(steps, filling), most);
 }
 
@@ -66,7 +66,8 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
 bool emit_reduce(Emitter *e, const Task *task) {
     int64_t results = tensor_count(&task->shape);
     int64_t length = tensor_count(&task->inputs[0]) / results;
-    int64_t parts = MIN(length / SHORTEST_PART, 4 * threads_to_fill(e->gpu) / THREADS / results);
+    int64_t parts =
+        MIN(length / SHORTEST_PART, 4 * threads_to_fill(e->profile) / THREADS / results);
     if (parts < FEWEST_PARTS) return emit_totals(e, task, 1);
 
     Tensor shape = task->shape;

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "kernels/emitters.h"
-
 /* Costs are in nanoseconds, fitted to timings of common layers on one large GPU. Only how they
  * compare matters. A stage is one turn of the loop over the depth. */
 typedef struct Candidate {
@@ -28,7 +26,7 @@ static const Candidate CANDIDATES[] = {
     {{8, 2, 8, 8, 1, 0}, 400, 1500, 3000},    /* 64 x 64, with no barrier */
 };
 
-enum { MAX_SPLITS = 24, SPLIT_COST = 2450, THREADS_PER_CORE = 512 };
+enum { MAX_SPLITS = 24, SPLIT_COST = 2450 };
 enum { SPLIT_SUMS_PER_NANOSECOND = 1500, FREE_SPLIT_SUMS = 1 << 18 };
 
 int tile_count(void) {
@@ -55,19 +53,15 @@ static Tiling tile_with(Product product, const Tile *tile, int64_t splits) {
                     ceil_div(stages, stages_per_split), stages_per_split * quads_per_stage(tile)};
 }
 
-static int64_t core_count(const GpuInfo *gpu) {
-    return threads_to_fill(gpu) / THREADS_PER_CORE;
-}
-
 static double split_cost(Product product, int64_t splits) {
     double sums = (double)(splits * product.batch * product.rows * product.cols);
     return splits > 1 ? SPLIT_COST + sums / SPLIT_SUMS_PER_NANOSECOND : 0;
 }
 
 static double estimate(Product product, const Candidate *candidate, const Tiling *tiling,
-                       const GpuInfo *gpu) {
+                       int cores) {
     int64_t groups = product.batch * tiling->row_tiles * tiling->col_tiles * tiling->splits;
-    int64_t groups_per_core = ceil_div(groups, core_count(gpu));
+    int64_t groups_per_core = ceil_div(groups, cores);
     int64_t stages = tiling->quads_per_split / quads_per_stage(&tiling->tile);
     double busy =
         (double)groups_per_core * (double)(stages * candidate->stage_work + candidate->fixed_work);
@@ -76,11 +70,11 @@ static double estimate(Product product, const Candidate *candidate, const Tiling
 }
 
 /* No split can do better than to share the stages evenly among the cores. */
-static double work_if_even(Product product, const Candidate *candidate, const GpuInfo *gpu) {
+static double work_if_even(Product product, const Candidate *candidate, int cores) {
     Tiling whole = tile_with(product, &candidate->tile, 1);
     int64_t stages = whole.quads_per_split / quads_per_stage(&whole.tile);
     double tiles = (double)(product.batch * whole.row_tiles * whole.col_tiles);
-    return tiles * (double)(stages * candidate->stage_work) / (double)core_count(gpu);
+    return tiles * (double)(stages * candidate->stage_work) / cores;
 }
 
 /* Partial sums may take as much memory as the product's own operands and result. */
@@ -91,23 +85,28 @@ static int64_t most_splits(Product product, const GpuInfo *gpu) {
     return MAX(1, MIN(MAX_SPLITS, room / (rows * product.cols)));
 }
 
-Tiling choose_tiling(Product product, const GpuInfo *gpu, Tuning tuning) {
+static bool fits(const Tile *tile, const Emitter *e) {
+    return 16U * (unsigned)tile_shared_quads(tile) <= e->gpu->workgroup_bytes &&
+           4 * tile->rows * tile->quads <= e->profile->most_sums;
+}
+
+Tiling choose_tiling(Product product, const Emitter *e) {
+    Tuning tuning = e->tuning;
     Tiling best = tile_with(product, &CANDIDATES[tile_count() - 1].tile, 1);
     int64_t work =
         product_of((int64_t[]){product.batch, product.rows, product.cols, product.depth_quads}, 4);
-    if (!tuning.tile && avoids_barriers(gpu, work)) return best;
+    if (!tuning.tile && avoids_barriers(e->profile, work)) return best;
 
     double best_cost = INFINITY;
-    int64_t last = tuning.splits ? tuning.splits : most_splits(product, gpu);
+    int64_t last = tuning.splits ? tuning.splits : most_splits(product, e->gpu);
     for (int i = 0; i < tile_count(); i++) {
         const Candidate *candidate = &CANDIDATES[i];
-        if (16U * (unsigned)tile_shared_quads(&candidate->tile) > gpu->workgroup_bytes) continue;
-        if (tuning.tile && tuning.tile != i + 1) continue;
-        double least_work = work_if_even(product, candidate, gpu);
+        if (!fits(&candidate->tile, e) || (tuning.tile && tuning.tile != i + 1)) continue;
+        double least_work = work_if_even(product, candidate, e->profile->cores);
         for (int64_t splits = MAX(tuning.splits, 1); splits <= last; splits++) {
             if (split_cost(product, splits) + least_work > best_cost) break;
             Tiling tiling = tile_with(product, &candidate->tile, splits);
-            double cost = estimate(product, candidate, &tiling, gpu);
+            double cost = estimate(product, candidate, &tiling, e->profile->cores);
             if (cost < best_cost) {
                 best = tiling;
                 best_cost = cost;

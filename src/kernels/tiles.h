@@ -33,5 +33,5 @@ static inline int tile_threads(const Tile *tile) {
 }
 
 int tile_shared_quads(const Tile *tile);
-Tiling choose_tiling(Product product, const GpuInfo *gpu, Tuning tuning);
+Tiling choose_tiling(Product product, const Emitter *e);
 int tile_count(void);

@@ -71,11 +71,8 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
 static bool draft(Plan *plan, const PlanRequest *request, Error *error) {
     *plan = (Plan){0};
     Arena scratch = {0};
-    Emitter e = {&plan->arena,
-                 error,
-                 gpu_info(request->workspace->gpu),
-                 request->tuning,
-                 &request->graph->symbols,
+    Emitter e = {&plan->arena,     error,           gpu_info(request->workspace->gpu),
+                 request->profile, request->tuning, &request->graph->symbols,
                  request->values};
     bool emitted = emit_all(plan, request, &e, &scratch);
     request->workspace->allocations += plan->arena.block_count + scratch.block_count;

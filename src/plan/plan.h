@@ -24,6 +24,7 @@ typedef struct PlanRequest {
     Buffer *const *states;
     Workspace *workspace;
     Pipelines *pipelines;
+    const DeviceProfile *profile;
     Tuning tuning;
 } PlanRequest;
 

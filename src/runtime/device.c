@@ -13,16 +13,6 @@ pteron_status pteron_list_adapters(pteron_adapter_info *out_adapters, size_t cap
                    error);
 }
 
-/* macOS can kill a submit after a few tenths of a second, and Windows after two seconds. The
- * slowest adapters of each kind do this much in about a tenth. */
-static uint64_t submit_work(pteron_adapter_kind kind) {
-    switch (kind) {
-    case PTERON_ADAPTER_DISCRETE: return (uint64_t)2e11;
-    case PTERON_ADAPTER_SOFTWARE: return (uint64_t)2e8;
-    default: return (uint64_t)2e10;
-    }
-}
-
 bool device_goes_on(const pteron_device *device, Error *error) {
     return !device->is_interrupted || !device->is_interrupted(device->context) ||
            FAIL(error, INTERRUPTED, "the call was interrupted");
@@ -52,7 +42,7 @@ static bool open_device(const pteron_device_options *given, pteron_device **out_
     }
     device->references = 1;
     device->gpu = device->pipelines.gpu = gpu;
-    device->submit_work = submit_work(gpu_info(gpu)->adapter.kind);
+    device->profile = profile_of(&gpu_info(gpu)->adapter);
     device->is_interrupted = options.is_interrupted;
     device->context = options.context;
     pthread_mutex_init(&device->pipelines.lock, NULL);

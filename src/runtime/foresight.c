@@ -28,7 +28,8 @@ static bool foresee(const pteron_model *model, Method *method, Workspace *worksp
                            .carried = carried,
                            .states = states,
                            .workspace = workspace,
-                           .pipelines = &model->device->pipelines};
+                           .pipelines = &model->device->pipelines,
+                           .profile = &model->device->profile};
     return graph_verify(g, 0, values, error) && plan_foresee(&request, pending, error);
 }
 

@@ -56,7 +56,8 @@ static bool compute(Loader *loader, const Method *method, const Node **nodes, si
                            .weight_count = count,
                            .weights = method->weights,
                            .workspace = workspace,
-                           .pipelines = &loader->model->device->pipelines};
+                           .pipelines = &loader->model->device->pipelines,
+                           .profile = &loader->model->device->profile};
     TRY(plan_make(plan, &request, error) && plan_prepare(plan, workspace, values, error));
     for (size_t i = 0; i < plan->uploads.count; i++) {
         Transfer upload = plan->uploads.items[i];

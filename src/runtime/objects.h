@@ -24,7 +24,7 @@ struct pteron_device {
     atomic_int references;
     Gpu *gpu;
     Pipelines pipelines;
-    uint64_t submit_work; /* the most that one submit should hold, in flops */
+    DeviceProfile profile;
     bool (*is_interrupted)(void *context);
     void *context;
 };

@@ -17,6 +17,7 @@ static bool make_plan(Run *run, Plan **out_plan, Error *error) {
                            .states = run->held->states,
                            .workspace = &session->workspace,
                            .pipelines = &session->model->device->pipelines,
+                           .profile = &session->model->device->profile,
                            .tuning = session->tuning};
     Plan *plan = malloc(sizeof *plan);
     TRY(plan);

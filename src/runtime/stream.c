@@ -6,7 +6,8 @@ enum { FIRST_CHUNK = 16, CHUNK_GROWTH = 3, LARGEST_CHUNK = 256 };
 enum { SUBMITS_PER_WAIT = 4 };
 
 bool fits_one_submit(const Selection *selection, const pteron_device *device) {
-    return selection->count < (size_t)2 * LARGEST_CHUNK && selection->work <= device->submit_work;
+    return selection->count < (size_t)2 * LARGEST_CHUNK &&
+           selection->work <= device->profile.submit_work;
 }
 
 static bool submit(Stream *stream, GpuCopies after, Error *error) {
@@ -43,8 +44,8 @@ bool stream_flush(Stream *stream, Error *error) {
     Workspace *workspace = stream->workspace;
     const pteron_device *device = stream->device;
     receipt_open(workspace, stream->graph);
-    bool is_long =
-        device->is_interrupted && workspace->tally.work >= SUBMITS_PER_WAIT * device->submit_work;
+    bool is_long = device->is_interrupted &&
+                   workspace->tally.work >= SUBMITS_PER_WAIT * device->profile.submit_work;
     if (is_long || workspace->tally.marks == RECEIPT_MARKS)
         return stream_settle(stream, error) && device_goes_on(device, error);
     GpuCopy mark = receipt_mark(workspace);
@@ -77,7 +78,7 @@ static bool submit_in_parts(Stream *stream, const Plan *plan, const Dispatch *di
                             GpuDispatch command, Error *error) {
     Grid whole = dispatch->grid;
     uint64_t work_per_group = dispatch->work / whole.end_group + 1;
-    uint32_t step = (uint32_t)MAX(stream->device->submit_work / work_per_group, 1);
+    uint32_t step = (uint32_t)MAX(stream->device->profile.submit_work / work_per_group, 1);
     bool submitted = true;
     for (Grid part = {0}; submitted && part.end_group < whole.end_group;) {
         part = grid_of(part.end_group, MIN(step, whole.end_group - part.end_group));
@@ -99,7 +100,7 @@ bool stream_dispatch(Stream *stream, const Plan *plan, const Selection *selectio
         uint64_t work = 0;
         for (; end < most; end++) {
             uint64_t more = plan->dispatches[selection->indices[end]].work;
-            if (work + more > stream->device->submit_work) break;
+            if (work + more > stream->device->profile.submit_work) break;
             work += more;
         }
         if (end > first)

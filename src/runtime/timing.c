@@ -30,7 +30,7 @@ static bool time_all(const Run *run, GpuSpan *out_spans, Error *error) {
     const Selection *selection = run->selection;
     const pteron_device *device = run->session->model->device;
     for (size_t first = 0, end = 0; first < selection->count; first = end) {
-        for (uint64_t work = 0; end < selection->count && work < device->submit_work; end++)
+        for (uint64_t work = 0; end < selection->count && work < device->profile.submit_work; end++)
             work += run->plan->dispatches[selection->indices[end]].work;
         TRY(device_goes_on(device, error) && gpu_time(device->gpu, selection->commands + first,
                                                       end - first, out_spans + first, error));

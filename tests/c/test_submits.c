@@ -24,26 +24,26 @@ static uint64_t submits_of_a_run(const Classifier *classifier) {
 
 TEST(dispatches_that_are_cut_give_the_same_result) {
     pteron_device *device = *state;
-    uint64_t usual = device->submit_work;
+    uint64_t usual = device->profile.submit_work;
     Classifier classifier = {0};
-    device->submit_work = TINY_SUBMIT;
+    device->profile.submit_work = TINY_SUBMIT;
     assert_true(classifier_load(&classifier, device, &(Error){0}));
     assert_true(submits_of_a_run(&classifier) > RECEIPT_MARKS);
-    device->submit_work = usual;
+    device->profile.submit_work = usual;
     assert_int_equal(submits_of_a_run(&classifier), 1);
     classifier_release(&classifier);
 }
 
 TEST(a_killed_submit_fails_the_run) {
     pteron_device *device = *state;
-    uint64_t usual = device->submit_work;
+    uint64_t usual = device->profile.submit_work;
     Classifier classifier = {0};
     assert_true(classifier_load(&classifier, device, &(Error){0}));
     real = device->gpu->api;
     device->gpu->api.QueueSubmitForIndex = submit_or_kill;
     const uint64_t works[] = {usual, TINY_SUBMIT};
     for (size_t i = 0; i < COUNT_OF(works); i++) {
-        device->submit_work = works[i];
+        device->profile.submit_work = works[i];
         submits_until_kill = -1;
         int count = (int)submits_of_a_run(&classifier);
         const int victims[] = {0, RECEIPT_MARKS, RECEIPT_MARKS + 1, count / 2, count - 1};
@@ -63,7 +63,7 @@ TEST(a_killed_submit_fails_the_run) {
     assert_false(classifier_load(&latecomer, device, &error));
     assert_error(error, DEVICE, "stopped the GPU");
     classifier_release(&latecomer);
-    device->submit_work = usual;
+    device->profile.submit_work = usual;
     device->gpu->api = real;
 }
 
@@ -85,7 +85,7 @@ TEST(a_caller_can_interrupt_a_load_and_a_run) {
     assert_error(error, INTERRUPTED, "interrupted");
     assert_true(classifier_load(&classifier, device, &error));
 
-    device->submit_work = TINY_SUBMIT;
+    device->profile.submit_work = TINY_SUBMIT;
     questions_left = 2;
     assert_false(classifier_run(&classifier, NULL, &error));
     assert_error(error, INTERRUPTED, "interrupted");

@@ -1,16 +1,17 @@
+#include "kernels/attention_tiles.h"
 #include "kernels/emitters.h"
 
 enum { BATCH, TIME, HEADS, WIDTH };
-enum { THREADS = 128, MAX_SPLITS = 32, MOST_STEP_QUERIES = 8 };
+enum { THREADS = 128, MOST_STEP_QUERIES = 8 };
 
 typedef struct Attention {
-    int64_t queries; /* that share one head of keys */
-    bool is_step;    /* whether they are few enough for attention_step.wgsl */
-    int lanes;       /* of a team */
+    AttentionSizes sizes;
+    const AttentionTile *tile; /* NULL unless there are queries enough for attention_tiles.wgsl */
+    bool is_step;              /* whether they are few enough for attention_step.wgsl */
+    int lanes;                 /* of a team */
     int keys_per_thread;
     int blocks_per_group;
     int64_t groups_per_head;
-    int64_t groups; /* for each split */
     int64_t splits;
     int64_t keys_per_split;
 } Attention;
@@ -20,30 +21,71 @@ static int64_t workgroup_bytes(int blocks, int64_t width) {
     return 16 * (blocks * (4 * ceil_div(width, 4) + THREADS) + (int64_t)(4 + 1) * THREADS);
 }
 
+static void split_keys(Attention *a, int64_t keys_per_round, int64_t wanted) {
+    int64_t rounds = MAX(ceil_div(a->sizes.keys, keys_per_round), 1);
+    a->keys_per_split = keys_per_round * ceil_div(rounds, wanted);
+    a->splits = ceil_div(rounds * keys_per_round, a->keys_per_split);
+}
+
+static void arrange_few_queries(const Emitter *e, Attention *a, int64_t width) {
+    int64_t queries = a->sizes.queries;
+    int64_t filling = threads_to_fill(e->profile) / THREADS;
+    int64_t blocks = a->sizes.heads * ceil_div(queries, 4);
+    a->blocks_per_group = 1;
+    if (queries > 4 && blocks >= filling && width <= MAX_HEAD_WIDTH / 2 &&
+        workgroup_bytes(2, width) <= e->gpu->workgroup_bytes)
+        a->blocks_per_group = 2;
+    a->groups_per_head = ceil_div(queries, (int64_t)4 * a->blocks_per_group);
+
+    int64_t quads = MAX(a->sizes.key_quads, a->sizes.value_quads);
+    a->is_step = e->gpu->adapter.subgroups && queries <= MOST_STEP_QUERIES && quads <= THREADS / 4;
+    a->lanes = a->is_step ? power_of_two_at_least(quads, THREADS) : THREADS;
+    a->keys_per_thread = e->profile->is_cpu ? 2 : 8;
+    int64_t wanted = filling / 2 / (a->sizes.heads * a->groups_per_head);
+    split_keys(a, a->is_step ? a->keys_per_thread * THREADS / a->lanes : THREADS,
+               MAX(1, MIN(wanted, MAX_ATTENTION_SPLITS)));
+}
+
 /* The grid is that of a full cache, so that a new position changes only a parameter. */
 static Attention arrange(const Emitter *e, const Task *task) {
     const int64_t *q = task->inputs[0].sizes;
-    const int64_t *k = task->inputs[1].sizes;
-    int64_t filling = threads_to_fill(e->profile) / THREADS;
-    Attention a = {.queries = q[TIME] * q[HEADS] / k[HEADS], .blocks_per_group = 1};
-    int64_t blocks = q[BATCH] * k[HEADS] * ceil_div(a.queries, 4);
-    if (a.queries > 4 && blocks >= filling && q[WIDTH] <= MAX_HEAD_WIDTH / 2 &&
-        workgroup_bytes(2, q[WIDTH]) <= e->gpu->workgroup_bytes)
-        a.blocks_per_group = 2;
-    a.groups_per_head = ceil_div(a.queries, (int64_t)4 * a.blocks_per_group);
-    a.groups = q[BATCH] * k[HEADS] * a.groups_per_head;
-
-    int64_t quads = ceil_div(MAX(q[WIDTH], tensor_width(&task->shape)), 4);
-    a.is_step = e->gpu->adapter.subgroups && a.queries <= MOST_STEP_QUERIES && quads <= THREADS / 4;
-    a.lanes = a.is_step ? power_of_two_at_least(quads, THREADS) : THREADS;
-
-    a.keys_per_thread = e->profile->is_cpu ? 2 : 8;
-    int64_t keys_per_round = a.is_step ? a.keys_per_thread * THREADS / a.lanes : THREADS;
-    int64_t rounds = MAX(ceil_div(k[TIME], keys_per_round), 1);
-    int64_t wanted = MAX(1, MIN(filling / 2 / a.groups, MAX_SPLITS));
-    a.keys_per_split = keys_per_round * ceil_div(rounds, wanted);
-    a.splits = ceil_div(rounds * keys_per_round, a.keys_per_split);
+    const int64_t *v = task->inputs[2].sizes;
+    Attention a = {{q[BATCH] * v[HEADS], q[TIME] * q[HEADS] / v[HEADS], v[TIME],
+                    MAX(ceil_div(q[WIDTH], 4), 1), ceil_div(v[WIDTH], 4)}};
+    int64_t splits;
+    a.tile = choose_attention_tile(a.sizes, e, &splits);
+    if (a.tile) {
+        a.groups_per_head = ceil_div(a.sizes.queries, attention_tile_queries(a.tile));
+        split_keys(&a, attention_tile_keys(a.tile), splits);
+    } else {
+        arrange_few_queries(e, &a, q[WIDTH]);
+    }
     return a;
+}
+
+/* These return the count of threads. */
+static int describe_tile(Shader *s, const AttentionTile *tile, int64_t value_quads) {
+    int threads = tile->threads_x * tile->threads_y;
+    shader_constant(s, "THREADS_X", tile->threads_x);
+    shader_constant(s, "THREADS_Y", tile->threads_y);
+    shader_constant(s, "BLOCKS", tile->blocks);
+    shader_constant(s, "KEYS", tile->keys);
+    shader_constant(s, "QUADS", ceil_div(value_quads, tile->threads_x));
+    shader_constant(s, "STEP", tile->step);
+    shader_constant(s, "VALUE_STEP", tile->value_step);
+    shader_constant(s, "QUERY_LOADS", attention_tile_queries(tile) * tile->step / threads);
+    shader_constant(s, "KEY_LOADS", attention_tile_keys(tile) * tile->step / threads);
+    shader_constant(s, "VALUE_LOADS", tile->value_step / tile->threads_y);
+    shader_constant(s, "SHARED_QUADS", attention_tile_shared_quads(tile, value_quads));
+    shader_team(s, tile->threads_x, 1);
+    return threads;
+}
+
+static int describe_teams(Shader *s, const Attention *a) {
+    shader_constant(s, "BLOCKS", a->blocks_per_group);
+    shader_constant(s, "KEYS", a->keys_per_thread);
+    shader_team(s, a->lanes, 1);
+    return THREADS;
 }
 
 /* What a query whose keys are all masked divides its sums of 0 by. */
@@ -57,23 +99,24 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     const Node *node = task->node;
     const int64_t *q = task->inputs[0].sizes;
     const int64_t *v = task->inputs[2].sizes;
-    Shader s = shader_begin(e, delivery, a->is_step ? "attention_step" : "attention");
+    const char *kernel = a->tile ? "attention_tiles" : a->is_step ? "attention_step" : "attention";
+    Shader s = shader_begin(e, delivery, kernel);
     shader_input(&s, "q", &task->inputs[0], q[WIDTH], FOUR_LANES);
     shader_input(&s, "k", &task->inputs[1], q[WIDTH], FOUR_LANES);
     shader_input(&s, "v", &task->inputs[2], v[WIDTH], FOUR_LANES);
     if (task->input_count > 3) shader_input(&s, "mask", &task->inputs[3], v[TIME], ONE_LANE);
     if (statistics) shader_output(&s, "store_statistics", statistics, 4, FOUR_LANES);
 
-    shader_constant(&s, "BLOCKS", a->blocks_per_group);
-    shader_constant(&s, "KEY_QUADS", MAX(ceil_div(q[WIDTH], 4), 1));
-    shader_constant(&s, "VALUE_QUADS", ceil_div(v[WIDTH], 4));
+    int threads =
+        a->tile ? describe_tile(&s, a->tile, a->sizes.value_quads) : describe_teams(&s, a);
+    shader_constant(&s, "KEY_QUADS", a->sizes.key_quads);
+    shader_constant(&s, "VALUE_QUADS", a->sizes.value_quads);
+    shader_constant(&s, "SHARING", q[HEADS] / v[HEADS]);
     shader_constant(&s, "IS_RAGGED", q[WIDTH] % 4 || q[WIDTH] == 0);
     shader_constant(&s, "IS_CAUSAL", node->attention.is_causal);
     shader_constant(&s, "IS_SPLIT", statistics != NULL);
     shader_constant(&s, "HAS_MASK", task->input_count > 3);
     shader_constant(&s, "MASK_REPLACES", node->attention.mask_replaces);
-    shader_constant(&s, "KEYS", a->keys_per_thread);
-    shader_team(&s, a->lanes, 1);
     shader_symbol(&s, "scale", node->attention.scale, true);
     shader_symbol(&s, "position", node->attention.position, false);
     add_total_if_masked(&s, node);
@@ -81,14 +124,13 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_u32(&s, "keys", v[TIME]);
     shader_u32(&s, "key_heads", v[HEADS]);
     shader_u32(&s, "key_width", q[WIDTH]);
-    shader_u32(&s, "sharing", q[HEADS] / v[HEADS]);
-    shader_u32(&s, "queries", a->queries);
+    shader_u32(&s, "queries", a->sizes.queries);
     shader_u32(&s, "blocks", a->groups_per_head);
     shader_u32(&s, "splits", a->splits);
     shader_u32(&s, "keys_per_split", a->keys_per_split);
     shader_epilogue(&s, v[WIDTH], FOUR_LANES);
     s.dispatch.turns = a->keys_per_split;
-    return shader_dispatch(&s, THREADS, a->groups * a->splits);
+    return shader_dispatch(&s, threads, a->sizes.heads * a->groups_per_head * a->splits);
 }
 
 static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const Tensor *sums,
@@ -96,7 +138,7 @@ static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const T
     const int64_t *sizes = task->shape.sizes;
     int64_t quads_per_row = ceil_div(sizes[WIDTH], 4);
     int64_t quads = product_of(sizes, WIDTH) * quads_per_row;
-    int lanes = power_of_two_at_least(a->splits, MAX_SPLITS);
+    int lanes = power_of_two_at_least(a->splits, MAX_ATTENTION_SPLITS);
     Shader s = shader_begin(e, task, "attention_merge");
     shader_team(&s, lanes, 1);
     shader_input(&s, "sums", sums, sizes[WIDTH], FOUR_LANES);

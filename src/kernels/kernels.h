@@ -105,6 +105,7 @@ typedef struct Assumption {
 typedef struct Tuning {
     int tile; /* counted from 1 */
     int splits;
+    int attention_tile; /* counted from 1 */
 } Tuning;
 
 /* The dispatches of one plan, as they are emitted. */

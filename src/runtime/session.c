@@ -51,13 +51,14 @@ static bool prepare_method(pteron_session *session, uint32_t index, Error *error
     return true;
 }
 
-/* PTERON_TILE is a tile's number, and after a comma a count of splits. */
+/* PTERON_TILE has the fields of a Tuning, between commas. */
 static Tuning tuning_from_environment(void) {
     const char *text = getenv("PTERON_TILE");
     if (!text) return (Tuning){0};
     char *end;
     Tuning tuning = {.tile = (int)strtol(text, &end, 10)};
-    if (*end == ',') tuning.splits = (int)strtol(end + 1, NULL, 10);
+    if (*end == ',') tuning.splits = (int)strtol(end + 1, &end, 10);
+    if (*end == ',') tuning.attention_tile = (int)strtol(end + 1, NULL, 10);
     return tuning;
 }
 

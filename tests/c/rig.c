@@ -79,6 +79,12 @@ void rig_compile(Rig *rig, Node *output) {
     assert_no_error(rig->error);
 }
 
+void rig_tune(Rig *rig, Tuning tuning) {
+    pteron_session_release(rig->session);
+    assert_int_equal(pteron_session_create(&rig->model, &rig->session, NULL), PTERON_OK);
+    rig->session->tuning = tuning;
+}
+
 void rig_end(Rig *rig) {
     pteron_session_release(rig->session);
     arena_free(&rig->model.arena);

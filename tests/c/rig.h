@@ -29,6 +29,8 @@ Node *rig_fixed_input(Rig *rig, const int64_t *sizes, int rank);
 void rig_output(Rig *rig, Node *output);
 /* Ends the graph with its last output, and gives it a new session. */
 void rig_compile(Rig *rig, Node *output);
+/* Plans are cached by their sizes alone, so each tuning takes a new session. */
+void rig_tune(Rig *rig, Tuning tuning);
 void rig_end(Rig *rig);
 
 /* These live as long as the rig. Elements are whole numbers, so sums of products are exact. */

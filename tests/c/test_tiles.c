@@ -3,14 +3,11 @@
 #include "kernels/tiles.h"
 #include "rig.h"
 
-/* Plans are cached by their sizes alone, so each tuning takes a session of its own. */
 static void assert_every_tile_gives(Rig *rig, const pteron_tensor *inputs, pteron_tensor expected) {
     int wrong = 0;
     for (int tile = 1; tile <= tile_count(); tile++) {
         for (int splits = 1; splits <= 3; splits += 2) {
-            pteron_session_release(rig->session);
-            assert_int_equal(pteron_session_create(&rig->model, &rig->session, NULL), PTERON_OK);
-            rig->session->tuning = (Tuning){.tile = tile, .splits = splits};
+            rig_tune(rig, (Tuning){.tile = tile, .splits = splits});
             if (rig_gives(rig, inputs, &expected, 0)) continue;
             print_error("tile %d is wrong with %d splits\n", tile, splits);
             wrong++;

@@ -10,10 +10,10 @@ struct Heads {
 }
 
 fn queries_from(heads: Heads, at: u32) -> U { return min(heads.first + at + LANE_INDICES, U(p.queries - 1u)); }
-fn head_of(heads: Heads, query: U) -> U { return heads.head * p.sharing + query % p.sharing; }
+fn head_of(heads: Heads, query: U) -> U { return heads.head * SHARING + query % SHARING; }
 
 fn row_of(heads: Heads, query: U) -> U {
-    return (heads.batch * p.times + query / p.sharing) * p.key_heads * p.sharing + head_of(heads, query);
+    return (heads.batch * p.times + query / SHARING) * p.key_heads * SHARING + head_of(heads, query);
 }
 
 fn key_row(heads: Heads, key: u32) -> u32 { return (heads.batch * p.keys + key) * p.key_heads + heads.head; }
@@ -29,18 +29,23 @@ fn within_width(value: F, quad: u32) -> F {
 // How many keys each query sees.
 fn reach_of(query: U) -> U {
 #if IS_CAUSAL
-    return min(u32(p.position) + query / p.sharing + 1u, U(p.keys));
+    return min(u32(p.position) + query / SHARING + 1u, U(p.keys));
 #else
     return U(p.keys);
 #end
 }
 
+#if HAS_MASK
+fn mask_of(heads: Heads, query: U, key: u32) -> F {
+    let rows = (heads.batch * p.key_heads * SHARING + head_of(heads, query)) * p.times + query / SHARING;
+    return F(mask(rows.x, key).x, mask(rows.y, key).x, mask(rows.z, key).x, mask(rows.w, key).x);
+}
+#end
+
 fn masked(score: F, heads: Heads, query: U, key: u32, end: u32) -> F {
     var total = score;
 #if HAS_MASK
-    let rows = (heads.batch * p.key_heads * p.sharing + head_of(heads, query)) * p.times + query / p.sharing;
-    let col = min(key, end - 1u);
-    let given = F(mask(rows.x, col).x, mask(rows.y, col).x, mask(rows.z, col).x, mask(rows.w, col).x);
+    let given = mask_of(heads, query, min(key, end - 1u));
 #if MASK_REPLACES
     total = select(given, score, given == F());
 #else

@@ -1,0 +1,205 @@
+// Attention for many queries, as two products whose operands pass through workgroup memory. A thread
+// keeps BLOCKS blocks of four queries: their scores for KEYS keys, and QUADS quads of their results.
+
+const QUERIES = 4u * BLOCKS * THREADS_Y;
+const STAGE = KEYS * THREADS_X;
+
+// While scores are computed, the tile holds STEP quads of each query and key. Then it holds the
+// weights, and the values of VALUE_STEP keys. Pitches are odd, so that rows fall in different banks.
+const PITCH = STEP + 1u;
+const KEYS_START = QUERIES * PITCH;
+const WEIGHT_PITCH = QUERIES / 4u + 1u;
+const VALUES_START = STAGE * WEIGHT_PITCH;
+const VALUE_PITCH = QUADS * THREADS_X;
+
+var<workgroup> tile: array<F, SHARED_QUADS>;
+
+#include attention_share
+#include across name=max_across type=F combine=max
+#include across name=sum_across type=F combine=add_f
+#if HAS_MASK
+#include attention_span
+#end
+
+fn load_query(row: u32, quad: u32) -> F {
+    var value = F();
+    if (quad < KEY_QUADS) {
+        value = within_width(q(row, 4u * quad), quad);
+    }
+    return value;
+}
+
+fn load_key(heads: Heads, key: u32, end: u32, quad: u32) -> F {
+    var value = F();
+    if ((key < end) & (quad < KEY_QUADS)) {
+        value = within_width(k(key_row(heads, key), 4u * quad), quad);
+    }
+    return value;
+}
+
+fn load_value(heads: Heads, key: u32, end: u32, quad: u32) -> F {
+    var value = F();
+    if ((key < end) & (quad < VALUE_QUADS)) {
+        value = v(key_row(heads, key), 4u * quad);
+    }
+    return value;
+}
+
+fn run(group: u32, thread: u32, subgroup_size: u32) {
+    let share = share_of(group);
+    let heads = share.heads;
+    if (share.start >= share.end && share.split > 0u) {
+        return;
+    }
+#if HAS_MASK
+    let span = visible_span(share, thread, subgroup_size);
+#else
+    let span = vec2(share.start, share.end);
+#end
+    let end = span.y;
+    let x = thread % THREADS_X;
+    let y = thread / THREADS_X;
+
+#for b BLOCKS
+    let block${b} = y + ${b}u * THREADS_Y;
+    let queries${b} = queries_from(heads, 4u * block${b});
+    var peak${b} = F(LOWEST);
+    var total${b} = F();
+#for lane 4
+#for j QUADS
+    var sum${b}_${lane}_${j} = F();
+#end
+#end
+#end
+
+    // What is staged next is fetched into registers while the last is multiplied.
+    const STAGED_ROWS = THREADS / STEP;
+    let staged_row = thread / STEP;
+    let staged_quad = thread % STEP;
+#for i QUERY_LOADS
+    let row${i} = row_of(heads, queries_from(heads, staged_row + ${i}u * STAGED_ROWS)).x;
+    var query${i} = load_query(row${i}, staged_quad);
+#end
+#for i KEY_LOADS
+    var key${i} = load_key(heads, span.x + staged_row + ${i}u * STAGED_ROWS, end, staged_quad);
+#end
+
+    for (var first_key = span.x; first_key < end; first_key += STAGE) {
+#for b BLOCKS
+#for j KEYS
+        var score${b}_${j} = F();
+#end
+#end
+        for (var quad = 0u; quad < KEY_QUADS; quad += STEP) {
+#for i QUERY_LOADS
+            tile[(staged_row + ${i}u * STAGED_ROWS) * PITCH + staged_quad] = query${i};
+#end
+#for i KEY_LOADS
+            tile[KEYS_START + (staged_row + ${i}u * STAGED_ROWS) * PITCH + staged_quad] = key${i};
+#end
+            workgroupBarrier();
+
+            let is_last = quad + STEP >= KEY_QUADS;
+            let next_quad = select(quad + STEP, 0u, is_last) + staged_quad;
+            let next_key = first_key + select(0u, STAGE, is_last) + staged_row;
+#for i QUERY_LOADS
+            query${i} = load_query(row${i}, next_quad);
+#end
+#for i KEY_LOADS
+            key${i} = load_key(heads, next_key + ${i}u * STAGED_ROWS, end, next_quad);
+#end
+
+#for step STEP
+            {
+#for j KEYS
+                let k${j} = tile[KEYS_START + (x + ${j}u * THREADS_X) * PITCH + ${step}u];
+#end
+#for b BLOCKS
+#for lane 4
+                let q${b}_${lane} = tile[(4u * block${b} + ${lane}u) * PITCH + ${step}u];
+#end
+#for d 4
+#for j KEYS
+                score${b}_${j} += F(q${b}_0[${d}], q${b}_1[${d}], q${b}_2[${d}], q${b}_3[${d}]) * k${j}[${d}];
+#end
+#end
+#end
+            }
+#end
+            workgroupBarrier();
+        }
+
+        let stage_end = min(first_key + STAGE, end);
+#for i VALUE_LOADS
+#for j QUADS
+        var value${i}_${j} = load_value(heads, first_key + y + ${i}u * THREADS_Y, stage_end, x + ${j}u * THREADS_X);
+#end
+#end
+
+#for b BLOCKS
+        var new_peak${b} = peak${b};
+#for j KEYS
+        score${b}_${j} = masked(score${b}_${j} * p.scale, heads, queries${b}, first_key + x + ${j}u * THREADS_X, end);
+        new_peak${b} = max(new_peak${b}, score${b}_${j});
+#end
+        new_peak${b} = max_across(new_peak${b}, thread, subgroup_size);
+        let decay${b} = exp(peak${b} - new_peak${b});
+        peak${b} = new_peak${b};
+        total${b} *= decay${b};
+#for lane 4
+#for j QUADS
+        sum${b}_${lane}_${j} *= decay${b}[${lane}];
+#end
+#end
+#for j KEYS
+        let weight${b}_${j} = exp(score${b}_${j} - peak${b});
+        total${b} += weight${b}_${j};
+        tile[(x + ${j}u * THREADS_X) * WEIGHT_PITCH + block${b}] = weight${b}_${j};
+#end
+#end
+
+        for (var part = first_key; part < stage_end; part += VALUE_STEP) {
+#for i VALUE_LOADS
+#for j QUADS
+            tile[VALUES_START + (y + ${i}u * THREADS_Y) * VALUE_PITCH + x + ${j}u * THREADS_X] = value${i}_${j};
+#end
+#end
+            workgroupBarrier();
+
+#for i VALUE_LOADS
+#for j QUADS
+            value${i}_${j} = load_value(heads, part + VALUE_STEP + y + ${i}u * THREADS_Y, stage_end, x + ${j}u * THREADS_X);
+#end
+#end
+
+#for step VALUE_STEP
+            {
+#for j QUADS
+                let v${j} = tile[VALUES_START + ${step}u * VALUE_PITCH + x + ${j}u * THREADS_X];
+#end
+#for b BLOCKS
+                let weights${b} = tile[(part - first_key + ${step}u) * WEIGHT_PITCH + block${b}];
+#for lane 4
+#for j QUADS
+                sum${b}_${lane}_${j} += weights${b}[${lane}] * v${j};
+#end
+#end
+#end
+            }
+#end
+            workgroupBarrier();
+        }
+    }
+
+#for b BLOCKS
+    total${b} = sum_across(total${b}, thread, subgroup_size);
+    let rows${b} = row_of(heads, queries${b});
+#for lane 4
+#for j QUADS
+    if ((heads.first + 4u * block${b} + ${lane}u < p.queries) & (x + ${j}u * THREADS_X < VALUE_QUADS)) {
+        deliver(rows${b}[${lane}], share.split, x + ${j}u * THREADS_X, sum${b}_${lane}_${j}, peak${b}[${lane}], total${b}[${lane}]);
+    }
+#end
+#end
+#end
+}

@@ -63,12 +63,18 @@ static Node *lower_group_norm(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     Shape statistics = SHAPE(size_of(g, x, 0), arg_size(c, 6));
-    Node *groups = build_reshape(g, x, shape_insert(g, statistics, 2, sym_int(g, -1)));
+    if (!require_rank(g, x, 2, MAX_RANK)) return x;
+    Sym pixels = sym_product(g, x->shape.dims + 2, x->shape.rank - 2);
+    Sym channels = sym_div(g, size_of(g, x, 1), statistics.dims[1]);
+    /* Channels go last, as convolutions leave them. */
+    Node *groups =
+        build_reshape(g, x, SHAPE(statistics.dims[0], statistics.dims[1], channels, pixels));
+    groups = build_transpose(g, groups, 2, 3);
     Sym epsilon = arg_number(c, 7);
-    set_statistics(c, groups, last_axes(groups, 1), epsilon, &statistics);
-    Node *normalized = build_normalize(g, groups, NORMALIZE_LAYER, last_axes(groups, 1), epsilon);
-    return scale_and_shift(g, build_reshape(g, normalized, x->shape), arg_per_channel(c, 1, x),
-                           arg_per_channel(c, 2, x));
+    set_statistics(c, groups, last_axes(groups, 2), epsilon, &statistics);
+    Node *normalized = build_normalize(g, groups, NORMALIZE_LAYER, last_axes(groups, 2), epsilon);
+    return scale_and_shift(g, build_reshape(g, build_transpose(g, normalized, 2, 3), x->shape),
+                           arg_per_channel(c, 1, x), arg_per_channel(c, 2, x));
 }
 
 /* With running statistics, the scale and shift are constants, which are worked out at load. */

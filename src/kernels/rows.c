@@ -62,12 +62,15 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
     return shader_dispatch(&s, THREADS, ceil_div(slots, THREADS / lanes));
 }
 
-/* A few long rows would leave the device idle, so their parts are reduced first. */
+/* A few long rows would leave the device idle, so they are cut into parts. */
+static int64_t parts_to_fill(const Emitter *e, int64_t rows, int64_t length) {
+    return MIN(length / SHORTEST_PART, 4 * threads_to_fill(e->profile) / THREADS / rows);
+}
+
 bool emit_reduce(Emitter *e, const Task *task) {
     int64_t results = tensor_count(&task->shape);
     int64_t length = tensor_count(&task->inputs[0]) / results;
-    int64_t parts =
-        MIN(length / SHORTEST_PART, 4 * threads_to_fill(e->profile) / THREADS / results);
+    int64_t parts = parts_to_fill(e, results, length);
     if (parts < FEWEST_PARTS) return emit_totals(e, task, 1);
 
     Tensor shape = task->shape;
@@ -95,11 +98,44 @@ static int64_t epilogue_turns(const Epilogue *epilogue) {
     return turns;
 }
 
+/* Either dispatch of normalize_parts.wgsl. `moments` is NULL for the one that delivers them. */
+static bool emit_parts(Emitter *e, const Task *task, const Task *delivery, int64_t parts,
+                       const Tensor *moments) {
+    int64_t length = task_width(task);
+    int64_t rows = tensor_count(&task->shape) / length;
+    int64_t part_length = 4 * ceil_div(ceil_div(length, 4), parts);
+    Shader s = shader_begin(e, delivery, "normalize_parts");
+    shader_constant(&s, "HAS_MOMENTS", moments != NULL);
+    shader_team(&s, THREADS, 1);
+    shader_input(&s, "x", &task->inputs[0], length, FOUR_LANES);
+    if (moments) shader_input(&s, "moments", moments, 4, FOUR_LANES);
+    shader_symbol(&s, "epsilon", task->node->normalize.epsilon, true);
+    shader_u32(&s, "length", length);
+    shader_u32(&s, "rows", rows);
+    shader_u32(&s, "parts", parts);
+    shader_u32(&s, "part_length", part_length);
+    shader_epilogue(&s, moments ? length : 4, FOUR_LANES);
+    s.dispatch.turns = (2 + epilogue_turns(&task->epilogue)) * ceil_div(part_length, 4L * THREADS);
+    return shader_dispatch(&s, THREADS, rows * parts);
+}
+
+static bool emit_normalize_in_parts(Emitter *e, const Task *task, int64_t rows, int64_t parts) {
+    Tensor moments;
+    TRY(emitter_temporary(e, DTYPE_F32, (int64_t[]){rows * parts, 4}, 2, &moments));
+    Task measure = task_storing(task->node, &moments, task->node->origins);
+    return emit_parts(e, task, &measure, parts, NULL) && emit_parts(e, task, task, parts, &moments);
+}
+
 bool emit_normalize(Emitter *e, const Task *task) {
     static const char *const MODES[] = {"layer", "rms", "softmax", "safe_softmax", "log_softmax"};
     NormalizeMode mode = task->node->normalize.mode;
     int64_t length = task_width(task);
     int64_t rows = tensor_count(&task->shape) / length;
+    int64_t parts = MIN(parts_to_fill(e, rows, length), THREADS);
+    if (mode == NORMALIZE_LAYER && parts >= FEWEST_PARTS / 2 &&
+        task_binding_count(task) < GPU_MAX_STORAGE_BINDINGS)
+        return emit_normalize_in_parts(e, task, rows, parts);
+
     int lanes = team_size(e, rows, ceil_div(length, 4), CONTIGUOUS_LANES, THREADS);
 
     Shader s = shader_begin(e, task, "normalize");

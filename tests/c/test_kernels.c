@@ -186,6 +186,31 @@ TEST(outputs_that_no_buffer_can_hold_are_refused) {
     rig_end(&rig);
 }
 
+/* The parts' means differ, and are far from 0 beside the spread. */
+TEST(a_few_long_rows_are_normalized_in_parts) {
+    enum { ROWS = 3, LENGTH = 20011 };
+    Rig rig;
+    rig_begin(&rig, state);
+    Node *rows = rig_fixed_input(&rig, COUNTED_SIZES(ROWS, LENGTH));
+    rig_compile(&rig, build_normalize(rig.g, rows, NORMALIZE_LAYER, 1U << 1, SYM_ONE));
+    pteron_tensor x = rig_random(&rig, COUNTED_SIZES(ROWS, LENGTH));
+    pteron_tensor y = rig_zeros(&rig, COUNTED_SIZES(ROWS, LENGTH));
+    for (int first = 0; first < ROWS * LENGTH; first += LENGTH) {
+        float *row = &floats(x)[first];
+        double mean = 0;
+        double variance = 0;
+        for (int i = 0; i < LENGTH; i++)
+            mean += (row[i] += 1000 + (float)i / 512) / (double)LENGTH;
+        for (int i = 0; i < LENGTH; i++)
+            variance += (row[i] - mean) * (row[i] - mean) / LENGTH;
+        for (int i = 0; i < LENGTH; i++)
+            floats(y)[first + i] = (float)((row[i] - mean) / sqrt(variance + 1));
+    }
+    assert_true(rig_gives(&rig, &x, &y, 3e-5));
+    assert_int_equal(rig.session->report.dispatches, 2);
+    rig_end(&rig);
+}
+
 /* With one key, its value is the result. */
 TEST(a_head_can_be_as_wide_as_the_limit_and_no_wider) {
     for (int64_t width = MAX_HEAD_WIDTH; width <= MAX_HEAD_WIDTH + 1; width++) {
@@ -264,6 +289,7 @@ int main(void) {
         cmocka_unit_test(concats_that_extend_each_other_hold_every_part),
         cmocka_unit_test(a_concat_that_is_an_output_is_written_in_place),
         cmocka_unit_test(a_loop_that_the_adapter_would_cut_is_refused),
+        cmocka_unit_test(a_few_long_rows_are_normalized_in_parts),
         cmocka_unit_test(a_head_can_be_as_wide_as_the_limit_and_no_wider),
         cmocka_unit_test(a_product_takes_its_bias_and_activation_through_a_transpose),
         cmocka_unit_test(a_size_that_depends_on_data_takes_a_second_stage),

@@ -1,6 +1,6 @@
 """Times Pteron beside its peers, and manages the zoo that holds the models.
 
-    python -m bench                                     time the models, the kernels and the Llama
+    python -m bench                                     time every part
     python -m bench --models --kernels                  time those parts alone
     python -m bench -m resnet50 vit_b_16 --no-peers     time some models, on Pteron alone
     python -m bench chart results.json out.svg          draw the chart of an earlier run
@@ -79,6 +79,10 @@ def _parser() -> argparse.ArgumentParser:
             help="all, or any of %(choices)s",
         )  # fmt: skip
         parts.add_argument(
+            "--heavy", nargs="*", choices=zoo.HEAVY_MODELS, metavar="MODEL",
+            help="all, or any of %(choices)s; in half precision too",
+        )  # fmt: skip
+        parts.add_argument(
             "--kernels", action="store_true", help="single operators, and new shapes"
         )
         parts.add_argument("--llama", action="store_true", help=zoo.LLAMA)
@@ -116,9 +120,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _select(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
     """Fills in the parts that were implied, and the entries of the models."""
-    options.everything = options.models is None and not (options.kernels or options.llama)
+    names_no_models = options.models is None and options.heavy is None
+    options.everything = names_no_models and not (options.kernels or options.llama)
     if options.everything:
-        options.models, options.kernels, options.llama = [], True, True
+        options.models, options.heavy, options.kernels, options.llama = [], [], True, True
+    options.heavy = zoo.heavy_entries(
+        [] if options.heavy is None else options.heavy or list(zoo.HEAVY_MODELS)
+    )
     models = () if options.models is None else options.models or zoo.MODELS
     options.entries = zoo.entries(models, options.flows, options.variants)
     if models and not options.entries:
@@ -130,7 +138,7 @@ def _select(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Non
 
 def _export(options: argparse.Namespace) -> list[Path]:
     root, folders = options.zoo, []
-    for entry in options.entries:
+    for entry in (*options.entries, *options.heavy):
         folders += [export.ensure(root, entry), export.ensure_norms(root, entry.model)]
     if options.kernels:
         folders += [kernels.ensure(root, kernel) for kernel in kernels.suite()]
@@ -141,7 +149,7 @@ def _export(options: argparse.Namespace) -> list[Path]:
 
 
 def _time(options: argparse.Namespace) -> int:
-    with_peers = bool(options.entries) and not options.no_peers
+    with_peers = bool(options.entries or options.heavy) and not options.no_peers
     if with_peers:
         isolation.share_pytorch()
     benchmark = Benchmark(
@@ -151,12 +159,15 @@ def _time(options: argparse.Namespace) -> int:
     entries = [entry for entry in options.entries if entry.flow == options.flows[0]]
     if options.everything and results.adapter.kind == "software":
         entries = [entry for entry in entries if entry.variant != "b32"]
-        options.kernels = options.llama = False
-        benchmark.leave_out("Heavy work", "with no GPU, batch 32, --kernels and --llama take hours")
+        options.heavy, options.kernels, options.llama = [], False, False
+        benchmark.leave_out("Heavy work", "with no GPU, all but the models at batch 1 take hours")
 
     if entries:
         own = runners.pteron_runners(options.flows, options.device, half=options.half)
         benchmark.time_models(entries, own, with_peers=with_peers)
+    if options.heavy:
+        own = runners.pteron_runners(["undelegated"], options.device, half=True)
+        benchmark.time_models(options.heavy, own, with_peers=with_peers)
     if options.kernels:
         benchmark.time_kernels()
         benchmark.time_new_shapes()

@@ -27,6 +27,7 @@ class Results:
     left_out: dict[str, str] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     comparisons: list[comparison.Comparison] = field(default_factory=list)
+    heavy: list[comparison.Comparison] = field(default_factory=list)
     kernels: list[KernelTime] = field(default_factory=list)
     new_shapes: list[reshaping.NewShape] = field(default_factory=list)
     generation: list[Generation] = field(default_factory=list)
@@ -47,7 +48,9 @@ class Benchmark:
     def time_models(
         self, entries: Sequence[zoo.Entry], own: Sequence[runners.Runner], *, with_peers: bool
     ) -> None:
-        peers, left_out = runners.installed_peers() if with_peers else ([], {})
+        heavy = entries[0].model in zoo.HEAVY_MODELS
+        results = self.results.heavy if heavy else self.results.comparisons
+        peers, left_out = runners.installed_peers(heavy=heavy) if with_peers else ([], {})
         for name, reason in left_out.items():
             self.leave_out(name, reason)
         everyone = [*own, *peers]
@@ -58,9 +61,9 @@ class Benchmark:
                     self._fail(f"{runner} on {result.title}", outcome.problems[-1])
                 elif outcome.problems:
                     _note(f"{runner} on {result.title}, not counted: {outcome.problems[0]}")
-            self.results.comparisons.append(result)
+            results.append(result)
             self.save()
-        _show(table.comparisons(self.results.comparisons))
+        _show(table.comparisons(results))
 
     def time_kernels(self) -> None:
         def run(kernel: kernels.Kernel) -> KernelTime:

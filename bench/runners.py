@@ -14,7 +14,9 @@ PTERON_HALF = "Pteron f16"
 ONNX_RUNTIME = "ONNX Runtime WebGPU"
 PYTORCH_EAGER = "PyTorch CUDA"
 PYTORCH_GRAPH = "PyTorch CUDA graph"
-PEERS = (ONNX_RUNTIME, PYTORCH_EAGER, PYTORCH_GRAPH)
+PYTORCH_F32 = "CUDA f32"
+PYTORCH_F16 = "CUDA f16"
+PEERS = (ONNX_RUNTIME, PYTORCH_EAGER, PYTORCH_GRAPH, PYTORCH_F32, PYTORCH_F16)
 
 HALF_TOLERANCE = 1e-2
 # By default cuDNN rounds a convolution's operands to TF32, which has 10 bits of mantissa. This is
@@ -52,7 +54,7 @@ def pteron_runners(flows: Sequence[zoo.Flow], device: str | None, *, half: bool)
     return runners
 
 
-def installed_peers() -> tuple[list[Runner], dict[str, str]]:
+def installed_peers(*, heavy: bool = False) -> tuple[list[Runner], dict[str, str]]:
     """The peers that can run here, and why each of the others cannot."""
     no_cuda = _missing(PYTORCH_MODULES) or in_new_process(_cuda_obstacle)
     obstacles = [
@@ -60,6 +62,11 @@ def installed_peers() -> tuple[list[Runner], dict[str, str]]:
         (_pytorch(PYTORCH_EAGER, cuda_graph=False), no_cuda),
         (_pytorch(PYTORCH_GRAPH, cuda_graph=True), no_cuda),
     ]
+    if heavy:
+        obstacles = [
+            (_fastest_pytorch(PYTORCH_F32, half=False), no_cuda),
+            (_fastest_pytorch(PYTORCH_F16, half=True), no_cuda),
+        ]
     peers = [peer for peer, obstacle in obstacles if not obstacle]
     return peers, {peer.name: obstacle for peer, obstacle in obstacles if obstacle}
 
@@ -91,6 +98,12 @@ def _onnx_runtime() -> Runner:
 
 def _pytorch(name: str, *, cuda_graph: bool) -> Runner:
     return Runner(name, "pytorch", "torch", [{"cuda_graph": cuda_graph}], tolerance=TF32_TOLERANCE)
+
+
+def _fastest_pytorch(name: str, *, half: bool) -> Runner:
+    """A model that reads the GPU from the host cannot be captured."""
+    captured, eager = ({"cuda_graph": each, "half": half} for each in (True, False))
+    return Runner(name, "pytorch", "torch", [captured], [eager], TF32_TOLERANCE)
 
 
 def _missing(modules: Sequence[str]) -> str | None:

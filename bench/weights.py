@@ -18,19 +18,18 @@ POOL_SIZE = 12_000  # the longest row has 4,608 weights
 NORM_GAINS = (0.75, 1.0, 1.25, -1.0)
 
 
-def draw_parameters(module: nn.Module) -> None:
+def draw_parameters(module: nn.Module, pool_size: int = POOL_SIZE) -> None:
     generator = torch.Generator().manual_seed(0)
-    pool = torch.randn(POOL_SIZE, generator=generator)
+    pool = torch.randn(pool_size, generator=generator)
     pool -= pool.mean()
     gains = torch.tensor(NORM_GAINS)
 
     def windows(like: Tensor, length: int) -> Tensor:
-        starts = torch.randint(POOL_SIZE - length, (like.numel() // length,), generator=generator)
+        starts = torch.randint(pool_size - length, (like.numel() // length,), generator=generator)
         return pool.unfold(0, length, 1)[starts].reshape(like.shape)
 
     def draw(owner: nn.Module, name: str, like: Tensor) -> Tensor:
-        is_norm = isinstance(owner, nn.BatchNorm2d | nn.LayerNorm)
-        if name.endswith("weight") and is_norm:
+        if name.endswith("weight") and like.ndim == 1:
             return gains[torch.randint(len(gains), like.shape, generator=generator)]
         if name.endswith("weight"):
             fan_in = like[0].numel()

@@ -45,6 +45,14 @@ MINILM = "all-MiniLM-L6-v2"
 HELD_OUT_MODELS = ("efficientnet_b4", "regnet_y_1_6gf", MINILM)
 MODELS = (*VISION_MODELS, *HELD_OUT_MODELS)
 BATCH_32_MODELS = ("resnet50", "vit_b_16")
+HEAVY_MODELS: dict[str, Variant] = {
+    "whisper-small-encoder": "b1",
+    "bert-base": "b32",
+    "dinov2-small": "b1",
+    "qwen3-4-layers": "b1",
+    "sd-vae-decoder": "b1",
+    "sd-unet-cut": "b1",
+}
 LLAMA = "llama1b-vulkan"
 
 # Large, small, non-square, large: the way down and back exposes sizes left from the call before.
@@ -105,6 +113,10 @@ def entries(
         if variant != "dynamic" or model in DYNAMIC_SIZES
         if variant != "b32" or model in BATCH_32_MODELS
     ]
+
+
+def heavy_entries(models: Sequence[str]) -> list[Entry]:
+    return [Entry(model, "undelegated", HEAVY_MODELS[model]) for model in models]
 
 
 def default_root() -> Path:

@@ -1,4 +1,4 @@
-"""PyTorch on CUDA, at its defaults. The one setting is "cuda_graph"."""
+"""PyTorch on CUDA, at its defaults. The settings are "cuda_graph" and "half"."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +13,21 @@ from bench.adapters import Loaded, Settings
 RUNS_BEFORE_CAPTURE = 2
 
 
+class _InHalf(torch.nn.Module):  # type: ignore[misc]
+    """Takes and gives float32, as every runner does."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        super().__init__()
+        self.module = module.half()
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.module(*(x.half() if x.is_floating_point() else x for x in inputs)).float()
+
+
 def load(path: Path, case: zoo.Case, settings: Settings) -> Loaded:
     module = torch.load(path, map_location="cuda", weights_only=False)
+    if settings.get("half"):
+        module = _InHalf(module)
     return _captured(module, case) if settings["cuda_graph"] else _eager(module)
 
 

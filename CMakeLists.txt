@@ -57,8 +57,14 @@ list(FILTER core_sources EXCLUDE REGEX "_${other_platform}\\.c$")
 
 include(cmake/webgpu.cmake)
 find_package(Threads REQUIRED)
-set(webgpu_file_name "libwgpu_native${CMAKE_SHARED_LIBRARY_SUFFIX}")
-configure_file("${WEBGPU_LIBRARY}" "${webgpu_file_name}" COPYONLY)
+set(stock_file_name "libwgpu_native${CMAKE_SHARED_LIBRARY_SUFFIX}")
+configure_file("${WEBGPU_LIBRARY}" "${stock_file_name}" COPYONLY)
+include(cmake/wgpu_crate.cmake)
+if(TARGET pteron_wgpu)
+    set(webgpu_file_name "${crate_file_name}")
+else()
+    set(webgpu_file_name "${stock_file_name}")
+endif()
 
 # The C tests link these objects themselves, to reach what the library hides.
 add_library(pteron_core OBJECT ${core_sources} shader_files.c report_page.c)

@@ -11,6 +11,8 @@ CORPUS ?= .cache/fuzz-corpus
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 export CMAKE_GENERATOR ?= Ninja
+# Every build folder, and the install tests, share one compilation of the crates.
+export CARGO_TARGET_DIR ?= $(abspath $(TOOLS))/cargo
 
 CONFIGURE = $(BIN)/cmake -S . --log-level=NOTICE -DPython_EXECUTABLE="$(abspath $(BIN))/python" \
 	$(CMAKE_FLAGS)
@@ -34,7 +36,7 @@ C_FILES = $(sort $(shell find include src tokenizer cli examples tests web/wasm 
 
 .PHONY: all demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
 	test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders conformance bench \
-	coverage lint lint-c lint-python lint-web format clean
+	coverage lint lint-c lint-rust lint-python lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
@@ -147,7 +149,7 @@ conformance: all $(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-bench
 bench: all $(VENV)/.has-test $(VENV)/.has-bench
 	$(RUN_PYTHON) -m bench $(ARGS)
 
-lint: lint-c lint-python lint-web
+lint: lint-c lint-rust lint-python lint-web
 
 lint-c: $(VENV)/.has-build $(VENV)/.has-lint
 	@scripts/install-system compiler stb exif tokenizer cmocka
@@ -157,6 +159,11 @@ lint-c: $(VENV)/.has-build $(VENV)/.has-lint
 	$(call COMPILE,build/lint)
 	find src tokenizer cli examples tests -name '*.c' ! -name '*_windows.c' | xargs -n 1 -P $(JOBS) \
 		$(BIN)/clang-tidy --quiet -p build/lint --extra-arg-before=-I"$(CURDIR)/include"
+
+lint-rust:
+	@command -v cargo >/dev/null || { echo "Install Rust, with clippy and rustfmt." >&2; exit 1; }
+	cd wgpu && cargo fmt --check
+	cd wgpu && cargo clippy --release --locked --lib --test abi -- --deny warnings
 
 # mypy reads the types of the packages that the benchmarks and examples import.
 lint-python: $(VENV)/.has-lint $(VENV)/.has-examples
@@ -175,6 +182,7 @@ lint-web: $(NODE_MODULES) $(VENV)/.has-build $(VENV)/.has-lint
 
 format: $(VENV)/.has-lint $(NODE_MODULES)
 	@$(BIN)/clang-format -i $(C_FILES)
+	cd wgpu && cargo fmt
 	$(BIN)/ruff format
 	$(IN_WEB) prettier --write --log-level=warn .
 	$(BIN)/python scripts/operator_tables.py

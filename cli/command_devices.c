@@ -31,6 +31,10 @@ static void print_adapters(const pteron_adapter_info *adapters, size_t count) {
         print_bytes(adapter->max_binding_bytes);
         putchar('\n');
     }
+    if (pteron_webgpu_is_stock())
+        puts("\nThe WebGPU library is stock wgpu-native, which has neither matrix units nor a "
+             "pipeline\n"
+             "cache. To have them, install Rust's cargo and build Pteron again.");
 }
 
 static void write_adapters(const pteron_adapter_info *adapters, size_t count) {
@@ -51,6 +55,7 @@ static void write_adapters(const pteron_adapter_info *adapters, size_t count) {
         json_end_object(&json);
     }
     json_end_array(&json);
+    json_bool(&json, "stock_webgpu", pteron_webgpu_is_stock());
     json_end(&json);
 }
 

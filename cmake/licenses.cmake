@@ -32,8 +32,41 @@ function(install_license_of_package name header)
         "${prefix}/LICEN[CS]E*" "${prefix}/COPYING*")
 endfunction()
 
-install_license(wgpu "${webgpu_dir}/LICENSE*"
-                "${webgpu_dir}/../../wgpu-${wgpu_version}.dist-info/licenses/*")
+# Those that are linked in, with a list: a few crates name their licence and hold no text of it.
+function(install_licenses_of_crates)
+    set(in_crate WORKING_DIRECTORY "${crate_dir}" COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND "${PTERON_CARGO}" tree --locked --edges normal,no-proc-macro
+                            --prefix none --no-dedupe --format "{p} | {l} | {r}"
+                    OUTPUT_VARIABLE tree ${in_crate})
+    execute_process(COMMAND "${PTERON_CARGO}" metadata --locked --format-version 1
+                            --filter-platform "${cargo_host}"
+                    OUTPUT_VARIABLE metadata ${in_crate})
+    string(REPLACE "\\\\" "/" metadata "${metadata}")
+    string(REGEX MATCHALL "[^\n]+" crates "${tree}")
+    list(POP_FRONT crates) # Pteron's own.
+    list(REMOVE_DUPLICATES crates)
+    list(SORT crates)
+    foreach(crate IN LISTS crates)
+        string(REGEX REPLACE "^([^ ]+) v([^ ]+).*" "\\1-\\2" name "${crate}")
+        string(REPLACE "+" "[+]" pattern "${name}")
+        string(REGEX MATCH "\"manifest_path\":\"([^\"]*/${pattern})/Cargo.toml" _ "${metadata}")
+        set(folder "${CMAKE_MATCH_1}")
+        file(GLOB texts LIST_DIRECTORIES false "${folder}/[Ll][Ii][Cc][Ee][Nn][CcSs][Ee]*"
+             "${folder}/COPY*" "${folder}/NOTICE*")
+        install(FILES ${texts} DESTINATION "licenses/crates/${name}")
+    endforeach()
+    list(APPEND crates "Rust's standard library | MIT OR Apache-2.0 | https://github.com/rust-lang/rust")
+    list(JOIN crates "\n" listed)
+    file(WRITE "${PROJECT_BINARY_DIR}/crates.txt" "${listed}\n")
+    install(FILES "${PROJECT_BINARY_DIR}/crates.txt" DESTINATION licenses/crates)
+endfunction()
+
+if(TARGET pteron_wgpu)
+    install_licenses_of_crates()
+else()
+    install_license(wgpu "${webgpu_dir}/LICENSE*"
+                    "${webgpu_dir}/../../wgpu-${wgpu_version}.dist-info/licenses/*")
+endif()
 if(TARGET pteron_stb)
     install_license_of_package(stb "${PTERON_STB_DIR}/stb_image.h")
     install_license_of_package(exif "${PTERON_EXIF_DIR}/libexif/exif-data.h")

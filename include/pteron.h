@@ -271,6 +271,10 @@ typedef struct pteron_adapter_info {
 PTERON_API pteron_status pteron_list_adapters(pteron_adapter_info *out_adapters, size_t capacity,
                                               size_t *out_count, pteron_error *error);
 
+/* Whether the WebGPU library is stock wgpu-native, which has neither matrix units nor a pipeline
+ * cache. False if it is Pteron's own, or does not load. */
+PTERON_API bool pteron_webgpu_is_stock(void);
+
 typedef struct pteron_device_options {
     size_t size;
     /* An index into the list of adapters, or part of a name, in any case. The default is

@@ -36,6 +36,11 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      # The runner has Rust, with clippy and rustfmt.
+      - uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: wgpu -> ../.tools/cargo
+          key: ${{ matrix.targets }}
       - run: make ${{ matrix.targets }}
 
   # The runners of these systems have no GPU to count on, so this stops short of running a model.

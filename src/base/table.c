@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 
-static uint64_t hash_bytes(const unsigned char *bytes, size_t size) {
+uint64_t hash_bytes(const unsigned char *bytes, size_t size) {
     uint64_t hash = size;
     for (size_t at = 0; at < size; at += sizeof hash) {
         uint64_t word = 0;

@@ -22,3 +22,6 @@ typedef struct Table {
 void *table_get(const Table *table, const void *key, size_t key_size);
 /* Copies the key, and replaces any value that it had. */
 bool table_put(Arena *arena, Table *table, const void *key, size_t key_size, void *value);
+
+/* Quick, and no proof against an adversary. A change within any one word always changes it. */
+uint64_t hash_bytes(const unsigned char *bytes, size_t size);

@@ -6,6 +6,12 @@
 /* Appends the folder of the binary that holds Pteron, with its last separator. */
 void system_append_own_folder(Text *path);
 
+/* Appends $PTERON_CACHE, or else Pteron's part of the user's cache folder, or else nothing. */
+void system_append_cache_folder(Text *path);
+
+/* Calls the function as the process ends, if other threads can still run then. */
+void system_at_exit(void (*function)(void));
+
 /* The library is never unloaded: drivers leave threads and exit handlers behind. If this gives
  * NULL, it appends the cause. */
 void *system_open_library(const char *path, Text *cause);

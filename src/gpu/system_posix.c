@@ -14,6 +14,28 @@ void system_append_own_folder(Text *path) {
     if (slash) text_append(path, self.dli_fname, (size_t)(slash + 1 - self.dli_fname));
 }
 
+#ifdef __APPLE__
+#define CACHES_AT_HOME "Library/Caches"
+#else
+#define CACHES_AT_HOME ".cache"
+#endif
+
+void system_append_cache_folder(Text *path) {
+    const char *chosen = getenv("PTERON_CACHE");
+    const char *caches = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    if (chosen)
+        text_printf(path, "%s", chosen);
+    else if (caches && *caches == '/')
+        text_printf(path, "%s/pteron", caches);
+    else if (home && *home == '/')
+        text_printf(path, "%s/" CACHES_AT_HOME "/pteron", home);
+}
+
+void system_at_exit(void (*function)(void)) {
+    (void)atexit(function);
+}
+
 void *system_open_library(const char *path, Text *cause) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) text_printf(cause, "%s", dlerror());

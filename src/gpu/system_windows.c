@@ -1,9 +1,17 @@
+#include <stdlib.h>
 #include <wchar.h>
 #include <windows.h>
 
 #include "gpu/system.h"
 
 enum { PATH_CAPACITY = 4096, MAX_UTF8_BYTES_PER_UNIT = 3 };
+
+static void append_wide(Text *path, const wchar_t *wide, size_t length) {
+    char narrow[PATH_CAPACITY * MAX_UTF8_BYTES_PER_UNIT];
+    int size =
+        WideCharToMultiByte(CP_UTF8, 0, wide, (int)length, narrow, sizeof narrow, NULL, NULL);
+    text_append(path, narrow, (size_t)size);
+}
 
 void system_append_own_folder(Text *path) {
     static const wchar_t OURS = 0;
@@ -14,11 +22,19 @@ void system_append_own_folder(Text *path) {
     if (!GetModuleHandleExW(how, &OURS, &self) || !GetModuleFileNameW(self, wide, PATH_CAPACITY))
         return;
     const wchar_t *slash = wcsrchr(wide, L'\\');
-    if (!slash) return;
-    char folder[PATH_CAPACITY * MAX_UTF8_BYTES_PER_UNIT];
-    int size = WideCharToMultiByte(CP_UTF8, 0, wide, (int)(slash + 1 - wide), folder, sizeof folder,
-                                   NULL, NULL);
-    text_append(path, folder, (size_t)size);
+    if (slash) append_wide(path, wide, (size_t)(slash + 1 - wide));
+}
+
+void system_append_cache_folder(Text *path) {
+    const wchar_t *chosen = _wgetenv(L"PTERON_CACHE");
+    const wchar_t *folder = chosen ? chosen : _wgetenv(L"LOCALAPPDATA");
+    if (folder) append_wide(path, folder, wcslen(folder));
+    if (!chosen && path->length) text_printf(path, "\\pteron");
+}
+
+/* Windows stops the other threads before it tells a DLL, perhaps while they hold a lock. */
+void system_at_exit(void (*function)(void)) {
+    (void)function;
 }
 
 void *system_open_library(const char *path, Text *cause) {

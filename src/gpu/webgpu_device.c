@@ -9,10 +9,12 @@
 #include "base/numbers.h"
 #include "gpu/system.h"
 
-enum { MAX_ADAPTERS = 32 };
+enum { MAX_ADAPTERS = 32, MAX_SUBGROUP_SIZE = 128, VENDOR_APPLE = 0x106b };
 
-/* wgpu offers subgroups as an extension of its own. */
+/* wgpu offers these as extensions of its own. */
 #define FEATURE_SUBGROUPS ((WGPUFeatureName)WGPUNativeFeature_Subgroup)
+#define FEATURE_MATRICES ((WGPUFeatureName)WGPUNativeFeature_CooperativeMatrix)
+#define FEATURE_CACHE ((WGPUFeatureName)WGPUNativeFeature_PipelineCache)
 
 typedef struct Adapter {
     WGPUAdapter handle;
@@ -49,6 +51,19 @@ static void take_limits(GpuInfo *info, const WGPULimits *limits) {
     info->workgroup_bytes = limits->maxComputeWorkgroupStorageSize;
 }
 
+/* WGSL can spell only square matrices, of 8 or 16. */
+static uint32_t find_matrix_size(const WebGpu *api, WGPUAdapter adapter) {
+    if (api->is_stock || !api->AdapterHasFeature(adapter, FEATURE_MATRICES)) return 0;
+    uint32_t size = 0;
+    WGPUPteronMatrixShape shape;
+    for (size_t i = 0; api->PteronAdapterGetMatrixShape(adapter, i, &shape); i++)
+        if (shape.operandType == WGPUPteronScalarType_F16 &&
+            shape.resultType == WGPUPteronScalarType_F32 && shape.n == shape.m &&
+            shape.k == shape.m && (shape.m == 8 || shape.m == 16))
+            size = MAX(size, shape.m);
+    return size;
+}
+
 static GpuInfo describe(const WebGpu *api, WGPUAdapter adapter) {
     WGPUAdapterInfo native = {0};
     api->AdapterGetInfo(adapter, &native);
@@ -66,6 +81,13 @@ static GpuInfo describe(const WebGpu *api, WGPUAdapter adapter) {
                    native.description.data);
     (void)snprintf(out->backend, sizeof out->backend, "%s", backend_name(native.backendType));
     info.least_subgroup_size = out->subgroups ? MAX(native.subgroupMinSize, 4U) : 1;
+    /* wgpu-native gives 4 for both ends of the range, whatever the adapter. */
+    uint32_t most = api->is_stock ? MAX_SUBGROUP_SIZE : MAX(native.subgroupMaxSize, 4U);
+    info.most_subgroup_size = out->subgroups ? most : 1;
+    info.matrix_size = out->subgroups && out->float16 ? find_matrix_size(api, adapter) : 0;
+    /* Metal names no vendor. */
+    info.vendor_id =
+        !native.vendorID && strstr(out->name, "Apple") ? VENDOR_APPLE : native.vendorID;
     api->AdapterInfoFreeMembers(native);
 
     WGPULimits limits = {0};
@@ -165,15 +187,20 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
     const WebGpu *api = &gpu->api;
     gpu->info = adapter->info;
     pteron_adapter_info *used = &gpu->info.adapter;
-    used->float16 = false; /* kernels pack halves themselves, so none needs it */
     if (default_limits) {
         used->subgroups = used->timestamps = false;
-        gpu->info.least_subgroup_size = 1;
+        gpu->info.least_subgroup_size = gpu->info.most_subgroup_size = 1;
+        gpu->info.matrix_size = 0;
     }
-    WGPUFeatureName features[2];
+    used->float16 = gpu->info.matrix_size > 0; /* other kernels pack halves themselves */
+    bool has_cache = !api->is_stock && api->AdapterHasFeature(adapter->handle, FEATURE_CACHE);
+    WGPUFeatureName features[5];
     size_t feature_count = 0;
     if (used->subgroups) features[feature_count++] = FEATURE_SUBGROUPS;
     if (used->timestamps) features[feature_count++] = WGPUFeatureName_TimestampQuery;
+    if (used->float16) features[feature_count++] = WGPUFeatureName_ShaderF16;
+    if (gpu->info.matrix_size) features[feature_count++] = FEATURE_MATRICES;
+    if (has_cache) features[feature_count++] = FEATURE_CACHE;
 
     WGPULimits limits = {0};
     api->AdapterGetLimits(adapter->handle, &limits);
@@ -195,6 +222,7 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
     gpu->queue = api->DeviceGetQueue(gpu->device);
     api->DeviceGetLimits(gpu->device, &limits);
     take_limits(&gpu->info, &limits);
+    if (has_cache) gpu->cache = pipeline_cache_open(api, gpu->device);
 
     /* A software adapter would turn a stray index into a stray access of this process. */
     gpu->checks_shaders = used->kind == PTERON_ADAPTER_SOFTWARE || getenv("PTERON_CHECK_SHADERS");
@@ -223,6 +251,7 @@ bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *er
 void gpu_close(Gpu *gpu) {
     if (!gpu) return;
     const WebGpu *api = &gpu->api;
+    pipeline_cache_close(gpu->cache);
     for (size_t i = 0; i < gpu->pipelines.count; i++)
         if (gpu->pipelines.items[i]->handle)
             api->ComputePipelineRelease(gpu->pipelines.items[i]->handle);

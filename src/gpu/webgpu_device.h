@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "gpu/gpu.h"
+#include "gpu/webgpu_cache.h"
 #include "gpu/webgpu_library.h"
 
 typedef struct Layout {
@@ -41,6 +42,7 @@ struct Gpu {
     bool checks_shaders;
     _Atomic uint64_t last_submission;
     Failures failures;
+    PipelineCache *cache; /* or NULL */
 
     pthread_mutex_t lock; /* of what follows */
     Arena arena;

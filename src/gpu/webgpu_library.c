@@ -9,10 +9,13 @@
 static const struct {
     const char *name;
     size_t offset;
+    bool is_own;
 } FUNCTIONS[] = {
-#define X(name) {"wgpu" #name, offsetof(WebGpu, name)},
-    STANDARD_FUNCTIONS(X) EXTENSION_FUNCTIONS(X)
-#undef X
+#define COMMON(name) {"wgpu" #name, offsetof(WebGpu, name), false},
+#define OWN(name) {"wgpu" #name, offsetof(WebGpu, name), true},
+    STANDARD_FUNCTIONS(COMMON) EXTENSION_FUNCTIONS(COMMON) OWN_FUNCTIONS(OWN)
+#undef COMMON
+#undef OWN
 };
 
 static Text find_library(void) {
@@ -30,15 +33,19 @@ static bool load_from(const char *path, WebGpu *api, Error *error) {
     if (!library)
         error_set(error, PTERON_ERROR_DEVICE,
                   "cannot load the WebGPU library (%s); reinstall Pteron, or set "
-                  "PTERON_WEBGPU_LIBRARY to a build of wgpu-native 29",
+                  "PTERON_WEBGPU_LIBRARY to libpteron_wgpu or to wgpu-native 29",
                   text_string(&cause));
     text_free(&cause);
     TRY(library);
 
+    api->library = library;
+    api->is_stock = !system_find_function(library, "wgpuPteronAdapterGetMatrixShape");
     for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++) {
         AnyFunction function = system_find_function(library, FUNCTIONS[i].name);
-        if (!function)
-            return FAIL(error, DEVICE, "%s has no %s; use wgpu-native 29", path, FUNCTIONS[i].name);
+        if (!function && !(FUNCTIONS[i].is_own && api->is_stock))
+            return FAIL(error, DEVICE,
+                        "%s has no %s; use this version's libpteron_wgpu, or wgpu-native 29", path,
+                        FUNCTIONS[i].name);
         memcpy((char *)api + FUNCTIONS[i].offset, (void *)&function, sizeof function);
     }
     return true;
@@ -49,4 +56,9 @@ bool webgpu_load(WebGpu *api, Error *error) {
     bool loaded = !path.failed && load_from(path.chars, api, error);
     text_free(&path);
     return loaded;
+}
+
+bool pteron_webgpu_is_stock(void) {
+    WebGpu api;
+    return webgpu_load(&api, &(Error){0}) && api.is_stock;
 }

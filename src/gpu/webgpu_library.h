@@ -5,6 +5,7 @@
 #include <wgpu.h>
 
 #include "base/error.h"
+#include "gpu/pteron_wgpu.h"
 
 /* clang-format off */
 #define STANDARD_FUNCTIONS(X)                                                                      \
@@ -26,13 +27,21 @@
 #define EXTENSION_FUNCTIONS(X)                                                                     \
     X(DeviceCreateShaderModuleTrusted) X(DevicePoll) X(InstanceEnumerateAdapters)                  \
     X(QueueGetTimestampPeriod) X(QueueSubmitForIndex)
+
+/* Only Pteron's own library has these. With wgpu-native they are NULL. */
+#define OWN_FUNCTIONS(X)                                                                           \
+    X(PteronAdapterGetMatrixShape) X(PteronDeviceGetCacheKey) X(PteronDeviceReadCache)             \
+    X(PteronDeviceStartCache)
 /* clang-format on */
 
 typedef struct WebGpu {
 #define X(name) __typeof__(wgpu##name) *(name);
     STANDARD_FUNCTIONS(X)
     EXTENSION_FUNCTIONS(X)
+    OWN_FUNCTIONS(X)
 #undef X
+    void *library;
+    bool is_stock; /* it is wgpu-native */
 } WebGpu;
 
 bool webgpu_load(WebGpu *api, Error *error);

@@ -148,6 +148,7 @@ bool gpu_compile_finish(Gpu *gpu, GpuCompilation *compilation, Error *error) {
         gpu->api.ComputePipelineRelease(pipeline->handle);
         pipeline->handle = NULL;
     }
+    if (!has_failed) pipeline_cache_touch(gpu->cache);
     free(compilation);
     return !has_failed;
 }

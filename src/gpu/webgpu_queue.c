@@ -38,18 +38,21 @@ static GpuRecording *finish(const WebGpu *api, WGPUCommandEncoder encoder) {
     return (GpuRecording *)commands;
 }
 
-/* wgpu aborts the process if it submits to a lost device or looks at a buffer of one, and tells of
- * a loss only when it is asked to make something. */
+/* wgpu-native aborts the process if it submits to a lost device or looks at a buffer of one, and
+ * tells of a loss only when it is asked to make something. */
 static bool is_alive(Gpu *gpu, Error *error) {
-    gpu->api.CommandEncoderRelease(gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL));
+    if (gpu->api.is_stock)
+        gpu->api.CommandEncoderRelease(gpu->api.DeviceCreateCommandEncoder(gpu->device, NULL));
     return gpu_check(gpu, error);
 }
 
-/* wgpu aborts the process if a submit fails, so none is tried after an error. */
+/* wgpu-native aborts the process if a submit fails, so none is tried after an error. */
 bool gpu_submit_recording(Gpu *gpu, GpuRecording *recording, Error *error) {
     TRY(is_alive(gpu, error));
     WGPUCommandBuffer commands = (WGPUCommandBuffer)recording;
-    gpu->last_submission = gpu->api.QueueSubmitForIndex(gpu->queue, 1, &commands);
+    WGPUSubmissionIndex submission = gpu->api.QueueSubmitForIndex(gpu->queue, 1, &commands);
+    TRY(gpu_check(gpu, error));
+    gpu->last_submission = submission;
     return true;
 }
 
@@ -169,7 +172,10 @@ const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
                   "the GPU did not return its results; open the device again");
         return NULL;
     }
-    return gpu->api.BufferGetConstMappedRange((WGPUBuffer)read->buffer, 0, read->size);
+    const uint8_t *bytes =
+        gpu->api.BufferGetConstMappedRange((WGPUBuffer)read->buffer, 0, read->size);
+    if (!bytes) gpu_check(gpu, error);
+    return bytes;
 }
 
 void gpu_read_end(Gpu *gpu, GpuRead *read) {

@@ -6,6 +6,11 @@
 
 static uint64_t generator = 1;
 
+/* Tests keep out of the user's home. That of the cache chooses its own folders. */
+__attribute__((constructor)) static void go_without_a_pipeline_cache(void) {
+    setenv("PTERON_CACHE", "", true);
+}
+
 void random_restart(uint64_t seed) {
     generator = seed * UINT64_C(0x9e3779b97f4a7c15);
 }

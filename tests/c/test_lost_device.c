@@ -1,4 +1,4 @@
-/* Really destroys the device, at each moment of a run. If wgpu-native panics, this program dies. */
+/* Really destroys the device, at each moment of a run. If a panic escapes, this program dies. */
 #include "classifier.h"
 #include "gpu/system.h"
 #include "gpu/webgpu_device.h"
@@ -7,13 +7,7 @@ static WebGpu real;
 static WGPUDevice doomed;
 
 static void destroy(WGPUDevice device) {
-    Text path = {0};
-    system_append_own_folder(&path);
-    text_printf(&path, "%s", PTERON_WEBGPU_FILE_NAME);
-    void *library = system_open_library(text_string(&path), &path);
-    text_free(&path);
-    assert_non_null(library);
-    ((WGPUProcDeviceDestroy)system_find_function(library, "wgpuDeviceDestroy"))(device);
+    ((WGPUProcDeviceDestroy)system_find_function(real.library, "wgpuDeviceDestroy"))(device);
 }
 
 static WGPUCommandEncoder destroy_and_encode(WGPUDevice device,

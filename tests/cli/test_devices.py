@@ -1,4 +1,4 @@
-from command import NO_ADAPTER, invoke, refuse, report, succeed
+from command import BUILD, NO_ADAPTER, invoke, refuse, report, succeed
 
 KINDS = ["discrete", "integrated", "other", "software"]
 
@@ -14,6 +14,12 @@ def test_adapters_are_listed_best_first():
     text = succeed("devices")
     for adapter in adapters:
         assert f"{adapter['index']}: {adapter['name']}\n   {adapter['kind']}," in text
+
+
+def test_stock_wgpu_native_says_what_is_lost():
+    stock = {"PTERON_WEBGPU_LIBRARY": str(BUILD / "libwgpu_native.so")}
+    assert "neither matrix units nor a pipeline" in succeed("devices", env=stock)
+    assert report("devices", env=stock)["stock_webgpu"]
 
 
 def test_an_adapter_is_chosen_by_index_or_name(echo):

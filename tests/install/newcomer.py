@@ -18,6 +18,9 @@ class Newcomer:
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith(OURS)}
         folders = os.environ["PATH"].split(os.pathsep)
         self.environment["PATH"] = os.pathsep.join(f for f in folders if Path(f) != TOOLS)
+        self.environment["PTERON_CACHE"] = str(home / "cache")
+        # The crates take minutes to compile, so all newcomers share the result.
+        self.environment.setdefault("CARGO_TARGET_DIR", str(ROOT / ".tools" / "cargo"))
         self.example = shutil.copytree(ROOT / "examples" / "fashion", home / "fashion")
         self.bin = home / "venv" / "bin"
         self.run(BASE_PYTHON, "-m", "venv", "venv")

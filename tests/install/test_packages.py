@@ -48,14 +48,19 @@ def test_a_wheel(dist, tmp_path):
     names = zipfile.ZipFile(wheel).namelist()
     assert any(name.endswith("/licenses/LICENSE") for name in names)
     licensed = re.findall(r"^pteron/licenses/(\w+)/.", "\n".join(names), re.MULTILINE)
-    assert set(licensed) == {"wgpu", "stb", "exif", "pcre2", "utf8proc", "jansson"}
+    assert set(licensed) == {"crates", "stb", "exif", "pcre2", "utf8proc", "jansson"}
+    assert "pteron/licenses/crates/crates.txt" in names
+    assert any(re.match(r"pteron/licenses/crates/wgpu-[\d.]+/LICENSE", name) for name in names)
+    assert not any("wgpu_native" in name for name in names)
     user = Newcomer(tmp_path)
     user.pip_install("--only-binary", ":all:", wheel)
     assert_runs_a_model(user)
+    assert "wgpu-native" not in user.run(user.bin / "pteron", "devices")
+    assert list((tmp_path / "cache").iterdir())
     assert "neither a tokenizer.json" in complaint_about_labels_as_a_tokenizer(user)
 
     [package] = tmp_path.glob("venv/lib/python*/site-packages/pteron")
-    loaded = user.run("ldd", package / "bin" / "pteron", package / "lib" / "libwgpu_native.so")
+    loaded = user.run("ldd", package / "bin" / "pteron", package / "lib" / "libpteron_wgpu.so")
     found = dict(re.findall(r"(\S+) => (\S+)", loaded))
     assert {"libpteron.so", "libpteron_tokenizer.so"} < found.keys()
     borrowed = [name for name, path in found.items() if not path.startswith(str(package))]
@@ -68,7 +73,10 @@ def test_an_sdist_where_there_is_only_a_compiler(dist, tmp_path):
     # CMake then looks for headers only under a root that holds none.
     hidden = f"-DCMAKE_FIND_ROOT_PATH={tmp_path / 'nothing'}"
     user.environment["CMAKE_ARGS"] = f"{hidden} -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY"
+    user.environment["CMAKE_ARGS"] += f" -DPTERON_CARGO={tmp_path / 'no-cargo'}"
     user.pip_install(sdist)
+    assert "neither matrix units nor" in user.run(user.bin / "pteron", "devices")
+    assert list(tmp_path.glob("venv/lib/python*/site-packages/pteron/licenses/wgpu/*"))
     assert_runs_a_model(user, "ankle_boot.npy")
     assert "libjansson-dev" in complaint_about_labels_as_a_tokenizer(user)
 

@@ -243,7 +243,8 @@ def faulty_library(tmp_path_factory):
     commands = json.loads((build / "compile_commands.json").read_text())
     objects = [build / each["output"] for each in commands if "pteron_core.dir" in each["output"]]
     library = tmp_path_factory.mktemp("faulty") / "libpteron.so"
-    library.with_name("libwgpu_native.so").symlink_to(build / "libwgpu_native.so")
+    for webgpu in build.glob("lib*wgpu*.so"):
+        library.with_name(webgpu.name).symlink_to(webgpu)
     fault = Path(__file__).with_name("fused_fault.c")
     flags = ["-shared", "-fPIC", f"-I{ROOT}/include", f"-I{ROOT}/src", "-Wl,--wrap=emit_task"]
     compiler = os.environ.get("CC", "cc")

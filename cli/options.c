@@ -58,7 +58,7 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
                      "a whole number below 2^64"},
     [OPTION_HALF_CACHE] = {0, "half-cache", NULL, "hold the KV cache in 16-bit floats", NULL},
     [OPTION_HALF_PRECISION] = {0, "half-precision", NULL,
-                               "hold weights and KV cache in 16-bit floats", NULL},
+                               "hold weights and KV cache, and multiply, in 16 bits", NULL},
     [OPTION_METHOD] = {'m', "method", "NAME", "the method to use", NULL},
     [OPTION_DATA] = {'d', "data", "FILE", "a .ptd file of external weights; can be repeated", NULL},
     [OPTION_TRUST_EXPORT] = {0, "trust-export", NULL,

@@ -307,8 +307,8 @@ typedef struct pteron_model_options {
     /* Holds the KV caches of fused attention operators in 16-bit floats. Sums stay in 32 bits. */
     bool half_cache;
     /* Does the same for the float weights of products and convolutions too, which halves their
-     * memory. Results then differ by some 1e-3 of the largest. A value past 65,504 fails the
-     * load or the run. */
+     * memory, and lets matrix units round both operands of a product. Results then differ by some
+     * 1e-3 of the largest. A stored value past 65,504 fails the load or the run. */
     bool half_precision;
 } pteron_model_options;
 

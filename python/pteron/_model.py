@@ -62,7 +62,8 @@ def load(
         device: One of `devices()`, its index, or part of its name. The default is
             $PTERON_DEVICE, or else the preferred adapter.
         half_cache: Holds the KV caches of fused attention operators in 16-bit floats.
-        half_precision: Does that for the weights of products and convolutions too.
+        half_precision: Does that for the weights of products and convolutions too, and lets
+            matrix units multiply in 16 bits.
         trust_export: Runs what a file from ExecuTorch's own exporter cannot prove right: a size
             that the export may have fixed, or a constant that it may have stored wrongly.
     """

@@ -181,6 +181,7 @@ struct Node {
     bool is_weight;   /* it is computed once, at load, for runs to read */
     bool is_run;      /* it is computed by every run */
     bool only_rounds; /* it is its one input, in 16 bits */
+    bool allows_half; /* it is a product that may round its operands to 16 bits */
     int inner_axis;   /* the one that its readers want contiguous, or -1 */
     Node *container;  /* a concat in which this one is stored */
 };

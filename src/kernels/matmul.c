@@ -21,8 +21,10 @@ static Product product_of_task(const Task *task) {
     int64_t batch = is_convolution ? right->sizes[0] : product_of(right->sizes, right->rank - 2);
     int64_t taps = is_convolution ? product_of(right->sizes + 1, SPATIAL_AXES) : 1;
     int64_t cols = tensor_width(&task->shape);
+    Arithmetic roughest = task->node->allows_half ? ARITHMETIC_HALF : ARITHMETIC_PRECISE;
     return (Product){batch, tensor_count(&task->shape) / cols / batch, cols,
-                     taps * ceil_div(tensor_width(&task->inputs[0]), 4)};
+                     taps * ceil_div(tensor_width(&task->inputs[0]), 4),
+                     node_is_float(task->node) ? roughest : ARITHMETIC_PLAIN};
 }
 
 static void describe_operands(Shader *s, const Task *task, Product product) {
@@ -54,13 +56,33 @@ static bool shares_words(const Task *task, int rows) {
            q4_group_size(task) % NIBBLES_PER_WORD == 0;
 }
 
+static void describe_fragments(Shader *s, const Tile *tile) {
+    const GpuInfo *gpu = s->e->gpu;
+    Fragments fragments = tile_fragments(tile, gpu);
+    shader_constant(s, "IS_PRECISE", tile->arithmetic == ARITHMETIC_PRECISE);
+    shader_constant(s, "SIZE", gpu->matrix_size);
+    shader_constant(s, "SUBGROUP", gpu->most_subgroup_size);
+    shader_constant(s, "SUBGROUPS_X", fragments.subgroups_x);
+    shader_constant(s, "FRAGMENTS_X", fragments.x);
+    shader_constant(s, "FRAGMENTS_Y", fragments.y);
+    shader_constant(s, "FRAGMENTS_K", fragments.depth);
+    shader_constant(s, "FRAGMENT_QUADS",
+                    gpu->matrix_size * gpu->matrix_size / 4 / gpu->most_subgroup_size);
+    shader_u32(s, "zero", 0);
+}
+
 /* `delivery` is the task whose epilogue takes the sums. */
 static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Product product,
                        const Tiling *tiling) {
     const Tile *tile = &tiling->tile;
     int threads = tile_threads(tile);
     int depth = tile->slices * tile->step;
-    Shader s = shader_begin(e, delivery, "matmul");
+    bool is_on_units = tile->arithmetic != ARITHMETIC_PLAIN;
+    Shader s = shader_begin(e, delivery, is_on_units ? "matmul_units" : "matmul");
+    if (is_on_units) {
+        shader_enable_matrices(&s);
+        describe_fragments(&s, tile);
+    }
     describe_operands(&s, task, product);
     shader_constant(&s, "ROWS", tile->rows);
     shader_constant(&s, "QUADS", tile->quads);

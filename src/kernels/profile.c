@@ -17,6 +17,7 @@ static const struct {
     {KIND(SOFTWARE), "", {16, 64, GFLOP / 5, .is_cpu = true}},
     {KIND(DISCRETE), "Intel", {32, 32, 100 * GFLOP}},
     {KIND(DISCRETE), "AMD", {64, 64, 200 * GFLOP}},
+    {KIND(DISCRETE), "NVIDIA", {128, 64, 200 * GFLOP, .has_fast_matrices = true}},
     {KIND(DISCRETE), "", {128, 64, 200 * GFLOP}},
     {KIND(OTHER), "nvidia", {64, 64, 50 * GFLOP}},
     {KIND(OTHER), "amd", {32, 64, 20 * GFLOP}},

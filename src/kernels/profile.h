@@ -11,6 +11,7 @@ typedef struct DeviceProfile {
     /* The most flops for one submit: about a tenth of a second's worth. macOS can kill a submit
      * after a few tenths, and Windows after two seconds. */
     uint64_t submit_work;
+    bool has_fast_matrices; /* if it offers any */
     bool is_cpu; /* which waits little for memory, and long for barriers and its compiler */
 } DeviceProfile;
 

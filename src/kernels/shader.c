@@ -5,6 +5,8 @@
 
 enum { WORDS_PER_BINDING_STEP = GPU_BINDING_ALIGNMENT / 4, LARGEST_SUBGROUP = 128 };
 
+#define FIRST_LINE "struct Parameters {\n"
+
 static const char *scalar_type(bool is_float) {
     return is_float ? "f32" : "i32";
 }
@@ -19,8 +21,14 @@ Shader shader_begin(Emitter *e, const Task *task, const char *kernel) {
         push_word(&s, 0);
     s.dispatch.first_word = (uint32_t)e->words.count;
     e->fields.length = e->body.length = 0;
-    text_fill(&e->fields, "struct Parameters {\n");
+    text_fill(&e->fields, FIRST_LINE);
     return s;
+}
+
+void shader_enable_matrices(Shader *s) {
+    s->e->fields.length = 0;
+    text_fill(&s->e->fields, "#include matrix_units\n" FIRST_LINE);
+    s->dispatch.uses_subgroups = true;
 }
 
 void shader_constant(Shader *s, const char *name, int64_t value) {

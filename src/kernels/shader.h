@@ -17,6 +17,8 @@ typedef enum Lanes { FOUR_LANES, ONE_LANE } Lanes;
 
 Shader shader_begin(Emitter *e, const Task *task, const char *kernel);
 
+/* Lets it use cooperative matrices. This must come before any other call. */
+void shader_enable_matrices(Shader *s);
 /* A constant of the template and of WGSL. */
 void shader_constant(Shader *s, const char *name, int64_t value);
 /* A word for the template. */

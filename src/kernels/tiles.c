@@ -1,9 +1,11 @@
 #include "kernels/tiles.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Costs are in nanoseconds, fitted to timings of common layers on one large GPU. Only how they
- * compare matters. A stage is one turn of the loop over the depth. */
+ * compare matters. A stage is one turn of the loop over the depth. On matrix units, the smallest
+ * tile of each arithmetic comes first. */
 typedef struct Candidate {
     Tile tile;
     int stage_work;    /* for which a stage keeps a core busy */
@@ -12,25 +14,42 @@ typedef struct Candidate {
 } Candidate;
 
 static const Candidate CANDIDATES[] = {
-    {{8, 2, 16, 8, 1, 4}, 970, 1250, 1790},   /* 64 x 128 */
-    {{8, 1, 16, 16, 1, 4}, 1037, 1067, 1411}, /* 128 x 64 */
-    {{4, 2, 8, 16, 1, 4}, 520, 845, 1394},    /* 64 x 64 */
-    {{4, 1, 16, 16, 1, 4}, 562, 796, 593},    /* 64 x 64 */
-    {{4, 2, 16, 8, 1, 4}, 560, 875, 1158},    /* 32 x 128 */
-    {{4, 1, 16, 8, 2, 4}, 578, 610, 584},     /* 32 x 64 */
-    {{4, 1, 8, 8, 2, 4}, 271, 658, 411},      /* 32 x 32 */
-    {{4, 1, 8, 8, 4, 4}, 589, 546, 745},      /* 32 x 32 */
-    {{4, 1, 8, 4, 8, 2}, 364, 479, 429},      /* 16 x 32 */
-    {{4, 1, 4, 4, 16, 2}, 480, 374, 584},     /* 16 x 16 */
-    {{1, 1, 4, 1, 64, 0}, 174, 1039, 123},    /* 1 x 16 */
-    {{8, 2, 8, 8, 1, 0}, 400, 1500, 3000},    /* 64 x 64, with no barrier */
+    {{8, 2, 16, 8, 1, 4}, 970, 1250, 1790},                      /* 64 x 128 */
+    {{8, 1, 16, 16, 1, 4}, 1037, 1067, 1411},                    /* 128 x 64 */
+    {{4, 2, 8, 16, 1, 4}, 520, 845, 1394},                       /* 64 x 64 */
+    {{4, 1, 16, 16, 1, 4}, 562, 796, 593},                       /* 64 x 64 */
+    {{4, 2, 16, 8, 1, 4}, 560, 875, 1158},                       /* 32 x 128 */
+    {{4, 1, 16, 8, 2, 4}, 578, 610, 584},                        /* 32 x 64 */
+    {{4, 1, 8, 8, 2, 4}, 271, 658, 411},                         /* 32 x 32 */
+    {{4, 1, 8, 8, 4, 4}, 589, 546, 745},                         /* 32 x 32 */
+    {{4, 1, 8, 4, 8, 2}, 364, 479, 429},                         /* 16 x 32 */
+    {{4, 1, 4, 4, 16, 2}, 480, 374, 584},                        /* 16 x 16 */
+    {{1, 1, 4, 1, 64, 0}, 174, 1039, 123},                       /* 1 x 16 */
+    {{4, 1, 16, 8, 1, 8, ARITHMETIC_PRECISE}, 500, 680, 1770},   /* 32 x 64 */
+    {{8, 1, 16, 8, 1, 4, ARITHMETIC_PRECISE}, 290, 570, 3640},   /* 64 x 64 */
+    {{8, 2, 16, 8, 1, 4, ARITHMETIC_PRECISE}, 550, 910, 5170},   /* 64 x 128 */
+    {{4, 2, 16, 16, 1, 8, ARITHMETIC_PRECISE}, 1280, 380, 6520}, /* 64 x 128 */
+    {{8, 2, 16, 16, 1, 8, ARITHMETIC_PRECISE}, 2260, 0, 10920},  /* 128 x 128 */
+    {{4, 1, 16, 8, 1, 16, ARITHMETIC_HALF}, 550, 680, 1850},     /* 32 x 64 */
+    {{8, 1, 16, 8, 1, 8, ARITHMETIC_HALF}, 310, 560, 3160},      /* 64 x 64 */
+    {{8, 2, 16, 8, 1, 8, ARITHMETIC_HALF}, 500, 820, 5170},      /* 64 x 128 */
+    {{4, 2, 16, 16, 1, 16, ARITHMETIC_HALF}, 1440, 0, 4910},     /* 64 x 128 */
+    {{8, 2, 16, 16, 1, 16, ARITHMETIC_HALF}, 1900, 0, 9040},     /* 128 x 128 */
+    {{8, 2, 8, 8, 1, 0}, 400, 1500, 3000},                       /* 64 x 64, with no barrier */
 };
 
-enum { MAX_SPLITS = 24, SPLIT_COST = 2450 };
+enum { MAX_SPLITS = 24, SPLIT_COST = 2450, SHORTEST_PRECISE_DEPTH = 128 };
+enum {
+    UNITS_HANDICAP = 3000
+}; /* their shaders compile slowly, which a small gain does not repay */
 enum { SPLIT_SUMS_PER_NANOSECOND = 1500, FREE_SPLIT_SUMS = 1 << 18 };
 
 int tile_count(void) {
     return (int)COUNT_OF(CANDIDATES);
+}
+
+const Tile *tile_numbered(int number) {
+    return &CANDIDATES[number - 1].tile;
 }
 
 int tile_shared_quads(const Tile *tile) {
@@ -66,7 +85,8 @@ static double estimate(Product product, const Candidate *candidate, const Tiling
     double busy =
         (double)groups_per_core * (double)(stages * candidate->stage_work + candidate->fixed_work);
     double waiting = (double)(stages * candidate->stage_latency);
-    return sqrt(busy * busy + waiting * waiting) + split_cost(product, tiling->splits);
+    double handicap = candidate->tile.arithmetic == ARITHMETIC_PLAIN ? 0 : UNITS_HANDICAP;
+    return sqrt(busy * busy + waiting * waiting) + split_cost(product, tiling->splits) + handicap;
 }
 
 /* No split can do better than to share the stages evenly among the cores. */
@@ -85,7 +105,49 @@ static int64_t most_splits(Product product, const GpuInfo *gpu) {
     return MAX(1, MIN(MAX_SPLITS, room / (rows * product.cols)));
 }
 
-static bool fits(const Tile *tile, const Emitter *e) {
+/* As near a square as can be, which loads the fewest. */
+Fragments tile_fragments(const Tile *tile, const GpuInfo *gpu) {
+    int size = (int)gpu->matrix_size;
+    int count = 4 * tile->rows * tile->quads * (int)gpu->most_subgroup_size / (size * size);
+    int x = 1;
+    while (4 * x * x <= count)
+        x *= 2;
+    return (Fragments){count / x, x, 4 * tile->step / size,
+                       4 * tile->quads * tile->threads_x / size / x};
+}
+
+/* What matmul_units.wgsl declares: the halves, a fragment for each subgroup, and the scales. */
+static uint32_t bytes_on_units(const Tile *tile, const GpuInfo *gpu) {
+    int rows = tile->rows * tile->threads_y;
+    int quads = tile->quads * tile->threads_x;
+    int halves = rows * (tile->step + 2) + 4 * tile->step * (quads + 2);
+    int copies = tile->arithmetic == ARITHMETIC_PRECISE ? 2 : 1;
+    uint32_t subgroups = (uint32_t)tile_threads(tile) / gpu->most_subgroup_size;
+    return (uint32_t)(8 * halves * copies + 8 * (rows + 4 * quads) + 16) +
+           4 * subgroups * gpu->matrix_size * gpu->matrix_size;
+}
+
+/* The kernel must know its subgroups' size, and Metal loads no fragment from an array of vectors.
+ */
+static bool fits_units(const Tile *tile, const GpuInfo *gpu) {
+    uint32_t size = gpu->matrix_size;
+    uint32_t subgroup = gpu->most_subgroup_size;
+    TRY(size && subgroup == gpu->least_subgroup_size && 4 * subgroup <= size * size);
+    TRY(strcmp(gpu->adapter.backend, "Vulkan") == 0);
+    return bytes_on_units(tile, gpu) <= gpu->workgroup_bytes;
+}
+
+/* A short sum in float32 has less error than two halves leave. */
+static bool allows(Product product, Arithmetic arithmetic) {
+    if (arithmetic == ARITHMETIC_PRECISE && product.depth_quads < SHORTEST_PRECISE_DEPTH / 4)
+        return false;
+    return arithmetic <= product.roughest;
+}
+
+static bool fits(const Tile *tile, Product product, const Emitter *e) {
+    if (tile->arithmetic != ARITHMETIC_PLAIN)
+        return e->profile->has_fast_matrices && allows(product, tile->arithmetic) &&
+               fits_units(tile, e->gpu);
     return 16U * (unsigned)tile_shared_quads(tile) <= e->gpu->workgroup_bytes &&
            4 * tile->rows * tile->quads <= e->profile->most_sums;
 }
@@ -101,7 +163,7 @@ Tiling choose_tiling(Product product, const Emitter *e) {
     int64_t last = tuning.splits ? tuning.splits : most_splits(product, e->gpu);
     for (int i = 0; i < tile_count(); i++) {
         const Candidate *candidate = &CANDIDATES[i];
-        if (!fits(&candidate->tile, e) || (tuning.tile && tuning.tile != i + 1)) continue;
+        if (!fits(&candidate->tile, product, e) || (tuning.tile && tuning.tile != i + 1)) continue;
         double least_work = work_if_even(product, candidate, e->profile->cores);
         for (int64_t splits = MAX(tuning.splits, 1); splits <= last; splits++) {
             if (split_cost(product, splits) + least_work > best_cost) break;

@@ -41,8 +41,10 @@ bool halve_weights(Graph *g) {
     TRY(halved);
     for (size_t i = 0; i < count && graph_ok(g); i++) {
         Node *node = g->nodes.items[i];
-        if (node->is_constant || (node->primitive != PRIM_MATMUL && node->primitive != PRIM_CONV))
-            continue;
+        bool takes_floats = node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
+        node->allows_half =
+            !node->is_constant && (takes_floats || node->primitive == PRIM_MATMUL_Q4);
+        if (node->is_constant || !takes_floats) continue;
         Node *weights = node->inputs[1];
         if (!weights->is_constant || !node_is_float(weights) || weights->primitive == PRIM_EXPAND ||
             !has_whole_quads(g, weights))

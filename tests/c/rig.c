@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/tiles.h"
 #include "passes/passes.h"
 #include "runtime/initial_values.h"
 
@@ -83,6 +84,14 @@ void rig_tune(Rig *rig, Tuning tuning) {
     pteron_session_release(rig->session);
     assert_int_equal(pteron_session_create(&rig->model, &rig->session, NULL), PTERON_OK);
     rig->session->tuning = tuning;
+}
+
+bool rig_can_try(const Rig *rig, int tile) {
+    const pteron_device *device = rig->model.device;
+    Arithmetic arithmetic = tile_numbered(tile)->arithmetic;
+    if (arithmetic == ARITHMETIC_PLAIN) return true;
+    bool is_smallest = tile_numbered(tile - 1)->arithmetic != arithmetic;
+    return gpu_info(device->gpu)->matrix_size && (is_smallest || !device->profile.is_cpu);
 }
 
 void rig_end(Rig *rig) {

@@ -31,6 +31,8 @@ void rig_output(Rig *rig, Node *output);
 void rig_compile(Rig *rig, Node *output);
 /* Plans are cached by their sizes alone, so each tuning takes a new session. */
 void rig_tune(Rig *rig, Tuning tuning);
+/* Whether the adapter can run this tile of products, and compile it in seconds. */
+bool rig_can_try(const Rig *rig, int tile);
 void rig_end(Rig *rig);
 
 /* These live as long as the rig. Elements are whole numbers, so sums of products are exact. */

@@ -3,7 +3,7 @@
 alias F = vec4<f32>;
 alias I = vec4<i32>;
 alias U = vec4<u32>;
-alias B = vec4<bool>;
+alias Bools = vec4<bool>;
 
 fn plus(a: f32, b: f32) -> f32 { return a + b; }
 
@@ -12,16 +12,16 @@ fn float_bits(bits: u32) -> f32 { return bitcast<f32>(bits); }
 fn infinity() -> f32 { return float_bits(0x7f800000u); }
 fn not_a_number() -> f32 { return float_bits(0x7fc00000u); }
 fn magnitude_bits(x: F) -> U { return bitcast<U>(x) & U(0x7fffffffu); }
-fn is_nan(x: F) -> B { return magnitude_bits(x) > U(0x7f800000u); }
-fn is_infinite(x: F) -> B { return magnitude_bits(x) == U(0x7f800000u); }
-fn is_finite(x: F) -> B { return magnitude_bits(x) < U(0x7f800000u); }
-fn is_negative(x: F) -> B { return bitcast<I>(x) < I(0); }
+fn is_nan(x: F) -> Bools { return magnitude_bits(x) > U(0x7f800000u); }
+fn is_infinite(x: F) -> Bools { return magnitude_bits(x) == U(0x7f800000u); }
+fn is_finite(x: F) -> Bools { return magnitude_bits(x) < U(0x7f800000u); }
+fn is_negative(x: F) -> Bools { return bitcast<I>(x) < I(0); }
 fn with_sign_of(x: F, signed: F) -> F {
     return bitcast<F>(magnitude_bits(x) | (bitcast<U>(signed) & U(0x80000000u)));
 }
 
 // Arithmetic may take a subnormal number for 0. This gives x * 2^32, whether it does or not.
-fn is_subnormal(x: F) -> B { return magnitude_bits(x) < U(0x00800000u); }
+fn is_subnormal(x: F) -> Bools { return magnitude_bits(x) < U(0x00800000u); }
 fn enlarged(x: F) -> F { return select(x * 0x1p32f, with_sign_of(F(magnitude_bits(x)) * 0x1p-117f, x), is_subnormal(x)); }
 
 #include either_type t=f T=F

@@ -18,7 +18,7 @@ fn visible_span(share: Share, thread: u32, subgroup_size: u32) -> vec2<u32> {
         var end = F();
         for (var stage = 0.0; stage < stages; stage += 1.0) {
             let first_key = share.start + u32(stage) * STAGE + thread % THREADS_X;
-            var is_hidden = B(true);
+            var is_hidden = Bools(true);
 #for j KEYS
             let key${j} = min(first_key + ${j}u * THREADS_X, share.end - 1u);
             is_hidden &= (mask_of(share.heads, queries, key${j}) <= F(HIDING)) | (U(key${j}) >= reach_of(queries));

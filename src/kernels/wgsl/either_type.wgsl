@@ -17,7 +17,7 @@ fn to_bool_${t}(x: ${T}) -> I { return 1 - is_zero_${t}(x); }
 fn where_${t}(condition: I, a: ${T}, b: ${T}) -> ${T} { return select(b, a, condition != I(0)); }
 
 // Whether a remainder that is not 0 has the other sign than its divisor.
-fn opposes_${t}(rest: ${T}, b: ${T}) -> B { return (is_zero_${t}(rest) == I(0)) & ((bitcast<I>(rest) ^ bitcast<I>(b)) < I(0)); }
+fn opposes_${t}(rest: ${T}, b: ${T}) -> Bools { return (is_zero_${t}(rest) == I(0)) & ((bitcast<I>(rest) ^ bitcast<I>(b)) < I(0)); }
 
 // With the sign of the divisor.
 fn remainder_${t}(a: ${T}, b: ${T}) -> ${T} {

@@ -1,10 +1,9 @@
-// A workgroup computes one tile of the result over one split of the shared axis. Each thread keeps
-// ROWS by QUADS quads of sums in registers, and SLICES copies of the threads share the work.
+// A product in plain arithmetic. Each thread keeps ROWS by QUADS quads of sums in registers, and SLICES
+// copies of the threads share the work.
 
 #include matmul_operands
+#include matmul_place
 
-const TILE_ROWS = THREADS_Y * ROWS;
-const TILE_QUADS = THREADS_X * QUADS;
 const TEAM = THREADS_X * THREADS_Y;
 
 // One stage of both matrices. Rows of the left are padded, to fall in different banks.
@@ -16,36 +15,13 @@ const RIGHT_START = TILE_ROWS * LEFT_PITCH;
 var<workgroup> tile: array<Value, SHARED_QUADS>;
 #end
 
-struct Place {
-    batch: u32,
-    split: u32,
-    row: u32,
-    quad: u32,
-}
-
-fn row_in(place: Place, row: u32) -> Row {
-    return row_at(place.batch * p.rows + min(place.row + row, p.rows - 1u));
-}
-
-fn col_in(place: Place, quad: u32) -> u32 {
-    return 4u * min(place.quad + quad, p.col_quads - 1u);
-}
-
-fn deliver(place: Place, row: u32, quad: u32, sum: Value) {
-    if ((place.row + row < p.rows) & (place.quad + quad < p.col_quads)) {
-        finish((place.batch * p.rows + place.row + row) * p.splits + place.split, 4u * (place.quad + quad), sum);
-    }
-}
-
 fn run(group: u32, thread: u32) {
     let x = thread % THREADS_X;
     let y = (thread / THREADS_X) % THREADS_Y;
     let slice = thread / TEAM;
-    let layer = group / (p.row_tiles * p.col_tiles);
-    let place = Place(layer / p.splits, layer % p.splits, (group % p.row_tiles) * TILE_ROWS,
-                      ((group / p.row_tiles) % p.col_tiles) * TILE_QUADS);
-    let start = place.split * p.quads_per_split;
-    let end = min(start + p.quads_per_split, p.depth_quads);
+    let place = place_of(group);
+    let start = place.start;
+    let end = place.end;
 
 #for i ROWS
 #for j QUADS

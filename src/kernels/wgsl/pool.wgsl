@@ -31,7 +31,7 @@ fn run(group: u32, thread: u32) {
 #elif mode == max
                 total = maximum_f(total, value);
 #elif mode == max_index
-                let is_better = B(tap.is_inside) & ((value > total) | is_nan(value) | (best_at < I(0)));
+                let is_better = Bools(tap.is_inside) & ((value > total) | is_nan(value) | (best_at < I(0)));
                 total = select(total, value, is_better);
                 best_at = select(best_at, I(i32(tap.row - pixel.image_row)), is_better);
 #elif mode == mean_with_padding

@@ -9,11 +9,13 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+import sympy
 import torch
 from executorch.exir import schema
 from executorch.exir.passes import to_out_var_skiplist
 from executorch.exir.passes.executorch_prim_ops_registry import _EXECUTORCH_SYM_OPS
 from torch.fx.passes.infra.pass_base import PassResult
+from torch.utils._sympy.symbol import SymT, symbol_is_type
 
 from ._expressions import OPERATIONS, Tokens
 
@@ -44,6 +46,7 @@ class Assertions:
         """A pass over the edge program."""
         for module in graph_module.modules():
             if isinstance(module, torch.fx.GraphModule):
+                _drop_assumed_bounds(module.graph)
                 for node in list(module.graph.nodes):
                     self._replace(node)
                 module.graph.eliminate_dead_code()
@@ -94,6 +97,34 @@ class Assertions:
             if instructions:
                 body = tokens[1:] if assertion.kind == "assert_all" else tokens
                 yield assertion.kind, [max(instructions), assertion.text.rstrip("."), *body]
+
+
+def _drop_assumed_bounds(graph: Any) -> None:
+    """From `start + size <= 300` PyTorch infers `start <= 298`, as if no size could be 1."""
+    tests = {
+        node: value.node.expr
+        for node in graph.find_nodes(
+            op="call_function", target=torch.ops.aten._assert_scalar.default
+        )
+        if isinstance(value := getattr(node.args[0], "meta", {}).get("val"), torch.SymBool)
+    }
+    at_two = [
+        test.xreplace(dict.fromkeys(sizes, sympy.Integer(2)))
+        for test in tests.values()
+        if (sizes := [s for s in test.free_symbols if symbol_is_type(s, SymT.SIZE)])
+    ]
+    for node, test in tests.items():
+        if not (
+            isinstance(test, sympy.Le | sympy.Ge) and test.lhs.is_Symbol and test.rhs.is_Integer
+        ):
+            continue
+        beyond = test.rhs + (1 if isinstance(test, sympy.Le) else -1)
+        if any(
+            relation.xreplace({test.lhs: test.rhs}) is sympy.true
+            and relation.xreplace({test.lhs: beyond}) is sympy.false
+            for relation in at_two
+        ):
+            graph.erase_node(node)
 
 
 def _take_marks(plan: Any) -> dict[Any, tuple[int, int]]:

@@ -31,7 +31,8 @@ def signing(inputs: Inputs, conditions: list[Condition], assertions: Assertions)
             _input_records(plan, inputs, conditions), assertions.records(plan)
         )
         tokens = [token for kind, body in records for token in (kind, len(body), *body)]
-        plans.append(_constant_method(f"pteron_signature.{plan.name}", [VERSION, *tokens]))
+        if tokens:
+            plans.append(_constant_method(f"pteron_signature.{plan.name}", [VERSION, *tokens]))
         return output
 
     with mock.patch.object(_program, "emit_program", emit_signed):

@@ -242,6 +242,23 @@ class Checks(Limited):
         return {"mean": x[:count].sum() / count, "one hot": F.one_hot(classes, 4)}
 
 
+class LastPosition(Limited):
+    dynamic_shapes = ({0: Dim("tokens", min=1, max=8)}, None)
+
+    def examples(self):
+        return [(*rows(count), torch.tensor(at)) for count, at in ((3, 2), (1, 19), (8, 12))]
+
+    def refused(self):
+        for count, at in ((2, 19), (1, 20), (1, -1)):
+            yield (*rows(count), torch.tensor(at)), "own check failed"
+
+    def forward(self, x, start):
+        position = start.item()
+        torch._check(position >= 0)
+        torch._check(position + x.shape[0] <= 20)
+        return {"y": x * position}
+
+
 class CheckInBranch(Limited):
     def examples(self):
         return [(torch.ones(2), torch.tensor(1)), (-torch.ones(2), torch.tensor(9))]
@@ -257,7 +274,7 @@ class CheckInBranch(Limited):
 
 
 CASES = [StaticAxis, Related, Branches, SizesOfOne, LayoutQuestions, Integers, Fixed, CheckInBranch]
-CASES += [OneStep, HiddenQuestions, EmptyInputs, SqueezedHits]
+CASES += [OneStep, HiddenQuestions, EmptyInputs, SqueezedHits, LastPosition]
 
 
 @pytest.mark.parametrize(
@@ -286,7 +303,7 @@ def test_executorch_runs_a_signed_file_with_assertions():
 
 def test_a_signature_of_a_later_version_says_to_update(tmp_path, monkeypatch):
     monkeypatch.setattr("pteron._signature.VERSION", 2)
-    path = pteron.export(nn.ReLU(), (torch.ones(2),), tmp_path / "model.pte")
+    path = pteron.export(nn.ReLU(), rows(2), tmp_path / "model.pte", ({0: Dim("size", max=4)},))
     with pytest.raises(pteron.UnsupportedError, match=r"signature has version 2.*update Pteron"):
         pteron.load(path)
 

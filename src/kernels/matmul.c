@@ -22,8 +22,11 @@ static Product product_of_task(const Task *task) {
     int64_t taps = is_convolution ? product_of(right->sizes + 1, SPATIAL_AXES) : 1;
     int64_t cols = tensor_width(&task->shape);
     Arithmetic roughest = task->node->allows_half ? ARITHMETIC_HALF : ARITHMETIC_PRECISE;
-    return (Product){batch, tensor_count(&task->shape) / cols / batch, cols,
+    return (Product){batch,
+                     tensor_count(&task->shape) / cols / batch,
+                     cols,
                      taps * ceil_div(tensor_width(&task->inputs[0]), 4),
+                     tensor_dtype(right) == DTYPE_F16,
                      node_is_float(task->node) ? roughest : ARITHMETIC_PLAIN};
 }
 

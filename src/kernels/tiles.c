@@ -32,7 +32,7 @@ static const Candidate CANDIDATES[] = {
     {{8, 2, 16, 16, 1, 8, ARITHMETIC_PRECISE}, 2260, 0, 10920},  /* 128 x 128 */
     {{4, 1, 16, 8, 1, 16, ARITHMETIC_HALF}, 550, 680, 1850},     /* 32 x 64 */
     {{8, 1, 16, 8, 1, 8, ARITHMETIC_HALF}, 310, 560, 3160},      /* 64 x 64 */
-    {{8, 2, 16, 8, 1, 8, ARITHMETIC_HALF}, 500, 820, 5170},      /* 64 x 128 */
+    {{8, 2, 16, 8, 1, 8, ARITHMETIC_HALF}, 500, 820, 9000},      /* 64 x 128 */
     {{4, 2, 16, 16, 1, 16, ARITHMETIC_HALF}, 1440, 0, 4910},     /* 64 x 128 */
     {{8, 2, 16, 16, 1, 16, ARITHMETIC_HALF}, 1900, 0, 9040},     /* 128 x 128 */
     {{8, 2, 8, 8, 1, 0}, 400, 1500, 3000},                       /* 64 x 64, with no barrier */
@@ -137,17 +137,18 @@ static bool fits_units(const Tile *tile, const GpuInfo *gpu) {
     return bytes_on_units(tile, gpu) <= gpu->workgroup_bytes;
 }
 
-/* A short sum in float32 has less error than two halves leave. */
-static bool allows(Product product, Arithmetic arithmetic) {
-    if (arithmetic == ARITHMETIC_PRECISE && product.depth_quads < SHORTEST_PRECISE_DEPTH / 4)
-        return false;
-    return arithmetic <= product.roughest;
+static bool suits(const Tile *tile, Product product) {
+    /* A short sum in float32 has less error than two halves leave. */
+    TRY(tile->arithmetic != ARITHMETIC_PRECISE ||
+        product.depth_quads >= SHORTEST_PRECISE_DEPTH / 4);
+    /* Halves are unpacked as they are fetched, and only other workgroups can hide that wait. */
+    TRY(!product.has_half_weights || tile_threads(tile) <= THREADS_PER_CORE / 4);
+    return tile->arithmetic <= product.roughest;
 }
 
 static bool fits(const Tile *tile, Product product, const Emitter *e) {
     if (tile->arithmetic != ARITHMETIC_PLAIN)
-        return e->profile->has_fast_matrices && allows(product, tile->arithmetic) &&
-               fits_units(tile, e->gpu);
+        return e->profile->has_fast_matrices && suits(tile, product) && fits_units(tile, e->gpu);
     return 16U * (unsigned)tile_shared_quads(tile) <= e->gpu->workgroup_bytes &&
            4 * tile->rows * tile->quads <= e->profile->most_sums;
 }

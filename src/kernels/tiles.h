@@ -14,6 +14,7 @@ typedef struct Product {
     int64_t rows;
     int64_t cols;
     int64_t depth_quads;
+    bool has_half_weights;
     Arithmetic roughest; /* that it allows */
 } Product;
 

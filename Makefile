@@ -123,7 +123,8 @@ web: $(NODE_MODULES) $(VENV)/.has-build
 	$(CONFIGURE_WASM) -B build/wasm
 	$(call COMPILE,build/wasm)
 	rm -rf web/dist
-	$(IN_WEB) tsc
+	$(IN_WEB) tsc --emitDeclarationOnly
+	$(IN_WEB) tsc --declaration false --removeComments
 	node web/scripts/embed-wasm.js build/wasm/pteron.wasm web/dist/binary.js
 	cp LICENSE web/dist
 

@@ -5,17 +5,17 @@ add_executable(core ${core_sources} ${web_sources} shader_files.c report_page.c)
 set_target_properties(core PROPERTIES SUFFIX .wasm POSITION_INDEPENDENT_CODE OFF)
 target_include_directories(core PRIVATE include src "${CMAKE_CURRENT_LIST_DIR}/libc")
 target_compile_definitions(core PRIVATE _GNU_SOURCE)
-target_compile_options(core PRIVATE -mbulk-memory -mnontrapping-fptoint -msign-ext)
+target_compile_options(core PRIVATE -Oz -flto -mbulk-memory -mnontrapping-fptoint -msign-ext)
 target_link_libraries(core PRIVATE pteron_warnings)
 # With the stack first, an overflow traps instead of reaching the data.
-target_link_options(core PRIVATE -mexec-model=reactor
+target_link_options(core PRIVATE -Oz -flto -mexec-model=reactor
     "LINKER:--stack-first,-z,stack-size=2097152,--export=malloc,--export=free,--strip-debug")
 
 # Asyncify lets a call be suspended while it waits: see src/instance.ts.
 add_custom_command(
     OUTPUT pteron.wasm
     COMMAND "${PROJECT_SOURCE_DIR}/web/node_modules/.bin/wasm-opt" $<TARGET_FILE:core>
-            --asyncify "--pass-arg=asyncify-imports@waiting.*" -Os --strip-producers -o pteron.wasm
+            --asyncify "--pass-arg=asyncify-imports@waiting.*" -Oz --strip-producers -o pteron.wasm
     DEPENDS core
     VERBATIM)
 add_custom_target(module ALL DEPENDS pteron.wasm)

@@ -3,6 +3,7 @@
 #include "dialect.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #include "base/numbers.h"
 #include "call.h"
@@ -74,15 +75,14 @@ static bool refuse(const Translator *t, size_t size, Scope scope) {
 /* Escapes */
 
 static bool is_script(Span name) {
-    Text probe = {0};
-    text_printf(&probe, "\\p{sc:%.*s", SHOWN(name));
+    char probe[64]; /* a longer name is cut, and is no script's */
+    (void)snprintf(probe, sizeof probe, "\\p{sc:%.*s", SHOWN(name));
     int code;
     PCRE2_SIZE offset;
     pcre2_code *compiled =
-        pcre2_compile((PCRE2_SPTR)text_string(&probe), probe.length, 0, &code, &offset, NULL);
+        pcre2_compile((PCRE2_SPTR)probe, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
     bool is_known = compiled;
     pcre2_code_free(compiled);
-    text_free(&probe);
     return is_known;
 }
 

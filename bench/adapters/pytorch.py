@@ -18,7 +18,9 @@ class _InHalf(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, module: torch.nn.Module) -> None:
         super().__init__()
-        self.module = module.half()
+        self.module = module
+        for parameter in module.parameters():  # Buffers hold angles, which need 32 bits.
+            parameter.data = parameter.data.half()
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
         return self.module(*(x.half() if x.is_floating_point() else x for x in inputs)).float()

@@ -45,7 +45,8 @@ FileStamp file_stamp(FileHandle *file) {
     struct stat status;
     if (fstat(fileno((FILE *)file), &status) != 0) return (FileStamp){0};
     return (FileStamp){(uint64_t)status.st_size, nanoseconds(status.st_mtim),
-                       nanoseconds(status.st_ctim), (uint64_t)status.st_nlink << 32 | status.st_mode};
+                       nanoseconds(status.st_ctim),
+                       (uint64_t)status.st_nlink << 32 | status.st_mode};
 }
 
 void file_close(FileHandle *file) {

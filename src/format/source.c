@@ -84,7 +84,8 @@ bool source_read(const Source *source, uint64_t offset, size_t size, void *into,
     }
     const char *cause = file_read_at(source->file, source->start + offset, size, into);
     if (was_overwritten(source))
-        return FAIL(error, IO, "%s was overwritten after it was opened; load it again", source->name);
+        return FAIL(error, IO, "%s was overwritten after it was opened; load it again",
+                    source->name);
     return !cause || fail_to_read(source, cause, error);
 }
 

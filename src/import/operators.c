@@ -60,7 +60,8 @@ static Call make_call(Frame *frame, Indices arguments, bool has_out_arguments) {
 /* Or a reader would take whatever lies at their addresses. */
 static void withhold_unset_results(const Call *call) {
     for (uint32_t i = 1; i < call->results.count; i++)
-        if (call->results.items[i] >= 0) call->frame->slots[call->results.items[i]].is_withheld = true;
+        if (call->results.items[i] >= 0)
+            call->frame->slots[call->results.items[i]].is_withheld = true;
 }
 
 static void list_results(const Call *call) {

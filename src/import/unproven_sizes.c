@@ -2,9 +2,10 @@
 
 #include <math.h>
 
-#define ADVICE                                                                                \
-    " is %lld, and the file may have its exported size of %lld built in; pass that size, or " \
-    "export with pteron.export. If the axis is dynamic, load with trust_export (--trust-export)"
+#define ADVICE                                                                                    \
+    " is %lld, and the file may have its exported size of %lld built in; pass that size, or "     \
+    "export with pteron.export. If the axis is dynamic, load with trust_export (--trust-export, " \
+    "trustExport)"
 
 /* Stands for several axes, or for data. */
 #define SEVERAL UINT32_MAX
@@ -205,7 +206,7 @@ static bool tie_twins(Inference *in, Sym axis) {
     graph_require_of(g, name_axis(g, axis), fits,
                      " is %lld, and the file may take it for another input's %lld; pass equal "
                      "sizes, or export with pteron.export. If they can differ, load with "
-                     "trust_export (--trust-export)",
+                     "trust_export (--trust-export, trustExport)",
                      axis, twin);
     return true;
 }

@@ -49,7 +49,7 @@ static bool examine(pteron_program *program, Arena *scratch, Error *error) {
         error_set(&program->obstacle, PTERON_ERROR_UNSUPPORTED,
                   "%s: " SLICED_CONSTANT
                   "; clone() it before exporting, or use pteron.export. If the "
-                  "slice starts at element 0, load with trust_export (--trust-export)",
+                  "slice starts at element 0, load with trust_export (--trust-export, trustExport)",
                   pte->files[0].name);
     scratch->taken = 0; /* importing decodes the blobs again */
     uint64_t work = 0;

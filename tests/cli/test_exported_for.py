@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 from command import refuse, report
-from conftest import Function
 from executorch.exir import to_edge
 from torch.export import Dim
 
 ROWS = {0: Dim("rows", min=3, max=8)}
 
 
-def mean_of_rows(x):
-    return x.sum(1) / x.shape[1]
+class MeanOfRows(torch.nn.Module):
+    def forward(self, x):
+        return x.sum(1) / x.shape[1]
 
 
 def values(*arguments):
@@ -20,7 +20,7 @@ def values(*arguments):
 
 
 def test_a_shape_outside_the_signature_is_refused(export, npy):
-    model = export(mean_of_rows, torch.ones(4, 6), bounded=[ROWS])
+    model = export(MeanOfRows(), torch.ones(4, 6), bounded=[ROWS])
     assert values(model, "-i", npy(np.ones((3, 6)))) == [[1, 1, 1]]
     assert "the export fixed it at 6" in refuse("run", model, "-i", npy(np.ones((4, 3))))
     assert ">= 3 does not hold" in refuse("run", model, "-i", npy(np.ones((2, 6))))
@@ -39,9 +39,7 @@ def test_a_fixed_string_or_none_takes_no_other(export, npy):
 
 @pytest.fixture(scope="module")
 def stock_mean(tmp_path_factory):
-    traced = torch.export.export(
-        Function(mean_of_rows), (torch.ones(4, 6),), dynamic_shapes=((ROWS,),)
-    )
+    traced = torch.export.export(MeanOfRows(), (torch.ones(4, 6),), dynamic_shapes=(ROWS,))
     path = tmp_path_factory.mktemp("stock_mean") / "model.pte"
     path.write_bytes(to_edge(traced).to_executorch().buffer)
     return path

@@ -9,7 +9,7 @@ from test_language_operators import CachedAttention
 
 
 @pytest.mark.parametrize(("case", "flow"), [(HiddenKeys, None), (CachedAttention, "vulkan")])
-def test_tiles_agree_with_pytorch(case, flow, limits, monkeypatch):
+def test_tiles_agree_with_pytorch(case, flow, monkeypatch):
     monkeypatch.setenv("PTERON_TILE", "0,0,5")
     path = exported(case(), flow)
     with pteron.load(path) as model:

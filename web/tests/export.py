@@ -114,10 +114,11 @@ def with_lineage() -> Path:
 
 def unsigned(case: Case) -> Path:
     def export(folder):
-        from executorch.exir import to_edge
+        from executorch.exir import EdgeCompileConfig, to_edge
 
         traced = torch.export.export(case, case.inputs()[0], dynamic_shapes=case.dynamic_shapes)
-        (folder / "model.pte").write_bytes(to_edge(traced).to_executorch().buffer)
+        edge = to_edge(traced, compile_config=EdgeCompileConfig(_check_ir_validity=False))
+        (folder / "model.pte").write_bytes(edge.to_executorch().buffer)
 
     return cached_folder("web-unsigned", export, origin=unsigned) / "model.pte"
 

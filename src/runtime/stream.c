@@ -87,6 +87,7 @@ static bool submit_in_parts(Stream *stream, const Plan *plan, const Dispatch *di
         add_dispatches(stream, &command, 1, work_per_group * (part.end_group - part.first_group));
         submitted = stream_flush(stream, error);
     }
+    stream->commands = (GpuCommands){0}; /* which may point at `command` */
     choose_groups(stream, plan, dispatch, whole);
     return submitted;
 }

@@ -69,6 +69,7 @@ async function checkUntilDone() {
   for (const path of paths) {
     try {
       const source = await readFile(path, "utf8");
+      if (source.includes("wgpu_cooperative_matrix")) continue; // only Vulkan gets these
       checkForMiscompilation(source);
       await checkWithTint(path, source);
       await checkWithNaga(path);

@@ -3,8 +3,6 @@
 
 const HIDING = -1e38; // a key under such a mask weighs nothing beside one that is not
 
-var<workgroup> found_span: vec2<u32>;
-
 fn visible_span(share: Share, thread: u32, subgroup_size: u32) -> vec2<u32> {
     if (share.end <= share.start + 2u * STAGE) {
         return vec2(share.start, share.end);
@@ -43,9 +41,9 @@ fn visible_span(share: Share, thread: u32, subgroup_size: u32) -> vec2<u32> {
             first = max(first, tile[2u * index]);
             end = max(end, tile[2u * index + 1u]);
         }
-        let ends = max(F(first.xy, end.xy), F(first.zw, end.zw));
-        let span = vec2<u32>(abs(max(ends.xz, ends.yw)));
-        found_span = min(share.start + span * STAGE, vec2(share.end));
+        tile[0] = max(F(first.xy, end.xy), F(first.zw, end.zw));
     }
-    return workgroupUniformLoad(&found_span);
+    let ends = workgroupUniformLoad(&tile[0]);
+    let span = vec2<u32>(abs(max(ends.xz, ends.yw)));
+    return min(share.start + span * STAGE, vec2(share.end));
 }

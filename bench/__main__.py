@@ -167,7 +167,7 @@ def _time(options: argparse.Namespace) -> int:
         benchmark.time_models(entries, own, with_peers=with_peers)
     if options.heavy:
         own = runners.pteron_runners(["undelegated"], options.device, half=True)
-        benchmark.time_models(options.heavy, own, with_peers=with_peers)
+        benchmark.time_models(options.heavy, own, with_peers=with_peers, heavy=True)
     if options.kernels:
         benchmark.time_kernels()
         benchmark.time_new_shapes()

@@ -46,9 +46,13 @@ class Benchmark:
         )
 
     def time_models(
-        self, entries: Sequence[zoo.Entry], own: Sequence[runners.Runner], *, with_peers: bool
+        self,
+        entries: Sequence[zoo.Entry],
+        own: Sequence[runners.Runner],
+        *,
+        with_peers: bool,
+        heavy: bool = False,
     ) -> None:
-        heavy = entries[0].model in zoo.HEAVY_MODELS
         results = self.results.heavy if heavy else self.results.comparisons
         peers, left_out = runners.installed_peers(heavy=heavy) if with_peers else ([], {})
         for name, reason in left_out.items():

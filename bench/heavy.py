@@ -74,7 +74,7 @@ def _padded_sentences() -> tuple[Tensor, ...]:
     return torch.randint(1, 30_000, mask.shape) * mask, mask
 
 
-_MODELS: dict[str, tuple[Callable[[], nn.Module], Callable[[], tuple[Tensor, ...]]]] = {
+MODELS: dict[str, tuple[Callable[[], nn.Module], Callable[[], tuple[Tensor, ...]]]] = {
     "whisper-small-encoder": (_whisper_encoder, lambda: (torch.randn(1, 80, 3000),)),
     "bert-base": (lambda: FirstOutput(_transformer("bert")), _padded_sentences),
     "dinov2-small": (_dinov2, lambda: (torch.randn(1, 3, 518, 518),)),
@@ -88,11 +88,11 @@ _MODELS: dict[str, tuple[Callable[[], nn.Module], Callable[[], tuple[Tensor, ...
 
 
 def build(model: str) -> nn.Module:
-    module = _MODELS[model][0]().eval()
+    module = MODELS[model][0]().eval()
     weights.draw_parameters(module, POOL_SIZE)
     return module
 
 
 def inputs(model: str, seed: int) -> tuple[Tensor, ...]:
     torch.manual_seed(seed)
-    return _MODELS[model][1]()
+    return MODELS[model][1]()

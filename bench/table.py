@@ -11,6 +11,9 @@ from bench.measure import Measurement
 
 Row = dict[str, str]
 
+# Each of Pteron's precisions, and the peer that it is held against.
+LIKE_FOR_LIKE = {runners.PTERON: runners.PYTORCH_F32, runners.PTERON_HALF: runners.PYTORCH_F16}
+
 
 def comparisons(results: Sequence[Comparison]) -> str:
     def by_runner(cell: Callable[[Measurement], str]) -> list[Row]:
@@ -27,6 +30,7 @@ def comparisons(results: Sequence[Comparison]) -> str:
 
     tables = {
         "Median ms, and in brackets a peer's over Pteron's": [_medians(each) for each in results],
+        "Pteron's time over CUDA's, at the same precision": _time_ratios(results),
         "10th to 90th percentile, ms": by_runner(lambda m: f"{m.p10_ms:.2f} to {m.p90_ms:.2f}"),
         "Load plus first run, ms": by_runner(lambda m: f"{m.load_ms + m.first_run_ms:.0f}"),
         "Error, over the largest output": by_runner(lambda m: f"{m.error:.1e}"),
@@ -113,6 +117,24 @@ def _medians(result: Comparison) -> Row:
         if runner in runners.PEERS and outcome.best and ours:
             row[runner] += f" ({outcome.best.median_ms / ours.median_ms:.2f}x)"
     return row
+
+
+def _time_ratios(results: Sequence[Comparison]) -> list[Row]:
+    rows = [{"Model": title} for title in (*(each.title for each in results), "Geometric mean")]
+    pairs = [pair for pair in LIKE_FOR_LIKE.items() if set(pair) <= set(results[0].outcomes)]
+    for own, peer in pairs:
+        ratios = [_time_ratio(result, own, peer) for result in results]
+        known = [ratio for ratio in ratios if ratio]
+        # A mean that left out a failed model would pass for the mean of them all.
+        ratios.append(statistics.geometric_mean(known) if known == ratios else None)
+        for row, ratio in zip(rows, ratios, strict=True):
+            row[f"{own} over {peer}"] = f"{ratio:.2f}" if ratio else "failed"
+    return rows if pairs else []
+
+
+def _time_ratio(result: Comparison, own: str, peer: str) -> float | None:
+    ours, theirs = result.outcomes[own].best, result.outcomes[peer].best
+    return ours.median_ms / theirs.median_ms if ours and theirs else None
 
 
 def _rows_of(

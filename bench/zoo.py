@@ -52,6 +52,8 @@ HEAVY_MODELS: dict[str, Variant] = {
     "qwen3-4-layers": "b1",
     "sd-vae-decoder": "b1",
     "sd-unet-cut": "b1",
+    "resnet50": "b32",
+    "vit_b_16": "b1",
 }
 LLAMA = "llama1b-vulkan"
 

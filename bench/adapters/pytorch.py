@@ -21,6 +21,9 @@ class _InHalf(torch.nn.Module):  # type: ignore[misc]
         self.module = module
         for parameter in module.parameters():  # Buffers hold angles, which need 32 bits.
             parameter.data = parameter.data.half()
+        for layer in module.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):  # Its statistics must match its weights.
+                layer.half()
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
         return self.module(*(x.half() if x.is_floating_point() else x for x in inputs)).float()

@@ -1,5 +1,8 @@
 """Single operators on large tensors, by the GPU's own clock. Their data is drawn when they run."""
 
+import json
+import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +11,10 @@ from typing import Any
 import numpy as np
 
 import pteron
-from bench import export, zoo
+from bench import export, programs, zoo
 from bench.isolation import Failure
 from bench.measure import check
+from bench.runners import HALF_TOLERANCE
 
 PROFILED_RUNS = 9
 SIDE = 8192  # 256 MiB a tensor, several times the largest cache of a GPU
@@ -25,6 +29,7 @@ class Kernel:
     """It takes `numpy` or `torch`, and then the operands."""
     flops: int = 0
     """0 if moving memory is the whole cost."""
+    half_precision: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,13 @@ def _matmul(library: Any, left: Any, right: Any) -> Any:
 
 
 def suite(side: int = SIDE, matmul_side: int = MATMUL_SIDE) -> list[Kernel]:
+    squares, flops = [(matmul_side, matmul_side)] * 2, 2 * matmul_side**3
     return [
         Kernel("copy", [(side, side)], _copy),
         Kernel("broadcast add", [(side, side), (side,)], _add),
         Kernel("cat", [(side, side // 2)] * 2, _cat),
-        Kernel("matmul", [(matmul_side, matmul_side)] * 2, _matmul, flops=2 * matmul_side**3),
+        Kernel("matmul", squares, _matmul, flops),
+        Kernel("matmul in half precision", squares, _matmul, flops, half_precision=True),
     ]
 
 
@@ -74,11 +81,13 @@ def measure(kernel: Kernel, folder: Path, device: str | None) -> KernelTime:
     random = np.random.default_rng(0)
     inputs = [random.random(shape, np.float32) - 0.5 for shape in kernel.shapes]
     expected = kernel.compute(np, *inputs)
-    with pteron.load(folder / "model.pte", device=device) as model:
-        error = check(model.run(*inputs), zoo.Case(inputs, [expected]))
+    file = folder / "model.pte"
+    tolerance = HALF_TOLERANCE if kernel.half_precision else zoo.TOLERANCE
+    with pteron.load(file, device=device, half_precision=kernel.half_precision) as model:
+        error = check(model.run(*inputs), zoo.Case(inputs, [expected]), tolerance)
 
-    profile = pteron.profile(folder / "model.pte", inputs, runs=PROFILED_RUNS, device=device)
-    seconds = sum(dispatch.seconds for dispatch in profile.dispatches)
+    dispatches = _profile(file, inputs, device, kernel.half_precision)
+    seconds = sum(dispatch["seconds"] for dispatch in dispatches)
     if not seconds:
         raise Failure("it ran no dispatch that the GPU could time")
     moved = sum(array.nbytes for array in (*inputs, expected))
@@ -86,11 +95,28 @@ def measure(kernel: Kernel, folder: Path, device: str | None) -> KernelTime:
         name=kernel.name,
         shapes=kernel.shapes,
         error=error,
-        dispatches=[dispatch.kernel for dispatch in profile.dispatches],
+        dispatches=[dispatch["kernel"] for dispatch in dispatches],
         gpu_ms=seconds * 1e3,
         tflops_per_second=kernel.flops / seconds / 1e12 if kernel.flops else None,
         gb_per_second=None if kernel.flops else moved / seconds / 1e9,
     )
+
+
+def _profile(
+    file: Path, inputs: Sequence[zoo.Array], device: str | None, half_precision: bool
+) -> list[Any]:
+    """The dispatches. Unlike `pteron.profile`, the command can take half precision."""
+    command = [sys.executable, "-m", "pteron", "profile", file, "--json", "--runs", PROFILED_RUNS]
+    if device:
+        command += ["--device", device]
+    if half_precision:
+        command.append("--half-precision")
+    with tempfile.TemporaryDirectory() as scratch:
+        for index, array in enumerate(inputs):
+            np.save(path := Path(scratch, f"input{index}.npy"), array)
+            command += ["--input", path]
+        report = programs.output_of("pteron profile", command, timeout=None)
+    return list(json.loads(report)["dispatches"])
 
 
 def _export(kernel: Kernel, folder: Path) -> None:

@@ -85,7 +85,7 @@ def _parser() -> argparse.ArgumentParser:
         parts.add_argument(
             "--kernels", action="store_true", help="single operators, and new shapes"
         )
-        parts.add_argument("--llama", action="store_true", help=zoo.LLAMA)
+        parts.add_argument("--llama", action="store_true", help=f"{zoo.LLAMA}, beside llama.cpp")
         command.add_argument(
             "-f",
             "--flows",
@@ -172,7 +172,7 @@ def _time(options: argparse.Namespace) -> int:
         benchmark.time_kernels()
         benchmark.time_new_shapes()
     if options.llama:
-        benchmark.time_llama()
+        benchmark.time_llama(with_peers=not options.no_peers)
 
     adapter = results.adapter
     versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())

@@ -11,10 +11,11 @@ from functools import partial
 from pathlib import Path
 
 import pteron
-from bench import comparison, export, generation, kernels, reshaping, runners, table, zoo
-from bench.generation import Generation
+from bench import comparison, export, generation, kernels, llama_cpp, reshaping, runners, table, zoo
+from bench.generation import Generation, Precision
 from bench.isolation import Failure, Result, in_new_process
 from bench.kernels import KernelTime
+from bench.llama_cpp import Rates
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Results:
     kernels: list[KernelTime] = field(default_factory=list)
     new_shapes: list[reshaping.NewShape] = field(default_factory=list)
     generation: list[Generation] = field(default_factory=list)
+    llama_cpp: Rates | None = None
 
 
 class Benchmark:
@@ -92,18 +94,34 @@ class Benchmark:
             _show(table.new_shapes(shapes))
         self.save()
 
-    def time_llama(self) -> None:
-        def run(half_cache: bool) -> Generation:
+    def time_llama(self, *, with_peers: bool) -> None:
+        def run(precision: Precision) -> Generation:
             folder = export.ensure_llama(self.root)
-            return self._apart(
-                generation.measure, folder, self.device, self.seconds / 2, half_cache
-            )
+            return self._apart(generation.measure, folder, self.device, self.seconds / 2, precision)
 
-        for name, half_cache in ((zoo.LLAMA, False), (f"{zoo.LLAMA} with half_cache", True)):
-            if result := self._attempt(name, partial(run, half_cache)):
-                self.results.generation.append(result)
-        if self.results.generation:
-            _show(table.generation(self.results.generation))
+        results = self.results
+        for precision in generation.PRECISIONS:
+            if result := self._attempt(f"{zoo.LLAMA} ({precision})", partial(run, precision)):
+                results.generation.append(result)
+        if results.generation:
+            _show(table.generation(results.generation))
+        self.save()
+        if with_peers:
+            self.time_llama_cpp()
+
+    def time_llama_cpp(self) -> None:
+        results = self.results
+
+        def run() -> Rates:
+            return llama_cpp.measure(llama_cpp.ensure(self.root), results.adapter, self.timeout)
+
+        if obstacle := llama_cpp.obstacle(results.adapter):
+            self.leave_out(llama_cpp.NAME, obstacle)
+            _show(f"{llama_cpp.NAME} is missing: {obstacle}.")
+        elif rates := self._attempt(llama_cpp.NAME, run):
+            results.llama_cpp = rates
+            results.versions["llama.cpp"] = rates.commit
+            _show(table.beside_llama_cpp(results.generation, rates))
         self.save()
 
     def leave_out(self, name: str, reason: str) -> None:

@@ -7,18 +7,22 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, get_args
 
 import numpy as np
 
 import pteron
 from bench import zoo
 from bench.measure import check
+from bench.runners import HALF_TOLERANCE
+
+Precision = Literal["default", "half_cache", "half_precision"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 
 DECODE_POSITIONS = (128, 1968)
 DECODE_STEPS = 64
 PROMPT_LENGTHS = (512, 437)  # a whole chunk, and one that fills no tile evenly
 MIN_TIMED_RUNS = 3
-HALF_CACHE_TOLERANCE = 1e-2
 
 # Loading it opens the device, whose own memory is not the Llama's doing.
 SMALL_MODEL = Path(__file__).resolve().parents[1] / "examples" / "fashion" / "model.pte"
@@ -26,7 +30,7 @@ SMALL_MODEL = Path(__file__).resolve().parents[1] / "examples" / "fashion" / "mo
 
 @dataclass(frozen=True)
 class Generation:
-    half_cache: bool
+    precision: Precision
     adapter: pteron.Adapter
     error: float
     decode_rates: dict[int, float]
@@ -52,7 +56,7 @@ class Generation:
         return 1 + self.activation_bytes / (self.weight_bytes + self.cache_bytes)
 
 
-def measure(folder: Path, device: str | None, seconds: float, half_cache: bool) -> Generation:
+def measure(folder: Path, device: str | None, seconds: float, precision: Precision) -> Generation:
     """Each figure is a median over about `seconds`, after one run to warm up.
 
     Call it in a new process, whose peak of memory is then the Llama's doing.
@@ -60,11 +64,16 @@ def measure(folder: Path, device: str | None, seconds: float, half_cache: bool) 
     pteron.load(SMALL_MODEL, device=device).close()
     resident = _resident_bytes()
     start = time.perf_counter()
-    model = pteron.load(folder / "model.pte", device=device, half_cache=half_cache)
+    model = pteron.load(
+        folder / "model.pte",
+        device=device,
+        half_cache=precision == "half_cache",
+        half_precision=precision == "half_precision",
+    )
     load_ms = (time.perf_counter() - start) * 1e3
     load_host_bytes = _peak_resident_bytes() - resident
 
-    tolerance = HALF_CACHE_TOLERANCE if half_cache else zoo.TOLERANCE
+    tolerance = zoo.TOLERANCE if precision == "default" else HALF_TOLERANCE
     error = max(check(model.run(*case.inputs), case, tolerance) for case in zoo.read_cases(folder))
 
     def median(run: Callable[[pteron.Generator, int], float], length: int) -> float:
@@ -80,7 +89,7 @@ def measure(folder: Path, device: str | None, seconds: float, half_cache: bool) 
     with_all_logits = _median(lambda: _fill_seconds(model, info, None), seconds)
 
     return Generation(
-        half_cache=half_cache,
+        precision=precision,
         adapter=model.device,
         error=error,
         decode_rates=decode_rates,

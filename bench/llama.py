@@ -15,13 +15,19 @@ from executorch.extension.llm.export.config.llm_config import LlmConfig
 from torch import Tensor
 
 from bench import zoo
+from bench.llama_sizes import (
+    CONTEXT,
+    DIM,
+    HEADS,
+    HIDDEN,
+    KV_DIM,
+    KV_HEADS,
+    LAYERS,
+    NORM_EPSILON,
+    ROPE_BASE,
+    VOCABULARY,
+)
 
-DIM = 2048
-HIDDEN = 8192
-LAYERS = 16
-HEADS = 32
-KV_HEADS = 8
-VOCABULARY = 128_256
 ARCHITECTURE = {
     "dim": DIM,
     "hidden_dim": HIDDEN,
@@ -29,13 +35,12 @@ ARCHITECTURE = {
     "n_heads": HEADS,
     "n_kv_heads": KV_HEADS,
     "vocab_size": VOCABULARY,
-    "norm_eps": 1e-5,
-    "rope_theta": 500_000.0,
+    "norm_eps": NORM_EPSILON,
+    "rope_theta": ROPE_BASE,
     "use_scaled_rope": True,
 }
 
 GROUP_SIZE = 64
-CONTEXT = 2048
 TOKENS_PER_CALL = (512, 1, 1)  # a prefill, then two decode steps
 
 POOL_ROWS = 256
@@ -112,7 +117,6 @@ def _random_checkpoint() -> dict[str, Tensor]:
     def gain() -> Tensor:
         return 1 + torch.randn(DIM, generator=generator) / 4
 
-    kv_dim = DIM // HEADS * KV_HEADS
     weights = {
         "tok_embeddings": matrix(VOCABULARY, DIM).mul_(32),  # as large as a layer's contribution
         "norm": gain(),
@@ -122,8 +126,8 @@ def _random_checkpoint() -> dict[str, Tensor]:
         block = {
             "attention_norm": gain(),
             "attention.wq": matrix(DIM, DIM),
-            "attention.wk": matrix(kv_dim, DIM),
-            "attention.wv": matrix(kv_dim, DIM),
+            "attention.wk": matrix(KV_DIM, DIM),
+            "attention.wv": matrix(KV_DIM, DIM),
             "attention.wo": matrix(DIM, DIM),
             "ffn_norm": gain(),
             "feed_forward.w1": matrix(HIDDEN, DIM),

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Sequence
 
-from bench import reshaping, runners, zoo
+from bench import llama_cpp, reshaping, runners, zoo
 from bench.comparison import Comparison, describe
 from bench.generation import Generation
 from bench.kernels import KernelTime
@@ -86,15 +86,23 @@ def new_shapes(shapes: Sequence[reshaping.NewShape]) -> str:
 
 
 def generation(results: Sequence[Generation]) -> str:
-    columns = {
-        "f16 cache" if result.half_cache else "f32 cache": _generation_figures(result)
-        for result in results
-    }
+    columns = {result.precision: _generation_figures(result) for result in results}
     rows = [
         {zoo.LLAMA: name, **{title: figures[name] for title, figures in columns.items()}}
         for name in _generation_figures(results[0])
     ]
     return _markdown(rows)
+
+
+def beside_llama_cpp(results: Sequence[Generation], peer: llama_cpp.Rates) -> str:
+    rows = []
+    for name, theirs in _token_rates(peer).items():
+        row = {zoo.LLAMA: name, llama_cpp.NAME: f"{theirs:,.0f}"}
+        for result in results:
+            ours = _token_rates(result)[name]
+            row[result.precision] = f"{ours:,.0f} ({ours / theirs:.2f}x)"
+        rows.append(row)
+    return f"Median rates, and in brackets Pteron's over llama.cpp's:\n\n{_markdown(rows)}"
 
 
 def _markdown(rows: Sequence[Row]) -> str:
@@ -161,11 +169,17 @@ def _settings(m: Measurement) -> Row:
     return {"Settings": describe(varied)}
 
 
+def _token_rates(result: Generation | llama_cpp.Rates) -> dict[str, float]:
+    return {
+        **{f"Decode from {n:,}, tokens/s": rate for n, rate in result.decode_rates.items()},
+        **{f"Prefill of {n:,}, tokens/s": rate for n, rate in result.prefill_rates.items()},
+    }
+
+
 def _generation_figures(g: Generation) -> dict[str, str]:
     long_prefill = f"Prefill of {g.long_prompt:,} in chunks"
     return {
-        **{f"Decode from {n:,}, tokens/s": f"{rate:,.0f}" for n, rate in g.decode_rates.items()},
-        **{f"Prefill of {n:,}, tokens/s": f"{rate:,.0f}" for n, rate in g.prefill_rates.items()},
+        **{name: f"{rate:,.0f}" for name, rate in _token_rates(g).items()},
         f"{long_prefill}, ms": f"{g.long_prefill_ms:.1f}",
         f"{long_prefill}, all logits kept, ms": f"{g.long_prefill_with_all_logits_ms:.1f}",
         "Dispatches a token": str(g.step_dispatches),

@@ -13,6 +13,7 @@ enum { MAX_ADAPTERS = 32, MAX_SUBGROUP_SIZE = 128, VENDOR_APPLE = 0x106b };
 
 /* wgpu offers these as extensions of its own. */
 #define FEATURE_SUBGROUPS ((WGPUFeatureName)WGPUNativeFeature_Subgroup)
+#define FEATURE_SUBGROUP_BARRIER ((WGPUFeatureName)WGPUNativeFeature_SubgroupBarrier)
 #define FEATURE_MATRICES ((WGPUFeatureName)WGPUNativeFeature_CooperativeMatrix)
 #define FEATURE_CACHE ((WGPUFeatureName)WGPUNativeFeature_PipelineCache)
 
@@ -53,7 +54,9 @@ static void take_limits(GpuInfo *info, const WGPULimits *limits) {
 
 /* WGSL can spell only square matrices, of 8 or 16. */
 static uint32_t find_matrix_size(const WebGpu *api, WGPUAdapter adapter) {
-    if (api->is_stock || !api->AdapterHasFeature(adapter, FEATURE_MATRICES)) return 0;
+    if (api->is_stock || !api->AdapterHasFeature(adapter, FEATURE_MATRICES) ||
+        !api->AdapterHasFeature(adapter, FEATURE_SUBGROUP_BARRIER))
+        return 0;
     uint32_t size = 0;
     WGPUPteronMatrixShape shape;
     for (size_t i = 0; api->PteronAdapterGetMatrixShape(adapter, i, &shape); i++)
@@ -194,12 +197,13 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
     }
     used->float16 = gpu->info.matrix_size > 0; /* other kernels pack halves themselves */
     bool has_cache = !api->is_stock && api->AdapterHasFeature(adapter->handle, FEATURE_CACHE);
-    WGPUFeatureName features[5];
+    WGPUFeatureName features[6];
     size_t feature_count = 0;
     if (used->subgroups) features[feature_count++] = FEATURE_SUBGROUPS;
     if (used->timestamps) features[feature_count++] = WGPUFeatureName_TimestampQuery;
     if (used->float16) features[feature_count++] = WGPUFeatureName_ShaderF16;
     if (gpu->info.matrix_size) features[feature_count++] = FEATURE_MATRICES;
+    if (gpu->info.matrix_size) features[feature_count++] = FEATURE_SUBGROUP_BARRIER;
     if (has_cache) features[feature_count++] = FEATURE_CACHE;
 
     WGPULimits limits = {0};

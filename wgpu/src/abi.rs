@@ -297,6 +297,7 @@ constants! {
     WGPUFeatureName_TimestampQuery: u32 = 9;
     WGPUFeatureName_ShaderF16: u32 = 11;
     WGPUNativeFeature_Subgroup: u32 = 0x30021;
+    WGPUNativeFeature_SubgroupBarrier: u32 = 0x30023;
     WGPUNativeFeature_PipelineCache: u32 = 0x3002b;
     WGPUNativeFeature_CooperativeMatrix: u32 = 0x3003b;
     WGPURequestDeviceStatus_Success: u32 = 1;

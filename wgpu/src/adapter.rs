@@ -25,6 +25,7 @@ pub fn feature(name: u32) -> Option<Features> {
         WGPUNativeFeature_CooperativeMatrix => Some(Features::EXPERIMENTAL_COOPERATIVE_MATRIX),
         WGPUNativeFeature_PipelineCache => Some(Features::PIPELINE_CACHE),
         WGPUNativeFeature_Subgroup => Some(Features::SUBGROUP),
+        WGPUNativeFeature_SubgroupBarrier => Some(Features::SUBGROUP_BARRIER),
         _ => None,
     }
 }

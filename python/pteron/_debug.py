@@ -79,18 +79,22 @@ def profile(
     data: Source | Iterable[Source] = (),
     lineage: Source | None = None,
     device: int | str | None = None,
+    half_precision: bool = False,
     trust_export: bool = False,
 ) -> Profile:
     """Times each dispatch on the GPU. With lineage, it also sums them by module and source line.
 
-    `runs` follow one to warm up, and the median is reported. The rest is as for `compare`.
+    `runs` follow one to warm up, and the median is reported. `half_precision` is as for `load`,
+    and the rest as for `compare`.
     """
     _require_tuple(args)
     runs = checked_integer("runs", runs, least=1)
     arrays = _arrays(args)
     options = _capi.ProfileOptions(subject=subject(method, graph, lineage), runs=runs)
     with (
-        load(source, data, device=device, trust_export=trust_export) as model,
+        load(
+            source, data, device=device, half_precision=half_precision, trust_export=trust_export
+        ) as model,
         model._device.watching(),
     ):
         function = _capi.library().pteron_session_profile

@@ -23,6 +23,7 @@ typedef struct FileTensor {
     int order[MAX_RANK];     /* the axes as stored, outermost first */
     bool is_dynamic;
     bool is_complex; /* then it is given as floats, with a last axis for the two parts */
+    bool is_quantized_as_it_runs; /* by XNNPACK; here it stays in floating point */
     const Quantization *quantization;
 
     bool has_data; /* a constant, or state with an initial value */

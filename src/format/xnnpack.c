@@ -26,13 +26,14 @@ enum { GROUP_SCALES, GROUP_SIZE = 2, GROUP_BF16_SCALES, GROUP_CONSTANT };
 typedef struct ValueType {
     DType dtype;
     int quantized_bits; /* 0 if there are no scales in the file */
+    bool is_quantized_as_it_runs;
 } ValueType;
 
-/* By code, from 1. What XNNPACK quantizes as it runs stays in floating point here. */
+/* By code, from 1. */
 static const ValueType VALUE_TYPES[] = {
-    {DTYPE_F32},   {DTYPE_F16},     {DTYPE_I8, 8}, {DTYPE_U8, 8}, {DTYPE_I32, 32},
-    {DTYPE_I8, 8}, {DTYPE_I32, 32}, {DTYPE_U8, 4}, {DTYPE_F32},   {DTYPE_U8, 4},
-    {DTYPE_F32},   {DTYPE_I32},     {DTYPE_F32},   {DTYPE_BF16},
+    {DTYPE_F32},          {DTYPE_F16},     {DTYPE_I8, 8}, {DTYPE_U8, 8},        {DTYPE_I32, 32},
+    {DTYPE_I8, 8},        {DTYPE_I32, 32}, {DTYPE_U8, 4}, {DTYPE_F32, 0, true}, {DTYPE_U8, 4},
+    {DTYPE_F32, 0, true}, {DTYPE_I32},     {DTYPE_F32},   {DTYPE_BF16},
 };
 
 /* A letter for each field: a `t`ensor or None, an `o`utput, an `i`nteger, a `f`loat, a `l`ist of
@@ -198,6 +199,7 @@ static bool decode_value(Decoder *d, FlatTable value) {
     FileTensor *tensor = ARENA_NEW(d->arena, FileTensor, 1);
     TRY(tensor);
     *tensor = (FileTensor){type.dtype, .is_dynamic = true}; /* a blob does not say */
+    tensor->is_quantized_as_it_runs = type.is_quantized_as_it_runs;
     TRY(decode_sizes(flat_vector(table, TENSOR_SIZES, 4), tensor, d->error));
     if (type.quantized_bits)
         TRY(decode_quantization(d, is_wrapped ? body : (FlatTable){value.buffer, 0},

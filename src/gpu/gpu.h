@@ -24,6 +24,7 @@ typedef struct GpuInfo {
     uint32_t least_subgroup_size; /* 1 if there are none; wgpu-native says 4 on any adapter */
     uint32_t most_subgroup_size;  /* 1 if there are none; 128 with wgpu-native */
     uint32_t matrix_size; /* of cooperative matrices, f16 x f16 -> f32: 16, 8, or 0 for none */
+    bool has_tint;        /* whose matrices are spelled another way, and cannot be added together */
     uint32_t vendor_id;   /* PCI's */
 } GpuInfo;
 
@@ -127,4 +128,6 @@ void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read);
 void gpu_wait(Gpu *gpu, GpuRead *read);
 /* The bytes of a read that is no longer pending, until gpu_read_end. NULL on failure. */
 const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error);
+/* A memcpy for those bytes, which can be many. */
+void gpu_copy_bytes(void *to, const void *from, size_t size);
 void gpu_read_end(Gpu *gpu, GpuRead *read);

@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "gpu/webgpu_device.h"
 
-#define LONGEST_SPIN_SECONDS 5e-3
+#define LONGEST_SPIN_SECONDS 25e-3
 #define LONGEST_NAP_SECONDS 2e-3
 
 enum { MAX_TIMED_DISPATCHES = 1024 };
@@ -138,7 +138,7 @@ void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
     gpu->api.BufferMapAsync((WGPUBuffer)buffer, WGPUMapMode_Read, 0, size, callback);
 }
 
-/* To be woken takes a tenth of a small model's time, so a short wait is spent awake. A software
+/* To be woken can take half a millisecond, so a short wait is spent awake. A software
  * adapter needs the processor for itself. */
 static void spin(Gpu *gpu, const GpuRead *read, double end) {
     if (gpu->info.adapter.kind == PTERON_ADAPTER_SOFTWARE) return;

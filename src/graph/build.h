@@ -171,10 +171,27 @@ typedef struct Convolution {
     bool is_transposed;
 } Convolution;
 
+/* The parts of a WeightFormat. All but the levels can be NULL. */
+typedef struct Matrices {
+    Node *levels;
+    Node *scales;
+    Node *zero_points;
+    Node *experts;
+    bool is_packed;
+} Matrices;
+
+Matrices matrices_of(const Node *product);
+/* Gives a product or a convolution other weights of the same shape. */
+void set_matrices(Graph *g, Node *product, Matrices matrices);
+
 Window window_identity(void);
 Node *build_matmul(Graph *g, Node *a, Node *b);
-Node *build_matmul_q4(Graph *g, Node *x, Node *words, Node *scales);
+Node *build_product(Graph *g, Node *x, Matrices matrices);
 Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolution);
+/* Each pixel of [B, C, H, W] becomes a square of `repeats` by `repeats`. */
+Node *build_repeated_pixels(Graph *g, Node *x, int64_t repeats);
+/* The convolution of such an image, in fewer products; or NULL if there is no such way. */
+Node *build_subpixel_convolution(Graph *g, Node *x, Node *weights, Convolution convolution);
 /* From the gradient of a convolution's result. Tensors and shapes have one rank, from 3 to 5. */
 Node *build_input_gradient(Graph *g, Node *dy, Shape input, Node *weights, Convolution convolution);
 Node *build_weight_gradient(Graph *g, Node *dy, Node *x, Shape weights, Convolution convolution);
@@ -183,3 +200,4 @@ Node *build_pool(Graph *g, Node *x, PoolMode mode, Window window, bool rounds_up
 /* `mask` is NULL, or is added to the scores [B, H, S, T]. `position` is NULL unless causal. */
 Node *build_attention(Graph *g, Node *q, Node *k, Node *v, Node *mask, Sym scale,
                       const Sym *position);
+Node *build_spans(Graph *g, Node *mask);

@@ -82,6 +82,7 @@ typedef enum OpType {
     X(TO_FLOAT, to_float, 1, TO_FLOAT)          \
     X(TO_HALF, to_half, 1, FLOAT)               \
     X(TO_BFLOAT, to_bfloat, 1, FLOAT)           \
+    X(BINADE, binade, 1, FLOAT)                 \
     X(UNIFORM, uniform, 3, TO_FLOAT)            \
     X(WRAP_SIGNED, wrap_signed, 2, INTEGER)     \
     X(FAIL_WITH, fail_with, 2, INTEGER)

@@ -41,7 +41,7 @@ typedef enum Primitive {
     PRIM_GATHER,    /* source and index, of the node's shape but for the source's `axis` */
     PRIM_SEARCH,    /* for each element of the second input, how many of the first are less */
     PRIM_CUTOFF,    /* the largest value that, with those above it, has weights that reach `goal` */
-    PRIM_MATMUL_Q4, /* [..., K] by words [K / 8, N] of nibbles less 8, with scales [groups, N] */
+    PRIM_SPANS,     /* four integers for each row of a mask: see spans.wgsl */
     PRIM_ATTENTION, /* queries [B, S, H, D] over keys and values [B, T, H / group, D] */
 
     /* Roots, which run though nothing reads them. */
@@ -72,7 +72,7 @@ typedef struct Shape {
     Sym dims[MAX_RANK];
 } Shape;
 
-enum { SPATIAL_AXES = 3, MAX_HEAD_WIDTH = 256 };
+enum { SPATIAL_AXES = 3, MAX_HEAD_WIDTH = 512 };
 
 typedef struct Window {
     Sym kernel[SPATIAL_AXES];
@@ -100,16 +100,31 @@ typedef enum NormalizeMode {
 
 #define SCATTER_REPLACE OP_OPERAND
 
+/* How a product or a convolution holds its weights, which are its second input. Their dtype gives
+ * their bits. A weight stands for (level - zero point) * scale. */
+typedef struct WeightFormat {
+    bool is_packed; /* in words [..., K / 8, N] of nibbles less 8 */
+    /* The places of these among the inputs, or 0 for none. */
+    uint8_t scales;      /* [..., groups, N], for equal groups of rows */
+    uint8_t zero_points; /* the same */
+    uint8_t experts;     /* for each of the left matrices, which right one it takes */
+} WeightFormat;
+
+/* The inputs of attention. The last two can be absent. */
+enum { ATTENTION_QUERIES, ATTENTION_KEYS, ATTENTION_VALUES, ATTENTION_MASK, ATTENTION_SPANS };
+
 typedef struct Node Node;
 
 struct Node {
     Primitive primitive;
-    /* F32 or I32. Only constants, their views and what passes halve are narrower; so products and
-     * windows can have bytes for weights. */
+    /* F32 or I32. Only constants, their views, and the weights and caches that passes narrow are
+     * less. */
     DType dtype;
     Shape shape;
     Node **inputs;
     int input_count;
+    WeightFormat format;
+    bool allows_half; /* it is a product or attention that may round its operands to 16 bits */
 
     union {
         uint32_t index; /* of an input, a state or a read */
@@ -180,8 +195,6 @@ struct Node {
     bool is_constant; /* it depends on no input and no state */
     bool is_weight;   /* it is computed once, at load, for runs to read */
     bool is_run;      /* it is computed by every run */
-    bool only_rounds; /* it is its one input, in 16 bits */
-    bool allows_half; /* it is a product that may round its operands to 16 bits */
     int inner_axis;   /* the one that its readers want contiguous, or -1 */
     Node *container;  /* a concat in which this one is stored */
 };
@@ -331,6 +344,10 @@ static inline Sym number_of(const Node *fill) {
 
 static inline bool primitive_is_view(Primitive primitive) {
     return primitive >= PRIM_RESHAPE && primitive <= PRIM_CHOOSE;
+}
+
+static inline bool node_is_product(const Node *node) {
+    return node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
 }
 
 static inline bool primitive_is_root(Primitive primitive) {

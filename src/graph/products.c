@@ -3,42 +3,99 @@
 static const char *const INNER_SIZES_DIFFER =
     "rows of size %lld cannot be multiplied by columns of size %lld; pass the exported width";
 
-Node *build_matmul(Graph *g, Node *a, Node *b) {
-    bool is_batched = b->shape.rank > 2;
-    if (!require_rank(g, b, 2, MAX_RANK) ||
-        !require_rank(g, a, is_batched ? b->shape.rank : 1, is_batched ? b->shape.rank : MAX_RANK))
-        return a;
-    Node node = {PRIM_MATMUL, node_is_float(a) || node_is_float(b) ? DTYPE_F32 : DTYPE_I32,
-                 .shape = a->shape};
-    for (int i = 0; i < b->shape.rank - 2; i++)
-        node.shape.dims[i] =
-            graph_require_equal(g, a->shape.dims[i], b->shape.dims[i],
-                                "batches of %lld and %lld differ; make them equal");
-    graph_require_equal(g, size_of(g, a, -1), size_of(g, b, -2), INNER_SIZES_DIFFER);
-    node.shape.dims[node.shape.rank - 1] = size_of(g, b, -1);
-    Node *inputs[] = {build_promote(g, a, node.dtype), build_promote_weights(g, b, node.dtype)};
-    return graph_add(g, node, inputs, 2);
+Matrices matrices_of(const Node *product) {
+    WeightFormat format = product->format;
+    Node *const *inputs = product->inputs;
+    return (Matrices){inputs[1], format.scales ? inputs[format.scales] : NULL,
+                      format.zero_points ? inputs[format.zero_points] : NULL,
+                      format.experts ? inputs[format.experts] : NULL, format.is_packed};
 }
 
-Node *build_matmul_q4(Graph *g, Node *x, Node *words, Node *scales) {
-    if (!require_rank(g, x, 1, MAX_RANK) || !require_rank(g, words, 2, 2) ||
-        !require_rank(g, scales, 2, 2))
-        return x;
-    Sym depth = size_of(g, x, -1);
-    Sym groups = size_of(g, scales, 0);
-    graph_require(g, sym_at_most(g, depth, sym_mul(g, size_of(g, words, 0), sym_int(g, 8))),
-                  "rows of size %lld are longer than the weights", depth, SYM_ZERO);
-    graph_require_equal(g, size_of(g, scales, 1), size_of(g, words, 1),
+static uint8_t add_input(Node *node, Node *input) {
+    if (!input) return 0;
+    node->inputs[node->input_count] = input;
+    return (uint8_t)node->input_count++;
+}
+
+void set_matrices(Graph *g, Node *product, Matrices matrices) {
+    Node *inputs[5] = {product->inputs[0], matrices.levels};
+    Node whole = {.inputs = inputs, .input_count = 2};
+    WeightFormat format = {matrices.is_packed};
+    format.scales = add_input(&whole, matrices.scales);
+    format.zero_points = add_input(&whole, matrices.zero_points);
+    format.experts = add_input(&whole, matrices.experts);
+    Node **kept =
+        arena_copy(g->arena, (const void *)inputs, (size_t)whole.input_count * sizeof(Node *));
+    if (!kept) {
+        graph_fail_for_memory(g);
+        return;
+    }
+    product->inputs = kept;
+    product->input_count = whole.input_count;
+    product->format = format;
+}
+
+static void require_groups(Graph *g, Sym depth, const Node *levels, const Node *by_group) {
+    if (!by_group || !require_rank(g, by_group, levels->shape.rank, levels->shape.rank)) return;
+    Sym groups = size_of(g, by_group, -2);
+    graph_require_equal(g, size_of(g, by_group, -1), size_of(g, levels, -1),
                         "there are scales for %lld columns of weights, not %lld");
     graph_require(g,
                   sym_and(g, sym_less(g, SYM_ZERO, depth),
                           sym_equal(g, sym_mul(g, sym_div(g, depth, groups), groups), depth)),
                   "%lld weights do not make %lld equal groups", depth, groups);
+}
 
-    Node node = {PRIM_MATMUL_Q4, DTYPE_F32, .shape = x->shape};
-    node.shape.dims[node.shape.rank - 1] = size_of(g, words, 1);
-    Node *inputs[] = {build_promote(g, x, DTYPE_F32), words, build_promote(g, scales, DTYPE_F32)};
-    return graph_add(g, node, inputs, 3);
+static void require_depth(Graph *g, Sym depth, const Matrices *matrices) {
+    Sym rows = size_of(g, matrices->levels, -2);
+    if (matrices->is_packed)
+        graph_require(g, sym_at_most(g, depth, sym_mul(g, rows, sym_int(g, 8))),
+                      "rows of size %lld are longer than the weights", depth, SYM_ZERO);
+    else
+        graph_require_equal(g, depth, rows, INNER_SIZES_DIFFER);
+    require_groups(g, depth, matrices->levels, matrices->scales);
+    require_groups(g, depth, matrices->levels, matrices->zero_points);
+}
+
+Node *build_product(Graph *g, Node *x, Matrices matrices) {
+    const Node *levels = matrices.levels;
+    int rank = levels->shape.rank;
+    if (!require_rank(g, levels, 2, MAX_RANK) ||
+        !require_rank(g, x, rank > 2 ? rank : 1, rank > 2 ? rank : MAX_RANK))
+        return x;
+    bool is_float = node_is_float(x) || node_is_float(levels) || matrices.scales;
+    Node node = {PRIM_MATMUL, is_float ? DTYPE_F32 : DTYPE_I32, .shape = x->shape};
+    for (int i = 0; i < rank - 2 && !matrices.experts; i++)
+        node.shape.dims[i] =
+            graph_require_equal(g, x->shape.dims[i], levels->shape.dims[i],
+                                "batches of %lld and %lld differ; make them equal");
+    require_depth(g, size_of(g, x, -1), &matrices);
+    node.shape.dims[node.shape.rank - 1] = size_of(g, levels, -1);
+
+    if (matrices.scales)
+        matrices.scales = build_promote(g, matrices.scales, DTYPE_F32);
+    else
+        matrices.levels = build_promote_weights(g, matrices.levels, node.dtype);
+    x = build_promote(g, x, node.dtype);
+    Node *product = graph_add(g, node, &x, 1);
+    if (graph_ok(g)) set_matrices(g, product, matrices);
+    return product;
+}
+
+/* PyTorch spells a linear layer as a batch of products if its input is not contiguous. */
+static Node *one_for_all(Graph *g, const Node *a, Node *b) {
+    if (b->primitive != PRIM_EXPAND || b->shape.rank != 3 || a->shape.rank != 3 ||
+        a->shape.dims[0] != b->shape.dims[0])
+        return b;
+    Shape matrix = shape_remove(b->shape, 0);
+    const Shape *given = &b->inputs[0]->shape;
+    bool is_one = shape_equal(given, &matrix) ||
+                  shape_equal(given, &SHAPE(SYM_ONE, matrix.dims[0], matrix.dims[1]));
+    return is_one ? build_reshape(g, b->inputs[0], matrix) : b;
+}
+
+Node *build_matmul(Graph *g, Node *a, Node *b) {
+    return build_product(g, a, (Matrices){one_for_all(g, a, b)});
 }
 
 Node *build_attention(Graph *g, Node *q, Node *k, Node *v, Node *mask, Sym scale,
@@ -69,4 +126,10 @@ Node *build_attention(Graph *g, Node *q, Node *k, Node *v, Node *mask, Sym scale
                   "position %lld is negative; count from 0", node.attention.position, SYM_ZERO);
     node.shape.dims[WIDTH] = v->shape.dims[WIDTH];
     return graph_add(g, node, inputs, mask ? 4 : 3);
+}
+
+Node *build_spans(Graph *g, Node *mask) {
+    Node node = {PRIM_SPANS, DTYPE_I32, .shape = mask->shape};
+    node.shape.dims[node.shape.rank - 1] = sym_int(g, 4);
+    return graph_add(g, node, &mask, 1);
 }

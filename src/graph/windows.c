@@ -120,6 +120,9 @@ Node *build_convolution(Graph *g, Node *x, Node *weights, Convolution convolutio
     int rank = x->shape.rank;
     if (!require_rank(g, x, 3, IMAGE_RANK) || !require_rank(g, weights, rank, rank)) return x;
     if (convolution.groups < 1) return GRAPH_INVALID(g, "the number of groups must be positive");
+    Node *shortcut = build_subpixel_convolution(g, x, weights, convolution);
+    if (shortcut) return shortcut;
+
     DType dtype = node_is_float(x) || node_is_float(weights) ? DTYPE_F32 : DTYPE_I32;
     weights = to_volume(g, build_promote_weights(g, weights, dtype));
     Node *volume = to_channels_last(g, x, dtype);

@@ -176,8 +176,16 @@ DType result_dtype(Call *c) {
     return result_declared(c, 0)->dtype;
 }
 
+void allow_half(const Call *c) {
+    for (size_t i = c->first_node; i < c->g->nodes.count; i++) {
+        Node *node = c->g->nodes.items[i];
+        node->allows_half = node_is_product(node) || node->primitive == PRIM_ATTENTION;
+    }
+}
+
 void set_result(Call *c, int index, Node *node) {
     DType dtype = result_declared(c, index)->dtype;
+    if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) allow_half(c);
     if (dtype == DTYPE_I64 || dtype == DTYPE_U64 || (dtype == DTYPE_I32 && c->frame->hides_int64))
         node = build_overflow_check(c->g, node, c->first_node);
     frame_set_tensor(c->frame, index_at(c->results, index), node);

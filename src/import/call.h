@@ -60,6 +60,8 @@ unsigned arg_unit_axes(Call *c, int index, int rank);
 
 const FileTensor *result_declared(Call *c, int index);
 DType result_dtype(Call *c);
+/* For an operator whose operands have 16 bits or fewer in the file, once it is lowered. */
+void allow_half(const Call *c);
 void set_result(Call *c, int index, Node *node);
 /* Returns NULL, which is what a lowering returns if it has set its results itself. */
 Node *set_number_result(Call *c, Sym number);

@@ -19,7 +19,8 @@ static Node *lower_linear_q4(Call *c) {
     Sym width = declared_width(g, result_declared(c, 0));
     Node *scales =
         trim(g, trim(g, arg_tensor(c, 2), 0, sym_div(g, depth, arg_size(c, 3))), 1, width);
-    Node *y = build_matmul_q4(g, x, build_transpose(g, trim(g, words, 0, width), 0, 1), scales);
+    words = build_transpose(g, trim(g, words, 0, width), 0, 1);
+    Node *y = build_product(g, x, (Matrices){words, scales, .is_packed = true});
     return arg_is_none(c, 4) ? y : build_binary(g, OP_ADD, y, trim(g, arg_tensor(c, 4), 0, width));
 }
 

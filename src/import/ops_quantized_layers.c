@@ -54,12 +54,11 @@ static Node *lower_linear_8_bit(Call *c) {
     Graph *g = c->g;
     Node *weights = arg_symmetric_weights(c);
     Node *scales = arg_tensor(c, 2);
-    if (scales->shape.rank < 2)
-        return build_binary(g, OP_MUL, multiply_by_rows(g, arg_tensor(c, 0), weights), scales);
-
     Sym depth = size_of(g, weights, -1);
-    Sym groups = size_of(g, scales, 1);
+    Sym groups = scales->shape.rank < 2 ? SYM_ONE : size_of(g, scales, 1);
     Sym group_size = sym_div(g, sym_add(g, depth, sym_sub(g, groups, SYM_ONE)), groups);
+    if (sym_mul(g, group_size, groups) == depth)
+        return multiply_by_levels(g, arg_tensor(c, 0), (Matrices){weights, scales});
     weights = build_binary(g, OP_MUL, weights, by_column(g, scales, depth, group_size));
     return multiply_by_rows(g, arg_tensor(c, 0), weights);
 }
@@ -78,7 +77,9 @@ static Node *lower_linear_4_bit(Call *c) {
 /* Activations are quantized as they come only to suit integer hardware, so here they are not. */
 static Node *lower_dynamic_linear_4_bit(Call *c) {
     static const int WITHOUT_ACTIVATION_GRID[] = {0, 3, 5, 6, 7};
-    return lower_as(c, "et_vk.linear_q4gsw.default", WITHOUT_ACTIVATION_GRID, 5);
+    Node *y = lower_as(c, "et_vk.linear_q4gsw.default", WITHOUT_ACTIVATION_GRID, 5);
+    allow_half(c);
+    return y;
 }
 
 /* Int8 activations. Layers start with the same arguments, and an int8 result adds its grid. */

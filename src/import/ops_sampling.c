@@ -166,11 +166,22 @@ static Node *take_floor(Graph *g, Node *x, int axis, Node *position) {
         g, x, build_binary(g, OP_MINIMUM, build_promote(g, position, DTYPE_I32), last), axis);
 }
 
+/* 0 unless that is a constant power of two, by which no position rounds. */
+static int64_t repeats_of(Graph *g, Resampling to) {
+    for (int64_t repeats = 2; repeats <= 8; repeats *= 2)
+        if (to.ratio == sym_real(g, 1.0 / (double)repeats)) return repeats;
+    return 0;
+}
+
 static Node *lower_upsample_nearest(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     Resampling axes[] = {arg_resampling(c, 2, 0, size_of(g, x, -2)),
                          arg_resampling(c, 2, 1, size_of(g, x, -1))};
+    int64_t repeats = repeats_of(g, axes[0]);
+    if (repeats && repeats == repeats_of(g, axes[1]) && x->shape.rank == 4)
+        return build_repeated_pixels(g, x, repeats);
+
     /* For a small result, PyTorch ignores the scale of an axis that keeps or doubles its size. */
     Sym is_small = sym_at_most(g, sym_add(g, axes[0].count, axes[1].count), sym_int(g, 128));
     for (int axis = -2; axis < 0; axis++) {

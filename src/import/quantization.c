@@ -84,6 +84,13 @@ static Node *swap_nibbles(Graph *g, Node *words) {
     return build_binary(g, OP_OR, lowered, raised);
 }
 
+Node *multiply_by_levels(Graph *g, Node *x, Matrices rows) {
+    Shape by_group = SHAPE(size_of(g, rows.levels, 0), sym_int(g, -1));
+    rows.levels = build_transpose(g, rows.levels, 0, -1);
+    rows.scales = build_transpose(g, build_reshape(g, rows.scales, by_group), 0, 1);
+    return build_product(g, x, rows);
+}
+
 Node *multiply_by_nibbles(Graph *g, Node *x, Node *bytes, bool is_high_first, Node *scales) {
     Node *words = as_words(g, bytes);
     if (!graph_ok(g)) return x;
@@ -95,6 +102,5 @@ Node *multiply_by_nibbles(Graph *g, Node *x, Node *bytes, bool is_high_first, No
     Sym rows = bytes->shape.dims[0];
     if (words == bytes) words = pad_to_words(g, bytes, rows, constant_of(g, bytes->shape.dims[1]));
     if (is_high_first) words = swap_nibbles(g, words);
-    scales = build_reshape(g, scales, SHAPE(rows, sym_int(g, -1)));
-    return build_matmul_q4(g, x, build_transpose(g, words, 0, 1), build_transpose(g, scales, 0, 1));
+    return multiply_by_levels(g, x, (Matrices){words, scales, .is_packed = true});
 }

@@ -28,6 +28,8 @@ Node *dequantize_rows(Graph *g, Node *rows, Node *ids, Node *scales, Node *zero_
 Node *unpack_fields(Graph *g, Node *units, int count, int bits, bool swaps_pairs);
 /* A constant matrix of bytes as words, which products take; or as it is, if rows end inside one. */
 Node *as_words(Graph *g, Node *bytes);
+/* `x` by levels [N, K], with scales [N] or [N, groups]. */
+Node *multiply_by_levels(Graph *g, Node *x, Matrices rows);
 /* `x` by a constant of bytes [N, K / 2], each two nibbles less 8, with scales [N] or [N, groups].
  */
 Node *multiply_by_nibbles(Graph *g, Node *x, Node *bytes, bool is_high_first, Node *scales);

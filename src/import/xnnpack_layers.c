@@ -31,7 +31,7 @@ static Node *finish_layer(Call *c, Node *sums, Node *scales, int bias) {
     return finish_node(c, sums);
 }
 
-static Node *lower_fully_connected(Call *c) {
+static Node *fully_connect(Call *c) {
     Graph *g = c->g;
     Node *x = arg_real(c, 0);
     bool has_outputs_last = arg_int(c, 3) & FLAG_TRANSPOSED;
@@ -42,8 +42,17 @@ static Node *lower_fully_connected(Call *c) {
     }
 
     Filter filter = arg_filter(c, 1, has_outputs_last);
+    if (!has_outputs_last && filter.scales && filter.scales->shape.rank)
+        return finish_layer(c, multiply_by_levels(g, x, (Matrices){filter.weights, filter.scales}),
+                            NULL, 2);
     if (!has_outputs_last) filter.weights = build_transpose(g, filter.weights, 0, -1);
     return finish_layer(c, build_matmul(g, x, filter.weights), filter.scales, 2);
+}
+
+static Node *lower_fully_connected(Call *c) {
+    Node *y = fully_connect(c);
+    if (arg_declared(c, 0)->is_quantized_as_it_runs) allow_half(c);
+    return y;
 }
 
 static Node *lower_batch_matrix_multiply(Call *c) {

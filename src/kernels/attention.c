@@ -2,7 +2,7 @@
 #include "kernels/emitters.h"
 
 enum { BATCH, TIME, HEADS, WIDTH };
-enum { THREADS = 128, MOST_STEP_QUERIES = 8 };
+enum { THREADS = 128, MOST_STEP_QUERIES = 8, WIDEST_IN_TWO_BLOCKS = 128 };
 
 typedef struct Attention {
     AttentionSizes sizes;
@@ -16,11 +16,6 @@ typedef struct Attention {
     int64_t keys_per_split;
 } Attention;
 
-/* Of attention.wgsl: the queries and weights of each block, the partial sums and the exchange. */
-static int64_t workgroup_bytes(int blocks, int64_t width) {
-    return 16 * (blocks * (4 * ceil_div(width, 4) + THREADS) + (int64_t)(4 + 1) * THREADS);
-}
-
 static void split_keys(Attention *a, int64_t keys_per_round, int64_t wanted) {
     int64_t rounds = MAX(ceil_div(a->sizes.keys, keys_per_round), 1);
     a->keys_per_split = keys_per_round * ceil_div(rounds, wanted);
@@ -32,9 +27,7 @@ static void arrange_few_queries(const Emitter *e, Attention *a, int64_t width) {
     int64_t filling = threads_to_fill(e->profile) / THREADS;
     int64_t blocks = a->sizes.heads * ceil_div(queries, 4);
     a->blocks_per_group = 1;
-    if (queries > 4 && blocks >= filling && width <= MAX_HEAD_WIDTH / 2 &&
-        workgroup_bytes(2, width) <= e->gpu->workgroup_bytes)
-        a->blocks_per_group = 2;
+    if (queries > 4 && blocks >= filling && width <= WIDEST_IN_TWO_BLOCKS) a->blocks_per_group = 2;
     a->groups_per_head = ceil_div(queries, (int64_t)4 * a->blocks_per_group);
 
     int64_t quads = MAX(a->sizes.key_quads, a->sizes.value_quads);
@@ -51,7 +44,9 @@ static Attention arrange(const Emitter *e, const Task *task) {
     const int64_t *q = task->inputs[0].sizes;
     const int64_t *v = task->inputs[2].sizes;
     Attention a = {{q[BATCH] * v[HEADS], q[TIME] * q[HEADS] / v[HEADS], v[TIME],
-                    MAX(ceil_div(q[WIDTH], 4), 1), ceil_div(v[WIDTH], 4)}};
+                    MAX(ceil_div(q[WIDTH], 4), 1), ceil_div(v[WIDTH], 4),
+                    task->node->allows_half ? ARITHMETIC_HALF : ARITHMETIC_PRECISE,
+                    task->node->attention.is_causal}};
     int64_t splits;
     a.tile = choose_attention_tile(a.sizes, e, &splits);
     if (a.tile) {
@@ -61,6 +56,11 @@ static Attention arrange(const Emitter *e, const Task *task) {
         arrange_few_queries(e, &a, q[WIDTH]);
     }
     return a;
+}
+
+bool attention_is_in_halves(const Emitter *e, const Task *task) {
+    const AttentionTile *tile = arrange(e, task).tile;
+    return tile && tile->arithmetic == ARITHMETIC_HALF;
 }
 
 /* These return the count of threads. */
@@ -78,6 +78,33 @@ static int describe_tile(Shader *s, const AttentionTile *tile, int64_t value_qua
     shader_constant(s, "VALUE_LOADS", tile->value_step / tile->threads_y);
     shader_constant(s, "SHARED_QUADS", attention_tile_shared_quads(tile, value_quads));
     shader_team(s, tile->threads_x, 1);
+    return threads;
+}
+
+static int describe_fragments(Shader *s, const Task *task, const Attention *a) {
+    static const char *const NAMES[][4] = {
+        {"KEY_FRAGMENTS", "KEY_LANES", "KEY_LOADS", "KEYS_ARE_HALF"},
+        {"VALUE_FRAGMENTS", "VALUE_LANES", "VALUE_LOADS", "VALUES_ARE_HALF"}};
+    const AttentionTile *tile = a->tile;
+    int size = (int)s->e->gpu->matrix_size;
+    int subgroup = (int)s->e->gpu->most_subgroup_size;
+    int threads = attention_tile_queries(tile) / tile->blocks / size * subgroup;
+    for (int i = 0; i < 2; i++) {
+        const Tensor *x = &task->inputs[ATTENTION_KEYS + i];
+        int64_t fragments = MAX(ceil_div(tensor_width(x), size), 1);
+        int lanes = power_of_two_at_least(fragments * size / 4, threads);
+        shader_constant(s, NAMES[i][0], fragments);
+        shader_constant(s, NAMES[i][1], lanes);
+        shader_constant(s, NAMES[i][2], ceil_div(attention_tile_keys(tile), threads / lanes));
+        shader_constant(s, NAMES[i][3],
+                        tile->arithmetic == ARITHMETIC_HALF && tensor_dtype(x) == DTYPE_F16 &&
+                            tensor_has_vectors(x, tensor_width(x), 4));
+    }
+    shader_constant(s, "IS_PRECISE", tile->arithmetic == ARITHMETIC_PRECISE);
+    shader_constant(s, "BLOCKS", tile->blocks);
+    shader_constant(s, "STAGE_FRAGMENTS", attention_tile_keys(tile) / size);
+    shader_constant(s, "PART_QUADS", size * size / 4 / subgroup);
+    shader_u32(s, "value_width", tensor_width(&task->shape));
     return threads;
 }
 
@@ -100,28 +127,39 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     const int64_t *q = task->inputs[0].sizes;
     const int64_t *v = task->inputs[2].sizes;
     const char *kernel = a->tile ? "attention_tiles" : a->is_step ? "attention_step" : "attention";
-    Shader s = shader_begin(e, delivery, kernel);
+    bool is_on_units = a->tile && a->tile->arithmetic != ARITHMETIC_PLAIN;
+    bool has_mask = task->input_count > ATTENTION_MASK;
+    bool has_spans = task->input_count > ATTENTION_SPANS;
+    Shader s = shader_begin(e, delivery, is_on_units ? "attention_units" : kernel);
+    if (is_on_units) shader_enable_matrices(&s);
     shader_input(&s, "q", &task->inputs[0], q[WIDTH], FOUR_LANES);
     shader_input(&s, "k", &task->inputs[1], q[WIDTH], FOUR_LANES);
     shader_input(&s, "v", &task->inputs[2], v[WIDTH], FOUR_LANES);
-    if (task->input_count > 3) shader_input(&s, "mask", &task->inputs[3], v[TIME], ONE_LANE);
+    if (has_mask)
+        shader_input(&s, "mask", &task->inputs[ATTENTION_MASK], v[TIME],
+                     is_on_units ? FOUR_LANES : ONE_LANE);
+    if (has_spans) shader_input(&s, "spans", &task->inputs[ATTENTION_SPANS], 4, FOUR_LANES);
     if (statistics) shader_output(&s, "store_statistics", statistics, 4, FOUR_LANES);
 
-    int threads =
-        a->tile ? describe_tile(&s, a->tile, a->sizes.value_quads) : describe_teams(&s, a);
+    int threads = is_on_units ? describe_fragments(&s, task, a)
+                  : a->tile   ? describe_tile(&s, a->tile, a->sizes.value_quads)
+                              : describe_teams(&s, a);
     shader_constant(&s, "KEY_QUADS", a->sizes.key_quads);
     shader_constant(&s, "VALUE_QUADS", a->sizes.value_quads);
     shader_constant(&s, "SHARING", q[HEADS] / v[HEADS]);
-    shader_constant(&s, "IS_RAGGED", q[WIDTH] % 4 || q[WIDTH] == 0);
+    shader_constant(&s, "IS_RAGGED", q[WIDTH] % 4 || q[WIDTH] == 0 || v[WIDTH] % 4);
     shader_constant(&s, "IS_CAUSAL", node->attention.is_causal);
     shader_constant(&s, "IS_SPLIT", statistics != NULL);
-    shader_constant(&s, "HAS_MASK", task->input_count > 3);
+    shader_constant(&s, "HAS_MASK", has_mask);
+    shader_constant(&s, "HAS_SPANS", has_spans);
     shader_constant(&s, "MASK_REPLACES", node->attention.mask_replaces);
     shader_symbol(&s, "scale", node->attention.scale, true);
     shader_symbol(&s, "position", node->attention.position, false);
     add_total_if_masked(&s, node);
     shader_u32(&s, "times", q[TIME]);
     shader_u32(&s, "keys", v[TIME]);
+    shader_u32(&s, "key_stride", task->inputs[ATTENTION_KEYS].strides[TIME]);
+    shader_u32(&s, "value_stride", task->inputs[ATTENTION_VALUES].strides[TIME]);
     shader_u32(&s, "key_heads", v[HEADS]);
     shader_u32(&s, "key_width", q[WIDTH]);
     shader_u32(&s, "queries", a->sizes.queries);
@@ -129,6 +167,7 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_u32(&s, "splits", a->splits);
     shader_u32(&s, "keys_per_split", a->keys_per_split);
     shader_epilogue(&s, v[WIDTH], FOUR_LANES);
+    s.dispatch.is_in_halves = is_on_units && a->tile->arithmetic == ARITHMETIC_HALF;
     s.dispatch.turns = a->keys_per_split;
     return shader_dispatch(&s, threads, a->sizes.heads * a->groups_per_head * a->splits);
 }

@@ -1,9 +1,10 @@
 /* How attention for many queries is cut among workgroups and threads. */
 #pragma once
 
-#include "kernels/kernels.h"
+#include "kernels/tiles.h"
 
-/* The constants of attention_tiles.wgsl. */
+/* The constants of attention_tiles.wgsl. For attention_units.wgsl, the first four only give its
+ * extent. */
 typedef struct AttentionTile {
     int threads_x;
     int threads_y;
@@ -11,6 +12,7 @@ typedef struct AttentionTile {
     int keys;   /* of each thread */
     int step;
     int value_step;
+    Arithmetic arithmetic;
 } AttentionTile;
 
 typedef struct AttentionSizes {
@@ -19,6 +21,8 @@ typedef struct AttentionSizes {
     int64_t keys;
     int64_t key_quads;
     int64_t value_quads;
+    Arithmetic roughest; /* that it allows */
+    bool is_causal;
 } AttentionSizes;
 
 enum { MAX_ATTENTION_SPLITS = 32 };
@@ -36,3 +40,5 @@ int64_t attention_tile_shared_quads(const AttentionTile *tile, int64_t value_qua
 const AttentionTile *choose_attention_tile(AttentionSizes sizes, const Emitter *e,
                                            int64_t *out_splits);
 int attention_tile_count(void);
+/* Counted from 1. */
+const AttentionTile *attention_tile_numbered(int number);

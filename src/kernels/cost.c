@@ -2,6 +2,7 @@
 #include "kernels/kernels.h"
 
 enum { NORMALIZE_FLOPS = 5 }; /* for each element: two sums, a square, a shift and a scale */
+enum { HALF_SPEEDUP = 4 };    /* of matrix units over plain arithmetic */
 enum { FLOPS_PER_BYTE = 32 }; /* that a GPU can do in the time that it takes to move one */
 
 static uint64_t bytes_of(const Tensor *tensor, int64_t most) {
@@ -33,8 +34,7 @@ static uint64_t primitive_flops(const Emitter *e, const Task *task, int64_t keys
     uint64_t results = (uint64_t)tensor_count(&task->shape);
     uint64_t depth = (uint64_t)tensor_width(&task->inputs[0]);
     switch (node->primitive) {
-    case PRIM_MATMUL: return 2 * results * depth;
-    case PRIM_MATMUL_Q4: return 2 * inputs * (uint64_t)tensor_width(&task->inputs[1]);
+    case PRIM_MATMUL: return 2 * inputs * (uint64_t)tensor_width(&task->inputs[1]);
     case PRIM_CONV:
         return 2 * (uint64_t)product_of(task->inputs[1].sizes + 1, SPATIAL_AXES) *
                (node->conv.is_transposed ? inputs * (uint64_t)tensor_width(&task->shape)
@@ -57,6 +57,8 @@ static uint64_t primitive_bytes(const Task *task, int64_t keys) {
     for (int i = 0; i < task->input_count; i++) {
         Tensor input = task->inputs[i];
         if (primitive == PRIM_ATTENTION && (i == 1 || i == 2)) input.sizes[1] = keys;
+        if (task->node->format.experts && i > 0 && i != task->node->format.experts)
+            input.sizes[0] = MIN(input.sizes[0], task->inputs[0].sizes[0]);
         bytes += bytes_of(&input, most);
     }
     return bytes;
@@ -86,6 +88,7 @@ void note_cost(Emitter *e, const Task *task, size_t first) {
     Cost cost = task_cost(e, task, keys_seen(e, task));
     Cost most = task_cost(e, task, task->inputs[1].sizes[1]); /* a plan serves a full cache too */
     e->dispatches.items[first].cost = cost;
+    if (e->dispatches.items[first].is_in_halves) most.flops /= HALF_SPEEDUP;
     e->dispatches.items[first].work = most.flops + FLOPS_PER_BYTE * most.bytes;
     for (size_t i = first + 1; i < e->dispatches.count; i++) {
         e->dispatches.items[i].cost.payer = cost.payer;

@@ -43,7 +43,7 @@ bool emit_gate(Emitter *e, const Task *task, const Tensor *halves) {
 
 bool emit_gather(Emitter *e, const Task *task) {
     const Tensor *shape = &task->shape;
-    int axis = task->node->axis;
+    int axis = task->axis;
     int64_t width = tensor_width(shape);
     Tensor source = tensor_slice(&task->inputs[0], axis, 0, 1, 1);
     source = tensor_broadcast(&source, shape->sizes, shape->rank);

@@ -11,9 +11,10 @@ Task task_storing(const Node *node, const Tensor *result, Origins origins) {
 }
 
 int task_binding_count(const Task *task) {
-    bool reports_status = task->node ? task->node->primitive == PRIM_GATHER
-                                     : expression_can_fail(task->epilogue.expression);
-    reports_status |= tensor_dtype(&task->epilogue.result) == DTYPE_F16;
+    bool reports_status = task->node
+                              ? task->node->primitive == PRIM_GATHER || task->node->format.experts
+                              : expression_can_fail(task->epilogue.expression);
+    reports_status |= tensor_can_overflow(&task->epilogue.result);
     bool reads_own_pass = task->node && task->node->primitive == PRIM_SORT;
     return task->input_count + reports_status + reads_own_pass + task->epilogue.operand_count + 1;
 }
@@ -25,22 +26,48 @@ int64_t task_width(const Task *task) {
     return product_of(task->shape.sizes + task->shape.rank - axes, axes);
 }
 
-static bool has_even_runs(const Tensor *tensor) {
+static bool has_runs(const Tensor *tensor, int count) {
     Tensor runs = tensor_collapse(tensor);
-    return tensor_width(&runs) % 2 == 0;
+    return tensor_width(&runs) % count == 0;
+}
+
+static bool has_four_lanes(const Task *task) {
+    switch (task->node ? task->node->primitive : PRIM_MAP) {
+    case PRIM_MAP:
+    case PRIM_MATMUL:
+    case PRIM_CONV:
+    case PRIM_POOL:
+    case PRIM_NORMALIZE:
+    case PRIM_GATHER:
+    case PRIM_ATTENTION: return true;
+    default: return false;
+    }
+}
+
+bool task_writes_runs(const Task *task, int count) {
+    const Epilogue *epilogue = &task->epilogue;
+    TRY(has_four_lanes(task) && task_width(task) % count == 0 &&
+        tensor_has_vectors(&epilogue->result, tensor_count(&epilogue->result), count));
+    for (int i = 0; !task->node && i < epilogue->operand_count; i++)
+        TRY(has_runs(&epilogue->operands[i], count));
+    return true;
 }
 
 bool task_writes_whole_words(const Task *task) {
-    const Epilogue *epilogue = &task->epilogue;
-    if (dtype_bits(epilogue->result.storage->dtype) == 32) return true;
-    bool has_four_lanes = !task->node || task->node->primitive == PRIM_MATMUL ||
-                          task->node->primitive == PRIM_MATMUL_Q4;
-    Tensor runs = tensor_collapse(&epilogue->result);
-    TRY(has_four_lanes && task_width(task) % 2 == 0 && has_even_runs(&runs) &&
-        runs.strides[runs.rank - 1] == 1);
-    for (int i = 0; i < epilogue->operand_count; i++)
-        TRY(has_even_runs(&epilogue->operands[i]));
-    return true;
+    int count = 32 / dtype_bits(tensor_dtype(&task->epilogue.result));
+    return count == 1 || task_writes_runs(task, count);
+}
+
+int64_t task_matrices(const Task *task) {
+    const Tensor *right = &task->inputs[1];
+    return product_of(right->sizes, task->node->primitive == PRIM_CONV ? 1 : right->rank - 2);
+}
+
+int64_t task_group_size(const Task *task) {
+    WeightFormat format = task->node->format;
+    const Tensor *scales = &task->inputs[format.scales];
+    int64_t groups = format.scales ? scales->sizes[scales->rank - 2] : 1;
+    return groups > 1 || format.zero_points ? tensor_width(&task->inputs[0]) / groups : 0;
 }
 
 void patch_apply(const Patch *patch, const Number *values, uint32_t *words) {
@@ -75,14 +102,20 @@ bool emitter_temporary(Emitter *e, DType dtype, const int64_t *sizes, int rank,
     return out_tensor->storage;
 }
 
+int task_rounds_inputs(const Emitter *e, const Task *task) {
+    if (!task->node || !task->node->allows_half || tensor_count(&task->shape) == 0) return 0;
+    if (task->node->primitive == PRIM_ATTENTION) return attention_is_in_halves(e, task) ? 3 : 0;
+    return !task_is_matvec(task) && product_is_in_halves(e, task);
+}
+
 bool emit_task(Emitter *e, const Task *task) {
     if (tensor_count(&task->epilogue.result) == 0) return true;
     switch (task->node ? task->node->primitive : PRIM_MAP) {
-    case PRIM_MATMUL_Q4:
+    case PRIM_MATMUL:
         if (task_is_matvec(task)) return emit_matvec(e, task);
         return task->node->product.is_gated ? emit_gated_matmul(e, task) : emit_matmul(e, task);
     case PRIM_CUTOFF: return emit_cutoff(e, task);
-    case PRIM_MATMUL:
+    case PRIM_SPANS: return emit_spans(e, task);
     case PRIM_CONV: return emit_matmul(e, task);
     case PRIM_POOL: return emit_pool(e, task);
     case PRIM_REDUCE: return emit_reduce(e, task);

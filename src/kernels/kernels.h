@@ -19,7 +19,7 @@ typedef struct Epilogue {
     Tensor result;
 } Epilogue;
 
-enum { MAX_TASK_INPUTS = 4 };
+enum { MAX_TASK_INPUTS = 6 };
 
 /* A primitive, and the maps that are fused after it. */
 typedef struct Task {
@@ -29,6 +29,7 @@ typedef struct Task {
     Tensor shape; /* of the primitive's result */
     Epilogue epilogue;
     Origins origins;
+    int axis;         /* of a gather, whose tensors are in the order of its result's memory */
     const Node *norm; /* an RMS norm that it applies to its first input, with its last as gains */
 } Task;
 
@@ -40,8 +41,15 @@ int64_t task_width(const Task *task);
 
 /* Has the task do the work of `norm`, which makes its first input, if its kernel can. */
 bool task_absorb_norm(Task *task, const Task *norm);
-/* Whether each thread would write whole words of the result, as it must if that is 16-bit. */
+/* Whether each thread would write whole runs of `count` elements, aligned in memory. */
+bool task_writes_runs(const Task *task, int count);
+/* As it must, if the result's type is narrow. */
 bool task_writes_whole_words(const Task *task);
+
+/* Of a product or a convolution: how many right matrices it has. */
+int64_t task_matrices(const Task *task);
+/* How many rows of those share scales that must be applied to each weight; or 0. */
+int64_t task_group_size(const Task *task);
 
 /* A parameter that follows a number of the host: word = base + number * scale. */
 typedef struct Patch {
@@ -82,6 +90,7 @@ typedef struct Dispatch {
     const char *kernel;
     const char *recipe; /* a template that expands to the shader, and names it in caches */
     bool uses_subgroups;
+    bool is_in_halves; /* on matrix units */
     Storage *bindings[GPU_MAX_STORAGE_BINDINGS];
     int binding_count;
     unsigned writable;
@@ -135,6 +144,8 @@ Storage *emitter_storage(Emitter *e, DType dtype, int64_t count);
 /* A row-major tensor in a temporary of its own. */
 bool emitter_temporary(Emitter *e, DType dtype, const int64_t *sizes, int rank, Tensor *out_tensor);
 
+/* How many of its first inputs it will round to halves, on matrix units. */
+int task_rounds_inputs(const Emitter *e, const Task *task);
 bool emit_task(Emitter *e, const Task *task);
 /* Gives a task's cost to its dispatches, which are those from `first` on. */
 void note_cost(Emitter *e, const Task *task, size_t first);

@@ -17,61 +17,84 @@ static bool is_windowed(const Node *node) {
 
 static Product product_of_task(const Task *task) {
     const Tensor *right = &task->inputs[1];
-    bool is_convolution = task->node->primitive == PRIM_CONV;
-    int64_t batch = is_convolution ? right->sizes[0] : product_of(right->sizes, right->rank - 2);
-    int64_t taps = is_convolution ? product_of(right->sizes + 1, SPATIAL_AXES) : 1;
-    int64_t cols = tensor_width(&task->shape);
-    Arithmetic roughest = task->node->allows_half ? ARITHMETIC_HALF : ARITHMETIC_PRECISE;
-    return (Product){batch,
-                     tensor_count(&task->shape) / cols / batch,
-                     cols,
+    const Node *node = task->node;
+    int64_t batch = node->format.experts ? task->shape.sizes[0] : task_matrices(task);
+    int64_t taps = node->primitive == PRIM_CONV ? product_of(right->sizes + 1, SPATIAL_AXES) : 1;
+    int64_t cols = tensor_width(right);
+    Arithmetic roughest = node->allows_half ? ARITHMETIC_HALF : ARITHMETIC_PRECISE;
+    return (Product){batch, tensor_count(&task->shape) / tensor_width(&task->shape) / batch, cols,
                      taps * ceil_div(tensor_width(&task->inputs[0]), 4),
-                     tensor_dtype(right) == DTYPE_F16,
-                     node_is_float(task->node) ? roughest : ARITHMETIC_PLAIN};
+                     node_is_float(node) ? roughest : ARITHMETIC_PLAIN};
 }
 
-static void describe_operands(Shader *s, const Task *task, Product product) {
+bool product_is_in_halves(const Emitter *e, const Task *task) {
+    return choose_tiling(product_of_task(task), e).tile.arithmetic == ARITHMETIC_HALF;
+}
+
+/* Which operands go to matrix units as they are stored. */
+typedef struct Halves {
+    bool left;
+    bool right;
+} Halves;
+
+static bool has_octets_of_halves(const Tensor *tensor) {
+    return tensor_dtype(tensor) == DTYPE_F16 && tensor_has_vectors(tensor, tensor_width(tensor), 8);
+}
+
+static Halves find_halves(const Task *task, const Tile *tile) {
+    return (Halves){tile->arithmetic == ARITHMETIC_HALF && has_octets_of_halves(&task->inputs[0]),
+                    tile->arithmetic != ARITHMETIC_PLAIN && !task_group_size(task) &&
+                        has_octets_of_halves(&task->inputs[1])};
+}
+
+static void describe_left(Shader *s, const Task *task, Lanes lanes) {
     const Node *node = task->node;
     const Tensor *left = &task->inputs[0];
-    const Tensor *right = &task->inputs[1];
     int64_t channels = tensor_width(left);
-    shader_input(s, "left", left, channels, FOUR_LANES);
-    shader_input(s, "right", right, product.cols, FOUR_LANES);
+    shader_input(s, "left", left, channels, lanes);
     shader_constant(s, "IS_RAGGED", channels % 4 != 0);
     shader_u32(s, "channels", channels);
     shader_u32(s, "quads_per_tap", MAX(ceil_div(channels, 4), 1));
-    shader_u32(s, "right_rows_per_batch", tensor_count(right) / product.cols / product.batch);
     if (is_windowed(node)) {
         shader_constant(s, "IS_WINDOWED", true);
         shader_constant(s, "IS_TRANSPOSED", node->conv.is_transposed);
         shader_window(s, &node->conv.window, left, &task->shape);
     }
-    if (node->primitive == PRIM_MATMUL_Q4) {
-        shader_constant(s, "IS_PACKED", true);
-        shader_input(s, "scales", &task->inputs[2], product.cols, FOUR_LANES);
-        shader_u32(s, "group_size", q4_group_size(task));
-    }
 }
 
-/* Whether the rows of 4-bit weights that a thread stages lie in one word, and have one scale. */
-static bool shares_words(const Task *task, int rows) {
-    return task->node->primitive == PRIM_MATMUL_Q4 && rows > 0 && NIBBLES_PER_WORD % rows == 0 &&
-           q4_group_size(task) % NIBBLES_PER_WORD == 0;
+/* A thread stages `rows` of the right matrix. */
+static void describe_right(Shader *s, const Task *task, int rows, bool is_half) {
+    int64_t group_size = task_group_size(task);
+    bool is_packed = task->node->format.is_packed;
+    bool shares_word = is_packed && rows > 0 && NIBBLES_PER_WORD % rows == 0;
+    bool shares_group = group_size > 0 && rows > 0 && group_size % rows == 0;
+    shader_weights(s, task, is_half ? EIGHT_LANES : FOUR_LANES);
+    shader_constant(s, "RIGHT_IS_HALF", is_half);
+    shader_constant(s, "RIGHT_LOADS", rows);
+    shader_constant(s, "ROWS_SHARE", shares_word || shares_group);
+    shader_constant(s, "LEVEL_FETCHES", shares_word ? 1 : rows);
+    shader_constant(s, "GROUP_FETCHES", shares_group || !group_size ? 1 : rows);
 }
 
-static void describe_fragments(Shader *s, const Tile *tile) {
+static void describe_fragments(Shader *s, const Task *task, const Tile *tile, Halves halves) {
     const GpuInfo *gpu = s->e->gpu;
     Fragments fragments = tile_fragments(tile, gpu);
-    shader_constant(s, "IS_PRECISE", tile->arithmetic == ARITHMETIC_PRECISE);
-    shader_constant(s, "SIZE", gpu->matrix_size);
-    shader_constant(s, "SUBGROUP", gpu->most_subgroup_size);
+    bool is_precise = tile->arithmetic == ARITHMETIC_PRECISE;
+    bool has_whole_levels =
+        task->node->format.is_packed || dtype_bits(tensor_dtype(&task->inputs[1])) == 8;
+    bool right_fits = halves.right || (has_whole_levels && !task_group_size(task));
+    shader_constant(s, "IS_PRECISE", is_precise);
+    shader_constant(s, "RIGHT_HAS_REST", is_precise && !right_fits);
+    shader_constant(s, "LEFT_IS_HALF", halves.left);
+    shader_constant(s, "HAS_ONLY_HALVES", halves.left && halves.right);
+    /* As measured: where few groups share a core, fetching waits best behind the barrier. */
+    shader_constant(s, "FETCHES_FIRST", is_precise && tile_threads(tile) < THREADS_PER_CORE / 2);
+    shader_constant(s, "RIGHT_PEAKS", halves.right ? 2 * !halves.left : 1);
     shader_constant(s, "SUBGROUPS_X", fragments.subgroups_x);
     shader_constant(s, "FRAGMENTS_X", fragments.x);
     shader_constant(s, "FRAGMENTS_Y", fragments.y);
     shader_constant(s, "FRAGMENTS_K", fragments.depth);
-    shader_constant(s, "FRAGMENT_QUADS",
-                    gpu->matrix_size * gpu->matrix_size / 4 / gpu->most_subgroup_size);
-    shader_u32(s, "zero", 0);
+    shader_constant(s, "PHASES", gpu->matrix_size * gpu->matrix_size / 4 / gpu->most_subgroup_size);
 }
 
 /* `delivery` is the task whose epilogue takes the sums. */
@@ -80,23 +103,24 @@ static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Produ
     const Tile *tile = &tiling->tile;
     int threads = tile_threads(tile);
     int depth = tile->slices * tile->step;
+    Halves halves = find_halves(task, tile);
+    int left_loads = tile->rows * tile->threads_y * depth / threads >> halves.left;
+    int right_loads = 4 * depth * tile->quads * tile->threads_x / threads >> halves.right;
     bool is_on_units = tile->arithmetic != ARITHMETIC_PLAIN;
     Shader s = shader_begin(e, delivery, is_on_units ? "matmul_units" : "matmul");
     if (is_on_units) {
         shader_enable_matrices(&s);
-        describe_fragments(&s, tile);
+        describe_fragments(&s, task, tile, halves);
     }
-    describe_operands(&s, task, product);
+    describe_left(&s, task, halves.left ? EIGHT_LANES : FOUR_LANES);
+    describe_right(&s, task, right_loads, halves.right);
     shader_constant(&s, "ROWS", tile->rows);
     shader_constant(&s, "QUADS", tile->quads);
     shader_constant(&s, "THREADS_X", tile->threads_x);
     shader_constant(&s, "THREADS_Y", tile->threads_y);
     shader_constant(&s, "SLICES", tile->slices);
     shader_constant(&s, "STEP", tile->step);
-    shader_constant(&s, "LEFT_LOADS", tile->rows * tile->threads_y * depth / threads);
-    int right_loads = 4 * depth * tile->quads * tile->threads_x / threads;
-    shader_constant(&s, "RIGHT_LOADS", right_loads);
-    shader_constant(&s, "SHARES_WORDS", shares_words(task, right_loads));
+    shader_constant(&s, "LEFT_LOADS", left_loads);
     shader_constant(&s, "SHARED_QUADS", tile_shared_quads(tile));
     shader_u32(&s, "rows", product.rows);
     shader_u32(&s, "col_quads", ceil_div(product.cols, 4));
@@ -106,6 +130,7 @@ static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Produ
     shader_u32(&s, "splits", tiling->splits);
     shader_u32(&s, "quads_per_split", tiling->quads_per_split);
     shader_epilogue(&s, product.cols, FOUR_LANES);
+    s.dispatch.is_in_halves = tile->arithmetic == ARITHMETIC_HALF;
     s.dispatch.turns = tiling->quads_per_split;
     return shader_dispatch(&s, threads,
                            product.batch * tiling->splits * tiling->row_tiles * tiling->col_tiles);

@@ -8,7 +8,8 @@
 #define KIND(name) (1U << PTERON_ADAPTER_##name)
 #define ANY_KIND (~0U)
 
-/* The first row that fits is taken. A browser gives no kind, and names the vendor in lower case. */
+/* The first row that fits is taken. JavaScript gives no kind, and a browser names the vendor in
+ * lower case. */
 static const struct {
     unsigned kinds;
     const char *name; /* or a part of it */
@@ -17,9 +18,12 @@ static const struct {
     {KIND(SOFTWARE), "", {16, 64, GFLOP / 5, .is_cpu = true}},
     {KIND(DISCRETE), "Intel", {32, 32, 100 * GFLOP}},
     {KIND(DISCRETE), "AMD", {64, 64, 200 * GFLOP}},
-    {KIND(DISCRETE), "NVIDIA", {128, 64, 200 * GFLOP, .has_fast_matrices = true}},
+    {KIND(DISCRETE),
+     "NVIDIA",
+     {132, 64, 200 * GFLOP, .has_fast_matrices = true, .reports_killed_work = true}},
     {KIND(DISCRETE), "", {128, 64, 200 * GFLOP}},
-    {KIND(OTHER), "nvidia", {64, 64, 50 * GFLOP}},
+    {KIND(OTHER), "NVIDIA", {64, 64, 50 * GFLOP, .has_fast_matrices = true}},
+    {KIND(OTHER), "nvidia", {64, 64, 50 * GFLOP, .has_fast_matrices = true}},
     {KIND(OTHER), "amd", {32, 64, 20 * GFLOP}},
     {ANY_KIND, " Ultra", {64, 64, 200 * GFLOP}}, /* Apple's */
     {ANY_KIND, " Max", {32, 64, 100 * GFLOP}},

@@ -1,4 +1,4 @@
-/* What WebGPU does not say of a device, and kernels are chosen by. Only speed depends on it. */
+/* What WebGPU does not say of a device, and kernels are chosen by. Results do not depend on it. */
 #pragma once
 
 #include "gpu/gpu.h"
@@ -11,7 +11,8 @@ typedef struct DeviceProfile {
     /* The most flops for one submit: about a tenth of a second's worth. macOS can kill a submit
      * after a few tenths, and Windows after two seconds. */
     uint64_t submit_work;
-    bool has_fast_matrices; /* if it offers any */
+    bool has_fast_matrices;   /* if it offers any */
+    bool reports_killed_work; /* as the loss of the device, so that receipts need no marks */
     bool is_cpu; /* which waits little for memory, and long for barriers and its compiler */
 } DeviceProfile;
 

@@ -100,13 +100,13 @@ static int64_t epilogue_turns(const Epilogue *epilogue) {
 
 /* Either dispatch of normalize_parts.wgsl. `moments` is NULL for the one that delivers them. */
 static bool emit_parts(Emitter *e, const Task *task, const Task *delivery, int64_t parts,
-                       const Tensor *moments) {
+                       int spread, const Tensor *moments) {
     int64_t length = task_width(task);
     int64_t rows = tensor_count(&task->shape) / length;
     int64_t part_length = 4 * ceil_div(ceil_div(length, 4), parts);
     Shader s = shader_begin(e, delivery, "normalize_parts");
     shader_constant(&s, "HAS_MOMENTS", moments != NULL);
-    shader_team(&s, THREADS, 1);
+    shader_team(&s, THREADS / spread, spread);
     shader_input(&s, "x", &task->inputs[0], length, FOUR_LANES);
     if (moments) shader_input(&s, "moments", moments, 4, FOUR_LANES);
     shader_symbol(&s, "epsilon", task->node->normalize.epsilon, true);
@@ -115,15 +115,30 @@ static bool emit_parts(Emitter *e, const Task *task, const Task *delivery, int64
     shader_u32(&s, "parts", parts);
     shader_u32(&s, "part_length", part_length);
     shader_epilogue(&s, moments ? length : 4, FOUR_LANES);
-    s.dispatch.turns = (2 + epilogue_turns(&task->epilogue)) * ceil_div(part_length, 4L * THREADS);
-    return shader_dispatch(&s, THREADS, rows * parts);
+    s.dispatch.turns =
+        (2 + epilogue_turns(&task->epilogue)) * ceil_div(part_length * spread, 4L * THREADS);
+    return shader_dispatch(&s, THREADS, rows / spread * parts);
+}
+
+/* How many rows, if they are interleaved in memory, it takes to fill a line of the cache. */
+static int rows_to_a_line(const Task *task, int64_t rows) {
+    enum { FLOATS_PER_LINE = 32 };
+    Tensor runs = tensor_collapse(&task->inputs[0]);
+    int spread = 1;
+    while (spread * tensor_width(&runs) < FLOATS_PER_LINE && spread < COLUMN_SPREAD &&
+           rows % (2L * spread) == 0)
+        spread *= 2;
+    return spread;
 }
 
 static bool emit_normalize_in_parts(Emitter *e, const Task *task, int64_t rows, int64_t parts) {
+    int spread = rows_to_a_line(task, rows);
+    parts = MIN(parts * spread, THREADS);
     Tensor moments;
     TRY(emitter_temporary(e, DTYPE_F32, (int64_t[]){rows * parts, 4}, 2, &moments));
     Task measure = task_storing(task->node, &moments, task->node->origins);
-    return emit_parts(e, task, &measure, parts, NULL) && emit_parts(e, task, task, parts, &moments);
+    return emit_parts(e, task, &measure, parts, spread, NULL) &&
+           emit_parts(e, task, task, parts, spread, &moments);
 }
 
 bool emit_normalize(Emitter *e, const Task *task) {
@@ -148,6 +163,20 @@ bool emit_normalize(Emitter *e, const Task *task) {
     shader_u32(&s, "rows", rows);
     shader_epilogue(&s, length, FOUR_LANES);
     s.dispatch.turns = (2 + epilogue_turns(&task->epilogue)) * ceil_div(length, 4L * lanes);
+    return shader_dispatch(&s, THREADS, ceil_div(rows, THREADS / lanes));
+}
+
+bool emit_spans(Emitter *e, const Task *task) {
+    int64_t length = tensor_width(&task->inputs[0]);
+    int64_t rows = tensor_count(&task->shape) / 4;
+    int lanes = team_size(e, rows, ceil_div(length, 4), CONTIGUOUS_LANES, THREADS);
+    Shader s = shader_begin(e, task, "spans");
+    shader_team(&s, lanes, 1);
+    shader_input(&s, "mask", &task->inputs[0], length, FOUR_LANES);
+    shader_u32(&s, "length", length);
+    shader_u32(&s, "rows", rows);
+    shader_epilogue(&s, 4, FOUR_LANES);
+    s.dispatch.turns = ceil_div(length, 4L * lanes);
     return shader_dispatch(&s, THREADS, ceil_div(rows, THREADS / lanes));
 }
 

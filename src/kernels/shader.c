@@ -26,9 +26,14 @@ Shader shader_begin(Emitter *e, const Task *task, const char *kernel) {
 }
 
 void shader_enable_matrices(Shader *s) {
+    const GpuInfo *gpu = s->e->gpu;
     s->e->fields.length = 0;
-    text_fill(&s->e->fields, "#include matrix_units\n" FIRST_LINE);
-    s->dispatch.uses_subgroups = true;
+    text_fill(&s->e->fields, "#include matrix_units SIZE=%d FOR_TINT=%d\n" FIRST_LINE,
+              (int)gpu->matrix_size, gpu->has_tint);
+    shader_constant(s, "SIZE", gpu->matrix_size);
+    shader_constant(s, "SUBGROUP", gpu->most_subgroup_size);
+    shader_u32(s, "zero", 0);
+    s->dispatch.uses_subgroups = s->has_many_rows = true;
 }
 
 void shader_constant(Shader *s, const char *name, int64_t value) {
@@ -88,26 +93,20 @@ static void add_axes(Shader *s, const char *name, const char *half, const Tensor
     push_word(s, (uint32_t)axes->strides[0]);
 }
 
-static bool strides_are_aligned(const Tensor *axes, int count) {
-    for (int axis = 0; axis < count; axis++)
-        if (axes->strides[axis] % 4) return false;
-    return true;
-}
-
-/* How four columns are reached: as one vector, as one element for all, or one by one. */
-static const char *choose_access(const Matrix *matrix, bool is_store, Lanes lanes) {
+/* How four columns are reached: as part or all of a vector, as one element for all, or one by one.
+ */
+static const char *choose_access(const Tensor *tensor, const Matrix *matrix, bool is_store,
+                                 Lanes lanes) {
     const Tensor *cols = &matrix->cols;
     int64_t stride = cols->strides[cols->rank - 1];
     bool has_whole_quads = tensor_width(cols) % 4 == 0;
+    if (lanes == EIGHT_LANES) return "octets";
     if (lanes == ONE_LANE || (!is_store && stride == 0 && (has_whole_quads || cols->rank == 1)))
         return "single";
-    bool is_vector =
-        stride == 1 && has_whole_quads && cols->storage &&
-        (dtype_bits(cols->storage->dtype) == 32 || cols->storage->dtype == DTYPE_F16) &&
-        cols->offset % 4 == 0 && cols->shift_stride % 4 == 0 &&
-        strides_are_aligned(cols, cols->rank - 1) &&
-        strides_are_aligned(&matrix->rows, matrix->rows.rank);
-    return is_vector ? "vector" : "scattered";
+    DType dtype = tensor_dtype(tensor);
+    bool has_decoder = dtype_is_float(dtype) || dtype_bits(dtype) != 16;
+    return has_decoder && tensor_has_vectors(tensor, tensor_count(cols), 4) ? "vector"
+                                                                            : "scattered";
 }
 
 static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_t width,
@@ -128,16 +127,24 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
     add_axes(s, name, "row", &matrix.rows);
     add_axes(s, name, "col", cols);
 
+    bool spills = tensor->storage && tensor->storage->spills;
+    if (spills) {
+        text_fill(&s->e->fields, "%s_spill: u32,\n", name);
+        push_word(s, (uint32_t)(storage_bytes(tensor->storage) / 2 / (4 * sizeof(uint16_t))));
+    }
+
     DType dtype = tensor_dtype(tensor);
-    text_fill(&s->e->body,
-              "#include %s name=%s binding=%d type=%s format=%s access=%s row_splits=%d "
-              "col_splits=%d has_unit_cols=%d\n",
-              is_store ? "store" : "load", name,
-              tensor->storage ? bind(s, tensor->storage, is_store) : 0,
-              scalar_type(dtype_is_float(dtype)),
-              tensor->storage ? dtype_name(dtype == DTYPE_BOOL ? DTYPE_U8 : dtype) : "iota",
-              choose_access(&matrix, is_store, lanes), matrix.rows.rank - 1, cols->rank - 1,
-              cols->strides[0] == 1);
+    const char *access = choose_access(tensor, &matrix, is_store, lanes);
+    text_fill(
+        &s->e->body,
+        "#include %s name=%s binding=%d type=%s format=%s bits=%d spills=%d access=%s "
+        "is_vector=%d row_splits=%d col_splits=%d has_unit_cols=%d has_equal_rows=%d\n",
+        is_store ? "store" : "load", name, tensor->storage ? bind(s, tensor->storage, is_store) : 0,
+        scalar_type(dtype_is_float(dtype)),
+        tensor->storage ? dtype_name(dtype == DTYPE_BOOL ? DTYPE_U8 : dtype) : "iota",
+        dtype_bits(dtype), spills, access, lanes == EIGHT_LANES || strcmp(access, "vector") == 0,
+        matrix.rows.rank - 1, cols->rank - 1, cols->strides[0] == 1,
+        s->has_many_rows && matrix.rows.strides[0] == 0);
 }
 
 void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
@@ -145,7 +152,7 @@ void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t wid
 }
 
 void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
-    if (tensor_dtype(tensor) == DTYPE_F16) shader_fault(s, "beyond_half", FAULT_HALF_RANGE);
+    if (tensor_can_overflow(tensor)) shader_fault(s, "beyond_half", FAULT_HALF_RANGE);
     add_tensor(s, name, tensor, width, lanes, true);
 }
 
@@ -203,6 +210,34 @@ void shader_window(Shader *s, const Window *window, const Tensor *input, const T
                         window->padding[0] != SYM_ZERO);
 }
 
+void shader_weights(Shader *s, const Task *product, Lanes lanes) {
+    WeightFormat format = product->node->format;
+    const Tensor *levels = &product->inputs[1];
+    int64_t cols = tensor_width(levels);
+    int64_t matrices = task_matrices(product);
+    int64_t group_size = task_group_size(product);
+    shader_input(s, "right", levels, cols, lanes);
+    shader_u32(s, "right_rows", tensor_count(levels) / cols / MAX(matrices, 1));
+    shader_constant(s, "IS_PACKED", format.is_packed);
+    shader_constant(s, "IS_GROUPED", group_size > 0);
+    shader_constant(s, "SCALES_SUMS", format.scales && !group_size);
+    shader_constant(s, "HAS_ZERO_POINTS", format.zero_points != 0);
+    shader_constant(s, "HAS_EXPERTS", format.experts != 0);
+    if (format.scales) shader_input(s, "scales", &product->inputs[format.scales], cols, FOUR_LANES);
+    if (format.zero_points)
+        shader_input(s, "zero_points", &product->inputs[format.zero_points], cols, FOUR_LANES);
+    if (group_size) {
+        shader_u32(s, "group_size", group_size);
+        shader_u32(s, "groups", tensor_width(&product->inputs[0]) / group_size);
+    }
+    if (format.experts) {
+        const Tensor *experts = &product->inputs[format.experts];
+        shader_input(s, "experts", experts, tensor_count(experts), ONE_LANE);
+        shader_u32(s, "matrices", matrices);
+        shader_fault(s, "bad_index", FAULT_INDEX);
+    }
+}
+
 static void add_step(Shader *s, const Expression *expression, int index) {
     Text *body = &s->e->body;
     const Step *step = &expression->steps[index];
@@ -236,11 +271,15 @@ void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
 
     Text *body = &s->e->body;
     if (expression_has(epilogue->expression, OP_UNIFORM)) text_fill(body, "#include random\n");
-    text_fill(body, "alias Value = vec4<%s>;\nfn finish(row: u32, col: u32, value: Value) {\n",
-              scalar_type(!s->task->node || node_is_float(s->task->node)));
+    int last = epilogue->expression.count - 1;
+    text_fill(body,
+              "alias Value = vec4<%s>;\nalias Result = vec4<%s>;\n"
+              "fn epilogue(row: u32, col: u32, value: Value) -> Result {\n",
+              scalar_type(!s->task->node || node_is_float(s->task->node)),
+              scalar_type(epilogue->expression.steps[last].is_float));
     for (int i = 0; i < epilogue->expression.count; i++)
         add_step(s, &epilogue->expression, i);
-    text_fill(body, "store(row, col, v%d);\n}\n", epilogue->expression.count - 1);
+    text_fill(body, "return v%d;\n}\n#include finish\n", last);
 }
 
 bool shader_dispatch(Shader *s, int threads, int64_t groups) {
@@ -257,8 +296,10 @@ bool shader_dispatch(Shader *s, int threads, int64_t groups) {
 
     text_fill(&e->fields, "}\n#const THREADS %d\n", threads);
     text_append(&e->fields, text_string(&e->body), e->body.length);
-    text_fill(&e->fields, "#include arithmetic\n#include functions\n#include entry\n#include %s\n",
-              dispatch->kernel);
+    text_fill(
+        &e->fields,
+        "#include arithmetic\n#include functions\n#include narrow\n#include entry\n#include %s\n",
+        dispatch->kernel);
     TRY(!s->failed && !e->fields.failed && !e->body.failed && !error_is_set(e->error));
     TRY(dispatch->recipe = arena_copy(e->arena, e->fields.chars, e->fields.length));
     return LIST_PUSH(e->arena, &e->dispatches, *dispatch);

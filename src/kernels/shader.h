@@ -8,16 +8,17 @@ typedef struct Shader {
     Emitter *e;
     const Task *task;
     Dispatch dispatch;
+    bool has_many_rows; /* so that a broadcast row is one at any size, and worth a variant */
     bool reports_status;
     bool failed;
 } Shader;
 
-/* Whether a kernel reads and writes four columns at a time, or one. */
-typedef enum Lanes { FOUR_LANES, ONE_LANE } Lanes;
+/* How many columns a kernel reads and writes at a time. Eight is for halves that lie so. */
+typedef enum Lanes { FOUR_LANES, ONE_LANE, EIGHT_LANES } Lanes;
 
 Shader shader_begin(Emitter *e, const Task *task, const char *kernel);
 
-/* Lets it use cooperative matrices. This must come before any other call. */
+/* Lets it use matrix_units.wgsl. This must come before any other call. */
 void shader_enable_matrices(Shader *s);
 /* A constant of the template and of WGSL. */
 void shader_constant(Shader *s, const char *name, int64_t value);
@@ -42,7 +43,10 @@ void shader_team(Shader *s, int lanes, int spread);
 /* The parameters of window.wgsl. Sizes are those of [..., D, H, W, C]. */
 void shader_window(Shader *s, const Window *window, const Tensor *input, const Tensor *output);
 
-/* Defines Value, the vector that the kernel computes, and finish(row, col, value), which applies
- * the task's epilogue. */
+/* The constants and inputs of weights.wgsl, for a product's task. */
+void shader_weights(Shader *s, const Task *product, Lanes lanes);
+
+/* Defines Value, the vector that the kernel computes; epilogue(row, col, value), which gives the
+ * task's Result; store(row, col, result); and finish(row, col, value), which does both. */
 void shader_epilogue(Shader *s, int64_t width, Lanes lanes);
 bool shader_dispatch(Shader *s, int threads, int64_t groups);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_WORD = 32, MAX_WORDS = 24, MAX_NAMES = 96 };
+enum { MAX_WORD = 32, MAX_WORDS = 28, MAX_NAMES = 96 };
 
 typedef struct Word {
     char chars[MAX_WORD];

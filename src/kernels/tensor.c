@@ -146,3 +146,19 @@ bool tensor_as_matrix(const Tensor *tensor, int64_t width, Matrix *out_matrix) {
     *out_matrix = matrix;
     return true;
 }
+
+static bool strides_are_aligned(const Tensor *axes, int rank, int count) {
+    for (int axis = 0; axis < rank; axis++)
+        TRY(axes->strides[axis] % count == 0);
+    return true;
+}
+
+bool tensor_has_vectors(const Tensor *tensor, int64_t width, int count) {
+    Matrix matrix;
+    TRY(tensor->storage && tensor_as_matrix(tensor, width, &matrix));
+    const Tensor *cols = &matrix.cols;
+    return cols->strides[cols->rank - 1] == 1 && tensor_width(cols) % count == 0 &&
+           cols->offset % count == 0 && cols->shift_stride % count == 0 &&
+           strides_are_aligned(cols, cols->rank - 1, count) &&
+           strides_are_aligned(&matrix.rows, matrix.rows.rank, count);
+}

@@ -16,6 +16,7 @@ typedef struct Storage {
     int64_t count;
     Buffer *buffer; /* NULL for a temporary, until the plan gives it one */
     uint64_t offset;
+    bool spills; /* it is a temporary in halves, with room for what they cannot hold: narrow.wgsl */
 
     /* For the planner. */
     size_t written_by; /* one more than the index of the last task that writes it */
@@ -29,7 +30,7 @@ typedef struct Storage {
 
 /* Whole vectors of four words, and never nothing, since WebGPU cannot bind that. */
 static inline uint64_t storage_bytes(const Storage *storage) {
-    return round_up(dtype_bytes(storage->dtype, MAX(storage->count, 1)), 16);
+    return round_up(dtype_bytes(storage->dtype, MAX(storage->count, 1)), 16) << storage->spills;
 }
 
 enum { MAX_TENSOR_RANK = MAX_RANK + 1 };
@@ -47,6 +48,11 @@ typedef struct Tensor {
 
 static inline DType tensor_dtype(const Tensor *tensor) {
     return tensor->storage ? tensor->storage->dtype : DTYPE_I32;
+}
+
+/* Whether a store to it can fail the run. */
+static inline bool tensor_can_overflow(const Tensor *tensor) {
+    return tensor_dtype(tensor) == DTYPE_F16 && !tensor->storage->spills;
 }
 
 static inline int64_t tensor_count(const Tensor *tensor) {
@@ -79,5 +85,8 @@ typedef struct Matrix {
     Tensor cols;
 } Matrix;
 
+/* Whether its rows of `width` are made of runs of `count` that lie at multiples of that in memory.
+ */
+bool tensor_has_vectors(const Tensor *tensor, int64_t width, int count);
 /* False if a row of `width` elements would end in the middle of an axis. */
 bool tensor_as_matrix(const Tensor *tensor, int64_t width, Matrix *out_matrix);

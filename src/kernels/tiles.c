@@ -11,38 +11,52 @@ typedef struct Candidate {
     int stage_work;    /* for which a stage keeps a core busy */
     int stage_latency; /* that it takes on an idle core */
     int fixed_work;    /* of each workgroup */
+    int resident;      /* how many groups a core runs at once; 0 if that decides nothing */
 } Candidate;
 
 static const Candidate CANDIDATES[] = {
-    {{8, 2, 16, 8, 1, 4}, 970, 1250, 1790},                      /* 64 x 128 */
-    {{8, 1, 16, 16, 1, 4}, 1037, 1067, 1411},                    /* 128 x 64 */
-    {{4, 2, 8, 16, 1, 4}, 520, 845, 1394},                       /* 64 x 64 */
-    {{4, 1, 16, 16, 1, 4}, 562, 796, 593},                       /* 64 x 64 */
-    {{4, 2, 16, 8, 1, 4}, 560, 875, 1158},                       /* 32 x 128 */
-    {{4, 1, 16, 8, 2, 4}, 578, 610, 584},                        /* 32 x 64 */
-    {{4, 1, 8, 8, 2, 4}, 271, 658, 411},                         /* 32 x 32 */
-    {{4, 1, 8, 8, 4, 4}, 589, 546, 745},                         /* 32 x 32 */
-    {{4, 1, 8, 4, 8, 2}, 364, 479, 429},                         /* 16 x 32 */
-    {{4, 1, 4, 4, 16, 2}, 480, 374, 584},                        /* 16 x 16 */
-    {{1, 1, 4, 1, 64, 0}, 174, 1039, 123},                       /* 1 x 16 */
-    {{4, 1, 16, 8, 1, 8, ARITHMETIC_PRECISE}, 500, 680, 1770},   /* 32 x 64 */
-    {{8, 1, 16, 8, 1, 4, ARITHMETIC_PRECISE}, 290, 570, 3640},   /* 64 x 64 */
-    {{8, 2, 16, 8, 1, 4, ARITHMETIC_PRECISE}, 550, 910, 5170},   /* 64 x 128 */
-    {{4, 2, 16, 16, 1, 8, ARITHMETIC_PRECISE}, 1280, 380, 6520}, /* 64 x 128 */
-    {{8, 2, 16, 16, 1, 8, ARITHMETIC_PRECISE}, 2260, 0, 10920},  /* 128 x 128 */
-    {{4, 1, 16, 8, 1, 16, ARITHMETIC_HALF}, 550, 680, 1850},     /* 32 x 64 */
-    {{8, 1, 16, 8, 1, 8, ARITHMETIC_HALF}, 310, 560, 3160},      /* 64 x 64 */
-    {{8, 2, 16, 8, 1, 8, ARITHMETIC_HALF}, 500, 820, 9000},      /* 64 x 128 */
-    {{4, 2, 16, 16, 1, 16, ARITHMETIC_HALF}, 1440, 0, 4910},     /* 64 x 128 */
-    {{8, 2, 16, 16, 1, 16, ARITHMETIC_HALF}, 1900, 0, 9040},     /* 128 x 128 */
-    {{8, 2, 8, 8, 1, 0}, 400, 1500, 3000},                       /* 64 x 64, with no barrier */
+    {{8, 2, 16, 8, 1, 4}, 970, 1250, 1790},                       /* 64 x 128 */
+    {{8, 1, 16, 16, 1, 4}, 1037, 1067, 1411},                     /* 128 x 64 */
+    {{4, 2, 8, 16, 1, 4}, 520, 845, 1394},                        /* 64 x 64 */
+    {{4, 1, 16, 16, 1, 4}, 562, 796, 593},                        /* 64 x 64 */
+    {{4, 2, 16, 8, 1, 4}, 560, 875, 1158},                        /* 32 x 128 */
+    {{4, 1, 16, 8, 2, 4}, 578, 610, 584},                         /* 32 x 64 */
+    {{4, 1, 8, 8, 2, 4}, 271, 658, 411},                          /* 32 x 32 */
+    {{4, 1, 8, 8, 4, 4}, 589, 546, 745},                          /* 32 x 32 */
+    {{4, 1, 8, 4, 8, 2}, 364, 479, 429},                          /* 16 x 32 */
+    {{4, 1, 4, 4, 16, 2}, 480, 374, 584},                         /* 16 x 16 */
+    {{1, 1, 4, 1, 64, 0}, 174, 1039, 123},                        /* 1 x 16 */
+    {{4, 1, 16, 8, 1, 8, ARITHMETIC_PRECISE}, 204, 937, 727, 3},  /* 32 x 64 */
+    {{8, 1, 16, 8, 1, 4, ARITHMETIC_PRECISE}, 229, 617, 560, 4},  /* 64 x 64 */
+    {{8, 2, 16, 8, 1, 4, ARITHMETIC_PRECISE}, 340, 789, 1642, 2}, /* 64 x 128 */
+    {{4, 2, 16, 16, 1, 8, ARITHMETIC_PRECISE}, 1147, 317, 2450},  /* 64 x 128 */
+    {{8, 2, 16, 16, 1, 8, ARITHMETIC_PRECISE}, 1720, 504, 4951},  /* 128 x 128 */
+    {{4, 1, 16, 8, 1, 16, ARITHMETIC_HALF}, 162, 719, 690, 3},    /* 32 x 64 */
+    {{8, 1, 16, 8, 1, 8, ARITHMETIC_HALF}, 165, 534, 813, 4},     /* 64 x 64 */
+    {{8, 2, 16, 8, 1, 8, ARITHMETIC_HALF}, 237, 620, 1655, 3},    /* 64 x 128 */
+    {{16, 1, 16, 8, 1, 8, ARITHMETIC_HALF}, 254, 646, 1665, 3},   /* 128 x 64 */
+    {{16, 2, 16, 8, 1, 8, ARITHMETIC_HALF}, 367, 801, 3725, 2},   /* 128 x 128 */
+    {{8, 2, 8, 8, 1, 0}, 400, 1500, 3000},                        /* 64 x 64, with no barrier */
 };
 
-enum { MAX_SPLITS = 24, SPLIT_COST = 2450, SHORTEST_PRECISE_DEPTH = 128 };
-enum {
-    UNITS_HANDICAP = 3000
-}; /* their shaders compile slowly, which a small gain does not repay */
-enum { SPLIT_SUMS_PER_NANOSECOND = 1500, FREE_SPLIT_SUMS = 1 << 18 };
+enum { MAX_SPLITS = 24, SPLIT_COST = 2450, SHORTEST_PRECISE_DEPTH = 128, SHORTEST_HALF_DEPTH = 32 };
+/* Their shaders are long, to compile and to fetch, which a small gain does not repay. */
+enum { UNITS_HANDICAP = 6000 };
+enum { PLAIN_SPLIT_RATE = 1500, UNITS_SPLIT_RATE = 400 }; /* partial sums a nanosecond */
+enum { FREE_SPLIT_SUMS = 1 << 18 };
+
+/* The kernels must know their subgroups' size. Naga's Metal loads no fragment from an array of
+ * vectors. */
+bool has_units(const Emitter *e, Arithmetic arithmetic) {
+    const GpuInfo *gpu = e->gpu;
+    uint32_t size = gpu->matrix_size;
+    uint32_t subgroup = gpu->most_subgroup_size;
+    TRY((e->profile->has_fast_matrices || e->tuning.tile || e->tuning.attention_tile) &&
+        subgroup == gpu->least_subgroup_size && (subgroup == size || subgroup == 2 * size) &&
+        4 * subgroup <= size * size);
+    return gpu->has_tint ? arithmetic == ARITHMETIC_HALF
+                         : strcmp(gpu->adapter.backend, "Vulkan") == 0;
+}
 
 int tile_count(void) {
     return (int)COUNT_OF(CANDIDATES);
@@ -72,21 +86,29 @@ static Tiling tile_with(Product product, const Tile *tile, int64_t splits) {
                     ceil_div(stages, stages_per_split), stages_per_split * quads_per_stage(tile)};
 }
 
-static double split_cost(Product product, int64_t splits) {
+static double split_cost(Product product, const Tile *tile, int64_t splits) {
     double sums = (double)(splits * product.batch * product.rows * product.cols);
-    return splits > 1 ? SPLIT_COST + sums / SPLIT_SUMS_PER_NANOSECOND : 0;
+    int rate = tile->arithmetic == ARITHMETIC_PLAIN ? PLAIN_SPLIT_RATE : UNITS_SPLIT_RATE;
+    return splits > 1 ? SPLIT_COST + sums / rate : 0;
+}
+
+static double time_together(const Candidate *candidate, int64_t stages, int64_t groups) {
+    double busy = (double)groups * (double)(stages * candidate->stage_work + candidate->fixed_work);
+    double waiting = (double)(stages * candidate->stage_latency);
+    return groups ? sqrt(busy * busy + waiting * waiting) : 0;
 }
 
 static double estimate(Product product, const Candidate *candidate, const Tiling *tiling,
                        int cores) {
     int64_t groups = product.batch * tiling->row_tiles * tiling->col_tiles * tiling->splits;
     int64_t groups_per_core = ceil_div(groups, cores);
+    int64_t resident = candidate->resident ? candidate->resident : groups_per_core;
+    int64_t rounds = groups_per_core / resident;
     int64_t stages = tiling->quads_per_split / quads_per_stage(&tiling->tile);
-    double busy =
-        (double)groups_per_core * (double)(stages * candidate->stage_work + candidate->fixed_work);
-    double waiting = (double)(stages * candidate->stage_latency);
     double handicap = candidate->tile.arithmetic == ARITHMETIC_PLAIN ? 0 : UNITS_HANDICAP;
-    return sqrt(busy * busy + waiting * waiting) + split_cost(product, tiling->splits) + handicap;
+    return (double)rounds * time_together(candidate, stages, resident) +
+           time_together(candidate, stages, groups_per_core % resident) +
+           split_cost(product, &tiling->tile, tiling->splits) + handicap;
 }
 
 /* No split can do better than to share the stages evenly among the cores. */
@@ -116,39 +138,27 @@ Fragments tile_fragments(const Tile *tile, const GpuInfo *gpu) {
                        4 * tile->quads * tile->threads_x / size / x};
 }
 
-/* What matmul_units.wgsl declares: the halves, a fragment for each subgroup, and the scales. */
-static uint32_t bytes_on_units(const Tile *tile, const GpuInfo *gpu) {
+/* What matmul_units.wgsl declares: the halves, a quad for each thread, and a word for each line. */
+static uint32_t bytes_on_units(const Tile *tile) {
     int rows = tile->rows * tile->threads_y;
     int quads = tile->quads * tile->threads_x;
-    int halves = rows * (tile->step + 2) + 4 * tile->step * (quads + 2);
+    int halves = rows * tile->step + 2 * 16 + 4 * tile->step * (quads + 2);
     int copies = tile->arithmetic == ARITHMETIC_PRECISE ? 2 : 1;
-    uint32_t subgroups = (uint32_t)tile_threads(tile) / gpu->most_subgroup_size;
-    return (uint32_t)(8 * halves * copies + 8 * (rows + 4 * quads) + 16) +
-           4 * subgroups * gpu->matrix_size * gpu->matrix_size;
+    return (uint32_t)(8 * halves * copies + 16 * tile_threads(tile) + 4 * (rows + 4 * quads + 4));
 }
 
-/* The kernel must know its subgroups' size, and Metal loads no fragment from an array of vectors.
- */
-static bool fits_units(const Tile *tile, const GpuInfo *gpu) {
-    uint32_t size = gpu->matrix_size;
-    uint32_t subgroup = gpu->most_subgroup_size;
-    TRY(size && subgroup == gpu->least_subgroup_size && 4 * subgroup <= size * size);
-    TRY(strcmp(gpu->adapter.backend, "Vulkan") == 0);
-    return bytes_on_units(tile, gpu) <= gpu->workgroup_bytes;
-}
-
+/* Two halves leave more error than a short sum in float32 has. And the shortest make angles from
+ * positions, which one half cannot hold. */
 static bool suits(const Tile *tile, Product product) {
-    /* A short sum in float32 has less error than two halves leave. */
-    TRY(tile->arithmetic != ARITHMETIC_PRECISE ||
-        product.depth_quads >= SHORTEST_PRECISE_DEPTH / 4);
-    /* Halves are unpacked as they are fetched, and only other workgroups can hide that wait. */
-    TRY(!product.has_half_weights || tile_threads(tile) <= THREADS_PER_CORE / 4);
-    return tile->arithmetic <= product.roughest;
+    int shortest =
+        tile->arithmetic == ARITHMETIC_PRECISE ? SHORTEST_PRECISE_DEPTH : SHORTEST_HALF_DEPTH;
+    return tile->arithmetic <= product.roughest && product.depth_quads >= shortest / 4;
 }
 
 static bool fits(const Tile *tile, Product product, const Emitter *e) {
     if (tile->arithmetic != ARITHMETIC_PLAIN)
-        return e->profile->has_fast_matrices && suits(tile, product) && fits_units(tile, e->gpu);
+        return has_units(e, tile->arithmetic) && suits(tile, product) &&
+               bytes_on_units(tile) <= e->gpu->workgroup_bytes;
     return 16U * (unsigned)tile_shared_quads(tile) <= e->gpu->workgroup_bytes &&
            4 * tile->rows * tile->quads <= e->profile->most_sums;
 }
@@ -167,7 +177,7 @@ Tiling choose_tiling(Product product, const Emitter *e) {
         if (!fits(&candidate->tile, product, e) || (tuning.tile && tuning.tile != i + 1)) continue;
         double least_work = work_if_even(product, candidate, e->profile->cores);
         for (int64_t splits = MAX(tuning.splits, 1); splits <= last; splits++) {
-            if (split_cost(product, splits) + least_work > best_cost) break;
+            if (split_cost(product, &candidate->tile, splits) + least_work > best_cost) break;
             Tiling tiling = tile_with(product, &candidate->tile, splits);
             double cost = estimate(product, candidate, &tiling, e->profile->cores);
             if (cost < best_cost) {

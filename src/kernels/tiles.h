@@ -14,7 +14,6 @@ typedef struct Product {
     int64_t rows;
     int64_t cols;
     int64_t depth_quads;
-    bool has_half_weights;
     Arithmetic roughest; /* that it allows */
 } Product;
 
@@ -49,6 +48,8 @@ static inline int tile_threads(const Tile *tile) {
     return tile->threads_x * tile->threads_y * tile->slices;
 }
 
+/* Whether the device should do this arithmetic on matrix units. */
+bool has_units(const Emitter *e, Arithmetic arithmetic);
 Fragments tile_fragments(const Tile *tile, const GpuInfo *gpu);
 int tile_shared_quads(const Tile *tile);
 Tiling choose_tiling(Product product, const Emitter *e);

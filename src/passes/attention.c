@@ -37,6 +37,35 @@ static Node *skip_regrouping(Match *match, Node *node, bool scales) {
     }
 }
 
+/* Also goes past permutations, to a scale that was applied before the heads were split. */
+static Node *skip_scales(Match *match, Node *node) {
+    node = skip_regrouping(match, node, true);
+    Node *scaled = node;
+    while (scaled->uses == 1 &&
+           (scaled->primitive == PRIM_RESHAPE || scaled->primitive == PRIM_PERMUTE))
+        scaled = scaled->inputs[0];
+    Node *factor = argument_of(scaled, OP_MUL, 1);
+    if (scaled != node && is_number(factor) && absorb(match, scaled)) {
+        match->scale = sym_mul(match->g, match->scale, number_of(factor));
+        scaled->replacement = argument_of(scaled, OP_MUL, 0);
+    }
+    return node;
+}
+
+/* The heads [B, H / n, T, D] that `x`, which is [B, H, T, D], has n times each; or else `x`. */
+static Node *distinct_heads(Graph *g, Node *x) {
+    const Node *repeated = unreshaped(x);
+    Node *heads = input_of(repeated, PRIM_EXPAND);
+    if (!heads || heads->shape.rank < 4 || heads->shape.rank != repeated->shape.rank) return x;
+    Shape once = repeated->shape;
+    once.dims[once.rank - 3] = SYM_ONE;
+    if (once.rank > 5 || !shape_equal(&once, &heads->shape) || once.dims[0] != x->shape.dims[0] ||
+        !same_matrices(&once, &x->shape))
+        return x;
+    return build_reshape(g, heads,
+                         SHAPE(once.dims[0], once.dims[1], size_of(g, x, -2), size_of(g, x, -1)));
+}
+
 static bool is_batched_product(const Node *node) {
     return node->primitive == PRIM_MATMUL && node_is_float(node) && node->inputs[1]->shape.rank > 2;
 }
@@ -98,14 +127,21 @@ Node *recover_attention(Graph *g, Node *node) {
         !fits_a_head(g, product->inputs[0], -1) || !absorb(&match, product))
         return NULL;
 
-    Node *q = skip_regrouping(&match, product->inputs[0], true);
-    Node *k = skip_regrouping(&match, product->inputs[1], true);
+    Node *q = skip_scales(&match, product->inputs[0]);
+    Node *k = skip_scales(&match, product->inputs[1]);
     g->cursor.origins = match.origins;
+    k = build_transpose(g, by_head(g, k, shape), 2, 3);
+    Node *v = by_head(g, node->inputs[1], shape);
+    Node *shared[] = {distinct_heads(g, k), distinct_heads(g, v)};
+    if (shared[0]->shape.dims[1] == shared[1]->shape.dims[1]) {
+        k = shared[0];
+        v = shared[1];
+    }
     Node *y = build_attention(g, build_transpose(g, by_head(g, q, shape), 1, 2),
-                              build_permute(g, by_head(g, k, shape), ORDER(0, 3, 1, 2)),
-                              build_transpose(g, by_head(g, node->inputs[1], shape), 1, 2),
+                              build_transpose(g, k, 1, 2), build_transpose(g, v, 1, 2),
                               mask ? by_head(g, build_expand(g, mask, *shape), shape) : NULL,
                               match.scale, NULL);
+    y->allows_half = node->allows_half;
     y->attention.gives_nan = !is_safe;
     y->attention.mask_replaces = match.mask_replaces;
     return build_reshape(g, build_transpose(g, y, 1, 2), node->shape);

@@ -1,4 +1,4 @@
-/* What the caller lets be stored in 16-bit floats. */
+/* What the caller or the file lets be rounded to 16-bit floats. */
 #include "passes/passes.h"
 
 /* So that no two threads write halves of the same word. */
@@ -27,33 +27,14 @@ void halve_caches(Graph *g) {
     }
 }
 
-/* The store does the rounding. */
-static Node *halve(Graph *g, Node *weights) {
-    Node *halves = build_copy(g, weights);
-    halves->dtype = DTYPE_F16;
-    halves->only_rounds = weights->primitive != PRIM_MAP; /* or it will take that map in */
-    return halves;
-}
-
-bool halve_weights(Graph *g) {
-    size_t count = g->nodes.count;
-    Node **halved = ARENA_NEW(g->arena, Node *, count);
-    TRY(halved);
-    for (size_t i = 0; i < count && graph_ok(g); i++) {
+/* PyTorch spells 16-bit attention out in float32, so only the products around it show its type. */
+void allow_halves(Graph *g, bool everywhere) {
+    bool has_halves = everywhere;
+    for (size_t i = 0; i < g->nodes.count; i++)
+        has_halves |= g->nodes.items[i]->allows_half;
+    for (size_t i = 0; i < g->nodes.count; i++) {
         Node *node = g->nodes.items[i];
-        bool takes_floats = node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
-        node->allows_half =
-            !node->is_constant && (takes_floats || node->primitive == PRIM_MATMUL_Q4);
-        if (node->is_constant || !takes_floats) continue;
-        Node *weights = node->inputs[1];
-        if (!weights->is_constant || !node_is_float(weights) || weights->primitive == PRIM_EXPAND ||
-            !has_whole_quads(g, weights))
-            continue;
-        graph_move_cursor(g, weights);
-        g->cursor.origins = node->origins;
-        g->cursor.guard = SYM_ONE;
-        if (!halved[weights->id]) halved[weights->id] = halve(g, weights);
-        node->inputs[1] = halved[weights->id];
+        if (node_is_product(node)) node->allows_half |= everywhere && !node->is_constant;
+        if (node->primitive == PRIM_ATTENTION) node->allows_half = has_halves;
     }
-    return graph_tidy(g);
 }

@@ -6,7 +6,7 @@ static int wanted_axis(const Node *node, const Node *input) {
     int axis = node->inner_axis;
     switch (node->primitive) {
     case PRIM_MATMUL:
-    case PRIM_MATMUL_Q4:
+    case PRIM_SPANS:
     case PRIM_CONV:
     case PRIM_POOL:
     case PRIM_NORMALIZE:

@@ -16,6 +16,13 @@ static inline Node *input_of(const Node *node, Primitive primitive) {
     return node && node->primitive == primitive ? node->inputs[0] : NULL;
 }
 
+static inline Node *unreshaped(Node *node) {
+    return node && node->primitive == PRIM_RESHAPE ? node->inputs[0] : node;
+}
+
+/* The type in which the file holds all of what `node` only rearranges; or else the computed one. */
+DType width_in_file(const Node *node);
+
 /* Each read of a view that the exporter left implicit makes its own reshape. */
 static inline bool same_tensor(const Node *a, const Node *b) {
     const Node *base = input_of(a, PRIM_RESHAPE);
@@ -50,3 +57,4 @@ static inline void inherit_origins(Graph *g, const Node *node) {
 Node *recover_attention(Graph *g, Node *node);
 Node *recover_norm(Graph *g, Node *node);
 Node *recover_quantized_product(Graph *g, Node *node);
+Node *recover_indexed_product(Graph *g, Node *node);

@@ -16,6 +16,8 @@ bool optimize(Graph *g, PassOptions options);
 bool sink_cast_checks(Graph *g);
 /* Turns what exporters spell out back into the primitives that have kernels of their own. */
 bool recover_patterns(Graph *g);
+/* Tells attention which keys its mask leaves to each query. Layers share equal masks. */
+bool find_spans(Graph *g);
 /* Cuts constant tables that are too large for one binding into runs of rows. */
 bool split_tables(Graph *g, uint64_t max_bytes);
 /* Lets a concat that extends an earlier one share its storage. */
@@ -25,8 +27,11 @@ void mark_constants(Graph *g);
 bool merge_sibling_products(Graph *g, uint64_t max_bytes);
 /* Holds the state that attention reads in 16-bit floats. */
 void halve_caches(Graph *g);
-/* The same for the weights of products. Constants are marked before it, and again after it. */
-bool halve_weights(Graph *g);
+/* Lets attention take halves if the file's products do, and with `everywhere` all of both. */
+void allow_halves(Graph *g, bool everywhere);
+/* Holds the weights of products as narrow as the file does, and with `halves_floats` in no more
+ * than 16 bits. Constants are marked before it, and again after it. */
+bool narrow_weights(Graph *g, bool halves_floats);
 /* Joins chains of maps into single expressions. */
 bool fuse_maps(Graph *g);
 /* Decides which constants are computed at load, and which nodes are left for each run. */

@@ -1,5 +1,6 @@
-/* 4-bit products that read the same input, such as Q, K and V, or gate and up, become one product
- * with their weights side by side. Gate and up take their activation and their product along. */
+/* Products that read the same input, such as Q, K and V, or gate and up, become one product with
+ * their weights side by side. Biases go along, and so do the activation and product of gate and up.
+ */
 #include "passes/matching.h"
 #include "passes/passes.h"
 
@@ -8,60 +9,111 @@ enum { MAX_SIBLINGS = 8 };
 typedef struct Siblings {
     Node *items[MAX_SIBLINGS];
     int count;
-    int64_t words;
+    int64_t elements; /* of their levels */
 } Siblings;
 
-static int64_t word_count(Graph *g, const Node *product) {
-    Sym count = element_count(g, product->inputs[1]);
-    return constant_of(g, count);
-}
+typedef struct Merger {
+    Graph *g;
+    /* By node. */
+    Node **last_readers;
+    bool *is_tail;
+    Siblings **by_input;
+} Merger;
 
 /* A product that only ends up in an output stays apart, so that a caller can skip it. */
-static bool *find_tails(const Graph *g) {
-    bool *is_tail = ARENA_NEW(g->arena, bool, g->nodes.count);
-    for (size_t i = 0; is_tail && i < g->outputs.count; i++)
-        if (g->outputs.items[i].node) is_tail[g->outputs.items[i].node->id] = true;
-    for (size_t i = g->nodes.count; is_tail && i-- > 0;) {
-        const Node *node = g->nodes.items[i];
+static void find_tails_and_readers(const Merger *m) {
+    const Graph *g = m->g;
+    for (size_t i = 0; i < g->outputs.count; i++)
+        if (g->outputs.items[i].node) m->is_tail[g->outputs.items[i].node->id] = true;
+    for (size_t i = g->nodes.count; i-- > 0;) {
+        Node *node = g->nodes.items[i];
         bool is_light = primitive_is_view(node->primitive) || node->primitive == PRIM_MAP ||
                         node->primitive == PRIM_CONCAT;
-        for (int k = 0; is_tail[i] && is_light && k < node->input_count; k++)
-            is_tail[node->inputs[k]->id] = true;
+        for (int k = 0; k < node->input_count; k++) {
+            uint32_t input = node->inputs[k]->id;
+            m->is_tail[input] |= m->is_tail[i] && is_light;
+            if (!m->last_readers[input]) m->last_readers[input] = node;
+        }
     }
-    return is_tail;
+}
+
+static Node *only_reader(const Merger *m, const Node *node) {
+    return node->uses == 1 ? m->last_readers[node->id] : NULL;
+}
+
+static Node *bias_of(const Merger *m, const Node *product) {
+    const Node *sum = only_reader(m, product);
+    Node *bias = argument_of(sum, OP_ADD, 1);
+    return bias && bias->is_constant && sum->guard == SYM_ONE &&
+                   shape_equal(&bias->shape, &SHAPE(size_of(m->g, product, -1)))
+               ? bias
+               : NULL;
+}
+
+static Node *with_bias(const Merger *m, Node *product) {
+    return bias_of(m, product) ? only_reader(m, product) : product;
+}
+
+/* Once merged, it would leave that map a dispatch of its own. */
+static bool has_epilogue(const Merger *m, Node *product) {
+    const Node *reader = only_reader(m, with_bias(m, product));
+    while (reader && (reader->primitive == PRIM_RESHAPE || reader->primitive == PRIM_PERMUTE))
+        reader = only_reader(m, reader);
+    return reader && reader->primitive == PRIM_MAP;
+}
+
+static Siblings **siblings_of(const Merger *m, const Node *product) {
+    return &m->by_input[unreshaped(product->inputs[0])->id];
+}
+
+static bool can_merge(const Merger *m, const Node *node) {
+    TRY(node->primitive == PRIM_MATMUL && node_is_float(node) && !node->is_constant &&
+        !m->is_tail[node->id] && node->guard == SYM_ONE && node->inputs[1]->shape.rank == 2);
+    for (int i = 1; i < node->input_count; i++)
+        TRY(node->inputs[i]->is_constant);
+    return true;
 }
 
 static bool can_join(const Siblings *siblings, const Node *product) {
     const Node *first = siblings->items[0];
-    return siblings->count < MAX_SIBLINGS && first->stage == product->stage &&
+    TRY(siblings->count < MAX_SIBLINGS && first->stage == product->stage &&
+        first->allows_half == product->allows_half && first->input_count == product->input_count &&
+        first->format.is_packed == product->format.is_packed &&
+        shape_equal(&first->inputs[0]->shape, &product->inputs[0]->shape));
+    for (int i = 1; i < first->input_count; i++)
+        TRY(first->inputs[i]->shape.dims[0] == product->inputs[i]->shape.dims[0] &&
+            width_in_file(first->inputs[i]) == width_in_file(product->inputs[i]));
+    return true;
+}
 
-           first->inputs[1]->shape.dims[0] == product->inputs[1]->shape.dims[0] &&
-           first->inputs[2]->shape.dims[0] == product->inputs[2]->shape.dims[0];
+static Node *join_inputs(Graph *g, const Siblings *siblings, int input) {
+    Node *parts[MAX_SIBLINGS];
+    for (int i = 0; i < siblings->count; i++)
+        parts[i] = siblings->items[i]->inputs[input];
+    return input ? build_concat(g, parts, siblings->count, 1) : NULL;
 }
 
 static Node *join(Graph *g, const Siblings *siblings) {
-    Node *words[MAX_SIBLINGS];
-    Node *scales[MAX_SIBLINGS];
-    graph_move_cursor(g, siblings->items[0]);
-    for (int i = 0; i < siblings->count; i++) {
-        words[i] = siblings->items[i]->inputs[1];
-        scales[i] = siblings->items[i]->inputs[2];
-        graph_add_origins(g, &g->cursor.origins, siblings->items[i]);
-    }
-    return build_matmul_q4(g, siblings->items[0]->inputs[0],
-                           build_concat(g, words, siblings->count, 1),
-                           build_concat(g, scales, siblings->count, 1));
+    const Node *first = siblings->items[0];
+    graph_move_cursor(g, first);
+    for (int i = 0; i < siblings->count; i++)
+        inherit_origins(g, siblings->items[i]);
+    Matrices matrices = {join_inputs(g, siblings, 1), .is_packed = first->format.is_packed};
+    matrices.scales = join_inputs(g, siblings, first->format.scales);
+    matrices.zero_points = join_inputs(g, siblings, first->format.zero_points);
+    Node *all = build_product(g, first->inputs[0], matrices);
+    all->allows_half = first->allows_half;
+    return all;
 }
 
 /* If `node` is an activation of a value that nothing else reads, that value. */
 static Node *activated(const Node *node, Op *out_activation) {
-    static const Op WHOLE[] = {OP_GELU, OP_GELU_TANH, OP_RELU};
+    static const Op WHOLE[] = {OP_GELU, OP_GELU_TANH, OP_RELU, OP_SILU};
     if (!node || node->uses != 1) return NULL;
     for (size_t i = 0; i < COUNT_OF(WHOLE); i++) {
         Node *x = argument_of(node, *out_activation = WHOLE[i], 0);
         if (x) return x->uses == 1 ? x : NULL;
     }
-    *out_activation = OP_SILU;
     for (int side = 0; side < 2; side++) {
         Node *x = argument_of(node, OP_MUL, side);
         const Node *sigmoid = argument_of(node, OP_MUL, !side);
@@ -77,70 +129,110 @@ static bool are_the_pair(const Siblings *pair, const Node *a, const Node *b) {
            (pair->items[0] == b && pair->items[1] == a);
 }
 
+/* A linear layer that is not delegated flattens its input, and reshapes its result. */
+static Node *product_behind(Node *x) {
+    Node *product = unreshaped(x);
+    return input_of(product, PRIM_MATMUL) && (product == x || product->uses == 1) ? product : NULL;
+}
+
 /* Kernels take four columns at a time, so the second half must start at a multiple of that. */
-static bool can_gate(Graph *g, const Node *gate, Node *up) {
+static bool can_gate(Graph *g, Node *gate, Node *up) {
     return up->uses == 1 && shape_equal(&gate->shape, &up->shape) &&
-           constant_of(g, size_of(g, up, -1)) % 4 == 0;
+           shape_equal(&unreshaped(gate)->shape, &unreshaped(up)->shape) &&
+           constant_of(g, size_of(g, unreshaped(up), -1)) % 4 == 0;
 }
 
 /* Replaces `node` with one gated product if it is activation(gate) * up, of two siblings. */
-static void merge_gated(Graph *g, Node *node, Siblings *const *by_input) {
+static void merge_gated(const Merger *m, Node *node) {
+    Graph *g = m->g;
     for (int side = 0; side < 2; side++) {
         Op activation;
         const Node *gated = argument_of(node, OP_MUL, side);
         Node *gate = activated(gated, &activation);
         Node *up = argument_of(node, OP_MUL, !side);
-        Siblings *pair = input_of(gate, PRIM_MATMUL_Q4) ? by_input[gate->inputs[0]->id] : NULL;
-        if (!are_the_pair(pair, gate, up) || !can_gate(g, gate, up)) continue;
+        Siblings products = {{product_behind(gate), product_behind(up)}, 2};
+        Siblings *pair = products.items[0] ? *siblings_of(m, products.items[0]) : NULL;
+        if (!are_the_pair(pair, products.items[0], products.items[1]) || !can_gate(g, gate, up))
+            continue;
 
-        Node *both = join(g, &(Siblings){{gate, up}, 2});
+        Node *both = join(g, &products);
         inherit_origins(g, node);
         inherit_origins(g, gated);
         for (int i = 0; i < gated->input_count; i++)
             inherit_origins(g, gated->inputs[i]);
         both->origins = g->cursor.origins;
-        both->shape = up->shape;
+        both->shape = products.items[1]->shape;
         both->product.is_gated = true;
         both->product.activation = activation;
-        node->replacement = both;
+        node->replacement = build_reshape(g, both, up->shape);
         pair->count = 0;
         return;
     }
 }
 
-static void merge(Graph *g, const Siblings *siblings) {
-    Node *all = join(g, siblings);
-    Sym start = SYM_ZERO;
+/* Adding -0 changes nothing. */
+static Node *add_biases(const Merger *m, const Siblings *siblings, Node *all) {
+    Graph *g = m->g;
+    Node *biases[MAX_SIBLINGS];
+    bool has_any = false;
     for (int i = 0; i < siblings->count; i++) {
         Node *product = siblings->items[i];
-        graph_move_cursor(g, product);
-        product->replacement = build_slice(g, all, -1, start, size_of(g, product, -1), 1);
-        start = sym_add(g, start, size_of(g, product, -1));
+        inherit_origins(g, with_bias(m, product));
+        biases[i] = bias_of(m, product);
+        has_any |= biases[i] != NULL;
+        if (!biases[i])
+            biases[i] = build_fill(g, sym_real(g, -0.0), DTYPE_F32, SHAPE(size_of(g, product, -1)));
     }
+    return has_any ? build_binary(g, OP_ADD, all, build_concat(g, biases, siblings->count, 0))
+                   : all;
+}
+
+static void merge(const Merger *m, const Siblings *candidates) {
+    Graph *g = m->g;
+    Siblings siblings = {0};
+    for (int i = 0; i < candidates->count; i++)
+        if (!has_epilogue(m, candidates->items[i]))
+            siblings.items[siblings.count++] = candidates->items[i];
+    if (siblings.count < 2) return;
+
+    Node *all = add_biases(m, &siblings, join(g, &siblings));
+    Sym start = SYM_ZERO;
+    for (int i = 0; i < siblings.count; i++) {
+        Node *result = with_bias(m, siblings.items[i]);
+        graph_move_cursor(g, result);
+        result->replacement = build_slice(g, all, -1, start, size_of(g, result, -1), 1);
+        start = sym_add(g, start, size_of(g, result, -1));
+    }
+}
+
+static bool gather_siblings(const Merger *m, uint64_t max_bytes) {
+    Graph *g = m->g;
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        Node *node = g->nodes.items[i];
+        if (!can_merge(m, node)) continue;
+        Siblings **siblings = siblings_of(m, node);
+        if (!*siblings) TRY(*siblings = ARENA_NEW(g->arena, Siblings, 1));
+        int64_t elements =
+            saturating_add((*siblings)->elements, constant_count(g, node->inputs[1]));
+        if (((*siblings)->count && !can_join(*siblings, node)) ||
+            (uint64_t)elements > max_bytes / sizeof(float))
+            continue;
+        (*siblings)->items[(*siblings)->count++] = node;
+        (*siblings)->elements = elements;
+    }
+    return true;
 }
 
 bool merge_sibling_products(Graph *g, uint64_t max_bytes) {
     size_t count = g->nodes.count;
-    Siblings **by_input = ARENA_NEW(g->arena, Siblings *, count);
-    const bool *is_tail = find_tails(g);
-    TRY(by_input && is_tail);
-    for (size_t i = 0; i < count; i++) {
-        Node *node = g->nodes.items[i];
-        if (node->primitive != PRIM_MATMUL_Q4 || is_tail[i] || node->guard != SYM_ONE ||
-            !node->inputs[1]->is_constant || !node->inputs[2]->is_constant)
-            continue;
-        Siblings **siblings = &by_input[node->inputs[0]->id];
-        if (!*siblings) TRY(*siblings = ARENA_NEW(g->arena, Siblings, 1));
-        int64_t words = (*siblings)->words + word_count(g, node);
-        if (((*siblings)->count && !can_join(*siblings, node)) ||
-            dtype_bytes(DTYPE_I32, words) > max_bytes)
-            continue;
-        (*siblings)->items[(*siblings)->count++] = node;
-        (*siblings)->words = words;
-    }
+    Merger m = {g, ARENA_NEW(g->arena, Node *, count), ARENA_NEW(g->arena, bool, count),
+                ARENA_NEW(g->arena, Siblings *, count)};
+    TRY(m.last_readers && m.is_tail && m.by_input);
+    find_tails_and_readers(&m);
+    TRY(gather_siblings(&m, max_bytes));
     for (size_t i = 0; i < count && graph_ok(g); i++)
-        merge_gated(g, g->nodes.items[i], by_input);
+        merge_gated(&m, g->nodes.items[i]);
     for (size_t i = 0; i < count; i++)
-        if (by_input[i] && by_input[i]->count > 1) merge(g, by_input[i]);
+        if (m.by_input[i]) merge(&m, m.by_input[i]);
     return graph_tidy(g);
 }

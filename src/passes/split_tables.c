@@ -66,17 +66,20 @@ static Node *slice_from_pieces(Graph *g, const Node *slice, Pieces *pieces) {
     return gather_from_pieces(g, pieces, build_reshape(g, rows, SHAPE(length, SYM_ONE)), 0);
 }
 
+static Node *columns_of(Graph *g, Node *by_group, Sym first, Sym count) {
+    return by_group ? build_slice(g, by_group, 1, first, count, 1) : NULL;
+}
+
 static Node *multiply_by_pieces(Graph *g, const Node *product, Pieces *pieces) {
-    Node *x = product->inputs[0];
     for (int i = 0; i < pieces->count; i++) {
-        Node *piece = pieces->items[i];
-        if (product->primitive == PRIM_MATMUL) {
-            pieces->items[i] = build_matmul(g, x, build_transpose(g, piece, 0, 1));
-        } else {
-            Sym first = sym_int(g, pieces->first_rows[i]);
-            Node *scales = build_slice(g, product->inputs[2], 1, first, piece->shape.dims[0], 1);
-            pieces->items[i] = build_matmul_q4(g, x, build_transpose(g, piece, 0, 1), scales);
-        }
+        Sym first = sym_int(g, pieces->first_rows[i]);
+        Sym count = pieces->items[i]->shape.dims[0];
+        Matrices piece = matrices_of(product);
+        piece.levels = build_transpose(g, pieces->items[i], 0, 1);
+        piece.scales = columns_of(g, piece.scales, first, count);
+        piece.zero_points = columns_of(g, piece.zero_points, first, count);
+        pieces->items[i] = build_product(g, product->inputs[0], piece);
+        pieces->items[i]->allows_half = product->allows_half;
     }
     return build_concat(g, pieces->items, pieces->count, -1);
 }
@@ -90,8 +93,7 @@ static const Node *table_of(const Node *node) {
     switch (node->primitive) {
     case PRIM_GATHER: return node->axis == 0 ? node->inputs[0] : untransposed(node->inputs[0]);
     case PRIM_SLICE: return node->inputs[0];
-    case PRIM_MATMUL:
-    case PRIM_MATMUL_Q4: return untransposed(node->inputs[1]);
+    case PRIM_MATMUL: return untransposed(node->inputs[1]);
     default: return NULL;
     }
 }

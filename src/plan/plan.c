@@ -46,6 +46,7 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
 
     Tasks tasks = {.e = e, .scratch = scratch};
     TRY(schedule(plan, request, &tasks));
+    choose_halves(&tasks);
     for (size_t i = 0; i < tasks.list.count; i++) {
         if (!tasks.list.items[i]) continue;
         size_t first = e->dispatches.count;

@@ -7,17 +7,26 @@
 void receipt_open(Workspace *workspace, const Graph *graph) {
     Tally *tally = &workspace->tally;
     if (!tally->graph) {
-        *tally = (Tally){.number = tally->number + 1};
-        gpu_buffer_write(workspace->gpu, workspace->results->handle, 0,
-                         &(Receipt){.number = tally->number}, sizeof(Receipt));
+        *tally = (Tally){.number = workspace->trusts_submits ? 0 : tally->number + 1};
+        if (!workspace->trusts_submits || workspace->has_stale_status)
+            gpu_buffer_write(workspace->gpu, workspace->results->handle, 0,
+                             &(Receipt){.number = tally->number}, sizeof(Receipt));
+        workspace->has_stale_status = false;
     }
     tally->graph = graph;
 }
 
-GpuCopy receipt_mark(Workspace *workspace) {
+bool receipt_mark(Workspace *workspace, GpuCopy *out_copy) {
+    if (workspace->trusts_submits) return false;
     uint64_t offset = offsetof(Receipt, marks) + sizeof(uint32_t) * workspace->tally.marks++;
-    return (GpuCopy){workspace->one->handle, workspace->results->handle, 0, offset,
-                     sizeof(uint32_t)};
+    *out_copy =
+        (GpuCopy){workspace->one->handle, workspace->results->handle, 0, offset, sizeof(uint32_t)};
+    return true;
+}
+
+void receipt_void(Workspace *workspace) {
+    receipt_close(workspace);
+    workspace->has_stale_status = true;
 }
 
 Tally receipt_close(Workspace *workspace) {
@@ -33,7 +42,7 @@ static bool fail_with_fault(uint32_t status, const Graph *graph, Error *error) {
         [FAULT_OVERFLOW] = ("a result does not fit the signed 32 bits in which a GPU holds "
                             "integers; keep the model's integers within that range"),
         [FAULT_ZERO_DIVISOR] = "an integer is divided by zero; pass divisors that are not zero",
-        [FAULT_HALF_RANGE] = ("a weight or a cached value is too large for 16 bits; load without "
+        [FAULT_HALF_RANGE] = ("a cached value is too large for 16 bits; load without "
                               "half precision or a half cache"),
         [FAULT_ASSERTION] = ASSERTION_FAILED,
     };

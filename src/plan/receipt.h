@@ -2,7 +2,8 @@
  *
  * A system can kill a command buffer and still report it done, and what is then read back is the
  * last run's results. So each submit ends by marking a receipt at the start of the results buffer,
- * and the copy that brings the receipt back is the last command of all. */
+ * and the copy that brings the receipt back is the last command of all. Where the driver is known
+ * to report such a kill, a receipt holds only the status. */
 #pragma once
 
 #include "gpu/gpu.h"
@@ -31,8 +32,10 @@ typedef struct Workspace Workspace;
 
 /* Does nothing but change the graph if one is open, as after a run that did not wait. */
 void receipt_open(Workspace *workspace, const Graph *graph);
-/* The copy with which a submit ends. There is room for RECEIPT_MARKS of them. */
-GpuCopy receipt_mark(Workspace *workspace);
+/* The copy with which a submit ends, if it needs one. There is room for RECEIPT_MARKS of them. */
+bool receipt_mark(Workspace *workspace, GpuCopy *out_copy);
 Tally receipt_close(Workspace *workspace);
+/* For work that failed, and may have left a status. */
+void receipt_void(Workspace *workspace);
 /* Fails if some work did not run, or an operator reported a fault. */
 bool receipt_check(const Tally *tally, const uint8_t *bytes, Error *error);

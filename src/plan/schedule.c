@@ -264,6 +264,24 @@ static bool schedule_update(Scheduler *s, const Node *node, Operand *out) {
     return copy_to(s, &part, &target, node->origins);
 }
 
+/* Its result keeps the source's layout, so that an image stays channels last. */
+static bool schedule_gather(Scheduler *s, const Node *node, Operand *out) {
+    Operand source;
+    Operand index;
+    TRY(use(s, node->inputs[0], &source) && use(s, node->inputs[1], &index) &&
+        new_result(s, node, &source.tensor, &out->tensor));
+    out->is_exclusive = true;
+    int order[MAX_TENSOR_RANK];
+    tensor_memory_order(&out->tensor, order);
+    Tensor result = tensor_permute(&out->tensor, order);
+    Task task = task_storing(node, &result, node->origins);
+    task.inputs[task.input_count++] = tensor_permute(&source.tensor, order);
+    task.inputs[task.input_count++] = tensor_permute(&index.tensor, order);
+    while (order[task.axis] != node->axis)
+        task.axis++;
+    return tasks_add(s->tasks, &task, &out->producer);
+}
+
 static bool schedule_kernel(Scheduler *s, const Node *node, Operand *out) {
     TRY(live_shape(s, node, &out->tensor) &&
         give_storage(s, &out->tensor, node->dtype, (Place){0}));
@@ -345,6 +363,7 @@ static bool schedule_node(Scheduler *s, const Node *node) {
     case PRIM_ASSERT: return schedule_assertion(s, node);
     case PRIM_MAP: TRY(schedule_map(s, node, &result)); break;
     case PRIM_CONCAT: TRY(schedule_concat(s, node, &result)); break;
+    case PRIM_GATHER: TRY(schedule_gather(s, node, &result)); break;
     case PRIM_SCATTER: TRY(schedule_scatter(s, node, &result)); break;
     case PRIM_UPDATE: TRY(schedule_update(s, node, &result)); break;
     default:

@@ -32,5 +32,8 @@ bool tasks_absorb(Tasks *tasks, Task *task, size_t producer);
 /* Turns the nodes of the request into tasks, and notes the plan's transfers. */
 bool schedule(Plan *plan, const PlanRequest *request, Tasks *tasks);
 
+/* Gives some temporaries 16 bits, once all tasks are known. */
+void choose_halves(const Tasks *tasks);
+
 /* Lists the plan's storages, and gives each temporary a buffer of the workspace. */
 bool place_storages(Plan *plan, Workspace *workspace, Arena *scratch);

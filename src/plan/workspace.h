@@ -15,6 +15,9 @@ struct Workspace {
     Buffer readback;
     Buffer *one; /* holds that number, for marks on the receipt */
     Tally tally;
+    bool trusts_submits; /* to run whole, or to lose the device */
+    bool has_stale_status;
+
     uint64_t generation; /* changes when a buffer is replaced, which spoils bind groups */
     uint64_t allocations;
 };

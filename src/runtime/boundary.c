@@ -214,8 +214,10 @@ bool deliver_outputs(Run *run, const uint8_t *results, Error *error) {
         const Storage *storage = download->storage;
         const pteron_tensor *output = &run->outputs[download->output];
         size_t count = (size_t)storage->count;
-        if (dtype_convert((DType)output->dtype, output->data, storage->dtype,
-                          results + storage->offset, count) < count)
+        if ((DType)output->dtype == storage->dtype)
+            gpu_copy_bytes(output->data, results + storage->offset, output->size);
+        else if (dtype_convert((DType)output->dtype, output->data, storage->dtype,
+                               results + storage->offset, count) < count)
             return FAIL(error, UNSUPPORTED,
                         "output %u has a value that %s cannot hold; use a wider dtype",
                         download->output, pteron_dtype_name(output->dtype));

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "graph/identity.h"
 #include "import/import.h"
 #include "passes/passes.h"
 #include "runtime/initial_values.h"
@@ -15,35 +16,14 @@ typedef struct Builder {
     const GraphEditor *editor;
     Arena *scratch;
     Weights *weights;
-    Table named; /* the Place of each weight that has a name */
+    Identities identities;
+    Table places; /* by identity */
     Error *error;
 } Builder;
 
 static uint64_t weight_bytes(const Graph *g, const Node *node) {
     return storage_bytes(
         &(Storage){weight_dtype(node), MIN(constant_count(g, node), MAX_ELEMENTS)});
-}
-
-/* Names a weight that only rearranges a constant, so that methods and tied layers share it. The
- * name is empty for any other. */
-static void name_weight(const Graph *g, const Node *node, Text *name) {
-    for (;; node = node->inputs[0]) {
-        text_printf(name, ";%d", node->primitive);
-        for (int i = 0; i < node->shape.rank; i++)
-            text_printf(name, " %" PRId64 ":%d", constant_of(g, node->shape.dims[i]),
-                        node->primitive == PRIM_PERMUTE ? node->order[i] : 0);
-        if (node->primitive == PRIM_SLICE)
-            text_printf(name, " %d %" PRId64 " %" PRId64, node->slice.axis,
-                        constant_of(g, node->slice.start), node->slice.step);
-        else if (node->primitive != PRIM_PERMUTE && node->primitive != PRIM_RESHAPE &&
-                 !(node->only_rounds && node->input_count == 1))
-            break;
-    }
-    if (node->primitive == PRIM_CONSTANT)
-        text_printf(name, " %d %" PRIu64 " %" PRIu64, node->constant.dtype,
-                    node->constant.range.file, node->constant.range.offset);
-    else
-        name->length = 0;
 }
 
 static bool make_room(pteron_model *model, uint64_t bytes, Place *out_place, Error *error) {
@@ -64,35 +44,35 @@ static bool make_room(pteron_model *model, uint64_t bytes, Place *out_place, Err
     return true;
 }
 
-static bool place_weight(Builder *b, Weight weight, const Text *name) {
+/* Methods and tied layers share equal weights. */
+static bool place_weight(Builder *b, Weight weight, uint32_t identity) {
     Place *place = &b->model->methods[weight.method].weights[weight.node->id];
-    const Place *same = name->length ? table_get(&b->named, name->chars, name->length) : NULL;
+    const Place *same = table_get(&b->places, &identity, sizeof identity);
     if (same) {
         *place = *same;
         return true;
     }
     TRY(make_room(b->model, weight.bytes, place, b->error));
     b->model->weight_bytes += weight.bytes;
-    TRY(LIST_PUSH(b->scratch, b->weights, weight));
-    return !name->length || table_put(b->scratch, &b->named, name->chars, name->length, place);
+    return LIST_PUSH(b->scratch, b->weights, weight) &&
+           table_put(b->scratch, &b->places, &identity, sizeof identity, place);
+}
+
+static bool is_weight(const Node *node) {
+    return node->is_weight;
 }
 
 static bool place_weights(Builder *b, uint32_t index) {
     Method *method = &b->model->methods[index];
     const Graph *g = &method->graph;
-    TRY(method->weights = ARENA_NEW(&b->model->arena, Place, g->nodes.count));
-    Text name = {0};
-    bool placed = true;
-    for (size_t i = 0; placed && i < g->nodes.count; i++) {
+    const uint32_t *identities = identify_nodes(&b->identities, g, is_weight);
+    TRY(identities && (method->weights = ARENA_NEW(&b->model->arena, Place, g->nodes.count)));
+    for (size_t i = 0; i < g->nodes.count; i++) {
         const Node *node = g->nodes.items[i];
-        if (!node->is_weight) continue;
-        name.length = 0;
-        name_weight(g, node, &name);
-        placed =
-            !name.failed && place_weight(b, (Weight){index, node, weight_bytes(g, node)}, &name);
+        if (node->is_weight)
+            TRY(place_weight(b, (Weight){index, node, weight_bytes(g, node)}, identities[i]));
     }
-    text_free(&name);
-    return placed;
+    return true;
 }
 
 static bool build_graph(Builder *b, uint32_t index) {
@@ -111,7 +91,7 @@ bool build_methods(pteron_model *model, const pteron_model_options *options,
     Gpu *gpu = model->device->gpu;
     PassOptions passes = {gpu_info(gpu)->adapter.max_binding_bytes,
                           options->half_cache || options->half_precision, options->half_precision};
-    Builder b = {model, passes, editor, scratch, out_weights, .error = error};
+    Builder b = {model, passes, editor, scratch, out_weights, {scratch}, .error = error};
     TRY(model->methods = ARENA_NEW(&model->arena, Method, model->program->pte.method_count));
     for (uint32_t i = 0; i < model->program->pte.method_count; i++)
         TRY(build_graph(&b, i) && place_weights(&b, i) &&

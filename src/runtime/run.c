@@ -49,7 +49,8 @@ static bool find_plan(Run *run, Error *error) {
 /* For a failure of work that was submitted, which may or may not have written the state. */
 static bool abandon(const Run *run, Error *error) {
     pteron_session *session = run->session;
-    receipt_close(&session->workspace);
+    receipt_void(&session->workspace);
+    if (run->upstream) run->upstream->has_stale_status = true;
     session->is_spoiled |= session->has_unproven_state;
     error_set_out_of_memory(error);
     return false;

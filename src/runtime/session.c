@@ -67,6 +67,7 @@ static bool prepare_session(pteron_session *session, Error *error) {
     session->tuning = tuning_from_environment();
     session->report = (pteron_run_report){.weight_bytes = model->weight_bytes, .reason = ""};
     TRY(workspace_init(&session->workspace, model->device->gpu));
+    session->workspace.trusts_submits = model->device->profile.reports_killed_work;
     TRY(session->held = ARENA_NEW(&session->arena, SessionMethod, session->method_count));
     for (uint32_t i = 0; i < session->method_count; i++)
         TRY(prepare_method(session, i, error));
@@ -139,7 +140,7 @@ static bool reset_session(pteron_session *session, Error *error) {
     TRY(api_require(session, "the session", error));
     Gpu *gpu = session->workspace.gpu;
     pteron_session_seed(session, session->seed);
-    receipt_close(&session->workspace);
+    receipt_void(&session->workspace);
     session->is_spoiled = true;
     for (size_t i = 0; i < session->states.count; i++) {
         const SessionState *held = session->states.items[i];

@@ -48,8 +48,8 @@ bool stream_flush(Stream *stream, Error *error) {
                    workspace->tally.work >= SUBMITS_PER_WAIT * device->profile.submit_work;
     if (is_long || workspace->tally.marks == RECEIPT_MARKS)
         return stream_settle(stream, error) && device_goes_on(device, error);
-    GpuCopy mark = receipt_mark(workspace);
-    return submit(stream, (GpuCopies){&mark, 1}, error);
+    GpuCopy mark;
+    return submit(stream, (GpuCopies){&mark, receipt_mark(workspace, &mark)}, error);
 }
 
 /* Between submits the GPU rests for as long as ten dispatches take, so copies wait for those. */

@@ -94,6 +94,13 @@ bool rig_can_try(const Rig *rig, int tile) {
     return gpu_info(device->gpu)->matrix_size && (is_smallest || !device->profile.is_cpu);
 }
 
+bool rig_ran(const Rig *rig, const char *kernel) {
+    const Plan *plan = rig->session->held[0].stages[0].plans[0];
+    for (size_t i = 0; i < plan->count; i++)
+        if (strcmp(plan->dispatches[i].kernel, kernel) == 0) return true;
+    return false;
+}
+
 void rig_end(Rig *rig) {
     pteron_session_release(rig->session);
     arena_free(&rig->model.arena);

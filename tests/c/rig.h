@@ -43,6 +43,9 @@ pteron_tensor rig_zeros(Rig *rig, const int64_t *sizes, int rank);
 bool rig_gives(Rig *rig, const pteron_tensor *inputs, const pteron_tensor *expected,
                double tolerance);
 
+/* Whether the last run had a dispatch of this kernel. */
+bool rig_ran(const Rig *rig, const char *kernel);
+
 static inline float *floats(pteron_tensor tensor) {
     return tensor.data;
 }

@@ -223,7 +223,7 @@ TEST(a_head_can_be_as_wide_as_the_limit_and_no_wider) {
             assert_true(rig_gives(&rig, &x, &x, 1e-5));
         } else {
             pteron_session_run(rig.session, NULL, &x, 1, &(pteron_tensor){0}, 1, &rig.error);
-            assert_error(rig.error, UNSUPPORTED, "wider than 256");
+            assert_error(rig.error, UNSUPPORTED, "wider than 512");
         }
         rig_end(&rig);
     }

@@ -1,11 +1,10 @@
 /* Products on matrix units against float64, over the whole range of float32. */
 #include <math.h>
-#include <string.h>
 
 #include "kernels/tiles.h"
 #include "rig.h"
 
-enum { ROWS = 71, DEPTH = 300, COLS = 68 };
+enum { ROWS = 71, DEPTH = 296, COLS = 68 };
 
 /* Powers of ten by which the elements are scaled. */
 typedef struct Scales {
@@ -50,6 +49,8 @@ static const Scales SCALES[] = {
     {"selected", rising, one_hot},
 };
 
+enum { UNEVEN_QUADS = 5 }; /* the first of those in which neighbours differ in size */
+
 static float random_real(double power) {
     return (float)(((double)random_below(1 << 24) / (1 << 23) - 1) * pow(10, power));
 }
@@ -78,21 +79,15 @@ static Errors errors_of(const float *a, const float *b, const float *y) {
     return (Errors){sqrt(errors.product / (ROWS * COLS)), sqrt(errors.plain_loop / (ROWS * COLS))};
 }
 
-static void note_kernel(void *is_on_units, const pteron_dispatch_time *time) {
-    *(bool *)is_on_units |= strcmp(time->kernel, "matmul_units") == 0;
-}
-
 static pteron_tensor run_on_units(Rig *rig, const pteron_tensor *inputs) {
-    bool is_on_units = false;
-    pteron_run_options options = {sizeof options, .on_dispatch_time = note_kernel, &is_on_units};
     pteron_tensor y = {0};
-    pteron_session_run(rig->session, &options, inputs, 2, &y, 1, &rig->error);
+    pteron_session_run(rig->session, NULL, inputs, 2, &y, 1, &rig->error);
     assert_no_error(rig->error);
-    assert_true(is_on_units);
+    assert_true(rig_ran(rig, "matmul_units"));
     return y;
 }
 
-static void check_range(Rig *rig, Arithmetic arithmetic, const Scales *scales) {
+static void check_range(Rig *rig, double rounding, const Scales *scales) {
     pteron_tensor x[] = {rig_zeros(rig, COUNTED_SIZES(ROWS, DEPTH)),
                          rig_zeros(rig, COUNTED_SIZES(DEPTH, COLS))};
     for (int at = 0; at < ROWS * DEPTH; at++)
@@ -101,7 +96,7 @@ static void check_range(Rig *rig, Arithmetic arithmetic, const Scales *scales) {
         floats(x[1])[at] = random_real(scales->right(at % COLS, at / COLS));
     Errors errors = errors_of(floats(x[0]), floats(x[1]), floats(run_on_units(rig, x)));
     /* One term alone is rounded only once by a plain loop, and once for each operand here. */
-    double allowed = arithmetic == ARITHMETIC_HALF ? 0x1p-11 : fmax(errors.plain_loop, 0x1p-23);
+    double allowed = fmax(errors.plain_loop, rounding);
     if (!(errors.product <= allowed))
         fail_msg("%s: the error is %g, and %g is allowed", scales->name, errors.product, allowed);
 }
@@ -120,21 +115,34 @@ static void check_infinity_and_nan(Rig *rig) {
     }
 }
 
-static void check_tiles(void **state, Arithmetic arithmetic) {
+static bool left_is_in_halves(const Rig *rig) {
+    const Plan *plan = rig->session->held[0].stages[0].plans[0];
+    return plan->dispatches[plan->count - 1].bindings[0]->dtype == DTYPE_F16;
+}
+
+/* A temporary in halves has one range for each quad, and bfloats for the quads beyond theirs. */
+static void check_temporary(Rig *rig) {
+    for (size_t i = 0; i < UNEVEN_QUADS; i++)
+        check_range(rig, i == 0 ? 0x1p-11 : 0x1p-9, &SCALES[i]);
+    assert_true(left_is_in_halves(rig));
+}
+
+static void check_tiles(void **state, Arithmetic arithmetic, bool has_temporary) {
     Rig rig;
     rig_begin(&rig, state);
     Node *left = rig_fixed_input(&rig, COUNTED_SIZES(ROWS, DEPTH));
+    if (has_temporary) left = build_copy(rig.g, left);
     Node *right = rig_fixed_input(&rig, COUNTED_SIZES(DEPTH, COLS));
     Node *product = build_matmul(rig.g, left, right);
     product->allows_half = arithmetic == ARITHMETIC_HALF;
     rig_compile(&rig, product);
-    rig.model.device->profile.has_fast_matrices = true;
     int checked = 0;
     for (int tile = 1; tile <= tile_count(); tile++) {
         if (tile_numbered(tile)->arithmetic != arithmetic || !rig_can_try(&rig, tile)) continue;
         rig_tune(&rig, (Tuning){.tile = tile, .splits = 1});
-        for (size_t i = 0; i < COUNT_OF(SCALES); i++)
-            check_range(&rig, arithmetic, &SCALES[i]);
+        for (size_t i = 0; i < COUNT_OF(SCALES) && !has_temporary; i++)
+            check_range(&rig, arithmetic == ARITHMETIC_HALF ? 0x1p-11 : 0x1p-23, &SCALES[i]);
+        if (has_temporary) check_temporary(&rig);
         check_infinity_and_nan(&rig);
         checked++;
     }
@@ -143,17 +151,22 @@ static void check_tiles(void **state, Arithmetic arithmetic) {
 }
 
 TEST(by_default_they_are_as_exact_as_a_plain_loop) {
-    check_tiles(state, ARITHMETIC_PRECISE);
+    check_tiles(state, ARITHMETIC_PRECISE, false);
 }
 
 TEST(in_half_precision_they_keep_the_range_of_float32) {
-    check_tiles(state, ARITHMETIC_HALF);
+    check_tiles(state, ARITHMETIC_HALF, false);
+}
+
+TEST(so_does_a_temporary_in_halves) {
+    check_tiles(state, ARITHMETIC_HALF, true);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(by_default_they_are_as_exact_as_a_plain_loop),
         cmocka_unit_test(in_half_precision_they_keep_the_range_of_float32),
+        cmocka_unit_test(so_does_a_temporary_in_halves),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }

@@ -5,7 +5,6 @@
 
 static void assert_every_tile_gives(Rig *rig, const pteron_tensor *inputs, pteron_tensor expected) {
     int wrong = 0;
-    rig->model.device->profile.has_fast_matrices = true;
     for (size_t i = 0; i < rig->g->nodes.count; i++)
         rig->g->nodes.items[i]->allows_half = true; /* which holds these numbers exactly */
     for (int tile = 1; tile <= tile_count(); tile++) {
@@ -43,34 +42,87 @@ TEST(a_batched_product_of_ragged_sizes) {
     check_product(state, 2, 131, 277, 133);
 }
 
-TEST(a_4_bit_product) {
-    enum { GROUP = 24, ROWS = 67, DEPTH = 264, COLS = 132, SCRAMBLE = 0x13579bdf };
-    const int64_t shapes[][2] = {{ROWS, DEPTH}, {DEPTH / 8, COLS}, {DEPTH / GROUP, COLS}};
+typedef struct Format {
+    bool is_packed;
+    int groups;
+    bool has_zero_points;
+    int experts; /* or 0 */
+} Format;
+
+enum { DEPTH = 264, COLS = 132, SCRAMBLE = 0x13579bdf };
+enum { LEFT, LEVELS, SCALES, ZERO_POINTS, EXPERTS, PARTS };
+
+static float weight_at(Format format, const pteron_tensor *x, int matrix, int k, int col) {
+    int group = (matrix * format.groups + k / (DEPTH / format.groups)) * COLS + col;
+    int row = (matrix * DEPTH + k) / (format.is_packed ? 8 : 1);
+    float level = floats(x[LEVELS])[row * COLS + col];
+    if (format.is_packed) level = (float)((uint32_t)(int)level * SCRAMBLE >> 4 * (k % 8) & 15) - 8;
+    if (format.has_zero_points) level -= floats(x[ZERO_POINTS])[group];
+    return level * floats(x[SCALES])[group];
+}
+
+static Node *build_in_format(Graph *g, Format format, Node **nodes) {
+    for (int i = LEFT; i < EXPERTS && !format.experts; i++)
+        nodes[i] = build_select(g, nodes[i], 0, SYM_ZERO);
+    Matrices matrices = {
+        nodes[LEVELS], nodes[SCALES], format.has_zero_points ? nodes[ZERO_POINTS] : NULL,
+        format.experts ? build_unary(g, OP_TO_INTEGER, nodes[EXPERTS]) : NULL, format.is_packed};
+    if (format.is_packed)
+        matrices.levels = build_binary(g, OP_MUL, build_unary(g, OP_TO_INTEGER, matrices.levels),
+                                       build_integer(g, SCRAMBLE));
+    Node *product = build_product(g, nodes[LEFT], matrices);
+    return format.experts ? product : build_unsqueeze(g, product, 0);
+}
+
+/* Up to four rows take the matrix-vector kernel, whatever the tile. */
+static void check_format(void **state, Format format, int rows) {
+    int batch = format.experts ? 3 : 1;
+    int matrices = MAX(format.experts, 1);
+    const int64_t shapes[PARTS][3] = {{batch, rows, DEPTH},
+                                      {matrices, format.is_packed ? DEPTH / 8 : DEPTH, COLS},
+                                      {matrices, format.groups, COLS},
+                                      {matrices, format.groups, COLS},
+                                      {batch, 1, 1}};
     Rig rig;
     rig_begin(&rig, state);
-    Graph *g = rig.g;
-    Node *nodes[3];
-    pteron_tensor x[3];
-    for (int i = 0; i < 3; i++) {
-        nodes[i] = rig_fixed_input(&rig, shapes[i], 2);
-        x[i] = rig_random(&rig, shapes[i], 2);
+    Node *nodes[PARTS];
+    pteron_tensor x[PARTS];
+    for (int i = 0; i < PARTS; i++) {
+        nodes[i] = rig_fixed_input(&rig, shapes[i], 3);
+        x[i] = rig_random(&rig, shapes[i], 3);
     }
-    Node *words = build_binary(g, OP_MUL, build_unary(g, OP_TO_INTEGER, nodes[1]),
-                               build_integer(g, SCRAMBLE));
-    rig_compile(&rig, build_matmul_q4(g, nodes[0], words, nodes[2]));
+    rig_compile(&rig, build_in_format(rig.g, format, nodes));
 
-    pteron_tensor y = rig_zeros(&rig, COUNTED_SIZES(ROWS, COLS));
-    for (int k = 0; k < DEPTH; k++) {
-        for (int col = 0; col < COLS; col++) {
-            uint32_t word = (uint32_t)(int)floats(x[1])[k / 8 * COLS + col] * SCRAMBLE;
-            float level = (float)(word >> 4 * (k % 8) & 15) - 8;
-            float weight = level * floats(x[2])[k / GROUP * COLS + col];
-            for (int row = 0; row < ROWS; row++)
-                floats(y)[row * COLS + col] += floats(x[0])[row * DEPTH + k] * weight;
-        }
+    pteron_tensor y = rig_zeros(&rig, COUNTED_SIZES(batch, rows, COLS));
+    for (int row = 0; row < batch * rows; row++) {
+        int matrix = (matrices - 1 + row / rows * 2) % matrices;
+        floats(x[EXPERTS])[row / rows] = (float)matrix;
+        for (int at = 0; at < DEPTH * COLS; at++)
+            floats(y)[row * COLS + at % COLS] += floats(x[LEFT])[row * DEPTH + at / COLS] *
+                                                 weight_at(format, x, matrix, at / COLS, at % COLS);
     }
-    assert_every_tile_gives(&rig, x, y);
+    if (rows > 4) {
+        assert_every_tile_gives(&rig, x, y);
+    } else {
+        assert_true(rig_gives(&rig, x, &y, 0));
+        assert_true(rig_ran(&rig, "matvec"));
+    }
     rig_end(&rig);
+}
+
+TEST(a_4_bit_product) {
+    check_format(state, (Format){.is_packed = true, .groups = 11}, 67);
+}
+
+TEST(experts_with_zero_points_in_groups_that_threads_straddle) {
+    check_format(state, (Format){.groups = 44, .has_zero_points = true, .experts = 4}, 19);
+}
+
+TEST(a_few_rows_in_any_format) {
+    for (int bits = 0; bits < 8; bits++) {
+        Format format = {bits & 1, bits & 2 ? 11 : 1, bits & 4, bits % 3 ? 0 : 4};
+        check_format(state, format, 1 + bits % 4);
+    }
 }
 
 enum { BATCH = 2, GROUPS = 2, CHANNELS = 45, FILTERS = 67, HEIGHT = 17, WIDTH = 9 };
@@ -125,6 +177,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batched_product_of_ragged_sizes),
         cmocka_unit_test(a_4_bit_product),
+        cmocka_unit_test(experts_with_zero_points_in_groups_that_threads_straddle),
+        cmocka_unit_test(a_few_rows_in_any_format),
         cmocka_unit_test(a_grouped_convolution_of_ragged_sizes),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);

@@ -232,6 +232,10 @@ const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
     return memcpy(bytes, read->buffer->start, MIN(read->size, RECEIPTS_BYTES));
 }
 
+void gpu_copy_bytes(void *to, const void *from, size_t size) {
+    memcpy(to, from, size);
+}
+
 void gpu_read_end(Gpu *gpu, GpuRead *read) {
     (void)gpu;
     memset(read_bytes(read), 0, MIN(read->size, RECEIPTS_BYTES));

@@ -284,8 +284,8 @@ def test_vulkans_types_have_their_codes():
 
 def test_xnnpacks_types_have_their_codes():
     held_as = {"fp32": "F32", "fp16": "F16", "bf16": "BF16", "int32": "I32", "pfp32": "F32"}
-    held_as |= {"qint8": "I8, 8", "qcint8": "I8, 8", "quint8": "U8, 8", "qdint8": "F32"}
-    held_as |= {"qint32": "I32, 32", "qcint32": "I32, 32", "qpint8": "F32"}
+    held_as |= {"qint8": "I8, 8", "qcint8": "I8, 8", "quint8": "U8, 8", "qdint8": "F32, 0, true"}
+    held_as |= {"qint32": "I32, 32", "qcint32": "I32, 32", "qpint8": "F32, 0, true"}
     held_as |= {"qcint4": "U8, 4", "qbint4": "U8, 4"}
     rows = re.findall(r"\{DTYPE_(.*?)\}", initializer("xnnpack.c", "VALUE_TYPES"))
     theirs = numbers(XNNPACK.schema, "XNNDatatype")

@@ -38,17 +38,20 @@ class Layers(Case):
         }
 
 
-class LargeWeight(Case):
+class AnySize(Case):
+    """Weights that 16 bits hold, but for a factor that each output then loses again."""
+
     def __init__(self):
         super().__init__()
-        self.layer = nn.Linear(8, 8)
-        self.layer.weight.data[5, 3] = -70_000
+        self.factors = nn.Buffer(2.0 ** torch.tensor([-100, -40, -20, 0, 10, 17, 60, 100]))
+        self.layer = nn.Linear(8, 8, bias=False)
+        self.layer.weight.data = self.layer.weight.data.half().float() * self.factors[:, None]
 
     def examples(self):
         yield (torch.randn(3, 8),)
 
     def forward(self, x):
-        return {"y": self.layer(x)}
+        return {"y": self.layer(x) / self.factors}
 
 
 class Tied(Case):
@@ -68,7 +71,9 @@ class Tied(Case):
 def test_tied_and_float16_weights_take_two_bytes_each_once():
     with pteron.load(exported(Tied()), half_precision=True) as model:
         assert_matches(model, Tied())
-        assert model.last_run.weight_bytes == 2 * 2 * 64 * 64
+        assert (
+            model.last_run.weight_bytes == 2 * 2 * 64 * 64 + 4 * 64
+        )  # and a scale for each column
 
 
 def test_it_only_rounds_the_weights(delegate):
@@ -81,12 +86,9 @@ def test_it_only_rounds_the_weights(delegate):
         assert half.last_run.weight_bytes < 0.51 * full.last_run.weight_bytes
 
 
-def test_a_weight_that_does_not_fit_fails_the_load():
-    path = exported(LargeWeight())
-    with pytest.raises(pteron.ArgumentError, match=r"addmm.*too large for 16 bits"):
-        pteron.load(path, half_precision=True)
-    with pteron.load(path) as model:
-        assert_matches(model, LargeWeight())
+def test_weights_of_any_size_keep_their_digits():
+    with pteron.load(exported(AnySize()), half_precision=True) as model:
+        assert_matches(model, AnySize())
 
 
 class Cache(Case):

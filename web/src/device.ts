@@ -1,5 +1,6 @@
 /** Finding an adapter, and opening a device on it. */
 import { messageOf, PteronError } from "./errors.js";
+import { findMatrices, matrixFeatures } from "./matrices.js";
 
 export interface DeviceOptions {
   /** `navigator.gpu` by default. In Node, pass `create([])` of the `webgpu` package. */
@@ -52,12 +53,13 @@ export async function requestDevice(options: DeviceOptions = {}): Promise<GPUDev
     const mend = "turn on hardware acceleration, or update the GPU's driver";
     throw new PteronError("device", `WebGPU found no adapter; ${mend}`);
   }
-  const requiredFeatures = USEFUL_FEATURES.filter((name) => adapter.features.has(name));
+  const requiredFeatures = USEFUL_FEATURES.filter((name) => adapter.features.has(name)).concat(matrixFeatures(adapter));
   const requiredLimits = Object.fromEntries(
     USEFUL_LIMITS.map((name) => [name, adapter.limits[name]]),
   );
   const device = await adapter.requestDevice({ requiredFeatures, requiredLimits }).catch(refuse);
   origins.set(device, gpu);
+  await findMatrices(device, adapter);
   return device;
 }
 

@@ -4,6 +4,7 @@ import { ErrorScopes } from "./error-scopes.js";
 import { messageOf, PteronError, statusOf } from "./errors.js";
 import { MAP_MODE_READ, Usage } from "./flags.js";
 import { Handles } from "./handles.js";
+import { matrixSize } from "./matrices.js";
 import type { Memory, Pointer } from "./memory.js";
 import { providePipeline, type Pipeline } from "./pipelines.js";
 
@@ -56,6 +57,7 @@ export class Gpu {
       this.device.features.has("subgroups")
         ? Math.max(this.device.adapterInfo.subgroupMinSize, LEAST_SUBGROUP_SIZE)
         : 1,
+    matrixSize: (): number => matrixSize(this.device),
     workgroupBytes: (): number => this.device.limits.maxComputeWorkgroupStorageSize,
     bufferBytes: (): number => this.device.limits.maxBufferSize,
     bindingBytes: (): number =>

@@ -16,7 +16,7 @@ import odd_files
 import programs
 import pteron
 import tiny_llama
-from harness import Case, cached_folder, exported
+from harness import Case, cached_folder, exported, integers
 from test_dynamic_shapes import Images
 from test_state import Accumulator, Detector
 
@@ -81,6 +81,20 @@ class Tables(Case):
 
     def forward(self, ids):
         return {"rows": torch.stack([table(ids) for table in self.tables])}
+
+
+class Wide(Case):
+    """Enough work for matrix units. Halves hold its numbers exactly."""
+
+    def __init__(self):
+        super().__init__()
+        self.weights = nn.Parameter(integers(4096, 64).float())
+
+    def examples(self):
+        yield (integers(2040, 4096, low=-1, high=2).float(),)
+
+    def forward(self, x):
+        return {"y": x.relu() @ self.weights}
 
 
 def write(folder: Path, program: Path, case: Case | None = None) -> Path:
@@ -155,6 +169,7 @@ def main(root: Path) -> None:
 
     write(root / "signed", exported(Scaled()))
     write(root / "unsigned", unsigned(Scaled()))
+    write(root / "wide", exported(Wide()), Wide())
     tables = Tables()
     write(root / "tables", exported(tables), tables)
     write(root / "methods", programs.several_methods("vulkan"), programs.Decoder())

@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "host.h"
 
@@ -15,6 +16,7 @@ IMPORT(adapterName) void host_adapter_name(char *name, size_t capacity);
 IMPORT(isSoftware) bool host_is_software(void);
 IMPORT(hasTimestamps) bool host_has_timestamps(void);
 IMPORT(subgroupSize) uint32_t host_subgroup_size(void);
+IMPORT(matrixSize) uint32_t host_matrix_size(void);
 IMPORT(workgroupBytes) uint32_t host_workgroup_bytes(void);
 IMPORT(bindingBytes) double host_binding_bytes(void);
 IMPORT(bufferBytes) double host_buffer_bytes(void);
@@ -64,6 +66,10 @@ bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *er
         .max_buffer_bytes = (uint64_t)host_buffer_bytes(),
         .workgroup_bytes = host_workgroup_bytes(),
         .least_subgroup_size = host_subgroup_size(),
+        /* Matrices are offered only where all subgroups have one size. */
+        .most_subgroup_size = host_matrix_size() ? host_subgroup_size() : 0,
+        .matrix_size = host_matrix_size(),
+        .has_tint = true,
     };
     host_adapter_name(gpu->info.adapter.name, sizeof gpu->info.adapter.name);
     return true;
@@ -201,6 +207,10 @@ const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {
     }
     if (gpu->read_bytes) host_copy_read(read->buffer, read->size, gpu->read_bytes);
     return gpu->read_bytes;
+}
+
+void gpu_copy_bytes(void *to, const void *from, size_t size) {
+    memcpy(to, from, size);
 }
 
 void gpu_read_end(Gpu *gpu, GpuRead *read) {

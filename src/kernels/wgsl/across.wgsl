@@ -1,9 +1,13 @@
 // Combines a value across LANES threads that lie SPREAD apart, and gives each of them the result.
 // Every thread of the workgroup must call it. Only a shader knows the size of its subgroups, but to the
-// driver's compiler that is a constant, so the branches on it cost nothing.
+// driver's compiler that is a constant, so the branches on it cost nothing. One can borrow the
+// workgroup memory of another, its `lender`.
 
-#if EXCHANGES
-var<workgroup> ${name}_exchange: array<${type}, THREADS>;
+#if lender
+#set owner ${lender}
+#elif EXCHANGES
+#set owner ${name}
+var<workgroup> ${owner}_exchange: array<${type}, THREADS>;
 #end
 
 fn ${name}(value: ${type}, thread: u32, subgroup_size: u32) -> ${type} {
@@ -19,12 +23,12 @@ fn ${name}(value: ${type}, thread: u32, subgroup_size: u32) -> ${type} {
     if (distance${step} < LANES * SPREAD) {
         let ways = min(LANES * SPREAD / distance${step}, 8u);
         let first = thread & ~((ways - 1u) * distance${step});
-        ${name}_exchange[thread] = total;
+        ${owner}_exchange[thread] = total;
         workgroupBarrier();
-        total = ${name}_exchange[first];
+        total = ${owner}_exchange[first];
 #for way 7
         if (${way}u + 1u < ways) {
-            total = ${combine}(total, ${name}_exchange[first + (${way}u + 1u) * distance${step}]);
+            total = ${combine}(total, ${owner}_exchange[first + (${way}u + 1u) * distance${step}]);
         }
 #end
         workgroupBarrier();

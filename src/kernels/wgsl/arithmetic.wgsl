@@ -38,7 +38,7 @@ fn maximum_f(a: F, b: F) -> F { return select(b, a, (a > b) | is_nan(a)); }
 fn minimum_f(a: F, b: F) -> F { return select(b, a, (a < b) | is_nan(a)); }
 fn maximum_i(a: I, b: I) -> I { return max(a, b); }
 fn minimum_i(a: I, b: I) -> I { return min(a, b); }
-fn relu_f(x: F) -> F { return select(x, F(0.0), is_negative(x) & !is_nan(x)); }
+fn relu_f(x: F) -> F { return select(x, F(0.0), bitcast<I>(x) <= I(-0x800000)); } // from -0 to -inf
 fn relu_i(x: I) -> I { return max(x, I(0)); }
 
 fn floor_f(x: F) -> F { return floor(x); }
@@ -122,6 +122,9 @@ fn fail_with_i(x: I, words: I) -> I {
     fault = select(fault, max(max(words.x, words.y), max(words.z, words.w)), fault == 0);
     return x;
 }
+
+// The power of two at or below a magnitude, within those that have a normal reciprocal.
+fn binade_f(x: F) -> F { return bitcast<F>(clamp(bitcast<U>(x) & U(0x7f800000u), U(0x00800000u), U(0x7e800000u))); }
 
 fn to_integer_f(x: F) -> I { return I(x); }
 fn to_float_i(x: I) -> F { return F(x); }

@@ -4,24 +4,23 @@
 const QUERIES = 4u * BLOCKS;
 const SLICES = THREADS / VALUE_QUADS;
 
-var<workgroup> query_tile: array<F, QUERIES * KEY_QUADS>;
+var<workgroup> tile: array<F, max(QUERIES * KEY_QUADS, 4u * THREADS)>; // queries, and then partial sums
 var<workgroup> weights: array<F, THREADS * BLOCKS>;
-var<workgroup> partial_sums: array<F, THREADS * 4u>;
 
 #include attention_share
 #include across name=max_across type=F combine=max
 
 fn run(group: u32, thread: u32, subgroup_size: u32) {
-    let share = share_of(group);
+    let share = share_of(group, thread);
     let heads = share.heads;
     let end = share.end;
-    if (share.start >= end && share.split > 0u) {
+    if (share.is_idle) {
         return;
     }
 
     for (var at = thread; at < QUERIES * KEY_QUADS; at += THREADS) {
         let row = row_of(heads, queries_from(heads, at / KEY_QUADS)).x;
-        query_tile[at] = within_width(q(row, 4u * (at % KEY_QUADS)), at % KEY_QUADS) * p.scale;
+        tile[at] = within_width(q(row, 4u * (at % KEY_QUADS)), at % KEY_QUADS) * p.scale;
     }
     workgroupBarrier();
 
@@ -37,15 +36,14 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 
     for (var first_key = share.start; first_key < end; first_key += THREADS) {
         let key = first_key + thread;
-        let row = key_row(heads, min(key, end - 1u));
 #for b BLOCKS
         var score${b} = F();
 #end
         for (var d = 0u; d < KEY_QUADS; d++) {
-            let part = within_width(k(row, 4u * d), d);
+            let part = key_at(heads, min(key, end - 1u), d);
 #for b BLOCKS
 #for lane 4
-            score${b}[${lane}] += dot(part, query_tile[(4u * ${b}u + ${lane}u) * KEY_QUADS + d]);
+            score${b}[${lane}] += dot(part, tile[(4u * ${b}u + ${lane}u) * KEY_QUADS + d]);
 #end
 #end
         }
@@ -67,7 +65,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
         for (var first = slice; first < count; first += 8u * SLICES) {
             // Eight values are asked for before any is needed.
 #for i 8
-            let value${i} = v(key_row(heads, first_key + min(first + ${i}u * SLICES, count - 1u)), 4u * quad);
+            let value${i} = value_at(heads, first_key + min(first + ${i}u * SLICES, count - 1u), quad);
 #end
 #for i 8
             if (first + ${i}u * SLICES < count) {
@@ -87,7 +85,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 #for b BLOCKS
     weights[thread] = total${b};
 #for lane 4
-    partial_sums[${lane}u * THREADS + thread] = sum${b}_${lane};
+    tile[${lane}u * THREADS + thread] = sum${b}_${lane};
 #end
     workgroupBarrier();
     for (var at = thread; at < 4u * VALUE_QUADS; at += THREADS) {
@@ -95,7 +93,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
         var sum = F();
         var total = F();
         for (var other = 0u; other < SLICES; other++) {
-            sum += partial_sums[lane * THREADS + other * VALUE_QUADS + at % VALUE_QUADS];
+            sum += tile[lane * THREADS + other * VALUE_QUADS + at % VALUE_QUADS];
             total += weights[other * VALUE_QUADS];
         }
         if (heads.first + 4u * ${b}u + lane < p.queries) {

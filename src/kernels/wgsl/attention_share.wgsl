@@ -7,6 +7,8 @@ struct Heads {
     batch: u32,
     head: u32,   // of the keys
     first: u32,  // query, counted over times and then over the heads that share the keys
+    k_start: u32,
+    v_start: u32,
 }
 
 fn queries_from(heads: Heads, at: u32) -> U { return min(heads.first + at + LANE_INDICES, U(p.queries - 1u)); }
@@ -16,7 +18,11 @@ fn row_of(heads: Heads, query: U) -> U {
     return (heads.batch * p.times + query / SHARING) * p.key_heads * SHARING + head_of(heads, query);
 }
 
-fn key_row(heads: Heads, key: u32) -> u32 { return (heads.batch * p.keys + key) * p.key_heads + heads.head; }
+// Keys lie evenly apart, which spares each the divisions of an address.
+fn k_start_of(heads: Heads, key: u32) -> u32 { return heads.k_start + key * p.key_stride; }
+fn v_start_of(heads: Heads, key: u32) -> u32 { return heads.v_start + key * p.value_stride; }
+fn key_at(heads: Heads, key: u32, quad: u32) -> F { return within_width(k_from(k_start_of(heads, key), 4u * quad), quad); }
+fn value_at(heads: Heads, key: u32, quad: u32) -> F { return v_from(v_start_of(heads, key), 4u * quad); }
 
 fn within_width(value: F, quad: u32) -> F {
 #if IS_RAGGED
@@ -35,9 +41,37 @@ fn reach_of(query: U) -> U {
 #end
 }
 
+fn mask_row(heads: Heads, query: U) -> U {
+    return (heads.batch * p.key_heads * SHARING + head_of(heads, query)) * p.times + query / SHARING;
+}
+
+// The keys that one query sees, and whether its mask says more of them.
+struct Span {
+    first: u32,
+    end: u32,
+    reads_mask: bool,
+}
+
+fn span_of(heads: Heads, query: U) -> Span {
+#if HAS_SPANS
+    let span = U(spans(mask_row(heads, query).x, 0u));
+    return Span(span.x, min(span.y, reach_of(query).x), span.z != 0u);
+#else
+    return Span(0u, reach_of(query).x, HAS_MASK == 1u);
+#end
+}
+
+fn with_mask(score: F, given: F) -> F {
+#if MASK_REPLACES
+    return select(given, score, given == F());
+#else
+    return score + given;
+#end
+}
+
 #if HAS_MASK
 fn mask_of(heads: Heads, query: U, key: u32) -> F {
-    let rows = (heads.batch * p.key_heads * SHARING + head_of(heads, query)) * p.times + query / SHARING;
+    let rows = mask_row(heads, query);
     return F(mask(rows.x, key).x, mask(rows.y, key).x, mask(rows.z, key).x, mask(rows.w, key).x);
 }
 #end
@@ -45,12 +79,7 @@ fn mask_of(heads: Heads, query: U, key: u32) -> F {
 fn masked(score: F, heads: Heads, query: U, key: u32, end: u32) -> F {
     var total = score;
 #if HAS_MASK
-    let given = mask_of(heads, query, min(key, end - 1u));
-#if MASK_REPLACES
-    total = select(given, score, given == F());
-#else
-    total += given;
-#end
+    total = with_mask(score, mask_of(heads, query, min(key, end - 1u)));
 #end
     return select(F(-infinity()), total, U(key) < min(reach_of(query), U(end)));
 }
@@ -71,15 +100,47 @@ struct Share {
     split: u32,
     start: u32,
     end: u32,
+    is_idle: bool, // then the merge does not read what it would write
 }
 
-fn share_of(group: u32) -> Share {
+#if HAS_SPANS
+var<workgroup> span_ends: array<atomic<u32>, 4>;
+var<workgroup> whole_span: array<U, 1>;
+
+// From the first key that any of the group's queries sees, to the last.
+fn span_of_all(heads: Heads, thread: u32) -> vec2<u32> {
+    if (thread < 2u) {
+        atomicStore(&span_ends[thread], 0u);
+    }
+    workgroupBarrier();
+    for (var at = thread; at < QUERIES; at += THREADS) {
+        let span = span_of(heads, queries_from(heads, at));
+        atomicMax(&span_ends[0], ~span.first);
+        atomicMax(&span_ends[1], span.end);
+    }
+    workgroupBarrier();
+    if (thread == 0u) {
+        whole_span[0] = U(~atomicLoad(&span_ends[0]), atomicLoad(&span_ends[1]), 0u, 0u);
+    }
+    return workgroupUniformLoad(&whole_span[0]).xy;
+}
+#end
+
+fn share_of(group: u32, thread: u32) -> Share {
     let split = group % p.splits;
     let pair = group / (p.splits * p.blocks);
     // The last queries see the most keys, so they go first.
     let block = p.blocks - 1u - (group / p.splits) % p.blocks;
-    let heads = Heads(pair / p.key_heads, pair % p.key_heads, block * QUERIES);
+    let batch = pair / p.key_heads;
+    let key_row = batch * p.keys * p.key_heads + pair % p.key_heads;
+    let heads = Heads(batch, pair % p.key_heads, block * QUERIES, k_start(key_row), v_start(key_row));
     let start = split * p.keys_per_split;
     let end = min(start + p.keys_per_split, reach_of(queries_from(heads, QUERIES - 1u)).x);
-    return Share(heads, split, start, end);
+    let is_idle = start >= end && split > 0u;
+#if HAS_SPANS
+    let span = span_of_all(heads, thread);
+    return Share(heads, split, max(start, span.x & ~3u), min(end, span.y), is_idle);
+#else
+    return Share(heads, split, start, end, is_idle);
+#end
 }

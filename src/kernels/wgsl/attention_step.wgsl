@@ -28,9 +28,9 @@ fn join_teams(share: Share, query: u32, quad: u32) {
 }
 
 fn run(group: u32, thread: u32, subgroup_size: u32) {
-    let share = share_of(group);
+    let share = share_of(group, thread);
     let heads = share.heads;
-    if (share.start >= share.end && share.split > 0u) {
+    if (share.is_idle) {
         return;
     }
     let team = thread / LANES;
@@ -48,9 +48,8 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     for (var first = share.start; first < share.end; first += KEYS * TEAMS) {
 #for i KEYS
         let key${i} = first + ${i}u * TEAMS + team;
-        let row${i} = key_row(heads, min(key${i}, share.end - 1u));
-        let part${i} = within_width(k(row${i}, 4u * key_quad), key_quad);
-        let value${i} = v(row${i}, 4u * min(quad, VALUE_QUADS - 1u));
+        let part${i} = key_at(heads, min(key${i}, share.end - 1u), key_quad);
+        let value${i} = value_at(heads, min(key${i}, share.end - 1u), min(quad, VALUE_QUADS - 1u));
 #end
         let old_peak = peak;
 #for i KEYS

@@ -16,15 +16,12 @@ var<workgroup> tile: array<F, SHARED_QUADS>;
 
 #include attention_share
 #include across name=max_across type=F combine=max
-#include across name=sum_across type=F combine=add_f
-#if HAS_MASK
-#include attention_span
-#end
+#include across name=sum_across type=F combine=add_f lender=max_across
 
-fn load_query(row: u32, quad: u32) -> F {
+fn load_query(start: u32, quad: u32) -> F {
     var value = F();
     if (quad < KEY_QUADS) {
-        value = within_width(q(row, 4u * quad), quad);
+        value = within_width(q_from(start, 4u * quad), quad);
     }
     return value;
 }
@@ -32,7 +29,7 @@ fn load_query(row: u32, quad: u32) -> F {
 fn load_key(heads: Heads, key: u32, end: u32, quad: u32) -> F {
     var value = F();
     if ((key < end) & (quad < KEY_QUADS)) {
-        value = within_width(k(key_row(heads, key), 4u * quad), quad);
+        value = key_at(heads, key, quad);
     }
     return value;
 }
@@ -40,29 +37,36 @@ fn load_key(heads: Heads, key: u32, end: u32, quad: u32) -> F {
 fn load_value(heads: Heads, key: u32, end: u32, quad: u32) -> F {
     var value = F();
     if ((key < end) & (quad < VALUE_QUADS)) {
-        value = v(key_row(heads, key), 4u * quad);
+        value = value_at(heads, key, quad);
     }
     return value;
 }
 
+// The keys that all of four queries see.
+fn spans_of(heads: Heads, queries: U) -> Span {
+    var common_span = Span(0u, p.keys, false);
+#for lane 4
+    let span${lane} = span_of(heads, U(queries[${lane}]));
+    common_span = Span(max(common_span.first, span${lane}.first), min(common_span.end, span${lane}.end),
+                       common_span.reads_mask | span${lane}.reads_mask);
+#end
+    return common_span;
+}
+
 fn run(group: u32, thread: u32, subgroup_size: u32) {
-    let share = share_of(group);
+    let share = share_of(group, thread);
     let heads = share.heads;
-    if (share.start >= share.end && share.split > 0u) {
+    if (share.is_idle) {
         return;
     }
-#if HAS_MASK
-    let span = visible_span(share, thread, subgroup_size);
-#else
-    let span = vec2(share.start, share.end);
-#end
-    let end = span.y;
+    let end = share.end;
     let x = thread % THREADS_X;
     let y = thread / THREADS_X;
 
 #for b BLOCKS
     let block${b} = y + ${b}u * THREADS_Y;
     let queries${b} = queries_from(heads, 4u * block${b});
+    let spans${b} = spans_of(heads, queries${b});
     var peak${b} = F(LOWEST);
     var total${b} = F();
 #for lane 4
@@ -77,14 +81,14 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let staged_row = thread / STEP;
     let staged_quad = thread % STEP;
 #for i QUERY_LOADS
-    let row${i} = row_of(heads, queries_from(heads, staged_row + ${i}u * STAGED_ROWS)).x;
-    var query${i} = load_query(row${i}, staged_quad);
+    let start${i} = q_start(row_of(heads, queries_from(heads, staged_row + ${i}u * STAGED_ROWS)).x);
+    var query${i} = load_query(start${i}, staged_quad);
 #end
 #for i KEY_LOADS
-    var key${i} = load_key(heads, span.x + staged_row + ${i}u * STAGED_ROWS, end, staged_quad);
+    var key${i} = load_key(heads, share.start + staged_row + ${i}u * STAGED_ROWS, end, staged_quad);
 #end
 
-    for (var first_key = span.x; first_key < end; first_key += STAGE) {
+    for (var first_key = share.start; first_key < end; first_key += STAGE) {
 #for b BLOCKS
 #for j KEYS
         var score${b}_${j} = F();
@@ -103,7 +107,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
             let next_quad = select(quad + STEP, 0u, is_last) + staged_quad;
             let next_key = first_key + select(0u, STAGE, is_last) + staged_row;
 #for i QUERY_LOADS
-            query${i} = load_query(row${i}, next_quad);
+            query${i} = load_query(start${i}, next_quad);
 #end
 #for i KEY_LOADS
             key${i} = load_key(heads, next_key + ${i}u * STAGED_ROWS, end, next_quad);
@@ -137,9 +141,16 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 #end
 
 #for b BLOCKS
+#for j KEYS
+        score${b}_${j} *= p.scale;
+#end
+        if (spans${b}.reads_mask | (first_key < spans${b}.first) | (first_key + STAGE > min(spans${b}.end, end))) {
+#for j KEYS
+            score${b}_${j} = masked(score${b}_${j}, heads, queries${b}, first_key + x + ${j}u * THREADS_X, end);
+#end
+        }
         var new_peak${b} = peak${b};
 #for j KEYS
-        score${b}_${j} = masked(score${b}_${j} * p.scale, heads, queries${b}, first_key + x + ${j}u * THREADS_X, end);
         new_peak${b} = max(new_peak${b}, score${b}_${j});
 #end
         new_peak${b} = max_across(new_peak${b}, thread, subgroup_size);

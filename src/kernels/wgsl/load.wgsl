@@ -1,32 +1,86 @@
 // Reads four columns, from a multiple of four. Lanes past the last column hold no meaning.
+//
+// A kernel can also fetch their bits, from the start of a row, and decode them later, so that its wait for
+// memory passes while it works. That way knows nothing of spills, and with octets it takes eight.
 
 #include address
 
-#if access == vector
-#if format == float16
-@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<vec2<u32>>;
-
-fn ${name}(row: u32, col: u32) -> vec4<f32> {
-    let pairs = ${name}_data[${name}_address(row, col) >> 2u];
-    return vec4(unpack2x16float(pairs.x), unpack2x16float(pairs.y));
-}
+#if access == octets
+alias ${name}_Bits = U;
+#elif access != vector
+alias ${name}_Bits = vec4<${type}>;
+#elif bits == 16
+alias ${name}_Bits = vec2<u32>;
+#elif bits == 8
+alias ${name}_Bits = i32;
 #else
-@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<vec4<${type}>>;
-
-fn ${name}(row: u32, col: u32) -> vec4<${type}> {
-    return ${name}_data[${name}_address(row, col) >> 2u];
-}
+alias ${name}_Bits = vec4<${type}>;
 #end
-#else
-#if format == float32
+
+#if is_vector
+@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<${name}_Bits>;
+#elif spills
+@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<vec2<u32>>;
+#elif format == float32
 @group(0) @binding(${binding}) var<storage, read> ${name}_data: array<f32>;
 #elif format != iota
 @group(0) @binding(${binding}) var<storage, read> ${name}_data: array<i32>;
 #end
 
+#if access == octets
+fn ${name}_fetch(start: u32, col: u32) -> U { return ${name}_data[${name}_along(start, col) >> 3u]; }
+fn ${name}_pairs(at: u32) -> vec2<u32> { return select(${name}_data[at / 2u].xy, ${name}_data[at / 2u].zw, at % 2u == 1u); }
+#elif access == vector
+fn ${name}_fetch(start: u32, col: u32) -> ${name}_Bits { return ${name}_data[${name}_along(start, col) >> 2u]; }
+
+fn ${name}_decode(bits: ${name}_Bits) -> vec4<${type}> {
+#if format == float16
+    return from_halves(bits);
+#elif format == bfloat16
+    return from_bfloats(bits);
+#elif format == int8
+    return (I(bits) << (24u - 8u * LANE_INDICES)) >> U(24u);
+#elif format == uint8
+    return (I(bits) >> (8u * LANE_INDICES)) & I(0xff);
+#else
+    return bits;
+#end
+}
+#else
+fn ${name}_fetch(start: u32, col: u32) -> vec4<${type}> { return ${name}_from(start, col); }
+fn ${name}_decode(bits: vec4<${type}>) -> vec4<${type}> { return bits; }
+#end
+
+#if spills
+#if access != octets
+fn ${name}_pairs(at: u32) -> vec2<u32> { return ${name}_data[at]; }
+#end
+
+fn ${name}_quad(at: u32) -> F {
+    let pairs = ${name}_pairs(at);
+    if (is_spilled(pairs)) {
+        return from_bfloats(${name}_pairs(at + p.${name}_spill));
+    }
+    return from_halves(pairs);
+}
+#end
+
+#if is_vector
+fn ${name}_from(start: u32, col: u32) -> vec4<${type}> {
+#if spills
+    return ${name}_quad(${name}_along(start, col) >> 2u);
+#elif access == octets
+    return from_halves(${name}_pairs(${name}_along(start, col) >> 2u));
+#else
+    return ${name}_decode(${name}_fetch(start, col));
+#end
+}
+#else
 fn ${name}_at(address: u32) -> ${type} {
 #if format == iota
     return i32(address);
+#elif spills
+    return ${name}_quad(address >> 2u)[address & 3u];
 #elif format == float16
     return unpack2x16float(u32(${name}_data[address >> 1u]))[address & 1u];
 #elif format == bfloat16
@@ -44,16 +98,18 @@ fn ${name}_at(address: u32) -> ${type} {
 #end
 }
 
-fn ${name}(row: u32, col: u32) -> vec4<${type}> {
+fn ${name}_from(start: u32, col: u32) -> vec4<${type}> {
 #if access == single
-    return vec4(${name}_at(${name}_address(row, col)));
+    return vec4(${name}_at(${name}_along(start, col)));
 #else
     let cols = min(col + LANE_INDICES, vec4(p.${name}_last_col));
     return vec4(
 #for lane 4
-        ${name}_at(${name}_address(row, cols[${lane}])),
+        ${name}_at(${name}_along(start, cols[${lane}])),
 #end
     );
 #end
 }
 #end
+
+fn ${name}(row: u32, col: u32) -> vec4<${type}> { return ${name}_from(${name}_start(row), col); }

@@ -33,25 +33,19 @@ fn run(group: u32, thread: u32) {
     // The next stage is fetched into registers while this one is multiplied.
     let left_row = thread / DEPTH;
     let left_quad = thread % DEPTH;
-    let right_row = first_staged_row(thread);
-    let right_col = col_in(place, thread % TILE_QUADS);
 #for i LEFT_LOADS
     let row${i} = row_in(place, left_row + ${i}u * (THREADS / DEPTH));
     var left${i} = load_left(row${i}, depth_at(start + left_quad, end));
 #end
-    var fetched = fetch_right(place.batch, 4u * start + right_row, end, right_col);
+    var fetched = fetch_right(place, start, thread);
 
     for (var quad = start; quad < end; quad += DEPTH) {
 #for i LEFT_LOADS
         tile[(left_row + ${i}u * (THREADS / DEPTH)) * LEFT_PITCH + left_quad] = left${i};
 #end
+        let rights = decode_fetched(fetched, thread);
 #for i RIGHT_LOADS
-        let at${i} = RIGHT_START + (right_row + ${i}u * STAGED_ROW_STEP) * TILE_QUADS + thread % TILE_QUADS;
-#if SHARES_WORDS
-        tile[at${i}] = unpack_right(fetched, thread, ${i}u);
-#else
-        tile[at${i}] = fetched[${i}];
-#end
+        tile[RIGHT_START + staged_row(thread, ${i}u) * TILE_QUADS + staged_quad(thread)] = rights[${i}];
 #end
         workgroupBarrier();
 
@@ -60,7 +54,7 @@ fn run(group: u32, thread: u32) {
 #for i LEFT_LOADS
         left${i} = load_left(row${i}, depth);
 #end
-        fetched = fetch_right(place.batch, 4u * next + right_row, end, right_col);
+        fetched = fetch_right(place, next, thread);
 
 #for step STEP
         {
@@ -86,7 +80,7 @@ fn run(group: u32, thread: u32) {
         let depth = depth_at(quad, end);
 #for k 4
 #for j QUADS
-        let b${k}_${j} = load_right(place.batch, 4u * quad + ${k}u, end, col_in(place, x + ${j}u * THREADS_X));
+        let b${k}_${j} = load_right(place.matrix, 4u * quad + ${k}u, end, col_in(place, x + ${j}u * THREADS_X));
 #end
 #end
 #for i ROWS

@@ -3,6 +3,8 @@
 // A convolution is a product whose left matrix is gathered from the image as it is read: its shared
 // axis runs over the taps, and for each over the channels, padded to whole quads if IS_RAGGED.
 
+#include weights
+
 struct Depth {
     is_inside: bool,
     channel: u32,
@@ -47,62 +49,94 @@ fn load_left(row: Row, depth: Depth) -> Value {
     return value;
 }
 
+struct RightRow {
+    row: u32,
+    is_inside: bool,
+}
+
 // `k` counts elements of the padded axis.
-fn load_right(batch: u32, k: u32, end: u32, col: u32) -> Value {
+fn right_row_at(k: u32, end: u32) -> RightRow {
 #if IS_RAGGED
     let tap = k / (4u * p.quads_per_tap);
     let channel = k - tap * 4u * p.quads_per_tap;
-    let is_inside = (k < 4u * end) & (channel < p.channels);
-    let row = tap * p.channels + channel;
+    return RightRow(tap * p.channels + channel, (k < 4u * end) & (channel < p.channels));
 #else
-    let is_inside = k < 4u * end;
-    let row = k;
+    return RightRow(k, k < 4u * end);
 #end
-    var value = Value();
-    if (is_inside) {
+}
+
+#if RIGHT_IS_HALF
+fn load_right(matrix: u32, k: u32, end: u32, col: u32) -> F {
+    let at = right_row_at(k, end);
+    return select(F(), right(matrix * p.right_rows + select(0u, at.row, at.is_inside), col), at.is_inside);
+}
+#else
+fn decode_right(levels: right_Bits, group: Group, k: u32) -> Value {
 #if IS_PACKED
-        let nibbles = (right(row / 8u, col) >> U(4u * (row % 8u))) & I(15);
-        value = F(nibbles - 8) * scales(row / p.group_size, col);
+    let nibbles = (levels >> U(4u * (k % 8u))) & I(15);
+    return scaled_by(group, less_zero_points(bitcast<F>(nibbles | I(0x4b000000)) - (0x1p23f + 8.0), group));
 #else
-        value = Value(right(batch * p.right_rows_per_batch + row, col));
+    return scaled_by(group, less_zero_points(Value(right_decode(levels)), group));
 #end
+}
+
+fn load_right(matrix: u32, k: u32, end: u32, col: u32) -> Value {
+    let at = right_row_at(k, end);
+    var value = Value();
+    if (at.is_inside) {
+        value = decode_right(fetch_levels(matrix, at.row >> (3u * IS_PACKED), col), fetch_group(matrix, at.row, col), k);
     }
     return value;
 }
+#end
 
-// A thread stages RIGHT_LOADS rows of the right matrix. Fetching and unpacking are apart, so that the
-// wait for memory passes while the stage before is multiplied.
-#if SHARES_WORDS
-struct Fetched {
-    words: I,
-    scales: F,
+#if STEP
+// A thread stages RIGHT_LOADS rows of the right matrix. Where rows can share a word or a group, they are
+// neighbours, and it fetches fewer.
+const RIGHT_LANES = TILE_QUADS >> RIGHT_IS_HALF;
+
+struct FetchedRight {
+    levels: array<right_Bits, LEVEL_FETCHES>,
+    groups: array<Group, GROUP_FETCHES>,
 }
 
-fn first_staged_row(thread: u32) -> u32 { return thread / TILE_QUADS * RIGHT_LOADS; }
-const STAGED_ROW_STEP = 1u;
+fn staged_row(thread: u32, i: u32) -> u32 {
+#if ROWS_SHARE
+    return thread / RIGHT_LANES * RIGHT_LOADS + i;
+#else
+    return thread / RIGHT_LANES + i * (THREADS / RIGHT_LANES);
+#end
+}
 
-fn fetch_right(batch: u32, k: u32, end: u32, col: u32) -> Fetched {
-    var fetched = Fetched();
-    if (k < 4u * end) {
-        fetched = Fetched(right(k / 8u, col), scales(k / p.group_size, col));
+fn staged_quad(thread: u32) -> u32 { return (thread % RIGHT_LANES) << RIGHT_IS_HALF; }
+
+fn fetch_right(place: Place, quad: u32, thread: u32) -> FetchedRight {
+    let col = col_in(place, staged_quad(thread));
+    var fetched = FetchedRight();
+#for i RIGHT_LOADS
+    let at${i} = right_row_at(4u * quad + staged_row(thread, ${i}u), place.end);
+#end
+#for i LEVEL_FETCHES
+    if (at${i}.is_inside) {
+        fetched.levels[${i}] = fetch_levels(place.matrix, at${i}.row >> (3u * IS_PACKED), col);
     }
+#end
+#for i GROUP_FETCHES
+    if (at${i}.is_inside) {
+        fetched.groups[${i}] = fetch_group(place.matrix, at${i}.row, col);
+    }
+#end
     return fetched;
 }
 
-fn unpack_right(fetched: Fetched, thread: u32, i: u32) -> Value {
-    let nibbles = (fetched.words >> U(4u * (first_staged_row(thread) % 8u + i))) & I(15);
-    return (bitcast<F>(nibbles | I(0x4b000000)) - (0x1p23f + 8.0)) * fetched.scales;
-}
-#elif STEP
-fn first_staged_row(thread: u32) -> u32 { return thread / TILE_QUADS; }
-const STAGED_ROW_STEP = THREADS / TILE_QUADS;
-
+#if RIGHT_IS_HALF == 0
 // The array has no alias, since Safari miscompiles its construction through one.
-fn fetch_right(batch: u32, k: u32, end: u32, col: u32) -> array<Value, RIGHT_LOADS> {
+fn decode_fetched(fetched: FetchedRight, thread: u32) -> array<Value, RIGHT_LOADS> {
     return array<Value, RIGHT_LOADS>(
 #for i RIGHT_LOADS
-        load_right(batch, k + ${i}u * STAGED_ROW_STEP, end, col),
+        decode_right(fetched.levels[${i}u % LEVEL_FETCHES], fetched.groups[${i}u % GROUP_FETCHES], staged_row(thread, ${i}u)),
 #end
     );
 }
+#end
 #end

@@ -6,6 +6,7 @@ const TILE_QUADS = THREADS_X * QUADS;
 
 struct Place {
     batch: u32,
+    matrix: u32, // on the right
     split: u32,
     row: u32,
     quad: u32,
@@ -13,12 +14,17 @@ struct Place {
     end: u32,
 }
 
+// Neighbouring groups go along the shorter side, so that the larger matrix is read from memory once.
 fn place_of(group: u32) -> Place {
     let layer = group / (p.row_tiles * p.col_tiles);
+    let at = group - layer * p.row_tiles * p.col_tiles;
+    let shorter = min(p.row_tiles, p.col_tiles);
+    let corner = select(vec2(at % shorter, at / shorter), vec2(at / shorter, at % shorter), shorter < p.row_tiles);
+    let batch = layer / p.splits;
     let split = layer % p.splits;
     let start = split * p.quads_per_split;
-    return Place(layer / p.splits, split, (group % p.row_tiles) * TILE_ROWS, ((group / p.row_tiles) % p.col_tiles) * TILE_QUADS,
-                 start, min(start + p.quads_per_split, p.depth_quads));
+    return Place(batch, matrix_of(batch), split, corner.x * TILE_ROWS, corner.y * TILE_QUADS, start,
+                 min(start + p.quads_per_split, p.depth_quads));
 }
 
 fn row_in(place: Place, row: u32) -> Row {
@@ -29,8 +35,19 @@ fn col_in(place: Place, quad: u32) -> u32 {
     return 4u * min(place.quad + quad, p.col_quads - 1u);
 }
 
+fn is_in_result(place: Place, row: u32, quad: u32) -> bool { return (place.row + row < p.rows) & (place.quad + quad < p.col_quads); }
+
+fn result_row(place: Place, row: u32) -> u32 {
+    return (place.batch * p.rows + min(place.row + row, p.rows - 1u)) * p.splits + place.split;
+}
+
+fn result_of(place: Place, row: u32, quad: u32, sum: Value) -> Result {
+    let col = col_in(place, quad);
+    return epilogue(result_row(place, row), col, scaled_by_column(place.matrix, col, sum));
+}
+
 fn deliver(place: Place, row: u32, quad: u32, sum: Value) {
-    if ((place.row + row < p.rows) & (place.quad + quad < p.col_quads)) {
-        finish((place.batch * p.rows + place.row + row) * p.splits + place.split, 4u * (place.quad + quad), sum);
+    if (is_in_result(place, row, quad)) {
+        store(result_row(place, row), col_in(place, quad), result_of(place, row, quad, sum));
     }
 }

@@ -2,36 +2,40 @@
 // of the right, is staged times a power of two. A guess suits nearly all models. If some line's largest
 // element shows it wrong, the tile is computed again with the right one. A line can also span more than
 // halves do, so a sum that is small enough to have suffered from that is in doubt.
+//
+// What is stored in halves is staged as it is. On the left it may have spilled, and then takes two more
+// attempts, since the first cannot tell its peak.
 
 const LINES = TILE_ROWS + 4u * TILE_QUADS;
-const LEFT_GUESS = 0x1p4f;
-const RIGHT_GUESS = 0x1p8f;
-const LEAST_PEAK = 0x1p-8f;
-const MOST_PEAK = 0x1p15f;
-const BEST_PEAK_EXPONENT = 13;
-const MOST_SCALE_EXPONENT = 100;  // so that no sure sum underflows as it is scaled back
-const LEAST_SURE_SUM = 0x1p-16f;  // as a share of its lines' peaks
+const RESCALED_LINES = LINES - 4u * TILE_QUADS * RIGHT_IS_HALF;
+const LAST_ATTEMPT = 1u + LEFT_IS_HALF;
 
-var<workgroup> line_scales: array<f32, LINES>;
-var<workgroup> peaks: array<atomic<u32>, LINES>;
-var<workgroup> last_attempt: u32;
+// Exponents are biased, as in a float's bits.
+const LEFT_GUESS = 127u + 4u * (1u - LEFT_IS_HALF);
+const RIGHT_GUESS = 127u + 8u * (1u - RIGHT_IS_HALF);
+const BEST_PEAK_EXPONENT = 127u + 13u;
+const MOST_SCALE_EXPONENT = 127u + 100u; // so that no sure sum underflows as it is scaled back
+const LEAST_PEAK = select(0x1p-12f, 0x1p-8f, IS_PRECISE == 1u);
+const LEAST_SURE_SUM = 0x1p-16f; // as a share of its lines' peaks
 
-fn largest_of(x: F) -> f32 { return max(max(x.x, x.y), max(x.z, x.w)); }
-fn note_peak(line: u32, peak: f32) { atomicMax(&peaks[line], bitcast<u32>(peak)); }
-fn peak_of(line: u32) -> f32 { return bitcast<f32>(atomicLoad(&peaks[line])); }
+// A line's word is its peak, with the exponent of its scale for a last byte. After them comes the
+// number of attempts that the tile needs, less one.
+var<workgroup> lines: array<atomic<u32>, LINES + 4u>;
 
-fn column_scales(quad: u32) -> F {
+fn line_word(line: u32) -> u32 { return atomicLoad(&lines[line]); }
+fn peaks_in(words: U) -> F { return bitcast<F>(words & U(~0xffu)); }
+fn scales_in(words: U) -> F { return bitcast<F>((words & U(0xffu)) << U(23u)); }
+
+fn column_words(quad: u32) -> U {
     let at = TILE_ROWS + 4u * quad;
-    return F(line_scales[at], line_scales[at + 1u], line_scales[at + 2u], line_scales[at + 3u]);
+    return U(line_word(at), line_word(at + 1u), line_word(at + 2u), line_word(at + 3u));
 }
 
+fn note_peak(line: u32, peak: f32) { atomicMax(&lines[line], (bitcast<u32>(peak) & ~0xffu) | (line_word(line) & 0xffu)); }
+
 fn guess_scales(thread: u32) {
-    for (var line = thread; line < LINES; line += THREADS) {
-        line_scales[line] = select(RIGHT_GUESS, LEFT_GUESS, line < TILE_ROWS);
-        atomicStore(&peaks[line], 0u);
-    }
-    if (thread == 0u) {
-        last_attempt = 0u;
+    for (var line = thread; line <= LINES; line += THREADS) {
+        atomicStore(&lines[line], select(select(0u, RIGHT_GUESS, line < LINES), LEFT_GUESS, line < TILE_ROWS));
     }
     workgroupBarrier();
 }
@@ -39,41 +43,42 @@ fn guess_scales(thread: u32) {
 // Whether the tile must be computed again.
 fn rescale(thread: u32, attempt: u32) -> bool {
     workgroupBarrier();
-    for (var line = thread; line < LINES; line += THREADS) {
-        let peak = peak_of(line);
-        let scaled = peak * line_scales[line];
-        if (peak > 0.0 && (scaled < LEAST_PEAK || scaled > MOST_PEAK)) {
-            let exponent = BEST_PEAK_EXPONENT + 127 - i32(bitcast<u32>(peak) >> 23u);
-            line_scales[line] = bitcast<f32>((min(exponent, MOST_SCALE_EXPONENT) + 127) << 23u);
-            last_attempt = 1u;
+    for (var line = thread; line < RESCALED_LINES && attempt < LAST_ATTEMPT; line += THREADS) {
+        let word = line_word(line);
+        let scaled = (peaks_in(U(word)) * scales_in(U(word))).x;
+        if (word >= 1u << 23u && (scaled < LEAST_PEAK || scaled > LARGEST_HALF)) {
+            atomicStore(&lines[line], min(BEST_PEAK_EXPONENT + 127u - (word >> 23u), MOST_SCALE_EXPONENT));
+            atomicStore(&lines[LINES], attempt + 1u);
         }
     }
-    return attempt < workgroupUniformLoad(&last_attempt);
+    return attempt < workgroupUniformLoad(&lines[LINES]);
 }
 
-struct Lines {
-    inverse_scales: F,
-    least_sure: F,
-}
-
-// A line of zeros leaves no doubt.
-fn lines_of(peak: F, scale: F) -> Lines {
-    return Lines(bitcast<F>(U(0x7f000000u) - bitcast<U>(scale)), select(F(-1e30), peak * scale * LEAST_SURE_SUM, peak > F()));
-}
-
-fn row_lines(row: u32) -> Lines { return lines_of(F(peak_of(row)), F(line_scales[row])); }
-
-fn column_lines(quad: u32) -> Lines {
-    let at = TILE_ROWS + 4u * quad;
-    return lines_of(F(peak_of(at), peak_of(at + 1u), peak_of(at + 2u), peak_of(at + 3u)), column_scales(quad));
-}
-
-// Delivers a quad of sums at their true scale, unless one is in doubt.
-fn deliver_if_sure(place: Place, at: vec2<u32>, sum: F, row: Lines, columns: Lines) -> bool {
-    let result = sum * row.inverse_scales * columns.inverse_scales;
-    let is_sure = all(is_finite(result) & (abs(sum) >= row.least_sure + columns.least_sure));
-    if (is_sure) {
-        deliver(place, at.x, at.y, result);
+// Makes each line's word the least sum that it leaves sure, with the exponent of its inverse scale for
+// the last nine bits. A line of zeros leaves no doubt. Nor does one that meets halves, which staging
+// does not round.
+fn settle_lines(thread: u32) {
+    for (var line = thread; line < LINES; line += THREADS) {
+        let word = line_word(line);
+        let share = LEAST_SURE_SUM * f32(1u - select(LEFT_IS_HALF, RIGHT_IS_HALF, line < TILE_ROWS));
+        let least_sure = select(-1e30, (peaks_in(U(word)) * scales_in(U(word))).x * share, word > 0xffu);
+        atomicStore(&lines[line], (bitcast<u32>(min(least_sure, 1e30)) & ~0x1ffu) | (254u - (word & 0xffu)));
     }
-    return is_sure;
+}
+
+struct Unscaled {
+    sum: F,
+    is_sure: bool,
+}
+
+fn unscaled(sum: F, at: vec2<u32>) -> Unscaled {
+    let row = line_word(at.x);
+    var result = sum * bitcast<f32>(row << 23u);
+    var is_large = true;
+#if HAS_ONLY_HALVES == 0
+    let columns = column_words(at.y);
+    result *= bitcast<F>(columns << U(23u));
+    is_large = all(abs(sum) >= bitcast<f32>(row) + bitcast<F>(columns));
+#end
+    return Unscaled(result, is_large & is_finite(F(dot(abs(result), F(1.0)))).x);
 }

@@ -1,48 +1,67 @@
-// Adds one stage to a subgroup's sums.
-#for k FRAGMENTS_K
-#for j FRAGMENTS_X
-let b_at${k}_${j} = right_corner + ${k}u * SIZE * RIGHT_PITCH + ${j}u * SIZE_QUADS;
-#end
-#for i FRAGMENTS_Y
-let a_at${i}_${k} = left_corner + ${i}u * SIZE * LEFT_PITCH + ${k}u * SIZE_QUADS;
-#end
-#end
-
+// Adds one stage to a subgroup's sums, and stages the next.
 #if IS_PRECISE
 #for k FRAGMENTS_K
 #for j FRAGMENTS_X
-let b${k}_${j} = coopLoadT<Right>(&tile[b_at${k}_${j}], RIGHT_PITCH);
-let b_rest${k}_${j} = coopLoadT<Right>(&tile[b_at${k}_${j} + REMAINDERS], RIGHT_PITCH);
-#end
+let b_at${k}_${j} = right_corner + ${k}u * SIZE * RIGHT_PITCH + ${j}u * SIZE_QUADS;
+let b${k}_${j} = right_fragment(b_at${k}_${j}, RIGHT_PITCH);
 #end
 #for i FRAGMENTS_Y
-#for k FRAGMENTS_K
-let a${i}_${k} = coopLoadT<Left>(&tile[a_at${i}_${k}], LEFT_PITCH);
-let a_rest${i}_${k} = coopLoadT<Left>(&tile[a_at${i}_${k} + REMAINDERS], LEFT_PITCH);
+let a_at${k}_${i} = left_corner + ${i}u * STEP + ${k}u * SIZE_QUADS;
+let a${k}_${i} = left_fragment(a_at${k}_${i}, LEFT_PITCH);
 #end
+#end
+#if FETCHES_FIRST == 0
+fetched = fetch(place, quad, thread);
+#end
+#for i FRAGMENTS_Y
 #for j FRAGMENTS_X
 var part${i}_${j} = Sums();
-#for k FRAGMENTS_K
-part${i}_${j} = coopMultiplyAdd(a_rest${i}_${k}, b${k}_${j}, part${i}_${j});
-part${i}_${j} = coopMultiplyAdd(a${i}_${k}, b_rest${k}_${j}, part${i}_${j});
 #end
-part${i}_${j} = part${i}_${j} * 0x1p-11f;
+#end
 #for k FRAGMENTS_K
-part${i}_${j} = coopMultiplyAdd(a${i}_${k}, b${k}_${j}, part${i}_${j});
+#for i FRAGMENTS_Y
+let a_rest${k}_${i} = left_fragment(a_at${k}_${i} + RESTS, LEFT_PITCH);
+#for j FRAGMENTS_X
+part${i}_${j} = multiply_add(a_rest${k}_${i}, b${k}_${j}, part${i}_${j});
+#end
+#end
+#if RIGHT_HAS_REST
+#for j FRAGMENTS_X
+let b_rest${k}_${j} = right_fragment(b_at${k}_${j} + RESTS, RIGHT_PITCH);
+#for i FRAGMENTS_Y
+part${i}_${j} = multiply_add(a${k}_${i}, b_rest${k}_${j}, part${i}_${j});
+#end
+#end
+#end
+#end
+
+// The last products come from registers, and keep the units busy while the threads split operands.
+fence();
+stage(fetched, place, quad, thread, attempt);
+#for i FRAGMENTS_Y
+#for j FRAGMENTS_X
+part${i}_${j} = part${i}_${j} * (1.0 / REST_SCALE);
+#for k FRAGMENTS_K
+part${i}_${j} = multiply_add(a${k}_${i}, b${k}_${j}, part${i}_${j});
 #end
 sums${i}_${j} = sums${i}_${j} + part${i}_${j};
 #end
 #end
 #else
+fetched = fetch(place, quad, thread);
 #for k FRAGMENTS_K
 #for j FRAGMENTS_X
-let b${k}_${j} = coopLoadT<Right>(&tile[b_at${k}_${j}], RIGHT_PITCH);
+let b${k}_${j} = right_fragment(right_corner + ${k}u * SIZE * RIGHT_PITCH + ${j}u * SIZE_QUADS, RIGHT_PITCH);
 #end
 #for i FRAGMENTS_Y
-let a${i}_${k} = coopLoadT<Left>(&tile[a_at${i}_${k}], LEFT_PITCH);
+let a${k}_${i} = left_fragment(left_corner + ${i}u * STEP + ${k}u * SIZE_QUADS, LEFT_PITCH);
 #for j FRAGMENTS_X
-sums${i}_${j} = coopMultiplyAdd(a${i}_${k}, b${k}_${j}, sums${i}_${j});
+sums${i}_${j} = multiply_add(a${k}_${i}, b${k}_${j}, sums${i}_${j});
 #end
 #end
 #end
+workgroupBarrier();
+if (quad < place.end) {
+    stage(fetched, place, quad, thread, attempt);
+}
 #end

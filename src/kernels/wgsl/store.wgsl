@@ -1,27 +1,47 @@
-// Writes four columns, from a multiple of four, or as many as there are.
+// Writes four columns, from a multiple of four, or as many as there are. Narrow types are written only
+// where each thread has whole words.
 
 #include address
 
-#if format == float16
+#if spills
+@group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<vec2<u32>>;
+#elif bits != 32
 @group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<u32>;
-#elif access == vector
+#elif is_vector
 @group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<vec4<${type}>>;
 #else
 @group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<${type}>;
 #end
 
 fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
+#if spills
+    let at = ${name}_address(row, col) >> 2u;
+    let peak = largest_of(abs(value));
+    var pairs = as_halves(value);
+    if ((peak > LARGEST_HALF) | ((peak < LEAST_UNSPILLED) & (peak > 0.0))) {
+        pairs = select(vec2(pairs.x | 1u, pairs.y), vec2(OVERFLOWED), peak > LARGEST_HALF);
+        ${name}_data[at + p.${name}_spill] = as_bfloats(value);
+    }
+    ${name}_data[at] = pairs;
+#elif bits == 16
 #if format == float16
     let rounded = to_half_f(value);
     let is_stored = col + LANE_INDICES <= U(p.${name}_last_col);
     if (any(is_stored & is_finite(value) & is_infinite(rounded))) {
         status[0] = p.beyond_half;
     }
-    ${name}_data[${name}_address(row, col) >> 1u] = pack2x16float(rounded.xy);
+    let pairs = as_halves(rounded);
+#else
+    let pairs = as_bfloats(value);
+#end
+    ${name}_data[${name}_address(row, col) >> 1u] = pairs.x;
     if (col + 2u <= p.${name}_last_col) {
-        ${name}_data[${name}_address(row, col + 2u) >> 1u] = pack2x16float(rounded.zw);
+        ${name}_data[${name}_address(row, col + 2u) >> 1u] = pairs.y;
     }
-#elif access == vector
+#elif bits == 8
+    let bytes = (U(value) & U(0xffu)) << (8u * LANE_INDICES);
+    ${name}_data[${name}_address(row, col) >> 2u] = bytes.x | bytes.y | bytes.z | bytes.w;
+#elif is_vector
     ${name}_data[${name}_address(row, col) >> 2u] = value;
 #elif access == single
     ${name}_data[${name}_address(row, col)] = value.x;

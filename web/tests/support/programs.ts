@@ -20,10 +20,10 @@ export const gpu = isBrowser ? navigator.gpu : await nodeGpu();
 /** Shared, because a software adapter takes seconds to compile a pipeline. */
 const device = await requestDevice({ gpu });
 
-async function nodeGpu(): Promise<GPU> {
+export async function nodeGpu(flags: string[] = []): Promise<GPU> {
   const hiddenFromVite = "webgpu";
-  const dawn = (await import(/* @vite-ignore */ hiddenFromVite)) as { create(flags: []): GPU };
-  return dawn.create([]);
+  const dawn = (await import(/* @vite-ignore */ hiddenFromVite)) as { create(flags: string[]): GPU };
+  return dawn.create(flags);
 }
 
 export interface Case {

@@ -1,39 +1,34 @@
-// One row times 4-bit weights, which is bound by how fast they can be read. A workgroup takes SPREAD
-// quads of columns, and its LANES teams share the depth, WORDS words of one group at a time. In a gated
-// product, the second half of a team takes the columns that the first half's are gates for.
+// One row times weights, which is bound by how fast they can be read. A workgroup takes SPREAD quads of
+// columns, and its LANES teams share the depth, a run of QUADS quads within one group at a time. In a
+// gated product, the second half of a team takes the columns that the first half's are gates for.
 
+#include weights
 #include across name=sum_across type=F combine=add_f
 #include across name=squares_across type=f32 combine=plus
 
-// A nibble that is ORed into a mantissa where its lowest bit is worth 1 needs no conversion. With
-// the exponent in a parameter, the mask and the OR can compile to one instruction.
-fn weights_at(words: U, nibble: u32) -> F {
-    let base = bitcast<u32>(p.whole_mantissa) - ((4u * nibble) << 23u);
-    return bitcast<F>((words & U(15u << (4u * nibble))) | U(base)) - (bitcast<f32>(base) + 8.0);
-}
-
-fn weigh(x: F, words: U, sum: F) -> F {
-    var total = sum;
-#for nibble 4
-    total += x[${nibble}] * weights_at(words, ${nibble}u);
-#end
-    return total;
-}
+const RUN = 4u * QUADS;
 
 struct Weights {
-    words: array<U, WORDS>,
-    scale: F,
+    levels: array<right_Bits, FETCHES>,
+    group: Group,
 }
 
-fn fetch(first: u32, col: u32) -> Weights {
+fn fetch(matrix: u32, first: u32, col: u32) -> Weights {
     var weights = Weights();
-    if (first < p.words) {
-#for i WORDS
-        weights.words[${i}] = U(right(first + ${i}u, col));
+    if (first < p.depth) {
+#for i FETCHES
+        weights.levels[${i}] = fetch_levels(matrix, (first >> (3u * IS_PACKED)) + ${i}u, col);
 #end
-        weights.scale = scales(first / p.words_per_group, col);
+        weights.group = fetch_group(matrix, first, col);
     }
     return weights;
+}
+
+// A nibble that is ORed into a mantissa where its lowest bit is worth 1 needs no conversion. With
+// the exponent in a parameter, the mask and the OR can compile to one instruction.
+fn nibbles_at(words: U, nibble: u32) -> F {
+    let base = bitcast<u32>(p.whole_mantissa) - ((4u * nibble) << 23u);
+    return bitcast<F>((words & U(15u << (4u * nibble))) | U(base)) - (bitcast<f32>(base) + 8.0);
 }
 
 struct Input {
@@ -65,7 +60,7 @@ fn staged_input(at: u32) -> Input { return Input(staged[at], 0.0); }
 fn stage(row: u32, first: u32, thread: u32) {
 #for i STAGED_LOADS
     let quad${i} = min(thread % SPREAD + ${i}u * SPREAD, QUADS - 1u);
-    let input${i} = input_at(row, 8u * min(first, p.words - WORDS) + 4u * quad${i});
+    let input${i} = input_at(row, min(first, p.depth - RUN) + 4u * quad${i});
 #end
 #for i STAGED_LOADS
     if (thread % SPREAD + ${i}u * SPREAD < QUADS) {
@@ -85,43 +80,51 @@ var<workgroup> results: array<F, SPREAD>;
 fn run(group: u32, thread: u32, subgroup_size: u32) {
     const RESULTS = SPREAD >> IS_GATED;
     let row = group % p.rows;
+    let matrix = matrix_of(row / p.rows_per_batch);
     let quad = group / p.rows * RESULTS + thread % RESULTS;
     let side = thread % SPREAD / RESULTS;
     let col = 4u * (side * p.col_quads + min(quad, p.col_quads - 1u));
     var total = F();
     var squares = 0.0;
-    var next = fetch(thread / SPREAD * WORDS, col);
-    for (var start = 0u; start < p.words; start += LANES * WORDS) {
-        let first = start + thread / SPREAD * WORDS;
+    var next = fetch(matrix, thread / SPREAD * RUN, col);
+    for (var start = 0u; start < p.depth; start += LANES * RUN) {
+        let first = start + thread / SPREAD * RUN;
 #if STAGED_LOADS
         stage(row, first, thread);
 #end
         let weights = next;
-        next = fetch(first + LANES * WORDS, col);
+        next = fetch(matrix, first + LANES * RUN, col);
 #if STAGED_LOADS
         workgroupBarrier();
 #end
-        if (first < p.words) {
+        if (first < p.depth) {
             var sum = F();
 #for i QUADS
 #if STAGED_LOADS
             let input${i} = staged_input(thread / SPREAD * PITCH + ${i}u);
 #else
-            let input${i} = input_at(row, 8u * first + 4u * ${i}u);
+            let input${i} = input_at(row, first + 4u * ${i}u);
 #end
-            sum = weigh(input${i}.x, weights.words[${i} / 2] >> U(16u * (${i}u % 2u)), sum);
+#for k 4
+#if IS_PACKED
+            let levels${i}_${k} = nibbles_at(U(weights.levels[${i} / 2]) >> U(16u * (${i}u % 2u)), ${k}u);
+#else
+            let levels${i}_${k} = F(right_decode(weights.levels[4 * ${i} + ${k}]));
+#end
+            sum += input${i}.x[${k}] * less_zero_points(levels${i}_${k}, weights.group);
+#end
             squares += input${i}.squares;
 #end
-            total += sum * weights.scale;
+            total += scaled_by(weights.group, sum);
         }
 #if STAGED_LOADS
         workgroupBarrier();
 #end
     }
 
-    total = sum_across(total, thread, subgroup_size);
+    total = scaled_by_column(matrix, col, sum_across(total, thread, subgroup_size));
 #if IS_NORMALIZED
-    total *= inverseSqrt(squares_across(squares, thread, subgroup_size) / f32(8u * p.words) + p.epsilon);
+    total *= inverseSqrt(squares_across(squares, thread, subgroup_size) / f32(p.depth) + p.epsilon);
 #end
 #if IS_GATED
     if (thread < SPREAD) {

@@ -1,0 +1,78 @@
+/* A product's weights are repacked at load, which would otherwise widen them to 32 bits. */
+#include "passes/matching.h"
+#include "passes/passes.h"
+
+static const Node *beneath_views(const Node *node) {
+    while (node->primitive >= PRIM_RESHAPE && node->primitive <= PRIM_SLICE &&
+           node->primitive != PRIM_EXPAND)
+        node = node->inputs[0];
+    return node;
+}
+
+DType width_in_file(const Node *node) {
+    node = beneath_views(node);
+    if (node->primitive == PRIM_CONSTANT) return node->dtype;
+    DType dtype = dtype_computed(node->dtype);
+    for (int i = 0; node->primitive == PRIM_CONCAT && i < node->input_count; i++) {
+        const Node *part = beneath_views(node->inputs[i]);
+        if (part->primitive != PRIM_CONSTANT || (i > 0 && part->dtype != dtype))
+            return dtype_computed(node->dtype);
+        dtype = part->dtype;
+    }
+    return dtype;
+}
+
+/* Rows must be whole quads, so that no two threads write parts of one word. */
+static bool can_narrow(Graph *g, const Node *x) {
+    return x && x->is_constant && x->primitive != PRIM_EXPAND &&
+           constant_of(g, size_of(g, x, -1)) % 4 == 0;
+}
+
+/* The store does the rounding. */
+static Node *stored_as(Graph *g, Node *x, DType dtype) {
+    Node *copy = build_copy(g, x);
+    copy->dtype = dtype;
+    return copy;
+}
+
+static Node *as_in_file(Graph *g, Node *x) {
+    if (!can_narrow(g, x) || x->primitive == PRIM_CONSTANT) return x;
+    DType dtype = width_in_file(x);
+    bool is_narrow =
+        dtype == DTYPE_F16 || dtype == DTYPE_BF16 || dtype == DTYPE_I8 || dtype == DTYPE_U8;
+    return is_narrow ? stored_as(g, x, dtype) : x;
+}
+
+/* Each column gets a power of two for its scale, so weights of any size keep their digits. */
+static Matrices halved(Graph *g, const Node *product, Matrices matrices) {
+    Node *weights = matrices.levels;
+    int last = weights->shape.rank - 1;
+    int first_of_depth = product->primitive == PRIM_CONV ? 1 : last - 1;
+    Node *peaks = build_reduce(g, build_unary(g, OP_ABS, weights), OP_MAXIMUM,
+                               (1U << last) - (1U << first_of_depth));
+    matrices.scales = build_unary(g, OP_BINADE, peaks);
+    matrices.levels = stored_as(g, build_binary(g, OP_DIV, weights, matrices.scales), DTYPE_F16);
+    return matrices;
+}
+
+bool narrow_weights(Graph *g, bool halves_floats) {
+    for (size_t i = 0, count = g->nodes.count; i < count && graph_ok(g); i++) {
+        Node *node = g->nodes.items[i];
+        if (!node_is_product(node) || node->is_constant) continue;
+        Matrices matrices = matrices_of(node);
+        graph_move_cursor(g, matrices.levels);
+        g->cursor.origins = node->origins;
+        g->cursor.guard = SYM_ONE;
+        if (halves_floats && !matrices.scales && can_narrow(g, matrices.levels) &&
+            width_in_file(matrices.levels) == DTYPE_F32 &&
+            element_count(g, matrices.levels) != SYM_ZERO) {
+            matrices = halved(g, node, matrices);
+        } else {
+            matrices.levels = as_in_file(g, matrices.levels);
+            matrices.scales = as_in_file(g, matrices.scales);
+            matrices.zero_points = as_in_file(g, matrices.zero_points);
+        }
+        set_matrices(g, node, matrices);
+    }
+    return graph_tidy(g);
+}

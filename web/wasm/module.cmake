@@ -9,13 +9,17 @@ target_compile_options(core PRIVATE -Oz -flto -mbulk-memory -mnontrapping-fptoin
 target_link_libraries(core PRIVATE pteron_warnings)
 # With the stack first, an overflow traps instead of reaching the data.
 target_link_options(core PRIVATE -Oz -flto -mexec-model=reactor
-    "LINKER:--stack-first,-z,stack-size=2097152,--export=malloc,--export=free,--strip-debug")
+    "LINKER:--stack-first,-z,stack-size=2097152,--export=malloc,--export=free")
 
-# Asyncify lets a call be suspended while it waits: see src/instance.ts.
+# Asyncify lets a call be suspended while it waits: see src/instance.ts. It takes any call through a
+# pointer for one that can wait, and those of libc would make nearly every function longer.
+set(never_waiting "__fwritex,fwrite,vfprintf,sift,trinkle,__toread,__uflow")
 add_custom_command(
     OUTPUT pteron.wasm
     COMMAND "${PROJECT_SOURCE_DIR}/web/node_modules/.bin/wasm-opt" $<TARGET_FILE:core>
-            --asyncify "--pass-arg=asyncify-imports@waiting.*" -Oz --strip-producers -o pteron.wasm
+            --asyncify "--pass-arg=asyncify-imports@waiting.*"
+            "--pass-arg=asyncify-removelist@${never_waiting}" -Oz --strip-debug --strip-producers
+            -o pteron.wasm
     DEPENDS core
     VERBATIM)
 add_custom_target(module ALL DEPENDS pteron.wasm)

@@ -10,9 +10,11 @@ const LEAST_UNSPILLED = 0x1p-16f; // below which bfloats have more digits
 fn from_halves(pairs: vec2<u32>) -> F { return F(unpack2x16float(pairs.x), unpack2x16float(pairs.y)); }
 fn from_bfloats(pairs: vec2<u32>) -> F { return bitcast<F>((pairs.xxyy << U(16u, 0u, 16u, 0u)) & U(0xffff0000u)); }
 
+// The largest floats are cut, so that they stay finite.
 fn as_bfloats(x: F) -> vec2<u32> {
-    let bits = bitcast<U>(select(to_bfloat_f(x), F(not_a_number()), is_nan(x)));
-    return (bits.xz >> vec2(16u)) | bits.yw;
+    let rounded = to_bfloat_f(x);
+    let bits = bitcast<U>(select(select(x, rounded, is_finite(rounded)), F(not_a_number()), is_nan(x))) >> U(16u);
+    return bits.xz | (bits.yw << vec2(16u));
 }
 
 fn largest_of(x: F) -> f32 { return max(max(x.x, x.y), max(x.z, x.w)); }

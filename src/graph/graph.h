@@ -216,7 +216,6 @@ typedef enum Fault {
     FAULT_INDEX = 1,
     FAULT_OVERFLOW,
     FAULT_ZERO_DIVISOR,
-    FAULT_HALF_RANGE,
     FAULT_ASSERTION,
     FAULT_COUNT
 } Fault;
@@ -273,9 +272,10 @@ typedef struct Graph {
     LIST(State) states;
     LIST(Check) checks;
     LIST(Origin) origins;
-    uint32_t last_stage; /* also the number of reads */
-    uint32_t draws;      /* of random numbers */
-    uint64_t work;       /* of importing it, and the methods before it */
+    uint32_t last_stage;       /* also the number of reads */
+    uint32_t draws;            /* of random numbers */
+    uint64_t work;             /* of importing it, and the methods before it */
+    bool is_in_half_precision; /* as the caller asked */
     bool lists_results;
     LIST(OperatorResult) results;
     bool lists_clues;

@@ -26,7 +26,8 @@ static Node *lower_as(const Call *c, const char *name, const int *positions, uin
         arguments[i] =
             (uint32_t)positions[i] < c->arguments.count ? c->arguments.items[positions[i]] : -1;
     const Operator *row = find_operator(name);
-    Call inner = {c->g, c->frame, {arguments, count}, c->results, row->variant};
+    Call inner = {c->g,       c->frame,     {arguments, count},
+                  c->results, row->variant, .first_node = c->first_node};
     return row->lower(&inner);
 }
 

@@ -97,7 +97,7 @@ static int describe_fragments(Shader *s, const Task *task, const Attention *a) {
         shader_constant(s, NAMES[i][1], lanes);
         shader_constant(s, NAMES[i][2], ceil_div(attention_tile_keys(tile), threads / lanes));
         shader_constant(s, NAMES[i][3],
-                        tile->arithmetic == ARITHMETIC_HALF && tensor_dtype(x) == DTYPE_F16 &&
+                        tile->arithmetic == ARITHMETIC_HALF && tensor_is_halves(x) &&
                             tensor_has_vectors(x, tensor_width(x), 4));
     }
     shader_constant(s, "IS_PRECISE", tile->arithmetic == ARITHMETIC_PRECISE);

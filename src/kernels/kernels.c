@@ -14,7 +14,6 @@ int task_binding_count(const Task *task) {
     bool reports_status = task->node
                               ? task->node->primitive == PRIM_GATHER || task->node->format.experts
                               : expression_can_fail(task->epilogue.expression);
-    reports_status |= tensor_can_overflow(&task->epilogue.result);
     bool reads_own_pass = task->node && task->node->primitive == PRIM_SORT;
     return task->input_count + reports_status + reads_own_pass + task->epilogue.operand_count + 1;
 }
@@ -54,7 +53,8 @@ bool task_writes_runs(const Task *task, int count) {
 }
 
 bool task_writes_whole_words(const Task *task) {
-    int count = 32 / dtype_bits(tensor_dtype(&task->epilogue.result));
+    const Tensor *result = &task->epilogue.result;
+    int count = result->storage->escapes ? 4 : 32 / dtype_bits(tensor_dtype(result));
     return count == 1 || task_writes_runs(task, count);
 }
 

@@ -38,7 +38,7 @@ typedef struct Halves {
 } Halves;
 
 static bool has_octets_of_halves(const Tensor *tensor) {
-    return tensor_dtype(tensor) == DTYPE_F16 && tensor_has_vectors(tensor, tensor_width(tensor), 8);
+    return tensor_is_halves(tensor) && tensor_has_vectors(tensor, tensor_width(tensor), 8);
 }
 
 static Halves find_halves(const Task *task, const Tile *tile) {
@@ -86,10 +86,9 @@ static void describe_fragments(Shader *s, const Task *task, const Tile *tile, Ha
     shader_constant(s, "IS_PRECISE", is_precise);
     shader_constant(s, "RIGHT_HAS_REST", is_precise && !right_fits);
     shader_constant(s, "LEFT_IS_HALF", halves.left);
-    shader_constant(s, "HAS_ONLY_HALVES", halves.left && halves.right);
     /* As measured: where few groups share a core, fetching waits best behind the barrier. */
     shader_constant(s, "FETCHES_FIRST", is_precise && tile_threads(tile) < THREADS_PER_CORE / 2);
-    shader_constant(s, "RIGHT_PEAKS", halves.right ? 2 * !halves.left : 1);
+    shader_constant(s, "RIGHT_PEAKS", 1 + halves.right);
     shader_constant(s, "SUBGROUPS_X", fragments.subgroups_x);
     shader_constant(s, "FRAGMENTS_X", fragments.x);
     shader_constant(s, "FRAGMENTS_Y", fragments.y);

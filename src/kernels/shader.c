@@ -109,6 +109,12 @@ static const char *choose_access(const Tensor *tensor, const Matrix *matrix, boo
                                                                             : "scattered";
 }
 
+static const char *format_of(const Storage *storage) {
+    if (!storage) return "iota";
+    if (storage->escapes) return "escaped";
+    return dtype_name(storage->dtype == DTYPE_BOOL ? DTYPE_U8 : storage->dtype);
+}
+
 static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_t width,
                        Lanes lanes, bool is_store) {
     Matrix matrix;
@@ -140,11 +146,9 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
         "#include %s name=%s binding=%d type=%s format=%s bits=%d spills=%d access=%s "
         "is_vector=%d row_splits=%d col_splits=%d has_unit_cols=%d has_equal_rows=%d\n",
         is_store ? "store" : "load", name, tensor->storage ? bind(s, tensor->storage, is_store) : 0,
-        scalar_type(dtype_is_float(dtype)),
-        tensor->storage ? dtype_name(dtype == DTYPE_BOOL ? DTYPE_U8 : dtype) : "iota",
-        dtype_bits(dtype), spills, access, lanes == EIGHT_LANES || strcmp(access, "vector") == 0,
-        matrix.rows.rank - 1, cols->rank - 1, cols->strides[0] == 1,
-        s->has_many_rows && matrix.rows.strides[0] == 0);
+        scalar_type(dtype_is_float(dtype)), format_of(tensor->storage), dtype_bits(dtype), spills,
+        access, lanes == EIGHT_LANES || strcmp(access, "vector") == 0, matrix.rows.rank - 1,
+        cols->rank - 1, cols->strides[0] == 1, s->has_many_rows && matrix.rows.strides[0] == 0);
 }
 
 void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
@@ -152,7 +156,6 @@ void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t wid
 }
 
 void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
-    if (tensor_can_overflow(tensor)) shader_fault(s, "beyond_half", FAULT_HALF_RANGE);
     add_tensor(s, name, tensor, width, lanes, true);
 }
 
@@ -219,8 +222,9 @@ void shader_weights(Shader *s, const Task *product, Lanes lanes) {
     shader_input(s, "right", levels, cols, lanes);
     shader_u32(s, "right_rows", tensor_count(levels) / cols / MAX(matrices, 1));
     shader_constant(s, "IS_PACKED", format.is_packed);
+    shader_constant(s, "HAS_FLOAT_LEVELS", dtype_is_float(tensor_dtype(levels)));
     shader_constant(s, "IS_GROUPED", group_size > 0);
-    shader_constant(s, "SCALES_SUMS", format.scales && !group_size);
+    shader_constant(s, "SCALES_COLUMNS", format.scales && !group_size);
     shader_constant(s, "HAS_ZERO_POINTS", format.zero_points != 0);
     shader_constant(s, "HAS_EXPERTS", format.experts != 0);
     if (format.scales) shader_input(s, "scales", &product->inputs[format.scales], cols, FOUR_LANES);

@@ -16,7 +16,9 @@ typedef struct Storage {
     int64_t count;
     Buffer *buffer; /* NULL for a temporary, until the plan gives it one */
     uint64_t offset;
-    bool spills; /* it is a temporary in halves, with room for what they cannot hold: narrow.wgsl */
+    /* How halves keep the range of float32, if they must: see narrow.wgsl. */
+    bool spills;
+    bool escapes;
 
     /* For the planner. */
     size_t written_by; /* one more than the index of the last task that writes it */
@@ -50,9 +52,9 @@ static inline DType tensor_dtype(const Tensor *tensor) {
     return tensor->storage ? tensor->storage->dtype : DTYPE_I32;
 }
 
-/* Whether a store to it can fail the run. */
-static inline bool tensor_can_overflow(const Tensor *tensor) {
-    return tensor_dtype(tensor) == DTYPE_F16 && !tensor->storage->spills;
+/* Whether matrix units can take its bits as they are. */
+static inline bool tensor_is_halves(const Tensor *tensor) {
+    return tensor_dtype(tensor) == DTYPE_F16 && !tensor->storage->escapes;
 }
 
 static inline int64_t tensor_count(const Tensor *tensor) {

@@ -24,7 +24,7 @@ DType width_in_file(const Node *node) {
 
 /* Rows must be whole quads, so that no two threads write parts of one word. */
 static bool can_narrow(Graph *g, const Node *x) {
-    return x && x->is_constant && x->primitive != PRIM_EXPAND &&
+    return x && x->is_constant && beneath_views(x)->primitive != PRIM_EXPAND &&
            constant_of(g, size_of(g, x, -1)) % 4 == 0;
 }
 
@@ -43,14 +43,15 @@ static Node *as_in_file(Graph *g, Node *x) {
     return is_narrow ? stored_as(g, x, dtype) : x;
 }
 
-/* Each column gets a power of two for its scale, so weights of any size keep their digits. */
+/* Each column is scaled by a power of two that puts its peak at the top of the range of halves. */
 static Matrices halved(Graph *g, const Node *product, Matrices matrices) {
     Node *weights = matrices.levels;
     int last = weights->shape.rank - 1;
     int first_of_depth = product->primitive == PRIM_CONV ? 1 : last - 1;
     Node *peaks = build_reduce(g, build_unary(g, OP_ABS, weights), OP_MAXIMUM,
                                (1U << last) - (1U << first_of_depth));
-    matrices.scales = build_unary(g, OP_BINADE, peaks);
+    Node *units = build_binary(g, OP_MUL, peaks, build_number(g, sym_real(g, 0x1p-14)));
+    matrices.scales = build_unary(g, OP_BINADE, units);
     matrices.levels = stored_as(g, build_binary(g, OP_DIV, weights, matrices.scales), DTYPE_F16);
     return matrices;
 }
@@ -63,8 +64,8 @@ bool narrow_weights(Graph *g, bool halves_floats) {
         graph_move_cursor(g, matrices.levels);
         g->cursor.origins = node->origins;
         g->cursor.guard = SYM_ONE;
-        if (halves_floats && !matrices.scales && can_narrow(g, matrices.levels) &&
-            width_in_file(matrices.levels) == DTYPE_F32 &&
+        if (halves_floats && node->allows_half && !matrices.scales &&
+            can_narrow(g, matrices.levels) && width_in_file(matrices.levels) == DTYPE_F32 &&
             element_count(g, matrices.levels) != SYM_ZERO) {
             matrices = halved(g, node, matrices);
         } else {

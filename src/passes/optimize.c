@@ -8,7 +8,7 @@ bool optimize(Graph *g, PassOptions options) {
     mark_constants(g);
     TRY(merge_sibling_products(g, options.max_binding_bytes));
     mark_constants(g);
-    allow_halves(g, options.half_weights);
+    TRY(allow_halves(g, options.half_weights));
     TRY(narrow_weights(g, options.half_weights));
     mark_constants(g);
     if (options.half_cache) halve_caches(g);

@@ -27,8 +27,8 @@ void mark_constants(Graph *g);
 bool merge_sibling_products(Graph *g, uint64_t max_bytes);
 /* Holds the state that attention reads in 16-bit floats. */
 void halve_caches(Graph *g);
-/* Lets attention take halves if the file's products do, and with `everywhere` all of both. */
-void allow_halves(Graph *g, bool everywhere);
+/* Lets attention take halves if the products that feed it do, and with `everywhere` all of both. */
+bool allow_halves(Graph *g, bool everywhere);
 /* Holds the weights of products as narrow as the file does, and with `halves_floats` in no more
  * than 16 bits. Constants are marked before it, and again after it. */
 bool narrow_weights(Graph *g, bool halves_floats);

@@ -46,7 +46,7 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
 
     Tasks tasks = {.e = e, .scratch = scratch};
     TRY(schedule(plan, request, &tasks));
-    choose_halves(&tasks);
+    choose_halves(&tasks, request->graph->is_in_half_precision);
     for (size_t i = 0; i < tasks.list.count; i++) {
         if (!tasks.list.items[i]) continue;
         size_t first = e->dispatches.count;

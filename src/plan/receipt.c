@@ -17,6 +17,7 @@ void receipt_open(Workspace *workspace, const Graph *graph) {
 }
 
 bool receipt_mark(Workspace *workspace, GpuCopy *out_copy) {
+    workspace->tally.submits++;
     if (workspace->trusts_submits) return false;
     uint64_t offset = offsetof(Receipt, marks) + sizeof(uint32_t) * workspace->tally.marks++;
     *out_copy =
@@ -42,8 +43,6 @@ static bool fail_with_fault(uint32_t status, const Graph *graph, Error *error) {
         [FAULT_OVERFLOW] = ("a result does not fit the signed 32 bits in which a GPU holds "
                             "integers; keep the model's integers within that range"),
         [FAULT_ZERO_DIVISOR] = "an integer is divided by zero; pass divisors that are not zero",
-        [FAULT_HALF_RANGE] = ("a cached value is too large for 16 bits; load without "
-                              "half precision or a half cache"),
         [FAULT_ASSERTION] = ASSERTION_FAILED,
     };
     error_set(error, PTERON_ERROR_ARGUMENT, "%s", FAULTS[status % FAULT_COUNT]);

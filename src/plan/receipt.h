@@ -25,7 +25,8 @@ typedef struct Tally {
     const Graph *graph; /* in which a fault would lie; NULL if no receipt is open */
     uint32_t number;
     uint32_t marks;
-    uint64_t work; /* of the submits that it covers */
+    uint32_t submits; /* that it covers */
+    uint64_t work;    /* of those */
 } Tally;
 
 typedef struct Workspace Workspace;

@@ -33,7 +33,7 @@ bool tasks_absorb(Tasks *tasks, Task *task, size_t producer);
 bool schedule(Plan *plan, const PlanRequest *request, Tasks *tasks);
 
 /* Gives some temporaries 16 bits, once all tasks are known. */
-void choose_halves(const Tasks *tasks);
+void choose_halves(const Tasks *tasks, bool for_all_readers);
 
 /* Lists the plan's storages, and gives each temporary a buffer of the workspace. */
 bool place_storages(Plan *plan, Workspace *workspace, Arena *scratch);

@@ -46,7 +46,7 @@ bool stream_flush(Stream *stream, Error *error) {
     receipt_open(workspace, stream->graph);
     bool is_long = device->is_interrupted &&
                    workspace->tally.work >= SUBMITS_PER_WAIT * device->profile.submit_work;
-    if (is_long || workspace->tally.marks == RECEIPT_MARKS)
+    if (is_long || workspace->tally.submits == RECEIPT_MARKS)
         return stream_settle(stream, error) && device_goes_on(device, error);
     GpuCopy mark;
     return submit(stream, (GpuCopies){&mark, receipt_mark(workspace, &mark)}, error);

@@ -111,13 +111,42 @@ class Cache(Case):
         return {"y": torch.ops.llama.custom_sdpa(q, self.k, self.v, 0, None, 0.0, True, None)}
 
 
-def test_a_value_that_does_not_fit_a_half_cache_fails_the_run():
-    q, v = Cache().inputs()[0]
+@pytest.mark.parametrize("size", [1.0, 1e-30, 1e-7, 1e5, 1e37])
+def test_a_half_cache_holds_values_of_any_size(size):
+    q, _ = Cache().inputs()[0]
+    v = torch.tensor([[[[-1.9999, 1, 0.3, -0.7]]]]) * size
     with pteron.load(exported(Cache()), half_cache=True) as model:
-        for inputs in ((q, v + 16), (q * 1e7, v)):
-            with pytest.raises(pteron.ArgumentError, match="too large for 16 bits"):
-                model.run(*inputs)
-            model.reset()
-        assert_matches(model, Cache())
+        (y,) = model.run(q * size**0.5, v)
+    torch.testing.assert_close(torch.from_numpy(y), v, rtol=0, atol=1e-3 * size)
+
+
+def test_a_half_cache_takes_no_infinity_or_nan_for_a_number():
+    q, _ = Cache().inputs()[0]
+    v = torch.tensor([[[[torch.nan, -torch.inf, 3, torch.inf]]]])
+    with pteron.load(exported(Cache()), half_cache=True) as model:
+        for shift in range(4):
+            (y,) = model.run(q, v.roll(shift))
+            assert torch.from_numpy(y).nan_to_num(0, 0, 0).equal(v.roll(shift).nan_to_num(0, 0, 0))
+
+
+def test_a_cache_that_starts_too_large_for_halves_is_refused():
     with pytest.raises(pteron.ArgumentError, match="too large for 16 bits"):
         pteron.load(exported(Cache(1e5)), half_cache=True)
+
+
+class Broadcast(Case):
+    def __init__(self):
+        super().__init__()
+        self.weights = nn.Parameter(torch.randn(4, 64, 64).half().float())
+
+    def examples(self):
+        yield (torch.randn(32, 4, 1, 64),)
+
+    def forward(self, x):
+        return {"y": x @ self.weights}
+
+
+def test_a_broadcast_weight_is_stored_once():
+    with pteron.load(exported(Broadcast()), half_precision=True) as model:
+        assert_matches(model, Broadcast())
+        assert model.last_run.weight_bytes <= 4 * Broadcast().weights.numel()

@@ -70,3 +70,82 @@ def test_they_take_weights_in_any_format(name):
         assert abs(model.run(x)[0] - wanted).max() < 2**-9 * abs(wanted).max()
     profile = pteron.profile(exported(case), (x,), half_precision=True)
     assert [each.kernel for each in profile.dispatches] == ["matmul_units", "gate", "matmul_units"]
+
+
+class Uneven(Case):
+    """Each output's largest terms are zero, and what is left of it is far smaller."""
+
+    def __init__(self, rows):
+        super().__init__()
+        self.rows = rows
+        self.wide, self.blind, self.tiny = (nn.Linear(32, 8, bias=False) for _ in range(3))
+        self.wide.weight.data[:, 0] *= 1e8
+        self.blind.weight.data[:, :4] = 0
+        self.tiny.weight.data *= 1e-9
+
+    def extra_repr(self):
+        return str(self.rows)
+
+    def examples(self):
+        x, y = torch.randn(2, self.rows, 32)
+        x[:, 0] = 0
+        y[:, :4] = 1e9
+        yield x, y
+
+    def forward(self, x, y):
+        return {
+            "of the weights": self.wide(x),
+            "of a temporary": self.blind(y * 1e-9),
+            "near the largest float": self.tiny(x * 5e37),
+        }
+
+
+@pytest.mark.parametrize("rows", [1, 9])
+@pytest.mark.parametrize("tile", ["17,1,9", "1,1,1", "22,1,1"])
+def test_half_precision_keeps_terms_of_very_unequal_sizes(rows, tile, monkeypatch):
+    monkeypatch.setenv("PTERON_TILE", tile)
+    case = Uneven(rows)
+    (inputs,) = case.inputs()
+    with pteron.load(exported(case), half_precision=True) as model:
+        outputs = model.run(*inputs)
+    for y, (name, wanted) in zip(outputs, case.expected(*inputs).items(), strict=True):
+        assert abs(y - wanted.numpy()).max() < 2**-7 * wanted.abs().max(), name
+
+
+class Angles(Case):
+    def __init__(self):
+        super().__init__()
+        self.frequencies = nn.Buffer(1e4 ** -torch.linspace(0, 1, 16)[None])
+
+    def examples(self):
+        yield (torch.arange(3001.0, 3041)[:, None],)
+
+    def forward(self, positions):
+        return {"y": positions @ self.frequencies}
+
+
+def test_half_precision_leaves_the_angles_of_rotary_positions_whole():
+    with pteron.load(exported(Angles()), half_precision=True) as model:
+        assert_matches(model, Angles())
+
+
+class Mixed(Case):
+    """Only `narrow` is in 16 bits."""
+
+    def __init__(self):
+        super().__init__()
+        self.narrow = nn.Linear(16, 16).half()
+
+    def examples(self):
+        yield (torch.randn(1, 1, 24, 16) * 5,)
+
+    def forward(self, x):
+        return {
+            "narrow": self.narrow(x.half()),
+            "attention": functional.scaled_dot_product_attention(x / 4, x.flip(2), x),
+        }
+
+
+def test_float32_attention_stays_so_beside_a_product_in_16_bits():
+    with pteron.load(exported(Mixed())) as model:
+        assert_matches(model, Mixed())

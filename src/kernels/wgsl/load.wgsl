@@ -36,6 +36,8 @@ fn ${name}_fetch(start: u32, col: u32) -> ${name}_Bits { return ${name}_data[${n
 fn ${name}_decode(bits: ${name}_Bits) -> vec4<${type}> {
 #if format == float16
     return from_halves(bits);
+#elif format == escaped
+    return from_escaped(bits);
 #elif format == bfloat16
     return from_bfloats(bits);
 #elif format == int8
@@ -81,6 +83,9 @@ fn ${name}_at(address: u32) -> ${type} {
     return i32(address);
 #elif spills
     return ${name}_quad(address >> 2u)[address & 3u];
+#elif format == escaped
+    let first = 2u * (address >> 2u);
+    return from_escaped(vec2<u32>(vec2(${name}_data[first], ${name}_data[first + 1u])))[address & 3u];
 #elif format == float16
     return unpack2x16float(u32(${name}_data[address >> 1u]))[address & 1u];
 #elif format == bfloat16

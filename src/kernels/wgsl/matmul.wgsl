@@ -38,6 +38,7 @@ fn run(group: u32, thread: u32) {
     var left${i} = load_left(row${i}, depth_at(start + left_quad, end));
 #end
     var fetched = fetch_right(place, start, thread);
+    let column_scales = scaled_by_column(place.matrix, col_in(place, staged_quad(thread)), Value(1));
 
     for (var quad = start; quad < end; quad += DEPTH) {
 #for i LEFT_LOADS
@@ -45,7 +46,7 @@ fn run(group: u32, thread: u32) {
 #end
         let rights = decode_fetched(fetched, thread);
 #for i RIGHT_LOADS
-        tile[RIGHT_START + staged_row(thread, ${i}u) * TILE_QUADS + staged_quad(thread)] = rights[${i}];
+        tile[RIGHT_START + staged_row(thread, ${i}u) * TILE_QUADS + staged_quad(thread)] = rights[${i}] * column_scales;
 #end
         workgroupBarrier();
 

@@ -68,7 +68,8 @@ fn right_row_at(k: u32, end: u32) -> RightRow {
 #if RIGHT_IS_HALF
 fn load_right(matrix: u32, k: u32, end: u32, col: u32) -> F {
     let at = right_row_at(k, end);
-    return select(F(), right(matrix * p.right_rows + select(0u, at.row, at.is_inside), col), at.is_inside);
+    let levels = right(matrix * p.right_rows + select(0u, at.row, at.is_inside), col);
+    return select(F(), scaled_by_column(matrix, col, levels), at.is_inside);
 }
 #else
 fn decode_right(levels: right_Bits, group: Group, k: u32) -> Value {
@@ -86,7 +87,7 @@ fn load_right(matrix: u32, k: u32, end: u32, col: u32) -> Value {
     if (at.is_inside) {
         value = decode_right(fetch_levels(matrix, at.row >> (3u * IS_PACKED), col), fetch_group(matrix, at.row, col), k);
     }
-    return value;
+    return scaled_by_column(matrix, col, value);
 }
 #end
 

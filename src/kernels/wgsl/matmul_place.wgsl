@@ -42,8 +42,7 @@ fn result_row(place: Place, row: u32) -> u32 {
 }
 
 fn result_of(place: Place, row: u32, quad: u32, sum: Value) -> Result {
-    let col = col_in(place, quad);
-    return epilogue(result_row(place, row), col, scaled_by_column(place.matrix, col, sum));
+    return epilogue(result_row(place, row), col_in(place, quad), sum);
 }
 
 fn deliver(place: Place, row: u32, quad: u32, sum: Value) {

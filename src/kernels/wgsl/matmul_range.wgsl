@@ -12,7 +12,7 @@ const LAST_ATTEMPT = 1u + LEFT_IS_HALF;
 
 // Exponents are biased, as in a float's bits.
 const LEFT_GUESS = 127u + 4u * (1u - LEFT_IS_HALF);
-const RIGHT_GUESS = 127u + 8u * (1u - RIGHT_IS_HALF);
+const RIGHT_GUESS = 127u + 8u * (1u - (RIGHT_IS_HALF | (HAS_FLOAT_LEVELS & SCALES_COLUMNS)));
 const BEST_PEAK_EXPONENT = 127u + 13u;
 const MOST_SCALE_EXPONENT = 127u + 100u; // so that no sure sum underflows as it is scaled back
 const LEAST_PEAK = select(0x1p-12f, 0x1p-8f, IS_PRECISE == 1u);
@@ -55,12 +55,12 @@ fn rescale(thread: u32, attempt: u32) -> bool {
 }
 
 // Makes each line's word the least sum that it leaves sure, with the exponent of its inverse scale for
-// the last nine bits. A line of zeros leaves no doubt. Nor does one that meets halves, which staging
-// does not round.
+// the last nine bits. A line of zeros leaves no doubt. Nor does a row that meets weights in halves,
+// which staging does not round.
 fn settle_lines(thread: u32) {
     for (var line = thread; line < LINES; line += THREADS) {
         let word = line_word(line);
-        let share = LEAST_SURE_SUM * f32(1u - select(LEFT_IS_HALF, RIGHT_IS_HALF, line < TILE_ROWS));
+        let share = LEAST_SURE_SUM * f32(1u - select(0u, RIGHT_IS_HALF, line < TILE_ROWS));
         let least_sure = select(-1e30, (peaks_in(U(word)) * scales_in(U(word))).x * share, word > 0xffu);
         atomicStore(&lines[line], (bitcast<u32>(min(least_sure, 1e30)) & ~0x1ffu) | (254u - (word & 0xffu)));
     }
@@ -71,14 +71,11 @@ struct Unscaled {
     is_sure: bool,
 }
 
-fn unscaled(sum: F, at: vec2<u32>) -> Unscaled {
+fn unscaled(place: Place, sum: F, at: vec2<u32>) -> Unscaled {
     let row = line_word(at.x);
-    var result = sum * bitcast<f32>(row << 23u);
-    var is_large = true;
-#if HAS_ONLY_HALVES == 0
     let columns = column_words(at.y);
-    result *= bitcast<F>(columns << U(23u));
-    is_large = all(abs(sum) >= bitcast<f32>(row) + bitcast<F>(columns));
-#end
+    let of_levels = sum * bitcast<f32>(row << 23u) * bitcast<F>(columns << U(23u));
+    let result = scaled_by_column(place.matrix, col_in(place, at.y), of_levels);
+    let is_large = all(abs(sum) >= bitcast<f32>(row) + bitcast<F>(columns));
     return Unscaled(result, is_large & is_finite(F(dot(abs(result), F(1.0)))).x);
 }

@@ -116,7 +116,7 @@ fn run(group: u32, thread: u32) {
 #for phase PHASES
         let turn${j}_${phase} = (band * FRAGMENTS_X + ${j}u) * PHASES + ${phase}u;
         let at${j}_${phase} = result_at(thread, turn${j}_${phase});
-        let true${j}_${phase} = unscaled(sum${j}_${phase}, at${j}_${phase});
+        let true${j}_${phase} = unscaled(place, sum${j}_${phase}, at${j}_${phase});
         let result${j}_${phase} = result_of(place, at${j}_${phase}.x, at${j}_${phase}.y, true${j}_${phase}.sum);
 #end
 #end

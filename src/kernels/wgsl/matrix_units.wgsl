@@ -8,6 +8,7 @@ enable f16;
 #if FOR_TINT
 enable chromium_experimental_subgroup_matrix;
 diagnostic(off, chromium.subgroup_matrix_uniformity);
+diagnostic(off, subgroup_uniformity);
 
 alias Left = subgroup_matrix_left<f16, ${SIZE}, ${SIZE}>;
 alias Right = subgroup_matrix_right<f16, ${SIZE}, ${SIZE}>;

@@ -84,6 +84,9 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let quad = group / p.rows * RESULTS + thread % RESULTS;
     let side = thread % SPREAD / RESULTS;
     let col = 4u * (side * p.col_quads + min(quad, p.col_quads - 1u));
+    // Halves reach 2^15, and a sum of such could overflow where that of the weights would not.
+    let column_scales = scaled_by_column(matrix, col, F(1.0));
+    let level_scales = select(F(1.0), column_scales, HAS_FLOAT_LEVELS == 1u);
     var total = F();
     var squares = 0.0;
     var next = fetch(matrix, thread / SPREAD * RUN, col);
@@ -109,7 +112,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 #if IS_PACKED
             let levels${i}_${k} = nibbles_at(U(weights.levels[${i} / 2]) >> U(16u * (${i}u % 2u)), ${k}u);
 #else
-            let levels${i}_${k} = F(right_decode(weights.levels[4 * ${i} + ${k}]));
+            let levels${i}_${k} = F(right_decode(weights.levels[4 * ${i} + ${k}])) * level_scales;
 #end
             sum += input${i}.x[${k}] * less_zero_points(levels${i}_${k}, weights.group);
 #end
@@ -122,7 +125,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 #end
     }
 
-    total = scaled_by_column(matrix, col, sum_across(total, thread, subgroup_size));
+    total = sum_across(total, thread, subgroup_size) * select(column_scales, F(1.0), HAS_FLOAT_LEVELS == 1u);
 #if IS_NORMALIZED
     total *= inverseSqrt(squares_across(squares, thread, subgroup_size) / f32(p.depth) + p.epsilon);
 #end

@@ -1,7 +1,9 @@
 // Quads of 16-bit floats, as two words.
 //
-// A temporary in halves keeps the range of float32. A quad that is too large or too small for them is
-// spilled: it is stored once more, as bfloats, in the second half of the storage. Its halves show that.
+// Halves keep the range of float32 in one of two ways. In a temporary, a quad that is too large or too
+// small for them is spilled: it is stored once more, as bfloats, in the second half of the storage. Its
+// halves show that. A cache has no such room, so there the quad is escaped: a signalling NaN holds one
+// exponent, and the other 48 bits hold four integers.
 
 const OVERFLOWED = 0x7c007c00u;
 const LARGEST_HALF = 0x1.ffcp15f;
@@ -23,4 +25,29 @@ fn as_halves(x: F) -> vec2<u32> { return vec2(pack2x16float(x.xy), pack2x16float
 fn is_spilled(pairs: vec2<u32>) -> bool {
     let bits = (pairs.x | pairs.y) & 0x7fff7fffu;
     return (pairs.x == OVERFLOWED) | ((bits != 0u) & ((bits & 0x7f007f00u) == 0u));
+}
+
+const ESCAPE = 0x7c00u;
+const ESCAPED_DIGITS = 10u; // below the peak's first
+
+fn as_escaped(x: F) -> vec2<u32> {
+    let peak = largest_of(abs(x));
+    let exponent = max(bitcast<u32>(peak) >> 23u, ESCAPED_DIGITS + 1u);
+    let units = x * bitcast<f32>((254u + ESCAPED_DIGITS - exponent) << 23u);
+    let integers = U(clamp(I(round(units)), I(-2047), I(2047)));
+    let nibbles = (integers & U(0xfu)) << (16u + 4u * LANE_INDICES);
+    let bytes = ((integers >> U(4u)) & U(0xffu)) << (8u * LANE_INDICES);
+    let escaped = vec2(ESCAPE + exponent + dot(nibbles, U(1u)), dot(bytes, U(1u)));
+    let is_outside = (peak > LARGEST_HALF) | ((peak < 2.0 * LEAST_UNSPILLED) & (peak > 0.0));
+    let halves = as_halves(select(to_half_f(x), F(not_a_number()), is_nan(x)));
+    return select(halves, escaped, is_outside & all(is_finite(x)));
+}
+
+// With no branch, which would make each load wait for the last.
+fn from_escaped(pairs: vec2<u32>) -> F {
+    let exponent = (pairs.x & 0xffffu) - ESCAPE;
+    let bytes = bitcast<I>((U(pairs.y) << (24u - 8u * LANE_INDICES)) & U(0xff000000u)) >> U(20u);
+    let integers = bytes | I((U(pairs.x) >> (16u + 4u * LANE_INDICES)) & U(0xfu));
+    let unit = bitcast<f32>(((exponent - ESCAPED_DIGITS) & 0xffu) << 23u);
+    return select(from_halves(pairs), F(integers) * unit, exponent - 1u < 0xffu);
 }

@@ -24,13 +24,10 @@ fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
     }
     ${name}_data[at] = pairs;
 #elif bits == 16
-#if format == float16
-    let rounded = to_half_f(value);
-    let is_stored = col + LANE_INDICES <= U(p.${name}_last_col);
-    if (any(is_stored & is_finite(value) & is_infinite(rounded))) {
-        status[0] = p.beyond_half;
-    }
-    let pairs = as_halves(rounded);
+#if format == escaped
+    let pairs = as_escaped(value);
+#elif format == float16
+    let pairs = as_halves(to_half_f(value));
 #else
     let pairs = as_bfloats(value);
 #end

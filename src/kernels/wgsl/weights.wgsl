@@ -1,5 +1,5 @@
 // The right matrix of a product, in any format. A weight is (level - zero point) * scale, and each group
-// of rows has its own two. A scale that a whole column shares is applied to the sum instead.
+// of rows has its own two. A scale that a whole column shares is applied apart, perhaps to the sum.
 
 struct Group {
 #if IS_GROUPED
@@ -56,10 +56,10 @@ fn scaled_by(group: Group, x: Value) -> Value {
 #end
 }
 
-fn scaled_by_column(matrix: u32, col: u32, sum: Value) -> Value {
-#if SCALES_SUMS
-    return sum * scales(matrix, col);
+fn scaled_by_column(matrix: u32, col: u32, x: Value) -> Value {
+#if SCALES_COLUMNS
+    return x * scales(matrix, col);
 #else
-    return sum;
+    return x;
 #end
 }

@@ -16,8 +16,8 @@ static bool dispatch_quads(Shader *s, int64_t count, int64_t width) {
     return shader_dispatch(s, THREADS, ceil_div(quads, THREADS));
 }
 
-/* A row is the longest run that every tensor steps through evenly. With equal shapes that is all.
- */
+/* A row is the longest run that every tensor steps through evenly, which with equal shapes is all.
+ * It takes more axes if it must, to fill the words of the result. */
 bool emit_map(Emitter *e, const Task *task) {
     const Epilogue *epilogue = &task->epilogue;
     int64_t count = tensor_count(&epilogue->result);
@@ -26,6 +26,9 @@ bool emit_map(Emitter *e, const Task *task) {
         Tensor runs = tensor_collapse(i < 0 ? &epilogue->result : &epilogue->operands[i]);
         width = greatest_common_divisor(width, tensor_width(&runs));
     }
+    const Tensor *result = &epilogue->result;
+    for (int axis = result->rank; axis > 0 && width % storage_run(result->storage); axis--)
+        width = MAX(width, product_of(result->sizes + axis - 1, result->rank - axis + 1));
     Shader s = shader_begin(e, task, "map");
     shader_constant(&s, "IS_FLAT", width == count);
     shader_constant(&s, "CAN_FAIL", expression_can_fail(epilogue->expression));

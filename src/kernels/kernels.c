@@ -25,11 +25,6 @@ int64_t task_width(const Task *task) {
     return product_of(task->shape.sizes + task->shape.rank - axes, axes);
 }
 
-static bool has_runs(const Tensor *tensor, int count) {
-    Tensor runs = tensor_collapse(tensor);
-    return tensor_width(&runs) % count == 0;
-}
-
 static bool has_four_lanes(const Task *task) {
     switch (task->node ? task->node->primitive : PRIM_MAP) {
     case PRIM_MAP:
@@ -44,17 +39,13 @@ static bool has_four_lanes(const Task *task) {
 }
 
 bool task_writes_runs(const Task *task, int count) {
-    const Epilogue *epilogue = &task->epilogue;
-    TRY(has_four_lanes(task) && task_width(task) % count == 0 &&
-        tensor_has_vectors(&epilogue->result, tensor_count(&epilogue->result), count));
-    for (int i = 0; !task->node && i < epilogue->operand_count; i++)
-        TRY(has_runs(&epilogue->operands[i], count));
-    return true;
+    const Tensor *result = &task->epilogue.result;
+    return has_four_lanes(task) && task_width(task) % count == 0 &&
+           tensor_has_vectors(result, tensor_count(result), count);
 }
 
 bool task_writes_whole_words(const Task *task) {
-    const Tensor *result = &task->epilogue.result;
-    int count = result->storage->escapes ? 4 : 32 / dtype_bits(tensor_dtype(result));
+    int count = storage_run(task->epilogue.result.storage);
     return count == 1 || task_writes_runs(task, count);
 }
 

@@ -35,6 +35,11 @@ static inline uint64_t storage_bytes(const Storage *storage) {
     return round_up(dtype_bytes(storage->dtype, MAX(storage->count, 1)), 16) << storage->spills;
 }
 
+/* How many neighbours one thread must write together. */
+static inline int storage_run(const Storage *storage) {
+    return storage->spills || storage->escapes ? 4 : 32 / dtype_bits(storage->dtype);
+}
+
 enum { MAX_TENSOR_RANK = MAX_RANK + 1 };
 
 typedef struct Tensor {

@@ -27,13 +27,6 @@ void halve_caches(Graph *g) {
     }
 }
 
-/* So short a product works on positions or coordinates, and halves would gain it nothing. */
-static bool is_shallow(Graph *g, const Node *product) {
-    Sym depth = size_of(g, product->inputs[0], -1);
-    return product->primitive == PRIM_MATMUL && sym_is_constant(&g->symbols, depth) &&
-           constant_of(g, depth) <= 4;
-}
-
 /* Whether the node's values have been through 16 bits, with no product in float32 since. */
 static bool is_rough(const Node *node, const bool *rough) {
     if (node_is_product(node) || node->primitive == PRIM_ATTENTION) return node->allows_half;
@@ -49,8 +42,7 @@ bool allow_halves(Graph *g, bool everywhere) {
     g->is_in_half_precision = everywhere;
     for (size_t i = 0; i < g->nodes.count; i++) {
         Node *node = g->nodes.items[i];
-        if (node_is_product(node))
-            node->allows_half |= everywhere && !node->is_constant && !is_shallow(g, node);
+        if (node_is_product(node)) node->allows_half |= everywhere && !node->is_constant;
         if (node->primitive == PRIM_ATTENTION)
             node->allows_half |= everywhere || (rough[node->inputs[ATTENTION_QUERIES]->id] &&
                                                 rough[node->inputs[ATTENTION_KEYS]->id] &&

@@ -43,6 +43,14 @@ static Node *as_in_file(Graph *g, Node *x) {
     return is_narrow ? stored_as(g, x, dtype) : x;
 }
 
+/* The shallowest products turn positions into angles, which halves cannot hold. */
+static bool can_halve(Graph *g, const Node *product, Matrices matrices) {
+    Node *weights = matrices.levels;
+    return !matrices.scales && can_narrow(g, weights) && width_in_file(weights) == DTYPE_F32 &&
+           element_count(g, weights) != SYM_ZERO &&
+           (product->primitive == PRIM_CONV || constant_of(g, size_of(g, weights, -2)) > 4);
+}
+
 /* Each column is scaled by a power of two that puts its peak at the top of the range of halves. */
 static Matrices halved(Graph *g, const Node *product, Matrices matrices) {
     Node *weights = matrices.levels;
@@ -64,9 +72,7 @@ bool narrow_weights(Graph *g, bool halves_floats) {
         graph_move_cursor(g, matrices.levels);
         g->cursor.origins = node->origins;
         g->cursor.guard = SYM_ONE;
-        if (halves_floats && node->allows_half && !matrices.scales &&
-            can_narrow(g, matrices.levels) && width_in_file(matrices.levels) == DTYPE_F32 &&
-            element_count(g, matrices.levels) != SYM_ZERO) {
+        if (halves_floats && can_halve(g, node, matrices)) {
             matrices = halved(g, node, matrices);
         } else {
             matrices.levels = as_in_file(g, matrices.levels);

@@ -16,7 +16,7 @@ const RIGHT_GUESS = 127u + 8u * (1u - (RIGHT_IS_HALF | (HAS_FLOAT_LEVELS & SCALE
 const BEST_PEAK_EXPONENT = 127u + 13u;
 const MOST_SCALE_EXPONENT = 127u + 100u; // so that no sure sum underflows as it is scaled back
 const LEAST_PEAK = select(0x1p-12f, 0x1p-8f, IS_PRECISE == 1u);
-const LEAST_SURE_SUM = 0x1p-16f; // as a share of its lines' peaks
+const LEAST_SURE_SUM = select(0x1p-20f, 0x1p-16f, IS_PRECISE == 1u); // as a share of its lines' peaks
 
 // A line's word is its peak, with the exponent of its scale for a last byte. After them comes the
 // number of attempts that the tile needs, less one.
@@ -64,6 +64,17 @@ fn settle_lines(thread: u32) {
         let least_sure = select(-1e30, (peaks_in(U(word)) * scales_in(U(word))).x * share, word > 0xffu);
         atomicStore(&lines[line], (bitcast<u32>(min(least_sure, 1e30)) & ~0x1ffu) | (254u - (word & 0xffu)));
     }
+    workgroupBarrier();
+}
+
+// What a quad of columns needs, once the lines are settled.
+struct Columns {
+    words: U,
+    scales: F,
+}
+
+fn columns_at(place: Place, quad: u32) -> Columns {
+    return Columns(column_words(quad), scaled_by_column(place.matrix, col_in(place, quad), F(1.0)));
 }
 
 struct Unscaled {
@@ -71,11 +82,9 @@ struct Unscaled {
     is_sure: bool,
 }
 
-fn unscaled(place: Place, sum: F, at: vec2<u32>) -> Unscaled {
-    let row = line_word(at.x);
-    let columns = column_words(at.y);
-    let of_levels = sum * bitcast<f32>(row << 23u) * bitcast<F>(columns << U(23u));
-    let result = scaled_by_column(place.matrix, col_in(place, at.y), of_levels);
-    let is_large = all(abs(sum) >= bitcast<f32>(row) + bitcast<F>(columns));
+fn unscaled(sum: F, row_word: u32, columns: Columns) -> Unscaled {
+    let inverses = select(bitcast<F>(columns.words << U(23u)), F(1.0), RIGHT_IS_HALF == 1u);
+    let result = sum * bitcast<f32>(row_word << 23u) * inverses * columns.scales;
+    let is_large = all(abs(sum) >= bitcast<f32>(row_word) + bitcast<F>(columns.words));
     return Unscaled(result, is_large & is_finite(F(dot(abs(result), F(1.0)))).x);
 }

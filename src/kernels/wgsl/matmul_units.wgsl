@@ -13,6 +13,7 @@
 // and every thread takes one quad.
 const FRAGMENT_QUADS = SIZE * SIZE_QUADS;
 const PASSERS = THREADS / FRAGMENT_QUADS;
+const PHASES_SHARE_COLUMNS = PASSERS % SUBGROUPS_X == 0u;
 
 var<workgroup> passing: array<F, THREADS>;
 
@@ -46,10 +47,15 @@ fn deliver_doubtful(place: Place, thread: u32, turns: u32) {
         let at = result_at(thread - lane + next % SUBGROUP, next / SUBGROUP);
         let row = row_in(place, at.x);
         var sum = F();
-        for (var quad = place.start + lane; quad < place.end; quad += SUBGROUP) {
-            let a = load_left(row, depth_at(quad, place.end));
+        for (var quad = place.start + lane; quad < place.end; quad += 4u * SUBGROUP) {
+#for i 4
+            let a${i} = load_left(row, depth_at(quad + ${i}u * SUBGROUP, place.end));
 #for k 4
-            sum += a[${k}] * load_right(place.matrix, 4u * quad + ${k}u, place.end, col_in(place, at.y));
+            let b${i}_${k} = load_right(place.matrix, 4u * (quad + ${i}u * SUBGROUP) + ${k}u, place.end, col_in(place, at.y));
+#end
+#end
+#for i 4
+            sum += mat4x4(b${i}_0, b${i}_1, b${i}_2, b${i}_3) * a${i};
 #end
         }
         sum = subgroupAdd(sum);
@@ -97,6 +103,14 @@ fn run(group: u32, thread: u32) {
     }
 
     settle_lines(thread);
+#for j FRAGMENTS_X
+#for phase PHASES
+    var columns${j}_${phase} = columns_at(place, result_at(thread, ${j}u * PHASES + ${phase}u).y);
+    if (PHASES_SHARE_COLUMNS) {
+        columns${j}_${phase} = columns${j}_0;
+    }
+#end
+#end
 
     // A row of fragments at a time, whose epilogues all load before any stores.
     var doubtful_turns = 0u;
@@ -112,11 +126,14 @@ fn run(group: u32, thread: u32) {
         let sum${j}_${phase} = take_quad(fragment${j}, thread, ${phase}u);
 #end
 #end
+#for phase PHASES
+        let row_word${phase} = line_word(result_at(thread, band * FRAGMENTS_X * PHASES + ${phase}u).x);
+#end
 #for j FRAGMENTS_X
 #for phase PHASES
         let turn${j}_${phase} = (band * FRAGMENTS_X + ${j}u) * PHASES + ${phase}u;
         let at${j}_${phase} = result_at(thread, turn${j}_${phase});
-        let true${j}_${phase} = unscaled(place, sum${j}_${phase}, at${j}_${phase});
+        let true${j}_${phase} = unscaled(sum${j}_${phase}, row_word${phase}, columns${j}_${phase});
         let result${j}_${phase} = result_of(place, at${j}_${phase}.x, at${j}_${phase}.y, true${j}_${phase}.sum);
 #end
 #end

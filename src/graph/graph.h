@@ -236,6 +236,7 @@ typedef struct State {
     Node *after;
     FileRange initial; /* empty for zeros */
     DType initial_dtype;
+    bool is_halved;      /* floats are held in 16 bits, with their range: see narrow.wgsl */
     uint64_t shared_key; /* if not 0, other methods' states with this key are the same one */
 } State;
 

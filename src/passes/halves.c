@@ -21,8 +21,10 @@ void halve_caches(Graph *g) {
             Node *cache =
                 cache_behind(node->inputs[k]->primitive == PRIM_SLICE ? node->inputs[k]->inputs[0]
                                                                       : node->inputs[k]);
-            if (cache && !g->states.items[cache->index].shared_key && has_whole_quads(g, cache))
-                cache->dtype = DTYPE_F16;
+            State *state = cache ? &g->states.items[cache->index] : NULL;
+            if (!state || state->shared_key || !has_whole_quads(g, cache)) continue;
+            cache->dtype = DTYPE_F16;
+            state->is_halved = true;
         }
     }
 }

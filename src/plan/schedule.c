@@ -65,7 +65,7 @@ static bool state_tensor(Scheduler *s, uint32_t index, Tensor *out_tensor) {
     if (!s->states[index]) {
         TRY(give_storage(s, out_tensor, state->dtype, (Place){s->request->states[index], 0}));
         s->states[index] = out_tensor->storage;
-        s->states[index]->escapes = state->dtype == DTYPE_F16;
+        s->states[index]->escapes = s->g->states.items[index].is_halved;
     }
     out_tensor->storage = s->states[index];
     return true;

@@ -17,6 +17,7 @@ typedef struct Problem {
     int position;
     float (*mask)(int batch, int time, int key); /* or NULL */
     void (*disturb)(const struct Problem *p, const pteron_tensor *x);
+    bool has_temporaries; /* for keys and values, which tiles in halves then hold so */
 } Problem;
 
 static double score_of(const Problem *p, const pteron_tensor *x, int row, int key) {
@@ -74,14 +75,16 @@ static bool tile_is_right(Rig *rig, const pteron_tensor *x, pteron_tensor y, Tun
            rig_ran(rig, "attention_units");
 }
 
-/* A software adapter takes seconds to compile each tile on matrix units, so it gets the smallest.
+/* A software adapter takes seconds to compile each tile on matrix units, and minutes for wide
+ * heads.
  */
 static bool can_try(const Rig *rig, int tile, const Problem *p) {
     const pteron_device *device = rig->model.device;
     Arithmetic arithmetic = attention_tile_numbered(tile)->arithmetic;
     if (arithmetic == ARITHMETIC_PLAIN) return !p->disturb;
     bool is_smallest = attention_tile_numbered(tile - 1)->arithmetic != arithmetic;
-    return gpu_info(device->gpu)->matrix_size && (is_smallest || !device->profile.is_cpu);
+    return gpu_info(device->gpu)->matrix_size &&
+           ((is_smallest && p->key_width <= 40) || !device->profile.is_cpu);
 }
 
 static void check(void **state, Problem p) {
@@ -101,6 +104,8 @@ static void check(void **state, Problem p) {
     for (int at = 0; p.mask && at < BATCH * p.times * p.keys; at++)
         floats(x[3])[at] = p.mask(at / p.keys / p.times, at / p.keys % p.times, at % p.keys);
     if (p.disturb) p.disturb(&p, x);
+    for (int i = 1; i < 3 && p.has_temporaries; i++)
+        nodes[i] = build_copy(rig.g, nodes[i]);
     Sym position = sym_int(rig.g, p.position);
     rig_compile(&rig, build_attention(rig.g, nodes[0], nodes[1], nodes[2], nodes[3],
                                       sym_real(rig.g, SCALE),
@@ -123,6 +128,11 @@ static void check(void **state, Problem p) {
 
 TEST(causal_with_shared_heads_of_ragged_widths) {
     check(state, (Problem){47, 203, .sharing = 3, 38, 21, .position = 101});
+}
+
+TEST(wide_heads_in_temporaries) {
+    check(state,
+          (Problem){37, 83, .sharing = 2, 128, 128, .position = 46, .has_temporaries = true});
 }
 
 /* The last batch has a query with only the lowest floats, and one that sees nothing at all. */
@@ -182,6 +192,7 @@ TEST(matrix_units_keep_the_range_of_float32) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(causal_with_shared_heads_of_ragged_widths),
+        cmocka_unit_test(wide_heads_in_temporaries),
         cmocka_unit_test(a_mask_that_hides_whole_tiles),
         cmocka_unit_test(matrix_units_keep_the_range_of_float32),
     };

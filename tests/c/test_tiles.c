@@ -19,11 +19,23 @@ static void assert_every_tile_gives(Rig *rig, const pteron_tensor *inputs, ptero
     assert_int_equal(wrong, 0);
 }
 
-static void check_product(void **state, int batch, int rows, int depth, int cols) {
+/* A rig has no weights, so a state stands for them. */
+static Node *stored_in_halves(Graph *g, Node *x) {
+    Node *before = graph_add(g, (Node){PRIM_STATE, DTYPE_F32, x->shape}, NULL, 0);
+    Node *after = build_update(g, before, x, 0, SYM_ZERO, 1);
+    assert_true(LIST_PUSH(g->arena, &g->states, (State){before, after}));
+    before->dtype = DTYPE_F16;
+    return after;
+}
+
+/* With `in_halves`, matrix units take both operands as they are stored. */
+static void check_product(void **state, int batch, int rows, int depth, int cols, bool in_halves) {
     Rig rig;
     rig_begin(&rig, state);
     Node *left = rig_fixed_input(&rig, COUNTED_SIZES(batch, rows, depth));
     Node *right = rig_fixed_input(&rig, COUNTED_SIZES(batch, depth, cols));
+    if (in_halves) left = build_copy(rig.g, left);
+    if (in_halves) right = stored_in_halves(rig.g, right);
     rig_compile(&rig, build_matmul(rig.g, left, right));
 
     pteron_tensor a = rig_random(&rig, COUNTED_SIZES(batch, rows, depth));
@@ -39,7 +51,11 @@ static void check_product(void **state, int batch, int rows, int depth, int cols
 }
 
 TEST(a_batched_product_of_ragged_sizes) {
-    check_product(state, 2, 131, 277, 133);
+    check_product(state, 2, 131, 277, 133, false);
+}
+
+TEST(a_product_of_operands_in_halves) {
+    check_product(state, 1, 131, 136, 136, true);
 }
 
 typedef struct Format {
@@ -176,6 +192,7 @@ TEST(a_grouped_convolution_of_ragged_sizes) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batched_product_of_ragged_sizes),
+        cmocka_unit_test(a_product_of_operands_in_halves),
         cmocka_unit_test(a_4_bit_product),
         cmocka_unit_test(experts_with_zero_points_in_groups_that_threads_straddle),
         cmocka_unit_test(a_few_rows_in_any_format),

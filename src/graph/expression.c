@@ -59,3 +59,8 @@ bool expression_inline(Expression outer, const uint8_t *outer_map, int replaced,
     *out_expression = joined;
     return true;
 }
+
+Expression expression_copy(bool is_float) {
+    static const Step COPY[2] = {{OP_OPERAND, false}, {OP_OPERAND, true}};
+    return (Expression){(Step *)&COPY[is_float], 1};
+}

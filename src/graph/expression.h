@@ -130,3 +130,5 @@ static inline bool expression_can_fail(Expression expression) {
  * remain. The counts of steps must add up to at most MAX_STEPS. */
 bool expression_inline(Expression outer, const uint8_t *outer_map, int replaced, Expression inner,
                        const uint8_t *inner_map, Arena *arena, Expression *out_expression);
+/* The first operand, as it is. */
+Expression expression_copy(bool is_float);

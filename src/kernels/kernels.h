@@ -114,7 +114,8 @@ typedef struct Assumption {
 typedef struct Tuning {
     int tile; /* counted from 1 */
     int splits;
-    int attention_tile; /* counted from 1 */
+    int attention_tile;   /* counted from 1 */
+    bool halves_operands; /* of products of any size */
 } Tuning;
 
 /* The dispatches of one plan, as they are emitted. */

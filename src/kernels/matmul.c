@@ -47,6 +47,46 @@ static Halves find_halves(const Task *task, const Tile *tile) {
                         has_octets_of_halves(&task->inputs[1])};
 }
 
+/* Each operand is read once for every tile of the other, and in 32 bits the caches cannot keep the
+ * units fed. */
+static bool repays_halving(const Emitter *e, const Task *task, Product product, int side) {
+    enum { LEAST_REUSE = 2048, LEAST_COUNT = 1 << 20 };
+    const Tensor *x = &task->inputs[side];
+    int64_t count = tensor_count(x);
+    TRY(task->node->primitive == PRIM_MATMUL && tensor_dtype(x) == DTYPE_F32 &&
+        tensor_width(x) % 8 == 0 && count <= x->storage->count &&
+        (side == 0 || !task->node->format.scales));
+    return e->tuning.halves_operands ||
+           ((side == 0 ? product.cols : product.rows) >= LEAST_REUSE && count >= LEAST_COUNT);
+}
+
+/* Makes a large product's operands copies in halves, as far as there are bindings for them. */
+static bool halve_operands(Emitter *e, Task *task, Product product) {
+    int spare_bindings = GPU_MAX_STORAGE_BINDINGS - task_binding_count(task);
+    for (int side = 0; side < 2; side++) {
+        if (!repays_halving(e, task, product, side) || spare_bindings-- <= 0) continue;
+        Tensor x = task->inputs[side];
+        TRY(emitter_temporary(e, DTYPE_F16, x.sizes, x.rank, &task->inputs[side]));
+        Task copy = {.epilogue = {expression_copy(true), {x}, 1, task->inputs[side]},
+                     .origins = task->node->origins};
+        TRY(emit_map(e, &copy));
+    }
+    return true;
+}
+
+/* The kernel turns to the original of a copy wherever halves fail it. */
+static void describe_originals(Shader *s, const Task *task, const Tensor *originals) {
+    static const char *const NAMES[][3] = {{"left", "exact_left", "LEFT_IS_COPY"},
+                                           {"right", "exact_right", "RIGHT_IS_COPY"}};
+    for (int side = 0; side < 2; side++) {
+        const Tensor *x = &originals[side];
+        bool is_copy = x->storage != task->inputs[side].storage;
+        if (is_copy) shader_input(s, NAMES[side][1], x, tensor_width(x), FOUR_LANES);
+        shader_option(s, NAMES[side][1], NAMES[side][is_copy]);
+        shader_constant(s, NAMES[side][2], is_copy);
+    }
+}
+
 static void describe_left(Shader *s, const Task *task, Lanes lanes) {
     const Node *node = task->node;
     const Tensor *left = &task->inputs[0];
@@ -97,9 +137,12 @@ static void describe_fragments(Shader *s, const Task *task, const Tile *tile, Ha
 }
 
 /* `delivery` is the task whose epilogue takes the sums. */
-static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Product product,
+static bool emit_tiles(Emitter *e, const Task *original, const Task *delivery, Product product,
                        const Tiling *tiling) {
     const Tile *tile = &tiling->tile;
+    Task staged = *original;
+    const Task *task = &staged;
+    if (tile->arithmetic == ARITHMETIC_HALF) TRY(halve_operands(e, &staged, product));
     int threads = tile_threads(tile);
     int depth = tile->slices * tile->step;
     Halves halves = find_halves(task, tile);
@@ -113,6 +156,7 @@ static bool emit_tiles(Emitter *e, const Task *task, const Task *delivery, Produ
     }
     describe_left(&s, task, halves.left ? EIGHT_LANES : FOUR_LANES);
     describe_right(&s, task, right_loads, halves.right);
+    describe_originals(&s, task, original->inputs);
     shader_constant(&s, "ROWS", tile->rows);
     shader_constant(&s, "QUADS", tile->quads);
     shader_constant(&s, "THREADS_X", tile->threads_x);

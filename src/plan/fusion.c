@@ -149,9 +149,8 @@ bool tasks_absorb(Tasks *tasks, Task *task, size_t producer) {
 
 bool tasks_add_copy(Tasks *tasks, const Operand *from, const Tensor *to, Origins origins,
                     size_t *out_producer) {
-    static const Step COPY[2] = {{OP_OPERAND, false}, {OP_OPERAND, true}};
     *out_producer = 0;
     if (tensor_equal(&from->tensor, to)) return true;
-    Expression expression = {(Step *)&COPY[dtype_is_float(tensor_dtype(to))], 1};
+    Expression expression = expression_copy(dtype_is_float(tensor_dtype(to)));
     return tasks_add_map(tasks, expression, from, 1, to, origins, out_producer);
 }

@@ -83,8 +83,10 @@ static bool can_try(const Rig *rig, int tile, const Problem *p) {
     Arithmetic arithmetic = attention_tile_numbered(tile)->arithmetic;
     if (arithmetic == ARITHMETIC_PLAIN) return !p->disturb;
     bool is_smallest = attention_tile_numbered(tile - 1)->arithmetic != arithmetic;
+    bool is_wide = p->key_width > 64;
+    if (is_wide && attention_tile_numbered(tile)->blocks > 1) return false; /* for its registers */
     return gpu_info(device->gpu)->matrix_size &&
-           ((is_smallest && p->key_width <= 40) || !device->profile.is_cpu);
+           ((is_smallest && !is_wide) || !device->profile.is_cpu);
 }
 
 static void check(void **state, Problem p) {

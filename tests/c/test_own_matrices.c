@@ -4,7 +4,7 @@
 #include "kernels/tiles.h"
 #include "rig.h"
 
-enum { ROWS = 71, DEPTH = 296, COLS = 68 };
+enum { ROWS = 71, DEPTH = 296, COLS = 72 };
 
 /* Powers of ten by which the elements are scaled. */
 typedef struct Scales {
@@ -42,11 +42,15 @@ static double one_hot(int line, int k) {
     return k == line ? 0 : -INFINITY;
 }
 
+static double alternating(int line, int k) {
+    return (void)k, line % 2 * -20;
+}
+
 static const Scales SCALES[] = {
     {"plain", plain, plain},       {"huge", huge, plain},
     {"tiny", tiny, plain},         {"huge by tiny", huge, tiny},
     {"by line", by_line, by_line}, {"along the depth", rising, falling},
-    {"selected", rising, one_hot},
+    {"selected", rising, one_hot}, {"tiny columns among others", plain, alternating},
 };
 
 enum { UNEVEN_QUADS = 5 }; /* the first of those in which neighbours differ in size */
@@ -124,10 +128,12 @@ static bool left_is_in_halves(const Rig *rig) {
 static void check_temporary(Rig *rig) {
     for (size_t i = 0; i < UNEVEN_QUADS; i++)
         check_range(rig, i == 0 ? 0x1p-11 : 0x1p-9, &SCALES[i]);
-    assert_true(left_is_in_halves(rig));
 }
 
-static void check_tiles(void **state, Arithmetic arithmetic, bool has_temporary) {
+typedef enum Operands { IN_FLOATS, IN_A_TEMPORARY, COPIED_TO_HALVES } Operands;
+
+static void check_tiles(void **state, Arithmetic arithmetic, Operands operands) {
+    bool has_temporary = operands == IN_A_TEMPORARY;
     Rig rig;
     rig_begin(&rig, state);
     Node *left = rig_fixed_input(&rig, COUNTED_SIZES(ROWS, DEPTH));
@@ -139,11 +145,12 @@ static void check_tiles(void **state, Arithmetic arithmetic, bool has_temporary)
     int checked = 0;
     for (int tile = 1; tile <= tile_count(); tile++) {
         if (tile_numbered(tile)->arithmetic != arithmetic || !rig_can_try(&rig, tile)) continue;
-        rig_tune(&rig, (Tuning){.tile = tile, .splits = 1});
+        rig_tune(&rig, (Tuning){tile, 1, .halves_operands = operands == COPIED_TO_HALVES});
         for (size_t i = 0; i < COUNT_OF(SCALES) && !has_temporary; i++)
             check_range(&rig, arithmetic == ARITHMETIC_HALF ? 0x1p-11 : 0x1p-23, &SCALES[i]);
         if (has_temporary) check_temporary(&rig);
         check_infinity_and_nan(&rig);
+        assert_int_equal(left_is_in_halves(&rig), operands != IN_FLOATS);
         checked++;
     }
     assert_true(checked > 0);
@@ -151,15 +158,19 @@ static void check_tiles(void **state, Arithmetic arithmetic, bool has_temporary)
 }
 
 TEST(by_default_they_are_as_exact_as_a_plain_loop) {
-    check_tiles(state, ARITHMETIC_PRECISE, false);
+    check_tiles(state, ARITHMETIC_PRECISE, IN_FLOATS);
 }
 
 TEST(in_half_precision_they_keep_the_range_of_float32) {
-    check_tiles(state, ARITHMETIC_HALF, false);
+    check_tiles(state, ARITHMETIC_HALF, IN_FLOATS);
 }
 
 TEST(so_does_a_temporary_in_halves) {
-    check_tiles(state, ARITHMETIC_HALF, true);
+    check_tiles(state, ARITHMETIC_HALF, IN_A_TEMPORARY);
+}
+
+TEST(so_do_the_copies_that_a_large_product_makes) {
+    check_tiles(state, ARITHMETIC_HALF, COPIED_TO_HALVES);
 }
 
 int main(void) {
@@ -167,6 +178,7 @@ int main(void) {
         cmocka_unit_test(by_default_they_are_as_exact_as_a_plain_loop),
         cmocka_unit_test(in_half_precision_they_keep_the_range_of_float32),
         cmocka_unit_test(so_does_a_temporary_in_halves),
+        cmocka_unit_test(so_do_the_copies_that_a_large_product_makes),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);
 }

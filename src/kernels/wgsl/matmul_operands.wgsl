@@ -41,7 +41,7 @@ fn load_left(row: Row, depth: Depth) -> Value {
     let tap = source_of(row, depth);
     var value = Value();
     if (depth.is_inside & tap.is_inside) {
-        value = left(tap.row, depth.channel);
+        value = ${exact_left}(tap.row, depth.channel);
     }
 #if IS_RAGGED
     value = select(Value(), value, depth.channel + LANE_INDICES < U(p.channels));
@@ -68,7 +68,7 @@ fn right_row_at(k: u32, end: u32) -> RightRow {
 #if RIGHT_IS_HALF
 fn load_right(matrix: u32, k: u32, end: u32, col: u32) -> F {
     let at = right_row_at(k, end);
-    let levels = right(matrix * p.right_rows + select(0u, at.row, at.is_inside), col);
+    let levels = ${exact_right}(matrix * p.right_rows + select(0u, at.row, at.is_inside), col);
     return select(F(), scaled_by_column(matrix, col, levels), at.is_inside);
 }
 #else

@@ -3,12 +3,13 @@
 // element shows it wrong, the tile is computed again with the right one. A line can also span more than
 // halves do, so a sum that is small enough to have suffered from that is in doubt.
 //
-// What is stored in halves is staged as it is. On the left it may have spilled, and then takes two more
-// attempts, since the first cannot tell its peak.
+// What is stored in halves is staged as it is. Unless it is a weight, it may stand for floats that halves
+// cannot hold. Those take two more attempts, since the first cannot tell their peak.
 
 const LINES = TILE_ROWS + 4u * TILE_QUADS;
-const RESCALED_LINES = LINES - 4u * TILE_QUADS * RIGHT_IS_HALF;
-const LAST_ATTEMPT = 1u + LEFT_IS_HALF;
+const RIGHT_IS_EXACT = RIGHT_IS_HALF - RIGHT_IS_COPY;
+const RESCALED_LINES = LINES - 4u * TILE_QUADS * RIGHT_IS_EXACT;
+const LAST_ATTEMPT = 1u + (LEFT_IS_HALF | RIGHT_IS_COPY);
 
 // Exponents are biased, as in a float's bits.
 const LEFT_GUESS = 127u + 4u * (1u - LEFT_IS_HALF);
@@ -60,7 +61,7 @@ fn rescale(thread: u32, attempt: u32) -> bool {
 fn settle_lines(thread: u32) {
     for (var line = thread; line < LINES; line += THREADS) {
         let word = line_word(line);
-        let share = LEAST_SURE_SUM * f32(1u - select(0u, RIGHT_IS_HALF, line < TILE_ROWS));
+        let share = LEAST_SURE_SUM * f32(1u - select(0u, RIGHT_IS_EXACT, line < TILE_ROWS));
         let least_sure = select(-1e30, (peaks_in(U(word)) * scales_in(U(word))).x * share, word > 0xffu);
         atomicStore(&lines[line], (bitcast<u32>(min(least_sure, 1e30)) & ~0x1ffu) | (254u - (word & 0xffu)));
     }
@@ -83,7 +84,7 @@ struct Unscaled {
 }
 
 fn unscaled(sum: F, row_word: u32, columns: Columns) -> Unscaled {
-    let inverses = select(bitcast<F>(columns.words << U(23u)), F(1.0), RIGHT_IS_HALF == 1u);
+    let inverses = select(bitcast<F>(columns.words << U(23u)), F(1.0), RIGHT_IS_EXACT == 1u);
     let result = sum * bitcast<f32>(row_word << 23u) * inverses * columns.scales;
     let is_large = all(abs(sum) >= bitcast<f32>(row_word) + bitcast<F>(columns.words));
     return Unscaled(result, is_large & is_finite(F(dot(abs(result), F(1.0)))).x);

@@ -41,6 +41,15 @@ fn begin_attempt(place: Place, thread: u32) {
 #end
 #end
     right_scales = scales_in(column_words(staged_quad(thread)));
+#if RIGHT_IS_COPY
+    right_peaks = array<Halves, 2>();
+#end
+}
+
+fn note_column_peaks(quad: u32, peaks: F) {
+#for lane 4
+    note_peak(TILE_ROWS + 4u * quad + ${lane}u, peaks[${lane}]);
+#end
 }
 
 fn end_attempt(thread: u32) {
@@ -48,9 +57,7 @@ fn end_attempt(thread: u32) {
     note_peak(left_line(thread, ${i}u), largest_of(F(left_peaks[${i}])));
 #end
 #for i RIGHT_PEAKS
-#for lane 4
-    note_peak(TILE_ROWS + 4u * (staged_quad(thread) + ${i}u) + ${lane}u, f32(right_peaks[${i}][${lane}]));
-#end
+    note_column_peaks(staged_quad(thread) + ${i}u, F(right_peaks[${i}]));
 #end
 }
 
@@ -98,12 +105,22 @@ fn stage_floats(at: u32, x: F, has_rest: u32) {
 }
 
 #if LEFT_IS_HALF
-fn stage_left_with_spills(place: Place, quad: u32, thread: u32) {
+fn stage_exact_left(place: Place, quad: u32, thread: u32) {
     for (var at = thread; at < TILE_ROWS * STEP + p.zero; at += THREADS) {
         let line = at / STEP;
         let x = load_left(row_in(place, line), depth_at(quad + at % STEP, place.end));
         note_peak(line, largest_of(abs(x)));
         tile[left_place(line, at % STEP)] = Halves(x * scales_in(U(line_word(line))));
+    }
+}
+#end
+
+#if RIGHT_IS_COPY
+fn stage_exact_right(place: Place, quad: u32, thread: u32) {
+    for (var at = thread; at < 4u * STEP * TILE_QUADS + p.zero; at += THREADS) {
+        let x = load_right(place.matrix, 4u * quad + at / TILE_QUADS, place.end, col_in(place, at % TILE_QUADS));
+        note_column_peaks(at % TILE_QUADS, abs(x));
+        tile[RIGHT_START + at / TILE_QUADS * RIGHT_PITCH + at % TILE_QUADS] = Halves(x * scales_in(column_words(at % TILE_QUADS)));
     }
 }
 #end
@@ -120,7 +137,7 @@ fn stage(fetched: Fetched, place: Place, quad: u32, thread: u32, attempt: u32) {
         left_peaks[${i}] = max(left_peaks[${i}], peaks${i});
 #end
     } else {
-        stage_left_with_spills(place, quad, thread);
+        stage_exact_left(place, quad, thread);
     }
 #else
 #for i LEFT_LOADS
@@ -129,7 +146,12 @@ fn stage(fetched: Fetched, place: Place, quad: u32, thread: u32, attempt: u32) {
 #end
 #end
 
-#if RIGHT_IS_HALF == 0
+#if RIGHT_IS_COPY
+    if (attempt > 0u) {
+        stage_exact_right(place, quad, thread);
+        return;
+    }
+#elif RIGHT_IS_HALF == 0
     let rights = decode_fetched(fetched.right, thread);
 #end
 #for i RIGHT_LOADS

@@ -7,6 +7,7 @@
 
 const OVERFLOWED = 0x7c007c00u;
 const LARGEST_HALF = 0x1.ffcp15f;
+const LEAST_HALF = 0x1p-24f;
 const LEAST_UNSPILLED = 0x1p-16f; // below which bfloats have more digits
 
 fn from_halves(pairs: vec2<u32>) -> F { return F(unpack2x16float(pairs.x), unpack2x16float(pairs.y)); }

@@ -27,7 +27,8 @@ fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
 #if format == escaped
     let pairs = as_escaped(value);
 #elif format == float16
-    let pairs = as_halves(to_half_f(value));
+    // What is too small must not pass for zero.
+    let pairs = as_halves(to_half_f(select(value, sign(value) * LEAST_HALF, abs(value) < F(LEAST_HALF))));
 #else
     let pairs = as_bfloats(value);
 #end

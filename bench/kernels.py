@@ -1,8 +1,5 @@
 """Single operators on large tensors, by the GPU's own clock. Their data is drawn when they run."""
 
-import json
-import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import pteron
-from bench import export, programs, zoo
+from bench import export, zoo
 from bench.isolation import Failure
 from bench.measure import check
 from bench.runners import HALF_TOLERANCE
@@ -86,8 +83,10 @@ def measure(kernel: Kernel, folder: Path, device: str | None) -> KernelTime:
     with pteron.load(file, device=device, half_precision=kernel.half_precision) as model:
         error = check(model.run(*inputs), zoo.Case(inputs, [expected]), tolerance)
 
-    dispatches = _profile(file, inputs, device, kernel.half_precision)
-    seconds = sum(dispatch["seconds"] for dispatch in dispatches)
+    dispatches = pteron.profile(
+        file, inputs, runs=PROFILED_RUNS, device=device, half_precision=kernel.half_precision
+    ).dispatches
+    seconds = sum(dispatch.seconds for dispatch in dispatches)
     if not seconds:
         raise Failure("it ran no dispatch that the GPU could time")
     moved = sum(array.nbytes for array in (*inputs, expected))
@@ -95,28 +94,11 @@ def measure(kernel: Kernel, folder: Path, device: str | None) -> KernelTime:
         name=kernel.name,
         shapes=kernel.shapes,
         error=error,
-        dispatches=[dispatch["kernel"] for dispatch in dispatches],
+        dispatches=[dispatch.kernel for dispatch in dispatches],
         gpu_ms=seconds * 1e3,
         tflops_per_second=kernel.flops / seconds / 1e12 if kernel.flops else None,
         gb_per_second=None if kernel.flops else moved / seconds / 1e9,
     )
-
-
-def _profile(
-    file: Path, inputs: Sequence[zoo.Array], device: str | None, half_precision: bool
-) -> list[Any]:
-    """The dispatches. Unlike `pteron.profile`, the command can take half precision."""
-    command = [sys.executable, "-m", "pteron", "profile", file, "--json", "--runs", PROFILED_RUNS]
-    if device:
-        command += ["--device", device]
-    if half_precision:
-        command.append("--half-precision")
-    with tempfile.TemporaryDirectory() as scratch:
-        for index, array in enumerate(inputs):
-            np.save(path := Path(scratch, f"input{index}.npy"), array)
-            command += ["--input", path]
-        report = programs.output_of("pteron profile", command, timeout=None)
-    return list(json.loads(report)["dispatches"])
 
 
 def _export(kernel: Kernel, folder: Path) -> None:

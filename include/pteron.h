@@ -308,7 +308,7 @@ typedef struct pteron_model_options {
     bool half_cache;
     /* Does the same for the float weights of products and convolutions too, which halves their
      * memory, and lets matrix units round both operands of a product. Results then differ by some
-     * 1e-3 of the largest. A stored value past 65,504 fails the load or the run. */
+     * 1e-3 of the largest. Values keep the range of float32. */
     bool half_precision;
 } pteron_model_options;
 

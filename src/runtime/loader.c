@@ -2,7 +2,12 @@
 
 #include "runtime/stream.h"
 
-enum { BATCH_BYTES = 48 << 20, BATCH_WEIGHTS = 1024 };
+enum { BATCH_WEIGHTS = 1024 };
+
+/* Staging memory is slow to pin, but each batch repeats the work that it shares with another. */
+static uint64_t batch_bytes(const pteron_model *model) {
+    return MIN(MAX(model->weight_bytes / 16, 7 << 20), 48 << 20);
+}
 
 bool loader_begin(Loader *loader, pteron_model *model, const pteron_model_options *options,
                   const GraphEditor *editor, Error *error) {
@@ -71,10 +76,11 @@ static bool start_batch(Loader *loader, Error *error) {
     const Method *method = &loader->model->methods[index];
     const Node *computed[BATCH_WEIGHTS];
     size_t count = 0;
+    uint64_t room = batch_bytes(loader->model);
     for (uint64_t bytes = 0; loader->next < loader->weights.count && count < BATCH_WEIGHTS;
          loader->next++) {
         Weight weight = loader->weights.items[loader->next];
-        if (weight.method != index || (bytes && bytes + weight.bytes > BATCH_BYTES)) break;
+        if (weight.method != index || (bytes && bytes + weight.bytes > room)) break;
         bytes += weight.bytes;
         loader->bytes_done += weight.bytes;
         if (weight.node->primitive == PRIM_CONSTANT)

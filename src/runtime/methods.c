@@ -66,7 +66,8 @@ static bool place_weights(Builder *b, uint32_t index) {
     Method *method = &b->model->methods[index];
     const Graph *g = &method->graph;
     const uint32_t *identities = identify_nodes(&b->identities, g, is_weight);
-    TRY(identities && (method->weights = ARENA_NEW(&b->model->arena, Place, g->nodes.count)));
+    method->weights = ARENA_NEW(&b->model->arena, Place, g->nodes.count);
+    TRY(identities && method->weights);
     for (size_t i = 0; i < g->nodes.count; i++) {
         const Node *node = g->nodes.items[i];
         if (node->is_weight)

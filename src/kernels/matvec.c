@@ -12,8 +12,8 @@ enum {
 
 static int64_t rows_per_batch(const Task *task) {
     const Tensor *shape = &task->shape;
-    return task->inputs[1].rank > 2 ? shape->sizes[shape->rank - 2]
-                                    : product_of(shape->sizes, shape->rank - 1);
+    int batch_axes = task->inputs[1].rank - 2;
+    return product_of(shape->sizes + batch_axes, shape->rank - 1 - batch_axes);
 }
 
 /* The most of the depth that a thread can take at once, within a group. */

@@ -157,8 +157,10 @@ static void scale_all(pteron_tensor x, float factor) {
 
 /* Scores rise along the keys, so that peaks move again and again. */
 static void sharpen(const Problem *p, const pteron_tensor *x) {
-    for (int64_t i = 0; i < count_of(&x[1]); i++)
-        floats(x[1])[i] *= (float)(1 + i / p->key_width / KEY_HEADS % p->keys / 4);
+    for (int64_t i = 0; i < count_of(&x[1]); i++) {
+        int64_t factor = 1 + i / p->key_width / KEY_HEADS % p->keys / 4;
+        floats(x[1])[i] *= (float)factor;
+    }
 }
 
 static void enlarge_keys(const Problem *p, const pteron_tensor *x) {

@@ -201,3 +201,12 @@ Node *build_pool(Graph *g, Node *x, PoolMode mode, Window window, bool rounds_up
 Node *build_attention(Graph *g, Node *q, Node *k, Node *v, Node *mask, Sym scale,
                       const Sym *position);
 Node *build_spans(Graph *g, Node *mask);
+
+typedef struct Recurrence {
+    Node *outputs;
+    Node *state; /* after the last token */
+} Recurrence;
+
+/* For each token, the state's rows decay, it gains key * rate * (value - key @ state), and the
+ * output is query @ state. */
+Recurrence build_delta_rule(Graph *g, Node *const given[DELTA_INPUTS]);

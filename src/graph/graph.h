@@ -43,6 +43,7 @@ typedef enum Primitive {
     PRIM_CUTOFF,    /* the largest value that, with those above it, has weights that reach `goal` */
     PRIM_SPANS,     /* four integers for each row of a mask: see spans.wgsl */
     PRIM_ATTENTION, /* queries [B, S, H, D] over keys and values [B, T, H / group, D] */
+    PRIM_DELTA_RULE, /* for each head of keys, the rows of its outputs and then of its last state */
 
     /* Roots, which run though nothing reads them. */
     PRIM_READ,   /* hands its one element to the host, and ends a stage */
@@ -112,6 +113,17 @@ typedef struct WeightFormat {
 
 /* The inputs of attention. The last two can be absent. */
 enum { ATTENTION_QUERIES, ATTENTION_KEYS, ATTENTION_VALUES, ATTENTION_MASK, ATTENTION_SPANS };
+
+/* The inputs of the delta rule. */
+enum {
+    DELTA_QUERIES, /* [B, H * group, T, K] */
+    DELTA_KEYS,    /* [B, H, T, K] */
+    DELTA_VALUES,  /* [B, H, T, V] */
+    DELTA_DECAYS,  /* broadcasts to the keys */
+    DELTA_RATES,   /* [B, H, T, 1] */
+    DELTA_STATE,   /* [B, H, K, V] */
+    DELTA_INPUTS
+};
 
 typedef struct Node Node;
 

@@ -24,6 +24,8 @@ extern const Operator NORMALIZATION_OPERATORS[];
 extern const Operator LAYER_OPERATORS[];
 extern const Operator POOLING_OPERATORS[];
 extern const Operator LANGUAGE_OPERATORS[];
+extern const Operator EXPERT_OPERATORS[];
+extern const Operator HADAMARD_OPERATORS[];
 extern const Operator SCALAR_OPERATORS[];
 extern const Operator SCATTER_OPERATORS[];
 extern const Operator SORTING_OPERATORS[];

@@ -1,4 +1,4 @@
-/* The operators of language models: 4-bit weights, rotary embeddings and attention. */
+/* The operators of language models: 4-bit weights, rotary embeddings, caches and attention. */
 #include "import/operators.h"
 #include "import/quantization.h"
 
@@ -133,15 +133,23 @@ static Node *lower_update_cache(Call *c) {
     return NULL; /* its result is a dummy */
 }
 
+static Node *lower_update_cache_slots(Call *c) {
+    Graph *g = c->g;
+    Node *slots = build_unsqueeze(g, build_unsqueeze(g, arg_tensor(c, 3), -1), -1);
+    Node *cache = arg_mutable_tensor(c, 1);
+    arg_store(c, 1, build_scatter(g, cache, slots, arg_tensor(c, 0), 1, SCATTER_REPLACE));
+    return NULL;
+}
+
 static Sym arg_scale(Call *c, int index, Node *q) {
     return arg_is_none(c, index) ? sym_unary(c->g, SYM_RSQRT, size_of(c->g, q, -1))
                                  : arg_number(c, index);
 }
 
 /* The mask, dropout, causal flag and scale are at `options` and after. */
-static Node *attend_to_cache(Call *c, Node *keys, Node *values, Sym position, int options) {
+static Node *attend_to_cache(Call *c, Node *q, Node *keys, Node *values, Sym position,
+                             int options) {
     Graph *g = c->g;
-    Node *q = arg_tensor(c, 0);
     Node *mask = arg_optional_tensor(c, options);
     bool is_causal = arg_flag(c, options + 2);
     if (!is_causal) {
@@ -157,12 +165,37 @@ static Node *lower_attention_with_cache(Call *c) {
     Sym position = arg_size(c, 5);
     Node *keys = write_cache(c, 1, 3, position);
     Node *values = write_cache(c, 2, 4, position);
-    return attend_to_cache(c, keys, values, position, 7);
+    return attend_to_cache(c, arg_tensor(c, 0), keys, values, position, 7);
 }
 
 static Node *lower_attention_to_cache(Call *c) {
-    return attend_to_cache(c, arg_mutable_tensor(c, 1), arg_mutable_tensor(c, 2), arg_size(c, 3),
-                           4);
+    return attend_to_cache(c, arg_tensor(c, 0), arg_mutable_tensor(c, 1), arg_mutable_tensor(c, 2),
+                           arg_size(c, 3), 4);
+}
+
+/* Each of the three has a zero point and a scale for every row. */
+static Node *lower_quantized_attention(Call *c) {
+    Graph *g = c->g;
+    int time_axis = arg_flag(c, 14) ? 2 : 1;
+    Node *by_time[3];
+    for (int i = 0; i < 3; i++) {
+        Grid grid = {arg_tensor(c, 9 + 2 * i), arg_tensor(c, 8 + 2 * i)};
+        by_time[i] = build_transpose(g, dequantize(g, arg_tensor(c, i), grid), 1, time_axis);
+    }
+    Node *y = attend_to_cache(c, by_time[0], by_time[1], by_time[2], arg_size(c, 3), 4);
+    return build_transpose(g, y, 1, time_axis);
+}
+
+/* The decay is one for each token, or one for each of its channels too. */
+static Node *lower_delta_rule(Call *c) {
+    Node *inputs[DELTA_INPUTS];
+    for (int i = 0; i < DELTA_INPUTS; i++) {
+        inputs[i] = arg_tensor(c, i);
+        if (inputs[i]->shape.rank == 3) inputs[i] = build_unsqueeze(c->g, inputs[i], -1);
+    }
+    Recurrence recurrence = build_delta_rule(c->g, inputs);
+    set_result(c, 1, recurrence.state);
+    return recurrence.outputs;
 }
 
 static Node *lower_attention_by_head(Call *c) {
@@ -184,9 +217,13 @@ const Operator LANGUAGE_OPERATORS[] = {
     {"et_vk.linear_q4gsw", lower_linear_q4},
     {"et_vk.sdpa", lower_attention_by_head},
     {"et_vk.swiglu", lower_swiglu},
+    {"llama.channelwise_gated_delta_rule", lower_delta_rule},
+    {"llama.custom_quantized_sdpa", lower_quantized_attention},
     {"llama.custom_sdpa", lower_attention_to_cache},
+    {"llama.gated_delta_rule", lower_delta_rule},
     {"llama.sdpa_with_kv_cache", lower_attention_with_cache},
     {"llama.update_cache", lower_update_cache},
+    {"llama.update_cache_with_indices", lower_update_cache_slots},
     {"quantized_decomposed.embedding_4bit", lower_portable_embedding_q4},
     {"sdpa_with_kv_cache", lower_attention_with_cache},
     {"update_cache", lower_update_cache},

@@ -173,6 +173,20 @@ static Node *lower_stack(Call *c) {
     return join(c, true);
 }
 
+/* [C, H, W] becomes square tiles [N, C, size, size], row by row. */
+static Node *lower_tile_crop(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    if (!require_rank(g, x, 3, 3)) return x;
+    const Sym *dims = x->shape.dims;
+    Sym size = arg_size(c, 1);
+    Sym rows = sym_div(g, dims[1], size);
+    Sym columns = sym_div(g, dims[2], size);
+    Node *tiles = build_reshape(g, x, SHAPE(dims[0], rows, size, columns, size));
+    tiles = build_permute(g, tiles, ORDER(1, 3, 0, 2, 4));
+    return build_reshape(g, tiles, SHAPE(sym_mul(g, rows, columns), dims[0], size, size));
+}
+
 const Operator SHAPE_OPERATORS[] = {
     {"aten.alias_copy", lower_identity},
     {"aten.as_strided_copy", lower_as_strided},
@@ -198,5 +212,6 @@ const Operator SHAPE_OPERATORS[] = {
     {"dim_order_ops._clone_dim_order", lower_identity},
     {"et_vk.prepack", lower_identity},
     {"executorch_prim.et_view", lower_view},
+    {"preprocess.tile_crop", lower_tile_crop},
     {0},
 };

@@ -43,6 +43,9 @@ static uint64_t primitive_flops(const Emitter *e, const Task *task, int64_t keys
         return (node->pool.mode == POOL_WEIGHTED ? 2 : 1) * results *
                (uint64_t)window_taps(e, &node->pool.window);
     case PRIM_ATTENTION: return 2 * (inputs + results) * (uint64_t)keys;
+    case PRIM_DELTA_RULE:
+        return (2 * inputs + 5 * (uint64_t)tensor_count(&task->inputs[DELTA_KEYS])) *
+               (uint64_t)tensor_width(&task->shape);
     case PRIM_NORMALIZE: return NORMALIZE_FLOPS * inputs;
     case PRIM_REDUCE:
     case PRIM_SCAN: return inputs;

@@ -13,6 +13,7 @@ bool emit_scatter(Emitter *e, const Task *task);
 bool emit_reduce(Emitter *e, const Task *task);
 bool emit_normalize(Emitter *e, const Task *task);
 bool emit_scan(Emitter *e, const Task *task);
+bool emit_delta_rule(Emitter *e, const Task *task);
 bool emit_pool(Emitter *e, const Task *task);
 bool emit_spans(Emitter *e, const Task *task);
 bool product_is_in_halves(const Emitter *e, const Task *task);

@@ -112,6 +112,7 @@ bool emit_task(Emitter *e, const Task *task) {
     case PRIM_REDUCE: return emit_reduce(e, task);
     case PRIM_NORMALIZE: return emit_normalize(e, task);
     case PRIM_SCAN: return emit_scan(e, task);
+    case PRIM_DELTA_RULE: return emit_delta_rule(e, task);
     case PRIM_GATHER: return emit_gather(e, task);
     case PRIM_SORT: return emit_sort(e, task);
     case PRIM_SCATTER: return emit_scatter(e, task);

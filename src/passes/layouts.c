@@ -9,6 +9,7 @@ static int wanted_axis(const Node *node, const Node *input) {
     case PRIM_SPANS:
     case PRIM_CONV:
     case PRIM_POOL:
+    case PRIM_DELTA_RULE:
     case PRIM_NORMALIZE:
     case PRIM_ATTENTION: return last;
     case PRIM_PERMUTE: return axis < 0 ? -1 : node->order[axis];

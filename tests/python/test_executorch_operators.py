@@ -21,10 +21,6 @@ LACKING = {
     "a blob refers to each result directly": "getitem",
     "no pass writes it": "et_vk.grid_priors_out",
     "it only forwards a tensor between QNN's shards": "llama.fallback",
-    "docs/operators.md says that these parts of the LLM extension are missing": """
-        llama.channelwise_gated_delta_rule llama.custom_quantized_sdpa llama.gated_delta_rule
-        llama.fast_hadamard_transform llama.quantized_moe_ffn llama.update_cache_with_indices
-        preprocess.tile_crop""",
 }
 LACKING_ROWS = {row for rows in LACKING.values() for row in rows.split()}
 

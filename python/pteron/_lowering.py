@@ -12,6 +12,7 @@ from torch.utils import _pytree as pytree
 
 from ._assertions import Assertions
 from ._delegates import to_edge
+from ._experts import spell_out_experts
 from ._graphs import state_names
 from ._guards import find_conditions
 from ._signature import signing
@@ -47,7 +48,7 @@ def lower(
     if recording:
         recording.add("export", exported)
 
-    edge = to_edge(exported, delegate, assertions.keep)
+    edge = to_edge(spell_out_experts(exported), delegate, assertions.keep)
     # Without this pass the file holds only the shape of a mutable buffer.
     keep_initial_state = InitializedMutableBufferPass(state_names(edge.exported_program()))
     with signing(trace.inputs, conditions, assertions):

@@ -19,6 +19,7 @@ import sympy
 import torch
 from torch.fx.experimental.symbolic_shapes import uninteresting_files
 
+from ._aliased_buffers import rejoin_aliased_buffers
 from ._inputs import Inputs
 
 _TORCH = f"{Path(torch.__file__).parent}{os.sep}"
@@ -40,6 +41,7 @@ class Trace:
         """SymPy takes sizes to be positive, so such a test is answered before it can be noted."""
         with self._recording():
             self.exported = torch.export.export(module, args, dynamic_shapes=dynamic_shapes)
+        rejoin_aliased_buffers(module, self.exported)
         self.inputs = Inputs(module, args, dynamic_shapes, self.exported)
         self.decisions = self._find_decisions()
 

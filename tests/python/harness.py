@@ -20,6 +20,8 @@ EXPORTER_SOURCES = [
         "export",
         "lowering",
         "trace",
+        "aliased_buffers",
+        "experts",
         "guards",
         "agreement",
         "inputs",

@@ -48,7 +48,7 @@ fn spans_of(heads: Heads, queries: U) -> Span {
 #for lane 4
     let span${lane} = span_of(heads, U(queries[${lane}]));
     common_span = Span(max(common_span.first, span${lane}.first), min(common_span.end, span${lane}.end),
-                       common_span.reads_mask | span${lane}.reads_mask);
+                       common_span.reads_mask || span${lane}.reads_mask);
 #end
     return common_span;
 }

@@ -59,7 +59,7 @@ fn right_row_at(k: u32, end: u32) -> RightRow {
 #if IS_RAGGED
     let tap = k / (4u * p.quads_per_tap);
     let channel = k - tap * 4u * p.quads_per_tap;
-    return RightRow(tap * p.channels + channel, (k < 4u * end) & (channel < p.channels));
+    return RightRow(tap * p.channels + channel, all(vec2(k, channel) < vec2(4u * end, p.channels)));
 #else
     return RightRow(k, k < 4u * end);
 #end

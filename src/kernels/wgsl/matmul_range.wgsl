@@ -87,5 +87,5 @@ fn unscaled(sum: F, row_word: u32, columns: Columns) -> Unscaled {
     let inverses = select(bitcast<F>(columns.words << U(23u)), F(1.0), RIGHT_IS_EXACT == 1u);
     let result = sum * bitcast<f32>(row_word << 23u) * inverses * columns.scales;
     let is_large = all(abs(sum) >= bitcast<f32>(row_word) + bitcast<F>(columns.words));
-    return Unscaled(result, is_large & is_finite(F(dot(abs(result), F(1.0)))).x);
+    return Unscaled(result, all(vec2(is_large, is_finite(F(dot(abs(result), F(1.0)))).x)));
 }

@@ -1,144 +1,96 @@
 /* Each token goes from the sampler to the model's next run without leaving the GPU. So the host can
- * queue that run before it has seen the token, and the GPU never waits for it.
- *
- * State need not be a cache that forgives a repeat, so the model takes each token of the history
- * exactly once. After a failure, it starts over and takes them all again. */
+ * queue that run before it has seen the token, and the GPU never waits for it. */
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "llm/language.h"
+#include "llm/feeder.h"
 #include "llm/sampler.h"
+#include "llm/transcript.h"
 
-enum { CHOICES_IN_FLIGHT = 2, NO_TOKEN = -1 };
+enum { NO_TOKEN = -1 };
+
+typedef LIST(int32_t) Tokens;
 
 struct pteron_generator {
     Arena arena;
-    pteron_session *session;
-    uint32_t forward;
-    pteron_language_info info;
-    bool runs_ahead;                         /* unless the host must see each token that is fed */
-    pteron_certificate *logits_are_unneeded; /* NULL if they are to be computed anyway */
-    Method sampler;
-    Choice choices[CHOICES_IN_FLIGHT];
-    int32_t *positions;
+    Feeder feeder;
+    Sampler sampler;
+    Transcript transcript;
+    bool runs_ahead; /* unless the host must see each token that is fed */
+    Error early;     /* the failure of a step that ran ahead, which waits until the step is due */
 
-    LIST(int32_t) history;
-    int64_t consumed; /* how many of those the model has taken, or is queued to take */
-    bool is_lost;     /* a failure left that in doubt */
-    Error early;      /* the failure of a step that ran ahead, which waits until the step is due */
+    /* It can end in tokens whose text was not shown, which the report does not count. */
+    Tokens history;
+    /* These two are as before the latest prompt, in case that fails. */
+    Tokens earlier_history;
+    int32_t earlier_stop_token;
 
-    pteron_sampling_options options;
-    HostBuffer stop_tokens;
+    Tokens stop_tokens;
+    int64_t max_tokens;
+    int64_t allowed; /* by that and the context */
     pteron_generation_report report;
-    int32_t earlier_stop_token; /* the report's, before the latest prompt */
-    int64_t queued;             /* tokens of this generation whose choice has been started */
-    int64_t allowed;            /* by the options and the context */
     double phase_start;
 };
 
-static Choice *choice_number(pteron_generator *generator, int64_t index) {
-    return &generator->choices[index % CHOICES_IN_FLIGHT];
+static bool append(pteron_generator *generator, Tokens *to, const int32_t *tokens, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        TRY(LIST_PUSH(&generator->arena, to, tokens[i]));
+    return true;
 }
 
-static bool choose_next(pteron_generator *generator, const Run *run, Error *error) {
-    /* Some exports give logits for every token, of which the last count. */
-    int64_t unwanted = count_of(run->outputs) - generator->info.vocabulary_size;
-    if (unwanted < 0) return FAIL(error, FORMAT, "the model gave too few logits; export it again");
-    Place place = run_output_place(run, 0);
-    place.offset += sizeof(float) * (uint64_t)unwanted;
-    return choice_start(choice_number(generator, generator->queued++),
-                        &generator->session->workspace, place, &generator->options,
-                        generator->consumed, error);
+static bool choose_next(pteron_generator *generator, Error *error) {
+    Feeder *feeder = &generator->feeder;
+    bool is_queued = sampler_queue(&generator->sampler, &feeder->session->workspace, feeder->logits,
+                                   feeder->consumed, error);
+    feeder->is_lost |= !is_queued;
+    return is_queued;
 }
 
-/* Queues the model on the next `count` tokens: those of the history, or else the one at
- * `token_place`. If it `chooses`, the choice of the token after them follows. */
-static bool feed(pteron_generator *generator, int64_t count, const Place *token_place, bool chooses,
-                 Error *error) {
-    pteron_session *session = generator->session;
-    const pteron_value_info *declared =
-        &session->methods[generator->forward].graph.inputs.items[INPUT_POSITION].info;
-    int64_t position_count = declared->dynamic && declared->shape[0] > 1 ? count : 1;
-    for (int64_t i = 0; i < position_count; i++)
-        generator->positions[i] = (int32_t)(generator->consumed + i);
-    int32_t stand_in = 0; /* what the host checks in place of a token on the GPU */
-    int32_t *tokens = token_place ? &stand_in : generator->history.items + generator->consumed;
-    pteron_tensor inputs[LANGUAGE_INPUTS] = {
-        {PTERON_INT32, 2, {1, count}, tokens, (size_t)count * sizeof(int32_t)},
-        {PTERON_INT32,
-         declared->rank,
-         {position_count},
-         generator->positions,
-         (size_t)position_count * sizeof(int32_t)},
-    };
-
-    pteron_tensor logits = {0};
-    Run run = {session,
-               {.discard = chooses ? NULL : generator->logits_are_unneeded},
-               inputs,
-               LANGUAGE_INPUTS,
-               &logits,
-               1,
-               .gpu_inputs = {token_place, token_place != NULL},
-               .leaves_outputs = true,
-               .follows_other_work = token_place != NULL};
-    generator->consumed += count;
-    bool is_fed = run_begin(&run, generator->forward, error) && run_to_end(&run, error) &&
-                  (!chooses || choose_next(generator, &run, error));
-    generator->is_lost |= !is_fed;
-    return is_fed;
+static bool catch_up(pteron_generator *generator, bool may_go_back, Error *error) {
+    return feeder_catch_up(&generator->feeder, generator->history.items,
+                           (int64_t)generator->history.count, may_go_back, error) &&
+           choose_next(generator, error);
 }
 
 /* Feeds the newest token that was chosen, which the host need not have seen. */
 static void run_ahead(pteron_generator *generator) {
-    if (!generator->runs_ahead || generator->queued == generator->allowed || generator->is_lost)
+    if (!generator->runs_ahead || generator->sampler.queued == generator->allowed ||
+        generator->feeder.is_lost)
         return;
-    Place token = choice_place(choice_number(generator, generator->queued - 1));
-    if (!feed(generator, 1, &token, true, &generator->early))
-        error_set_out_of_memory(&generator->early);
+    Error *error = &generator->early;
+    if (!feeder_take_unseen(&generator->feeder, sampler_newest(&generator->sampler), error) ||
+        !choose_next(generator, error))
+        error_set_out_of_memory(error);
 }
 
-/* Nobody wants the tokens that are still in flight, so their failures only put the state in doubt.
- */
-static void drain(pteron_generator *generator) {
-    for (int i = 0; i < CHOICES_IN_FLIGHT; i++)
-        generator->is_lost |= !choice_finish(&generator->choices[i], &(Error){0});
-    error_clear(&generator->early);
-}
-
-static bool start_over(pteron_generator *generator, Error *error) {
-    generator->consumed = 0;
-    generator->is_lost = pteron_session_reset(generator->session, error) != PTERON_OK;
-    return !generator->is_lost;
-}
-
-static bool check_options(const pteron_sampling_options *options, Error *error) {
+static bool check_options(const pteron_generator *generator, const pteron_sampling_options *options,
+                          Error *error) {
     if (options->max_tokens < 0)
         return FAIL(error, ARGUMENT, "max_tokens is negative; pass 0 for no limit");
-    if (!isfinite(options->temperature) || options->temperature < 0)
-        return FAIL(error, ARGUMENT, "the temperature is %g; pass 0 or more", options->temperature);
-    if (options->top_k < 0)
-        return FAIL(error, ARGUMENT, "top_k is negative; pass 0 to keep every token");
-    if (!(options->top_p >= 0 && options->top_p <= 1))
-        return FAIL(error, ARGUMENT, "top_p is %g; pass a number from 0 to 1", options->top_p);
-    return api_require(options->stop_tokens || !options->stop_token_count, "stop_tokens", error);
+    TRY(api_require(options->stop_tokens || !options->stop_token_count, "stop_tokens", error) &&
+        api_require(options->stop_strings || !options->stop_string_count, "stop_strings", error));
+    for (size_t i = 0; i < options->stop_string_count; i++)
+        if (!options->stop_strings[i] || !*options->stop_strings[i])
+            return FAIL(error, ARGUMENT, "a stop string is empty; pass some text");
+    return sampler_check_options(&generator->sampler, options, error);
 }
 
-static bool check_prompt(const pteron_generator *generator, const int32_t *prompt, size_t count,
-                         Error *error) {
-    const pteron_language_info *info = &generator->info;
+/* It is to follow that many `earlier` tokens. */
+static bool check_prompt(const pteron_language_info *info, int64_t earlier, const int32_t *prompt,
+                         size_t count, Error *error) {
     if (count == 0) return FAIL(error, ARGUMENT, "the prompt is empty; pass at least one token");
     TRY(api_require(prompt, "the prompt", error));
-    int64_t history = generator->report.history_tokens;
-    if (count >= (size_t)(info->context_length - history))
-        return FAIL(error, ARGUMENT,
-                    "a prompt of %zu tokens, after %" PRId64
-                    " earlier ones, leaves no room in the context of %" PRId64
-                    "; shorten it, start afresh, or export with a longer context",
-                    count, history, info->context_length);
+    if (count >= (size_t)(info->context_length - earlier)) {
+        error_set(error, PTERON_ERROR_ARGUMENT, "a prompt of %zu tokens", count);
+        if (earlier) error_append(error, ", after %" PRId64 " earlier ones,", earlier);
+        error_append(error,
+                     " leaves no room in the context of %" PRId64
+                     "; shorten it, start afresh, or export with a longer context",
+                     info->context_length);
+        return false;
+    }
     for (size_t i = 0; i < count; i++)
         if (prompt[i] < 0 || prompt[i] >= info->vocabulary_size)
             return FAIL(error, ARGUMENT,
@@ -148,50 +100,81 @@ static bool check_prompt(const pteron_generator *generator, const int32_t *promp
     return true;
 }
 
-static bool prefill(pteron_generator *generator, const int32_t *prompt, size_t count,
-                    Error *error) {
-    if (generator->is_lost) TRY(start_over(generator, error));
-    for (size_t i = 0; i < count; i++)
-        TRY(LIST_PUSH(&generator->arena, &generator->history, prompt[i]));
-    for (int64_t left; (left = (int64_t)generator->history.count - generator->consumed) > 0;) {
-        int64_t chunk = MIN(left, generator->info.chunk_length);
-        TRY(feed(generator, chunk, NULL, chunk == left, error));
-        generator->report.prefill_dispatches += generator->session->report.dispatches;
-    }
-    return true;
-}
-
-static bool keep_options(pteron_generator *generator, pteron_sampling_options options) {
-    size_t size = options.stop_token_count * sizeof(int32_t);
-    TRY(host_buffer_reserve(&generator->stop_tokens, size, &(uint64_t){0}));
-    if (size) memcpy(generator->stop_tokens.data, options.stop_tokens, size);
-    generator->options = options;
-    generator->options.stop_tokens = (const void *)generator->stop_tokens.data;
-    return true;
-}
-
+/* Nobody wants the tokens that are still in flight, so their failures only put the state in doubt.
+ */
 static void end_generation(pteron_generator *generator, int64_t history_tokens) {
-    drain(generator);
+    generator->feeder.is_lost |= !sampler_drain(&generator->sampler);
+    error_clear(&generator->early);
+    transcript_free(&generator->transcript);
     generator->history.count = (size_t)history_tokens;
-    generator->queued = generator->allowed = 0;
+    generator->allowed = 0;
     generator->report = (pteron_generation_report){
         .stop_token = NO_TOKEN,
         .history_tokens = history_tokens,
-        .weight_bytes = generator->session->report.weight_bytes,
-        .cache_bytes = generator->session->report.state_bytes,
+        .weight_bytes = generator->feeder.session->report.weight_bytes,
+        .cache_bytes = generator->feeder.session->report.state_bytes,
     };
+}
+
+static void swap_histories(pteron_generator *generator) {
+    Tokens other = generator->earlier_history;
+    generator->earlier_history = generator->history;
+    generator->history = other;
 }
 
 /* A prompt that gave no token leaves the history, or it would fail every later one too. */
 static bool cancel(pteron_generator *generator) {
     pteron_generation_report *report = &generator->report;
     if (report->generated_tokens == 0) {
-        report->history_tokens -= report->prompt_tokens;
+        swap_histories(generator);
+        report->history_tokens = (int64_t)generator->history.count;
         report->stop_token = generator->earlier_stop_token;
     }
     report->finish = PTERON_FINISH_CANCELLED;
-    generator->is_lost = true;
+    generator->feeder.is_lost = true;
     return false;
+}
+
+/* Leaves at least one token of the new history to take, for the sake of its logits. */
+static int64_t common_prefix(const Tokens *earlier, const Tokens *history) {
+    size_t same = 0;
+    while (same < earlier->count && same + 1 < history->count &&
+           earlier->items[same] == history->items[same])
+        same++;
+    return (int64_t)same;
+}
+
+static bool prefill(pteron_generator *generator, const pteron_sampling_options *options,
+                    Error *error) {
+    Feeder *feeder = &generator->feeder;
+    pteron_generation_report *report = &generator->report;
+    int64_t same = common_prefix(&generator->earlier_history, &generator->history);
+    bool goes_back = feeder->is_lost || feeder->consumed > same;
+    TRY(feeder_go_back(feeder, same, error));
+    report->reused_tokens = goes_back ? feeder->consumed : same;
+    report->history_tokens = (int64_t)generator->history.count;
+    report->prompt_tokens = report->history_tokens - report->reused_tokens;
+    TRY(catch_up(generator, options->replace_history || options->stop_string_count, error));
+    report->prefill_dispatches = feeder->work.dispatches;
+    return true;
+}
+
+static bool keep_options(pteron_generator *generator, const pteron_sampling_options *options,
+                         Error *error) {
+    const pteron_language_info *info = &generator->feeder.language.info;
+    const Tokens *history = &generator->history;
+    int64_t room = info->context_length - (int64_t)history->count;
+    generator->max_tokens = options->max_tokens;
+    generator->allowed = options->max_tokens ? MIN(options->max_tokens, room) : room;
+
+    Tokens *stops = &generator->stop_tokens;
+    stops->count = 0;
+    if (!options->ignore_stop_tokens)
+        TRY(append(generator, stops, info->stop_tokens, info->stop_token_count) &&
+            append(generator, stops, options->stop_tokens, options->stop_token_count));
+    return transcript_begin(&generator->transcript, options->stop_strings,
+                            options->stop_string_count, (int64_t)history->count) &&
+           sampler_begin(&generator->sampler, options, history->items, history->count, error);
 }
 
 static bool start(pteron_generator *generator, const int32_t *prompt, size_t count,
@@ -199,19 +182,21 @@ static bool start(pteron_generator *generator, const int32_t *prompt, size_t cou
     pteron_sampling_options options;
     TRY(api_require(generator, "the generator", error) &&
         api_options(&options, sizeof options, given, error));
-    TRY(check_options(&options, error) && check_prompt(generator, prompt, count, error));
+    const pteron_generation_report *report = &generator->report;
+    int64_t kept = options.replace_history ? 0 : report->history_tokens;
+    TRY(check_options(generator, &options, error) &&
+        check_prompt(&generator->feeder.language.info, kept, prompt, count, error));
 
-    pteron_generation_report *report = &generator->report;
     generator->earlier_stop_token = report->stop_token;
     end_generation(generator, report->history_tokens);
     generator->phase_start = seconds_now();
-    if (!keep_options(generator, options) || !prefill(generator, prompt, count, error))
-        return cancel(generator);
-    report->prompt_tokens = (int64_t)count;
-    report->history_tokens += report->prompt_tokens;
-    int64_t room = generator->info.context_length - report->history_tokens;
-    generator->allowed = options.max_tokens ? MIN(options.max_tokens, room) : room;
-    return true;
+    swap_histories(generator);
+    Tokens *history = &generator->history;
+    history->count = 0;
+    return (append(generator, history, generator->earlier_history.items, (size_t)kept) &&
+            append(generator, history, prompt, count) && keep_options(generator, &options, error) &&
+            prefill(generator, &options, error)) ||
+           cancel(generator);
 }
 
 pteron_status pteron_generator_start(pteron_generator *generator, const int32_t *prompt,
@@ -222,15 +207,14 @@ pteron_status pteron_generator_start(pteron_generator *generator, const int32_t 
     return api_end(start(generator, prompt, count, options, error), error);
 }
 
-static bool is_among(int32_t token, const int32_t *tokens, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (tokens[i] == token) return true;
+static bool is_among(int32_t token, const Tokens *tokens) {
+    for (size_t i = 0; i < tokens->count; i++)
+        if (tokens->items[i] == token) return true;
     return false;
 }
 
 static void record(pteron_generator *generator, const Choice *choice) {
     pteron_generation_report *report = &generator->report;
-    const pteron_sampling_options *options = &generator->options;
     double elapsed = seconds_now() - generator->phase_start;
     if (report->generated_tokens++ == 0) {
         report->prefill_seconds = elapsed;
@@ -238,23 +222,21 @@ static void record(pteron_generator *generator, const Choice *choice) {
     } else {
         report->decode_seconds = elapsed;
     }
-    report->history_tokens++;
+    report->history_tokens = (int64_t)generator->history.count;
 
-    const pteron_run_report *model = &generator->session->report;
+    const pteron_run_report *model = &generator->feeder.work;
     const pteron_run_report *sampler = &choice->session->report;
     report->step_dispatches = model->dispatches + sampler->dispatches;
     report->step_bytes_read_back = model->bytes_read_back + sampler->bytes_read_back;
     report->step_allocations = model->allocations + sampler->allocations;
-    report->activation_bytes =
-        model->activation_bytes + CHOICES_IN_FLIGHT * sampler->activation_bytes;
+    report->activation_bytes = generator->feeder.session->report.activation_bytes +
+                               CHOICES_IN_FLIGHT * sampler->activation_bytes;
 
-    if (!options->ignore_stop_tokens &&
-        (is_among(choice->token, generator->info.stop_tokens, generator->info.stop_token_count) ||
-         is_among(choice->token, options->stop_tokens, options->stop_token_count))) {
+    if (is_among(choice->token, &generator->stop_tokens)) {
         report->finish = PTERON_FINISH_STOP_TOKEN;
         report->stop_token = choice->token;
     } else if (report->generated_tokens == generator->allowed) {
-        report->finish = report->generated_tokens == options->max_tokens
+        report->finish = report->generated_tokens == generator->max_tokens
                              ? PTERON_FINISH_MAX_TOKENS
                              : PTERON_FINISH_CONTEXT_FULL;
     }
@@ -266,14 +248,14 @@ static bool next(pteron_generator *generator, int32_t *out_token, Error *error) 
         *error = generator->early;
         return false;
     }
-    if (generator->queued == report->generated_tokens) TRY(feed(generator, 1, NULL, true, error));
+    if (generator->sampler.queued == report->generated_tokens)
+        TRY(catch_up(generator, false, error));
 
     /* The first step has its plan to make, which should not hold up the first token. */
     bool is_first = report->generated_tokens == 0;
-    Choice *choice = choice_number(generator, report->generated_tokens);
     if (!is_first) run_ahead(generator);
-    TRY(choice_finish(choice, error) &&
-        LIST_PUSH(&generator->arena, &generator->history, choice->token));
+    const Choice *choice = sampler_take(&generator->sampler, report->generated_tokens, error);
+    TRY(choice && append(generator, &generator->history, &choice->token, 1));
     record(generator, choice);
     if (is_first && !report->finish) run_ahead(generator);
     if (report->finish != PTERON_FINISH_STOP_TOKEN) *out_token = choice->token;
@@ -288,6 +270,43 @@ pteron_status pteron_generator_next(pteron_generator *generator, int32_t *out_to
     *out_token = NO_TOKEN;
     if (generator->report.finish || generator->allowed == 0) return PTERON_OK;
     return api_end(next(generator, out_token, error) || cancel(generator), error);
+}
+
+static bool filter(pteron_generator *generator, const char *text, size_t size) {
+    Transcript *t = &generator->transcript;
+    pteron_generation_report *report = &generator->report;
+    int64_t taken = (int64_t)generator->history.count;
+    TRY(transcript_add(t, text, size, taken, report->finish != PTERON_FINISH_NOT_YET));
+    report->history_tokens =
+        t->shown < t->text.length ? transcript_last_shown(t).history_tokens : taken;
+    if (t->has_stopped) {
+        report->finish = PTERON_FINISH_STOP_STRING;
+        report->stop_token = NO_TOKEN;
+    }
+    return true;
+}
+
+pteron_status pteron_generator_filter(pteron_generator *generator, const char *text, size_t size,
+                                      const char **out_text, size_t *out_size,
+                                      pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    if (!api_require(generator && (text || !size) && out_text && out_size, "an argument", error))
+        return api_end(false, error);
+    const Transcript *t = &generator->transcript;
+    size_t before = t->shown;
+    bool is_sound = generator->report.generated_tokens == 0 || filter(generator, text, size);
+    *out_text = text_string(&t->text) + before;
+    *out_size = t->shown - before;
+    return api_end(is_sound, error);
+}
+
+const char *pteron_generator_leftover(const pteron_generator *generator, size_t *out_size) {
+    if (!generator || !out_size) return NULL;
+    const Transcript *t = &generator->transcript;
+    size_t start = t->shown ? transcript_last_shown(t).size : 0;
+    *out_size = t->shown - start;
+    return text_string(&t->text) + start;
 }
 
 pteron_status pteron_generate(pteron_generator *generator, const int32_t *prompt, size_t count,
@@ -308,19 +327,13 @@ pteron_status pteron_generate(pteron_generator *generator, const int32_t *prompt
 static bool prepare(pteron_generator *generator, pteron_model *model,
                     const pteron_generator_options *options, Error *error) {
     Arena *arena = &generator->arena;
-    TRY(pteron_session_create(model, &generator->session, error) == PTERON_OK);
-    TRY(describe_language_model(generator->session, &generator->forward, &generator->info, arena,
-                                error));
-    generator->runs_ahead = !host_reads_tokens(&model->methods[generator->forward].graph);
-    size_t longest = (size_t)MIN(generator->info.chunk_length, generator->info.context_length);
-    TRY(generator->positions = ARENA_NEW(arena, int32_t, longest));
-    TRY(sampler_build(&generator->sampler, generator->info.vocabulary_size, arena, error));
-    for (int i = 0; i < CHOICES_IN_FLIGHT; i++)
-        TRY(session_create(model, &generator->sampler, 1, &generator->choices[i].session, error));
+    pteron_language_info *info = &generator->feeder.language.info;
+    TRY(feeder_open(&generator->feeder, model, options->keep_all_logits, arena, error) &&
+        adopt_tokenizer(info, options, arena, error) &&
+        sampler_open(&generator->sampler, model, info->vocabulary_size, arena, error));
+    generator->runs_ahead = feeder_takes_unseen_tokens(&generator->feeder);
     end_generation(generator, 0);
-    return options->keep_all_logits ||
-           pteron_program_certify(model->program, NULL, 0, PTERON_PROOF_LIVENESS,
-                                  &generator->logits_are_unneeded, error) == PTERON_OK;
+    return true;
 }
 
 static bool create(pteron_model *model, const pteron_generator_options *given,
@@ -348,12 +361,9 @@ pteron_status pteron_generator_create(pteron_model *model, const pteron_generato
 
 void pteron_generator_release(pteron_generator *generator) {
     if (!generator) return;
-    drain(generator);
-    for (int i = 0; i < CHOICES_IN_FLIGHT; i++)
-        pteron_session_release(generator->choices[i].session);
-    pteron_session_release(generator->session);
-    pteron_certificate_release(generator->logits_are_unneeded);
-    free(generator->stop_tokens.data);
+    sampler_close(&generator->sampler);
+    feeder_close(&generator->feeder);
+    transcript_free(&generator->transcript);
     arena_free(&generator->arena);
     free(generator);
 }
@@ -363,11 +373,11 @@ pteron_status pteron_generator_reset(pteron_generator *generator, pteron_error *
     error = api_begin(error, &fallback);
     if (!api_require(generator, "the generator", error)) return api_end(false, error);
     end_generation(generator, 0);
-    return api_end(start_over(generator, error), error);
+    return api_end(feeder_start_over(&generator->feeder, error), error);
 }
 
 const pteron_language_info *pteron_generator_info(const pteron_generator *generator) {
-    return generator ? &generator->info : NULL;
+    return generator ? &generator->feeder.language.info : NULL;
 }
 
 const pteron_generation_report *pteron_generator_report(const pteron_generator *generator) {

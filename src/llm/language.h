@@ -1,13 +1,20 @@
 /* What makes a model a language model, and what its file says about it. */
 #pragma once
 
+#include "llm/caches.h"
 #include "pteron_generate.h"
-#include "runtime/objects.h"
 
-enum { INPUT_TOKENS, INPUT_POSITION, LANGUAGE_INPUTS };
+typedef struct Language {
+    Entry prefill;   /* for many tokens at a time */
+    Entry decode;    /* for one; it can be the same method */
+    Entry embedding; /* goes before either, if it has a graph */
+    CacheLimits limits;
+    pteron_language_info info;
+} Language;
 
 /* It runs the methods that hold the file's metadata. */
-bool describe_language_model(pteron_session *session, uint32_t *out_forward,
-                             pteron_language_info *out_info, Arena *arena, Error *error);
-/* Whether a run depends on the host knowing the tokens, as for `.item()` of one. */
-bool host_reads_tokens(const Graph *g);
+bool describe_language_model(pteron_session *session, Language *out_language, Arena *arena,
+                             Error *error);
+/* Checks that the tokenizer of the options fits, and takes its stop tokens if the file has none. */
+bool adopt_tokenizer(pteron_language_info *info, const pteron_generator_options *options,
+                     Arena *arena, Error *error);

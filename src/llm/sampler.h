@@ -6,31 +6,64 @@
 
 enum {
     SAMPLER_LOGITS,
+    SAMPLER_BIASES,
+    SAMPLER_SEEN,   /* whether each token is in the history, as far as the host knows it */
+    SAMPLER_LATEST, /* the token before, which the host may not know yet */
+    SAMPLER_TENSORS,
+    SAMPLER_HAS_BIASES = SAMPLER_TENSORS,
+    SAMPLER_PENALTY,
     SAMPLER_TEMPERATURE,
     SAMPLER_TOP_K,
     SAMPLER_TOP_P,
-    SAMPLER_KEY, /* two words */
+    SAMPLER_LEAST_SCORE, /* the logarithm of min_p */
+    SAMPLER_KEY,         /* two words */
     SAMPLER_INPUTS = SAMPLER_KEY + 2
 };
+
+enum { CHOICES_IN_FLIGHT = 2 };
 
 /* One choice in flight. */
 typedef struct Choice {
     pteron_session *session;
     Run run;
-    Place logits;
+    Place places[SAMPLER_TENSORS];
     double numbers[SAMPLER_INPUTS];
     pteron_tensor inputs[SAMPLER_INPUTS];
     pteron_tensor output;
     int32_t token;
 } Choice;
 
-bool sampler_build(Method *sampler, int64_t vocabulary_size, Arena *arena, Error *error);
+typedef struct Sampler {
+    Method method;
+    int64_t vocabulary_size;
+    Choice choices[CHOICES_IN_FLIGHT];
+    Buffer *biases; /* these two are empty until an option needs them */
+    Buffer *seen;
 
+    /* Of this generation. */
+    double numbers[SAMPLER_INPUTS];
+    uint64_t seed;
+    int64_t queued; /* choices that have been started */
+} Sampler;
+
+/* The sampler must not move afterwards. Close it whether or not this succeeds. */
+bool sampler_open(Sampler *sampler, pteron_model *model, int64_t vocabulary_size, Arena *arena,
+                  Error *error);
+void sampler_close(Sampler *sampler);
+
+bool sampler_check_options(const Sampler *sampler, const pteron_sampling_options *options,
+                           Error *error);
+/* Begins a generation after a history. No choice may be in flight. */
+bool sampler_begin(Sampler *sampler, const pteron_sampling_options *options, const int32_t *history,
+                   size_t count, Error *error);
 /* Starts choosing among the logits that a run left in its workspace. The draw depends on the seed
  * and on `position`, so it repeats whatever else has run. */
-bool choice_start(Choice *choice, Workspace *upstream, Place logits,
-                  const pteron_sampling_options *options, int64_t position, Error *error);
-/* Where the token will lie on the GPU, for work that is queued after it. */
-Place choice_place(const Choice *choice);
-/* Waits for the token, if one is in flight. Fails too if the run that made the logits did. */
-bool choice_finish(Choice *choice, Error *error);
+bool sampler_queue(Sampler *sampler, Workspace *upstream, Place logits, int64_t position,
+                   Error *error);
+/* Where the newest choice will lie on the GPU, for work that is queued after it. */
+Place sampler_newest(const Sampler *sampler);
+/* Waits for the generation's choice with this index. NULL if it failed, or the run that made its
+ * logits did. */
+const Choice *sampler_take(Sampler *sampler, int64_t index, Error *error);
+/* Waits for the choices in flight, which nobody wants. False if one failed. */
+bool sampler_drain(Sampler *sampler);

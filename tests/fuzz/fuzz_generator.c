@@ -8,6 +8,8 @@ static void take_turn(pteron_generator *generator, uint32_t dice) {
     static const int32_t STOP_TOKEN = 1;
     pteron_sampling_options options = {sizeof options,     3, dice % 2,    dice / 2 % 2,
                                        dice / 4 % 2 * 0.5, 0, &STOP_TOKEN, 1};
+    options.has_seed = true;
+    options.replace_history = dice / 8 % 2;
     SUCCEEDS(pteron_generate, generator, PROMPT, 1 + dice / 8 % COUNT_OF(PROMPT), &options, NULL,
              NULL);
 }

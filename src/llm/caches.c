@@ -1,0 +1,248 @@
+#include "llm/caches.h"
+
+/* What an integer is computed from. */
+typedef enum Sources { FROM_POSITION = 1, FROM_TOKENS = 2, FROM_DIVISION = 4 } Sources;
+
+typedef struct Tracer {
+    const Entry *entry;
+    uint8_t *of_sym;
+    uint8_t *of_node;
+} Tracer;
+
+static uint8_t sources_of_input(const Entry *entry, int64_t index) {
+    return index == entry->position ? FROM_POSITION : FROM_TOKENS;
+}
+
+static uint8_t trace_sym(const Tracer *t, const SymEntry *sym) {
+    if (!sym->is_from_data) return 0;
+    if (sym->op <= SYM_INPUT_MAX)
+        return sources_of_input(t->entry, constant_of(t->entry->graph, sym->operands[0]));
+    if (sym->op == SYM_READ) return FROM_POSITION;
+    uint8_t sources = sym->op == SYM_MOD || sym->op == SYM_FLOOR_DIV ? FROM_DIVISION : 0;
+    for (size_t i = 0; i < COUNT_OF(sym->operands); i++)
+        sources |= t->of_sym[sym->operands[i]];
+    return sources;
+}
+
+static uint8_t trace_node(const Tracer *t, const Node *node) {
+    if (node->primitive == PRIM_INPUT) return sources_of_input(t->entry, node->index);
+    if (node->primitive == PRIM_STATE) return node_is_float(node) ? FROM_TOKENS : FROM_POSITION;
+    uint8_t sources = node->primitive == PRIM_SLICE ? t->of_sym[node->slice.start] : 0;
+    for (int i = 0; i < node->input_count; i++)
+        sources |= t->of_node[node->inputs[i]->id];
+    for (int i = 0; node->primitive == PRIM_MAP && i < node->expression.count; i++) {
+        const Step *step = &node->expression.steps[i];
+        if (step->op == OP_SCALAR) sources |= t->of_sym[step->scalar];
+        if (step->op >= OP_DIV_FLOOR && step->op <= OP_REMAINDER) sources |= FROM_DIVISION;
+    }
+    return sources;
+}
+
+static bool trace(Tracer *t, Arena *scratch) {
+    const Graph *g = t->entry->graph;
+    TRY(t->of_sym = ARENA_NEW(scratch, uint8_t, g->symbols.entries.count));
+    TRY(t->of_node = ARENA_NEW(scratch, uint8_t, g->nodes.count));
+    for (Sym sym = 0; sym < g->symbols.entries.count; sym++)
+        t->of_sym[sym] = trace_sym(t, sym_entry(&g->symbols, sym));
+    for (size_t i = 0; i < g->nodes.count; i++)
+        t->of_node[i] = trace_node(t, g->nodes.items[i]);
+    return true;
+}
+
+static bool is_rearrangement(const Node *node) {
+    return node->primitive == PRIM_RESHAPE || node->primitive == PRIM_PERMUTE;
+}
+
+/* Maps, such as casts, move no slot. */
+static bool writes_state(const Node *node) {
+    if (node->primitive != PRIM_UPDATE && node->primitive != PRIM_SCATTER) return false;
+    const Node *target = node->inputs[0];
+    while (is_rearrangement(target) || (target->primitive == PRIM_MAP && target->input_count == 1))
+        target = target->inputs[0];
+    return target->primitive == PRIM_STATE;
+}
+
+static int64_t compared_constant(const Graph *g, Expression expression, const Step *step) {
+    for (int i = 0; step->op >= OP_LT && step->op <= OP_GE && i < 2; i++) {
+        const Step *operand = &expression.steps[step->arguments[i]];
+        if (operand->op == OP_SCALAR && !operand->is_float &&
+            sym_is_constant(&g->symbols, operand->scalar))
+            return constant_of(g, operand->scalar) + (step->op == OP_LE || step->op == OP_GT);
+    }
+    return 0;
+}
+
+/* How many slots of a ring a token can need. Its mask compares positions with the window, and
+ * perhaps with a count of sinks. Where it does not, they may all be needed. */
+static int64_t find_window(const Tracer *t, Sym slots) {
+    const Graph *g = t->entry->graph;
+    int64_t least = UNLIMITED;
+    int64_t most = 0;
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        const Node *node = g->nodes.items[i];
+        if (node->primitive != PRIM_MAP || !(t->of_node[i] & FROM_POSITION) ||
+            node->shape.rank == 0 || node->shape.dims[node->shape.rank - 1] != slots)
+            continue;
+        for (int k = 0; k < node->expression.count; k++) {
+            int64_t bound = compared_constant(g, node->expression, &node->expression.steps[k]);
+            if (bound <= 1 || bound >= UNLIMITED) continue;
+            least = MIN(least, bound);
+            most = MAX(most, bound);
+        }
+    }
+    return most == 0 ? constant_of(g, slots) : least == most ? most : least + most;
+}
+
+bool find_cache_limits(const Entry *entry, CacheLimits *limits, Arena *scratch) {
+    const Graph *g = entry->graph;
+    Tracer t = {entry};
+    TRY(trace(&t, scratch));
+    Sym latest_ring = SYM_ZERO;
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        const Node *node = g->nodes.items[i];
+        if (!writes_state(node)) continue;
+        bool is_update = node->primitive == PRIM_UPDATE;
+        uint8_t place = is_update ? t.of_sym[node->slice.start] : t.of_node[node->inputs[2]->id];
+        Sym slots = node->shape.dims[is_update ? node->slice.axis : node->scatter.axis];
+        if (!sym_is_constant(&g->symbols, slots)) continue;
+        int64_t length = constant_of(g, slots);
+        if (place == FROM_POSITION) limits->context = MIN(limits->context, length);
+        if (place != (FROM_POSITION | FROM_DIVISION) || slots == latest_ring) continue;
+
+        latest_ring = slots;
+        /* An update cannot wrap in the middle. */
+        int64_t chunk = is_update ? 1 : MAX(length - find_window(&t, slots) + 1, 1);
+        limits->ring_length = MIN(limits->ring_length, length);
+        limits->ring_chunk = MIN(limits->ring_chunk, chunk);
+    }
+    return true;
+}
+
+/* Slots past the position are stale after a rewind. Each node that holds some is followed, to see
+ * whether anything takes notice of them. */
+typedef struct Stale {
+    const Node *state; /* or NULL, for a node that holds none */
+    int axis;          /* along which the slots lie; NO_AXIS until the cache is written */
+    bool is_mixed;     /* with other states' slots, as quantized keys are with their scales */
+} Stale;
+
+enum { NO_AXIS = -1 };
+
+static bool is_leaf(const Entry *entry, Sym sym, SymOp op, int input, Sym where) {
+    const SymEntry *leaf = sym_entry(&entry->graph->symbols, sym);
+    return leaf->op == op && constant_of(entry->graph, leaf->operands[0]) == input &&
+           leaf->operands[1] == where;
+}
+
+static bool is_position(const Entry *entry, Sym sym) {
+    return is_leaf(entry, sym, SYM_INPUT_ITEM, entry->position, SYM_ZERO);
+}
+
+/* Whether it is the position plus the number of tokens. */
+static bool is_live_length(const Entry *entry, Sym sym) {
+    const SymEntry *sum = sym_entry(&entry->graph->symbols, sym);
+    if (sum->op != SYM_ADD) return false;
+    bool is_first = is_position(entry, sum->operands[0]);
+    Sym count = sum->operands[is_first];
+    return is_position(entry, sum->operands[!is_first]) &&
+           (count == SYM_ONE || is_leaf(entry, count, SYM_INPUT_SIZE, entry->tokens, SYM_ONE));
+}
+
+static int64_t elements_after(const Graph *g, const Node *node, int axis) {
+    int64_t count = 1;
+    for (int i = axis + 1; i < node->shape.rank; i++) {
+        if (!sym_is_constant(&g->symbols, node->shape.dims[i])) return -1;
+        count = saturating_mul(count, constant_of(g, node->shape.dims[i]));
+    }
+    return count;
+}
+
+/* Where an axis of `input` lies in the node, if each of its slots stays apart and in its place. */
+static int follow_axis(const Graph *g, const Node *node, const Node *input, int axis) {
+    switch (node->primitive) {
+    case PRIM_EXPAND:
+    case PRIM_MAP: return axis + node->shape.rank - input->shape.rank;
+    case PRIM_SLICE:
+        return node->slice.axis != axis || (node->slice.start == SYM_ZERO && node->slice.step == 1)
+                   ? axis
+                   : NO_AXIS;
+    case PRIM_PERMUTE:
+        for (int i = 0; i < node->shape.rank; i++)
+            if (node->order[i] == axis) return i;
+        return NO_AXIS;
+    case PRIM_RESHAPE:
+        for (int i = 0; i < node->shape.rank && elements_after(g, input, axis) > 0; i++)
+            if (node->shape.dims[i] == input->shape.dims[axis] &&
+                elements_after(g, node, i) == elements_after(g, input, axis))
+                return i;
+        return NO_AXIS;
+    default: return NO_AXIS;
+    }
+}
+
+static bool ignores_stale_slots(const Entry *entry, const Node *node, int input, int axis) {
+    if (node->primitive == PRIM_SLICE)
+        return node->slice.axis == axis && node->slice.start == SYM_ZERO && node->slice.step == 1 &&
+               is_live_length(entry, node->shape.dims[axis]);
+    return node->primitive == PRIM_ATTENTION && node->attention.is_causal &&
+           is_position(entry, node->attention.position) && axis == 1 &&
+           (input == ATTENTION_KEYS || input == ATTENTION_VALUES);
+}
+
+/* False if the node does something else with the slots of that input than pass them on. */
+static bool pass_on(const Entry *entry, const Node *node, int input, Stale *stale) {
+    Stale given = stale[node->inputs[input]->id];
+    Stale *own = &stale[node->id];
+    if (given.axis == NO_AXIS) {
+        bool is_write = node->primitive == PRIM_UPDATE && input == 0 && node->slice.step == 1 &&
+                        is_position(entry, node->slice.start);
+        if (!is_write && !is_rearrangement(node)) return false;
+        *own = (Stale){given.state, is_write ? node->slice.axis : NO_AXIS};
+        return true;
+    }
+    if (ignores_stale_slots(entry, node, input, given.axis)) return true;
+    int axis = follow_axis(entry->graph, node, node->inputs[input], given.axis);
+    if (axis == NO_AXIS) return false;
+    if (own->state && own->axis != axis) return false;
+    *own = (Stale){given.state, axis, given.is_mixed || own->state};
+    return true;
+}
+
+static bool keeps_its_slots(const State *state, const Stale *stale) {
+    const Node *after = state->after;
+    while (is_rearrangement(after))
+        after = after->inputs[0];
+    return after->primitive == PRIM_UPDATE && stale[after->id].state == state->before;
+}
+
+const bool *find_states_that_remember(const Entry *entry, Arena *scratch) {
+    const Graph *g = entry->graph;
+    bool *remembers = ARENA_NEW(scratch, bool, g->states.count);
+    bool *is_read = ARENA_NEW(scratch, bool, g->states.count);
+    Stale *stale = ARENA_NEW(scratch, Stale, g->nodes.count);
+    if (!remembers || !is_read || !stale) return NULL;
+
+    bool leaks = false; /* in a way that no one state accounts for */
+    for (size_t i = 0; i < g->nodes.count; i++) {
+        const Node *node = g->nodes.items[i];
+        if (node->primitive == PRIM_STATE) stale[i] = (Stale){node, NO_AXIS};
+        for (int k = 0; k < node->input_count; k++) {
+            Stale given = stale[node->inputs[k]->id];
+            if (!given.state) continue;
+            is_read[given.state->index] = true;
+            if (pass_on(entry, node, k, stale)) continue;
+            remembers[given.state->index] = true;
+            leaks |= given.is_mixed;
+        }
+    }
+    leaks |= stale[g->outputs.items[0].node->id].state != NULL;
+    for (size_t i = 0; i < g->states.count; i++) {
+        const State *state = &g->states.items[i];
+        const Node *source = stale[state->after->id].state;
+        leaks |= source && source != state->before;
+        remembers[i] |= is_read[i] && !keeps_its_slots(state, stale);
+    }
+    for (size_t i = 0; leaks && i < g->states.count; i++)
+        remembers[i] = true;
+    return remembers;
+}

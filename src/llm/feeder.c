@@ -1,0 +1,217 @@
+#include "llm/feeder.h"
+
+/* A template can end a prompt in a few tokens that it leaves out once the reply is history, so a
+ * checkpoint lies this far before the end. */
+enum { CHECKPOINT_MARGIN = 8 };
+
+/* Tokens on their way in. */
+typedef struct Chunk {
+    int32_t *ids;
+    int64_t count;
+    Place place; /* if it has a buffer, they lie there, and `ids` serves only the host's checks */
+    bool needs_logits;
+    bool follows_other_work;
+} Chunk;
+
+/* `run` has the options. The result stays on the GPU. */
+static bool run_entry(Feeder *feeder, const Entry *entry, Chunk chunk, Run run, Error *error) {
+    pteron_tensor inputs[MAX_ENTRY_INPUTS];
+    Place places[MAX_ENTRY_INPUTS] = {0};
+    entry_shape_inputs(entry, chunk.count, inputs);
+    inputs[entry->tokens].data = chunk.ids;
+    places[entry->tokens] = chunk.place;
+    if (entry->position != NO_INPUT) inputs[entry->position].data = feeder->positions;
+
+    pteron_tensor result = {0};
+    run.session = feeder->session;
+    run.inputs = inputs;
+    run.input_count = entry->graph->inputs.count;
+    run.gpu_inputs = (GpuTensors){places, run.input_count};
+    run.outputs = &result;
+    run.output_count = 1;
+    run.leaves_outputs = true;
+    run.follows_other_work = chunk.follows_other_work;
+    TRY(run_begin(&run, entry->method, error) && run_to_end(&run, error));
+
+    const pteron_run_report *report = &feeder->session->report;
+    feeder->work.dispatches += report->dispatches;
+    feeder->work.bytes_read_back += report->bytes_read_back;
+    feeder->work.allocations += report->allocations;
+    if (!chunk.needs_logits) return true;
+
+    /* Some exports give logits for every token, of which the last count. */
+    int64_t unwanted = count_of(&result) - entry_width(entry);
+    if (unwanted < 0) return FAIL(error, FORMAT, "the model gave too few logits; export it again");
+    feeder->logits = run_output_place(&run, 0);
+    feeder->logits.offset += sizeof(float) * (uint64_t)unwanted;
+    return true;
+}
+
+/* Afterwards the chunk holds embeddings. */
+static bool embed(Feeder *feeder, Chunk *chunk, Error *error) {
+    const Entry *entry = &feeder->language.embedding;
+    uint64_t bytes = sizeof(float) * (uint64_t)saturating_mul(chunk->count, entry_width(entry));
+    Place place = {feeder->embeddings};
+    TRY(workspace_reserve(&feeder->session->workspace, place.buffer, bytes, error));
+    Chunk ids = *chunk;
+    ids.needs_logits = false;
+    chunk->ids = NULL;
+    chunk->place = place;
+    return run_entry(feeder, entry, ids, (Run){.gpu_outputs = {&place, 1}}, error);
+}
+
+static bool feed(Feeder *feeder, Chunk chunk, Error *error) {
+    const Language *l = &feeder->language;
+    for (int64_t i = 0; i < chunk.count; i++)
+        feeder->positions[i] = (int32_t)(feeder->consumed + i);
+    feeder->consumed += chunk.count;
+    bool is_step = chunk.count == 1;
+    Run run = {.options.discard = chunk.needs_logits ? NULL : feeder->skips[is_step]};
+    bool is_fed = (!l->embedding.graph || embed(feeder, &chunk, error)) &&
+                  run_entry(feeder, is_step ? &l->decode : &l->prefill, chunk, run, error);
+    feeder->is_lost |= !is_fed;
+    return is_fed;
+}
+
+static int64_t next_chunk_length(const Feeder *feeder, int64_t left) {
+    const Language *l = &feeder->language;
+    int64_t ring_allows = MAX(l->limits.ring_length - feeder->consumed, l->limits.ring_chunk);
+    int64_t count = MIN(MIN(left, l->info.chunk_length), ring_allows);
+    /* A method for prefill alone can have a fixed length, or a least one. */
+    return count > 1 && entry_accepts(&l->prefill, feeder->session, feeder->consumed, count) ? count
+                                                                                             : 1;
+}
+
+static bool feed_up_to(Feeder *feeder, int32_t *history, int64_t end, bool needs_logits,
+                       Error *error) {
+    for (int64_t left; (left = end - feeder->consumed) > 0;) {
+        int64_t count = next_chunk_length(feeder, left);
+        Chunk chunk = {history + feeder->consumed, count,
+                       .needs_logits = needs_logits && count == left};
+        TRY(feed(feeder, chunk, error));
+    }
+    return true;
+}
+
+typedef enum Direction { SAVE, RESTORE } Direction;
+
+static bool copy_states(Feeder *feeder, Direction direction, Error *error) {
+    pteron_session *session = feeder->session;
+    Stream stream = {session->model->device, &session->workspace, feeder->language.decode.graph,
+                     &session->report};
+    feeder->is_lost = true;
+    for (size_t i = 0; i < feeder->saved.count; i++) {
+        SavedState state = feeder->saved.items[i];
+        TRY(workspace_reserve(&session->workspace, state.copy, state.live->size, error));
+        GpuBuffer *ends[] = {[SAVE] = state.live->handle, [RESTORE] = state.copy->handle};
+        TRY(stream_copy(&stream,
+                        (GpuCopy){ends[direction], ends[!direction], .size = state.live->size},
+                        error));
+    }
+    TRY(stream_flush(&stream, error));
+    feeder->is_lost = false;
+    return true;
+}
+
+static bool take_checkpoint(Feeder *feeder, Error *error) {
+    if (feeder->checkpoint == feeder->consumed) return true;
+    feeder->checkpoint = feeder->consumed;
+    return copy_states(feeder, SAVE, error);
+}
+
+static bool gives_every_logit(const Entry *entry) {
+    const pteron_value_info *logits = entry_result(entry);
+    return product_of(logits->shape, (int)logits->rank) > entry_width(entry);
+}
+
+bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, bool may_go_back,
+                     Error *error) {
+    feeder->work = (pteron_run_report){0};
+    if (may_go_back && feeder->saved.count)
+        TRY(feed_up_to(feeder, history, count - CHECKPOINT_MARGIN, false, error) &&
+            take_checkpoint(feeder, error));
+    /* With the last token by itself, only one row of logits is computed. */
+    const Entry *prefill = &feeder->language.prefill;
+    if (feeder->skips[0] && gives_every_logit(prefill) && entry_tokens(prefill)->dynamic)
+        TRY(feed_up_to(feeder, history, count - 1, false, error));
+    return feed_up_to(feeder, history, count, true, error);
+}
+
+bool feeder_take_unseen(Feeder *feeder, Place token, Error *error) {
+    feeder->work = (pteron_run_report){0};
+    Chunk chunk = {&(int32_t){0}, 1, token, .needs_logits = true, .follows_other_work = true};
+    return feed(feeder, chunk, error);
+}
+
+bool feeder_takes_unseen_tokens(const Feeder *feeder) {
+    const Language *l = &feeder->language;
+    return !entry_reads_tokens(l->embedding.graph ? &l->embedding : &l->decode);
+}
+
+bool feeder_start_over(Feeder *feeder, Error *error) {
+    feeder->consumed = feeder->checkpoint = 0;
+    feeder->is_lost = pteron_session_reset(feeder->session, error) != PTERON_OK;
+    return !feeder->is_lost;
+}
+
+bool feeder_go_back(Feeder *feeder, int64_t count, Error *error) {
+    if (feeder->is_lost) return feeder_start_over(feeder, error);
+    if (feeder->consumed <= count) return true;
+    if (feeder->saved.count == 0) {
+        feeder->consumed = count;
+        return true;
+    }
+    if (feeder->checkpoint == 0 || feeder->checkpoint > count)
+        return feeder_start_over(feeder, error);
+    feeder->consumed = feeder->checkpoint;
+    return copy_states(feeder, RESTORE, error);
+}
+
+static bool is_saved(const Feeder *feeder, const Buffer *state) {
+    for (size_t i = 0; i < feeder->saved.count; i++)
+        if (feeder->saved.items[i].live == state) return true;
+    return false;
+}
+
+static bool list_saved_states(Feeder *feeder, const Entry *entry, Arena *arena, Arena *scratch) {
+    if (!entry->graph) return true;
+    const bool *remembers = find_states_that_remember(entry, scratch);
+    TRY(remembers);
+    for (size_t i = 0; i < entry->graph->states.count; i++) {
+        SavedState state = {feeder->session->held[entry->method].states[i]};
+        if (!remembers[i] || is_saved(feeder, state.live)) continue;
+        TRY(state.copy = workspace_add_buffer(&feeder->session->workspace));
+        TRY(LIST_PUSH(arena, &feeder->saved, state));
+    }
+    return true;
+}
+
+static bool certify_skip(const pteron_model *model, const Entry *entry,
+                         pteron_certificate **out_certificate, Error *error) {
+    return pteron_program_certify(model->program, model->program->methods[entry->method].name, 0,
+                                  PTERON_PROOF_LIVENESS, out_certificate, error) == PTERON_OK;
+}
+
+bool feeder_open(Feeder *feeder, pteron_model *model, bool keeps_all_logits, Arena *arena,
+                 Error *error) {
+    const Language *l = &feeder->language;
+    TRY(pteron_session_create(model, &feeder->session, error) == PTERON_OK);
+    TRY(describe_language_model(feeder->session, &feeder->language, arena, error));
+    TRY(feeder->positions = ARENA_NEW(arena, int32_t, (size_t)l->info.chunk_length));
+    TRY(feeder->embeddings = workspace_add_buffer(&feeder->session->workspace));
+
+    Arena scratch = {0};
+    bool listed = list_saved_states(feeder, &l->prefill, arena, &scratch) &&
+                  list_saved_states(feeder, &l->decode, arena, &scratch) &&
+                  list_saved_states(feeder, &l->embedding, arena, &scratch);
+    arena_free(&scratch);
+    TRY(listed);
+    return keeps_all_logits || (certify_skip(model, &l->prefill, &feeder->skips[0], error) &&
+                                certify_skip(model, &l->decode, &feeder->skips[1], error));
+}
+
+void feeder_close(Feeder *feeder) {
+    pteron_session_release(feeder->session);
+    for (size_t i = 0; i < COUNT_OF(feeder->skips); i++)
+        pteron_certificate_release(feeder->skips[i]);
+}

@@ -1,0 +1,49 @@
+/* Takes a history into a language model's state, and takes back the end of one.
+ *
+ * State need not be a cache that forgives a repeat, so the model takes each token exactly once. To
+ * go back, such state is restored from a checkpoint, or else starts over. */
+#pragma once
+
+#include "llm/language.h"
+#include "runtime/run.h"
+
+/* A state that going back must undo, and its copy at the checkpoint. */
+typedef struct SavedState {
+    Buffer *live;
+    Buffer *copy;
+} SavedState;
+
+typedef struct Feeder {
+    pteron_session *session;
+    Language language;
+    /* For prefill and decode: that logits can be skipped. NULL to compute them anyway. */
+    pteron_certificate *skips[2];
+    int32_t *positions;
+    Buffer *embeddings;
+
+    LIST(SavedState) saved;
+    int64_t checkpoint; /* how many tokens the copies have taken; 0 for no checkpoint */
+    int64_t consumed;   /* how many the model has taken, or is queued to take */
+    bool is_lost;       /* a failure left that in doubt */
+
+    /* Of the latest call that fed. */
+    Place logits; /* of the token after the last */
+    pteron_run_report work;
+} Feeder;
+
+bool feeder_open(Feeder *feeder, pteron_model *model, bool keeps_all_logits, Arena *arena,
+                 Error *error);
+void feeder_close(Feeder *feeder);
+
+/* Whether a token can be fed before the host has seen it. */
+bool feeder_takes_unseen_tokens(const Feeder *feeder);
+
+/* Afterwards the model has taken at most `count` tokens, and perhaps fewer. */
+bool feeder_go_back(Feeder *feeder, int64_t count, Error *error);
+bool feeder_start_over(Feeder *feeder, Error *error);
+/* Queues the model on the rest of a history of `count` tokens, of which there is at least one. If
+ * it `may_go_back` to near their end, it takes a checkpoint. */
+bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, bool may_go_back,
+                     Error *error);
+/* Queues it on one token that lies on the GPU. */
+bool feeder_take_unseen(Feeder *feeder, Place token, Error *error);

@@ -23,7 +23,14 @@ import safetensors.torch
 import torch
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-FILES = ["config.json", "generation_config.json", "tokenizer.json", "model*.safetensors"]
+# They hold the chat template, and name the special tokens.
+BESIDE_TOKENIZER = [
+    "chat_template.jinja",
+    "generation_config.json",
+    "special_tokens_map.json",
+    "tokenizer_config.json",
+]
+FILES = ["config.json", "tokenizer.json", "model*.safetensors", *BESIDE_TOKENIZER]
 
 # Hugging Face's name for each part, and ExecuTorch's.
 PART_NAMES = {
@@ -71,7 +78,7 @@ def fetch(model: str) -> Path:
 
 
 def export(source: Path, destination: Path, settings: Settings) -> None:
-    """Writes model.pte and tokenizer.json."""
+    """Writes model.pte, tokenizer.json and the files that go with it."""
     tokenizer = _required(source / "tokenizer.json")
     destination.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=destination) as scratch:
@@ -80,6 +87,11 @@ def export(source: Path, destination: Path, settings: Settings) -> None:
         _exporter().export_llama(_llm_config(flags))
         Path(scratch, "model.pte").replace(destination / "model.pte")
     shutil.copyfile(tokenizer, destination / "tokenizer.json")
+    for name in BESIDE_TOKENIZER:
+        if (source / name).is_file():
+            shutil.copyfile(source / name, destination / name)
+        else:  # An earlier model's would be taken for this one's.
+            (destination / name).unlink(missing_ok=True)
 
 
 def quantized_module(source: Path, settings: Settings) -> torch.nn.Module:

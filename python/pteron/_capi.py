@@ -35,7 +35,7 @@ VALUE_KINDS = ("tensor", "number", "string", "none")
 ADAPTER_KINDS = ("discrete", "integrated", "other", "software")
 REPORT_FORMATS = ("json", "html", "trace", "etdump")
 PROOFS = ("strict", "liveness")
-FINISHES = (None, "stop_token", "max_tokens", "context_full", "cancelled")
+FINISHES = (None, "stop_token", "max_tokens", "context_full", "cancelled", "stop_string")
 
 _EXCEPTIONS: dict[int, type[_errors.Error]] = {
     1: _errors.ArgumentError,
@@ -124,7 +124,16 @@ class RunOptions(Options):
 
 
 class GeneratorOptions(Options):
-    _fields_ = (("keep_all_logits", c_bool),)  # type: ignore[assignment]
+    _fields_ = (  # type: ignore[assignment]
+        ("keep_all_logits", c_bool),
+        ("tokenizer_size", c_int64),
+        ("tokenizer_stop_tokens", POINTER(c_int32)),
+        ("tokenizer_stop_token_count", c_size_t),
+    )
+
+
+class LogitBias(ctypes.Structure):
+    _fields_ = (("token", c_int32), ("bias", c_double))
 
 
 class SamplingOptions(Options):
@@ -137,6 +146,14 @@ class SamplingOptions(Options):
         ("stop_tokens", POINTER(c_int32)),
         ("stop_token_count", c_size_t),
         ("ignore_stop_tokens", c_bool),
+        ("min_p", c_double),
+        ("repetition_penalty", c_double),
+        ("logit_biases", POINTER(LogitBias)),
+        ("logit_bias_count", c_size_t),
+        ("stop_strings", POINTER(c_char_p)),
+        ("stop_string_count", c_size_t),
+        ("has_seed", c_bool),
+        ("replace_history", c_bool),
     )
 
 
@@ -260,6 +277,7 @@ class GenerationReport(ctypes.Structure):
         ("weight_bytes", c_uint64),
         ("cache_bytes", c_uint64),
         ("activation_bytes", c_uint64),
+        ("reused_tokens", c_int64),
     )
 
 
@@ -322,6 +340,17 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
         _ERROR,
     ),
     "pteron_generator_next": (_STATUS, _HANDLE, POINTER(c_int32), _ERROR),
+    "pteron_generator_filter": (
+        _STATUS,
+        _HANDLE,
+        c_char_p,
+        c_size_t,
+        POINTER(c_void_p),
+        POINTER(c_size_t),
+        _ERROR,
+    ),
+    "pteron_generator_leftover": (c_void_p, _HANDLE, POINTER(c_size_t)),
+    "pteron_usual_stop_token": (c_char_p, c_size_t),
 }
 
 

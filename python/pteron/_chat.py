@@ -1,72 +1,17 @@
-"""Conversations, in ChatML or in Llama 3's form."""
+"""Conversations, in the form that the model's own template gives them."""
 
-from collections.abc import Iterator, Sequence
-from typing import Self, Unpack
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self, Unpack
 
 from ._arguments import token_array
 from ._copying import Stream, Uncopyable
-from ._errors import ArgumentError, UnsupportedError
+from ._errors import ArgumentError
 from ._generator import GenerationReport, Generator
+from ._prompter import Message, Prompter, plain_copy
 from ._sampling import Sampling
 from ._tokenizer import Tokenizer
 from ._weights import Weights
-
-
-class _Form:
-    """The tokens that frame a conversation's turns."""
-
-    MARKERS: Sequence[str]
-    """The spellings of its special tokens. The last ends a turn."""
-
-    def __init__(self, tokenizer: Tokenizer, markers: Sequence[int]) -> None:
-        self._text = tokenizer.encode_plain
-        self._markers = markers
-        self.end_of_turn = markers[-1]
-
-    def opening(self) -> list[int]:
-        return []
-
-    def separator(self) -> list[int]:
-        return []
-
-    def unfinished_turn(self, role: str, message: str) -> list[int]:
-        raise NotImplementedError
-
-    def turn(self, role: str, message: str) -> list[int]:
-        return [*self.unfinished_turn(role, message), self.end_of_turn, *self.separator()]
-
-
-class _ChatML(_Form):
-    MARKERS = ("<|im_start|>", "<|im_end|>")
-
-    def separator(self) -> list[int]:
-        return self._text("\n")
-
-    def unfinished_turn(self, role: str, message: str) -> list[int]:
-        return [self._markers[0], *self._text(f"{role}\n{message}")]
-
-
-class _Llama3(_Form):
-    MARKERS = ("<|begin_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>")
-
-    def opening(self) -> list[int]:
-        return [self._markers[0]]
-
-    def unfinished_turn(self, role: str, message: str) -> list[int]:
-        _, start_header, end_header, _ = self._markers
-        return [start_header, *self._text(role), end_header, *self._text(f"\n\n{message}")]
-
-
-def _form_of(tokenizer: Tokenizer) -> _Form:
-    for form in (_ChatML, _Llama3):
-        markers = [id_ for id_ in map(tokenizer.find, form.MARKERS) if id_ is not None]
-        if len(markers) == len(form.MARKERS):
-            tokenizer.make_special(form.MARKERS)
-            return form(tokenizer, markers)
-    raise UnsupportedError(
-        "the tokenizer has neither ChatML's special tokens nor Llama 3's; "
-        "pass a prompt in the model's own form to model.generator"
-    )
 
 
 class Chat(Uncopyable):
@@ -74,29 +19,49 @@ class Chat(Uncopyable):
 
     _INSTEAD_OF_COPYING = "keep its messages, and start another with model.chat()"
 
-    def __init__(self, weights: Weights, tokenizer: Tokenizer, system: str | None) -> None:
+    def __init__(
+        self,
+        weights: Weights,
+        tokenizer: Tokenizer,
+        system: str | None,
+        template: str | None,
+        variables: Message | None,
+    ) -> None:
+        if not isinstance(variables, Mapping | None):
+            raise ArgumentError(f"variables is {variables!r}; pass a dict")
+        source = None if template is None else _checked("template", template)
+        self._prompter = Prompter(tokenizer, source, variables or {})
+        self._stop_tokens = [*self._prompter.end_of_turn, *tokenizer.config_stop_tokens()]
+        self._opening = [] if system is None else [_said("system", _checked("system", system))]
+        self._messages = self._opening
         self._generator = Generator(weights, tokenizer)
-        self._tokenizer = tokenizer
-        self._form = _form_of(tokenizer)
-        self._opening = self._form.opening()
-        if system is not None:
-            self._opening += self._form.turn("system", _checked("system", system))
 
-    def reply(self, message: str, **sampling: Unpack[Sampling]) -> Iterator[str]:
+    def reply(
+        self, message: str | Sequence[Message], **sampling: Unpack[Sampling]
+    ) -> Iterator[str]:
         """Says something as the user, and yields the answer in pieces.
 
-        A special token's spelling in the message is text like any other. A refused message changes
+        A list of {"role", "content"} is the whole conversation instead, and replaces the one so
+        far. Either way, only what differs from the cached history is computed.
+
+        A special token's spelling in a message is text like any other. A refused message changes
         nothing, and an answer that is left unread ends where it is.
         """
-        form = self._form
-        prompt = [
-            *self._lead_in(),
-            *form.turn("user", _checked("the message", message)),
-            *form.unfinished_turn("assistant", ""),
+        messages = self._conversation_with(message)
+        size = self._generator.info.vocabulary_size
+        sampling["stop_tokens"] = [
+            *(token for token in self._stop_tokens if 0 <= token < size),
+            *token_array("stop_tokens", sampling.get("stop_tokens", ())),
         ]
-        further_stops = token_array("stop_tokens", sampling.get("stop_tokens", ()))
-        sampling["stop_tokens"] = [form.end_of_turn, *further_stops]
-        return Stream(self._tokenizer.stream(self._generator.generate(prompt, **sampling)))
+        sampling["replace_history"] = True
+        pieces = self._generator._text_after(self._prompter.encode(messages), (), sampling)
+        earlier, self._messages = self._messages, [*messages, _said("assistant", "")]
+        return Stream(self._recorded(pieces, self._messages, earlier))
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """A copy of the conversation, with as much of the latest answer as has been yielded."""
+        return copy.deepcopy(self._messages)
 
     @property
     def report(self) -> GenerationReport:
@@ -106,6 +71,7 @@ class Chat(Uncopyable):
     def reset(self) -> None:
         """Starts the conversation afresh."""
         self._generator.reset()
+        self._messages = self._opening
 
     def close(self) -> None:
         """Frees the cache now."""
@@ -117,16 +83,45 @@ class Chat(Uncopyable):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _lead_in(self) -> list[int]:
-        """What opens the conversation, or else what the last answer lacks to be a whole turn."""
-        report, form = self.report, self._form
-        if report.history_tokens == 0:
-            return self._opening
-        ending = [] if report.stop_token == form.end_of_turn else [form.end_of_turn]
-        return ending + form.separator()
+    def _conversation_with(self, message: str | Sequence[Message]) -> list[dict[str, Any]]:
+        if not isinstance(message, list | tuple):
+            return [*self._messages, _said("user", _checked("the message", message))]
+        if not message:
+            raise ArgumentError("the conversation is empty; pass at least one message")
+        messages = [_checked_message(index, each) for index, each in enumerate(message)]
+        return messages if messages[0]["role"] == "system" else self._opening + messages
+
+    def _recorded(
+        self, pieces: Iterator[str], messages: list[dict[str, Any]], earlier: list[dict[str, Any]]
+    ) -> Iterator[str]:
+        answer = messages[-1]
+        try:
+            for piece in pieces:
+                answer["content"] += piece
+                yield piece
+        except BaseException:
+            if self._messages is messages and not answer["content"]:
+                self._messages = earlier
+            raise
 
 
-def _checked(name: str, text: str) -> str:
+def _said(role: str, content: str) -> dict[str, Any]:
+    return {"role": role, "content": content}
+
+
+def _checked(name: str, text: object) -> str:
     if not isinstance(text, str) or not text:
         raise ArgumentError(f"{name} is {'empty' if text == '' else repr(text)}; pass some text")
-    return text
+    return str.__str__(text)
+
+
+def _checked_message(index: int, message: object) -> dict[str, Any]:
+    given = plain_copy(message) if isinstance(message, Mapping) else {}
+    fields = {name: value for name, value in given.items() if value is not None}
+    has_content = isinstance(fields.get("content"), str | list) or "tool_calls" in fields
+    if not isinstance(fields.get("role"), str) or not has_content:
+        raise ArgumentError(
+            f"message {index} lacks a role or its content; pass a dict such as "
+            "{'role': 'user', 'content': 'Hello'}"
+        )
+    return fields

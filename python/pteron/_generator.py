@@ -3,8 +3,10 @@
 import contextlib
 import ctypes
 import dataclasses
+import functools
+import itertools
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Self, Unpack, overload
 
 from . import _capi
@@ -25,7 +27,7 @@ class LanguageInfo:
     context_length: int
     """The most tokens that a history can hold."""
     chunk_length: int
-    """The most that one run takes."""
+    """The most that one run takes, on this device."""
     vocabulary_size: int
     begin_token: int | None
     stop_tokens: tuple[int, ...]
@@ -36,10 +38,11 @@ class GenerationReport:
     """What the latest generation has done so far."""
 
     finish: str | None
-    """Why it ended: "stop_token", "max_tokens", "context_full", or "cancelled" by a failure.
-    None until it has."""
+    """Why it ended: "stop_token", "stop_string", "max_tokens", "context_full", or "cancelled" by
+    a failure. None until it has."""
     stop_token: int | None
     prompt_tokens: int
+    """Those that the model took in before it generated."""
     generated_tokens: int
     """With the stop token, if there was one."""
     history_tokens: int
@@ -55,6 +58,8 @@ class GenerationReport:
     weight_bytes: int
     cache_bytes: int
     activation_bytes: int
+    reused_tokens: int
+    """Those before the prompt's, which the cache already held."""
 
     @property
     def prefill_rate(self) -> float:
@@ -84,6 +89,11 @@ class Generator(Uncopyable):
         self._tokenizer = tokenizer
         self._generation = 0
         options = _capi.GeneratorOptions(keep_all_logits=keep_all_logits)
+        if tokenizer is not None:
+            stop_tokens = token_array("stop tokens", tokenizer.stop_tokens())
+            options.tokenizer_size = tokenizer.size
+            options.tokenizer_stop_tokens = stop_tokens
+            options.tokenizer_stop_token_count = len(stop_tokens)
         self._lock = threading.RLock()
         with self._device.watching():
             self._handle = _capi.create(library.pteron_generator_create, weights.handle, options)
@@ -91,8 +101,6 @@ class Generator(Uncopyable):
         self._release = release_with(
             self, library.pteron_generator_release, self._handle, keeping=weights, lock=self._lock
         )
-        if tokenizer is not None:
-            tokenizer.require_fit(self._info.vocabulary_size)
 
     @property
     def info(self) -> LanguageInfo:
@@ -110,16 +118,18 @@ class Generator(Uncopyable):
         A bad prompt or option raises here, and changes nothing. The iterator of an unfinished
         generation ends where it is. A stop token joins the history, but is not yielded.
         """
+        is_first = sampling.get("replace_history") or self.report.history_tokens == 0
+        leftover = [] if is_first else self._leftover()
         if not isinstance(prompt, str):
-            return Stream(self._start(prompt, sampling))
-        if self._tokenizer is None:
-            raise ArgumentError(
-                "text needs a tokenizer; pass one to model.generator, or pass token ids"
-            )
+            options = c_options(sampling, self._info.vocabulary_size)
+            if options.stop_string_count:
+                raise ArgumentError("stop strings need a prompt of text; pass one, or stop_tokens")
+            given = list(token_array("the prompt", prompt))
+            return Stream(self._tokens(self._start(given and leftover + given, options)))
         if not prompt:
             raise ArgumentError("the prompt is empty; pass some text")
-        ids = self._tokenizer.encode_prompt(prompt, is_first=self.report.history_tokens == 0)
-        return Stream(self._tokenizer.stream(self._start(ids, sampling), after=ids))
+        ids = leftover + self._needed_tokenizer().encode_prompt(prompt, is_first=is_first)
+        return Stream(self._text_after(ids, ids, sampling))
 
     @property
     def report(self) -> GenerationReport:
@@ -149,14 +159,52 @@ class Generator(Uncopyable):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _start(self, prompt: Iterable[int], sampling: Sampling) -> Iterator[int]:
-        ids = token_array("the prompt", prompt)
+    def _needed_tokenizer(self) -> Tokenizer:
+        if self._tokenizer is None:
+            raise ArgumentError(
+                "text needs a tokenizer; pass one to model.generator, or pass token ids"
+            )
+        return self._tokenizer
+
+    def _text_after(
+        self, prompt: list[int], continued: Sequence[int], sampling: Sampling
+    ) -> Iterator[str]:
+        """The text is spaced to follow the tokens `continued`."""
         options = c_options(sampling, self._info.vocabulary_size)
+        generation = self._start(prompt, options)
+        pieces = self._needed_tokenizer().stream(self._tokens(generation), continued)
+        if not options.stop_string_count:
+            return pieces
+        let_through = functools.partial(self._filter, generation)
+        return filter(None, map(let_through, itertools.chain(pieces, [""])))
+
+    def _start(self, prompt: list[int], options: _capi.SamplingOptions) -> int:
+        """Returns the generation's number."""
+        ids = (ctypes.c_int32 * len(prompt))(*prompt)
         with self._turn():
             _capi.call(self._library.pteron_generator_start, self._handle, ids, len(ids), options)
             self._generation += 1
-            generation = self._generation
+            return self._generation
+
+    def _tokens(self, generation: int) -> Iterator[int]:
         return iter(lambda: self._next(generation), -1)
+
+    def _filter(self, generation: int, piece: str) -> str:
+        text, shown, size = piece.encode(), ctypes.c_void_p(), ctypes.c_size_t()
+        with self._turn():
+            if generation != self._generation:
+                return ""
+            function = self._library.pteron_generator_filter
+            _capi.call(function, self._handle, text, len(text), shown, size)
+            return ctypes.string_at(shown, size.value).decode()
+
+    def _leftover(self) -> list[int]:
+        """The start of a token that a stop string cut in two."""
+        size = ctypes.c_size_t()
+        with self._turn():
+            start = self._library.pteron_generator_leftover(self._handle, size)
+            text = ctypes.string_at(start, size.value).decode()
+        return self._needed_tokenizer().encode_plain(text, is_first=False) if text else []
 
     def _next(self, generation: int) -> int:
         token = ctypes.c_int32(-1)

@@ -195,22 +195,32 @@ class Model(Uncopyable):
         """A text generator over this language model's weights, with a KV cache of its own.
 
         Args:
-            tokenizer: The path of a tokenizer.json, or a `tokenizers.Tokenizer`. Without one, the
-                generator takes and gives token ids alone.
+            tokenizer: The path of a tokenizer.json or of its folder, or a `tokenizers.Tokenizer`.
+                Without one, the generator takes and gives token ids alone.
             keep_all_logits: Computes the logits of every chunk of a prompt, though only the last
                 are needed.
         """
         opened = None if tokenizer is None else Tokenizer(tokenizer)
         return Generator(self._open_weights(), opened, keep_all_logits=keep_all_logits)
 
-    def chat(self, tokenizer: TokenizerSource, *, system: str | None = None) -> Chat:
+    def chat(
+        self,
+        tokenizer: TokenizerSource,
+        *,
+        system: str | None = None,
+        template: str | None = None,
+        variables: Mapping[str, Any] | None = None,
+    ) -> Chat:
         """A conversation with this language model, with a KV cache of its own.
 
         Args:
-            tokenizer: As for `generator`. Its special tokens choose ChatML or Llama 3's form.
+            tokenizer: As for `generator`. The chat template is in the chat_template.jinja or
+                tokenizer_config.json beside it.
             system: Instructions that open the conversation.
+            template: Jinja text to use in place of that template.
+            variables: Further ones for the template, such as "enable_thinking" or "tools".
         """
-        return Chat(self._open_weights(), Tokenizer(tokenizer), system)
+        return Chat(self._open_weights(), Tokenizer(tokenizer), system, template, variables)
 
     def session(self) -> "Model":
         """Another model over the same weights, with state of its own, as it was after loading."""

@@ -1,11 +1,11 @@
 """The options of one generation."""
 
-import secrets
-from collections.abc import Iterable
+import ctypes
+from collections.abc import Iterable, Mapping
 from typing import TypedDict
 
 from . import _capi
-from ._arguments import checked_integer, checked_real, token_array
+from ._arguments import checked_integer, checked_name, checked_real, token_array
 from ._errors import ArgumentError
 
 
@@ -20,11 +20,21 @@ class Sampling(TypedDict, total=False):
     """Keeps only this many of the likeliest tokens; 0, the default, keeps all."""
     top_p: float
     """Then keeps the fewest whose chances add up to this; the default keeps all."""
+    min_p: float
+    """Then drops those whose chance is less than this share of the likeliest's; by default none."""
+    repetition_penalty: float
+    """Makes each token of the history less likely, if it is above 1, the default."""
+    logit_bias: Mapping[int, float]
+    """What to add to the logits of these tokens. Minus infinity bans one."""
     seed: int | None
     """None, the default, draws a new one."""
     stop_tokens: Iterable[int]
     """Ids that end generation, besides the file's."""
     ignore_stop_tokens: bool
+    stop_strings: str | Iterable[str]
+    """Text that ends generation, and is not yielded."""
+    replace_history: bool
+    """The prompt is the whole history. What it shares with the start of the old one is reused."""
 
 
 def c_options(sampling: Sampling, vocabulary_size: int) -> _capi.SamplingOptions:
@@ -38,15 +48,42 @@ def c_options(sampling: Sampling, vocabulary_size: int) -> _capi.SamplingOptions
             f"stop token {outside[0]} is outside the vocabulary of {vocabulary_size}; "
             "use the model's own tokenizer"
         )
-    if sampling.get("top_p") == 0:  # The C API would take it for the default.
-        raise ArgumentError("top_p is 0; pass a number above 0, and at most 1")
+    top_p = checked_real("top_p", sampling.get("top_p", 1))
+    penalty = checked_real("repetition_penalty", sampling.get("repetition_penalty", 1))
+    if 0 in (top_p, penalty):  # The C API would take it for the default.
+        name = "repetition_penalty" if top_p else "top_p"
+        raise ArgumentError(f"{name} is 0; pass a number above 0, or 1 for no effect")
+    biases = _bias_array(sampling.get("logit_bias", {}))
+    stop_strings = _string_array(sampling.get("stop_strings", ()))
     return _capi.SamplingOptions(
         max_tokens=0 if limit is None else checked_integer("max_tokens", limit, least=1),
         temperature=checked_real("temperature", sampling.get("temperature", 0)),
         top_k=checked_integer("top_k", sampling.get("top_k", 0)),
-        top_p=checked_real("top_p", sampling.get("top_p", 0)),
-        seed=secrets.randbits(64) if seed is None else checked_integer("seed", seed, bits=64),
+        top_p=top_p,
+        min_p=checked_real("min_p", sampling.get("min_p", 0)),
+        repetition_penalty=penalty,
+        logit_biases=biases,
+        logit_bias_count=len(biases),
+        has_seed=seed is not None,
+        seed=0 if seed is None else checked_integer("seed", seed, bits=64),
         stop_tokens=stop_tokens,
         stop_token_count=len(stop_tokens),
         ignore_stop_tokens=sampling.get("ignore_stop_tokens", False),
+        stop_strings=stop_strings,
+        stop_string_count=len(stop_strings),
+        replace_history=sampling.get("replace_history", False),
     )
+
+
+def _bias_array(biases: Mapping[int, float]) -> "ctypes.Array[_capi.LogitBias]":
+    if not isinstance(biases, Mapping):
+        raise ArgumentError(f"logit_bias is {biases!r}; pass a dict from token ids to numbers")
+    amounts = [checked_real("a logit bias", bias) for bias in biases.values()]
+    pairs = map(_capi.LogitBias, token_array("logit_bias", biases), amounts)
+    return (_capi.LogitBias * len(amounts))(*pairs)
+
+
+def _string_array(strings: str | Iterable[str]) -> "ctypes.Array[ctypes.c_char_p]":
+    is_one = isinstance(strings, str | bytes) or not isinstance(strings, Iterable)
+    encoded = [checked_name("a stop string", each) for each in ([strings] if is_one else strings)]
+    return (ctypes.c_char_p * len(encoded))(*encoded)

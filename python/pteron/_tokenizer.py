@@ -1,13 +1,16 @@
 """Text to token ids and back, through Hugging Face's `tokenizers`, imported when it is needed."""
 
 import copy
+import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _capi
 from ._errors import ArgumentError, FormatError, UnsupportedError
 from ._reading import read_text_or_start
+from ._tokenizer_config import TokenizerConfig, read_config
 from ._tokenizers_api import Api, installed_api
 
 if TYPE_CHECKING:
@@ -15,46 +18,66 @@ if TYPE_CHECKING:
 
 TokenizerSource: TypeAlias = "str | os.PathLike[str] | tokenizers.Tokenizer"
 
-# Models round their vocabulary up, for faster products, by less than this many tokens.
-MAX_PADDING = 1024
-
 
 class Tokenizer:
     def __init__(self, source: TokenizerSource) -> None:
+        # Path.is_dir would raise for a path that _read gives a better error for.
+        if isinstance(source, str | os.PathLike) and os.path.isdir(source):  # noqa: PTH112
+            source = Path(source) / "tokenizer.json"
         self._api = _read(source)
+        is_path = isinstance(source, str | os.PathLike)
+        self.config = read_config(Path(source).parent) if is_path else TokenizerConfig()
 
-    def require_fit(self, vocabulary_size: int) -> None:
-        size = self._api.opening.get_vocab_size()
-        if not 0 <= vocabulary_size - size < MAX_PADDING:
-            raise ArgumentError(
-                f"the tokenizer has {size} tokens and the model {vocabulary_size}; "
-                "pass the tokenizer that came with the model"
-            )
+    @property
+    def size(self) -> int:
+        return int(self._api.opening.get_vocab_size())
 
-    def find(self, spelling: str) -> int | None:
+    def added_tokens(self) -> dict[str, Any]:
+        """Each `tokenizers.AddedToken`, by its spelling."""
+        return {token.content: token for token in self._api.added_tokens()}
+
+    def find(self, spelling: str) -> int:
+        """The token's id, or -1."""
         token: int | None = self._api.opening.token_to_id(spelling)
-        return token
+        return -1 if token is None else token
 
-    def make_special(self, spellings: Sequence[str]) -> None:
+    def config_stop_tokens(self) -> list[int]:
+        ending = self.find(self.config.named_tokens.get("eos_token", ""))
+        return [id_ for id_ in (ending, *self.config.stop_tokens) if 0 <= id_ < self.size]
+
+    def stop_tokens(self) -> list[int]:
+        """Those that the configuration names, or else those with a usual spelling."""
+        usual = itertools.takewhile(
+            bool, map(_capi.library().pteron_usual_stop_token, itertools.count())
+        )
+        added = self.added_tokens()
+        guesses = [self.find(spelling) for spelling in map(_capi.text, usual) if spelling in added]
+        return list(dict.fromkeys(self.config_stop_tokens() or guesses))
+
+    def make_special(self, spellings: Iterable[str]) -> None:
         """Keeps plain text from spelling these tokens, even if the file lets it."""
-        special = self._api.special_spellings()
-        if ordinary := [spelling for spelling in spellings if spelling not in special]:
-            self._api.add_special(ordinary)
+        from tokenizers import AddedToken
+
+        added = self.added_tokens()
+        known = (added.get(s) or AddedToken(s) for s in spellings if self.find(s) >= 0)
+        if ordinary := [token for token in known if not token.special]:
+            self._api.make_special(ordinary)
+
+    def opening_tokens(self) -> list[int]:
+        """What goes before a text. What would close it is left out, as that ends generation."""
+        bare, framed = self.encode_plain("a", is_first=True), self._api.encode_framed("a")
+        starts = range(len(framed) - len(bare) + 1)
+        return framed[: next(i for i in starts if framed[i : i + len(bare)] == bare)]
 
     def encode_prompt(self, text: str, *, is_first: bool) -> list[int]:
         """A special token's spelling is that token. A first prompt gets the opening tokens."""
-        if not is_first:
-            return self._api.encode_later(_checked(text), is_plain=False)
-        bare = self._api.encode_first(_checked(text), is_framed=False)
-        # The tokenizer's own template may close the text too, which would end generation.
-        framed = self._api.encode_first(text, is_framed=True)
-        starts = range(len(framed) - len(bare) + 1)
-        opening = framed[: next(i for i in starts if framed[i : i + len(bare)] == bare)]
-        return bare if bare[: len(opening)] == opening else opening + bare
+        ids = self._api.encode(_checked(text), is_first=is_first, is_plain=False)
+        opening = self.opening_tokens() if is_first else []
+        return ids if ids[: len(opening)] == opening else opening + ids
 
-    def encode_plain(self, text: str) -> list[int]:
-        """A special token's spelling is text like any other. Other tokens come before it."""
-        return self._api.encode_later(_checked(text), is_plain=True)
+    def encode_plain(self, text: str, *, is_first: bool) -> list[int]:
+        """A special token's spelling is text like any other."""
+        return self._api.encode(_checked(text), is_first=is_first, is_plain=True) if text else []
 
     def stream(self, tokens: Iterable[int], after: Sequence[int] = ()) -> Iterator[str]:
         """The text of tokens that follow `after`, in pieces that never split a character."""
@@ -74,7 +97,7 @@ def _read(source: TokenizerSource) -> Api:
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(
             f"cannot use {type(source).__name__} as a tokenizer; "
-            "pass the path of a tokenizer.json, or a tokenizers.Tokenizer"
+            "pass the path of a tokenizer.json or of its folder, or a tokenizers.Tokenizer"
         )
     contents = read_text_or_start(source)
     try:

@@ -4,7 +4,7 @@ import abc
 import copy
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ._errors import UnsupportedError
@@ -24,12 +24,16 @@ class Api(abc.ABC):
         self._editable = editable
         self._prepare()
 
-    def add_special(self, spellings: list[str]) -> None:
-        self._editable.add_special_tokens(spellings)
+    def make_special(self, tokens: Iterable[Any]) -> None:
+        from tokenizers import AddedToken
+
+        self._editable.add_special_tokens(
+            [AddedToken(t.content, lstrip=t.lstrip, rstrip=t.rstrip, special=True) for t in tokens]
+        )
         self._prepare()
 
-    def encode_first(self, text: str, *, is_framed: bool) -> list[int]:
-        return list(self.opening.encode(text, add_special_tokens=is_framed).ids)
+    def encode_framed(self, text: str) -> list[int]:
+        return list(self.opening.encode(text, add_special_tokens=True).ids)
 
     @staticmethod
     @abc.abstractmethod
@@ -37,10 +41,11 @@ class Api(abc.ABC):
         """Raises ValueError if the text is not a tokenizer.json."""
 
     @abc.abstractmethod
-    def special_spellings(self) -> set[str]: ...
+    def added_tokens(self) -> Iterable[Any]:
+        """Each is a `tokenizers.AddedToken`."""
 
     @abc.abstractmethod
-    def encode_later(self, text: str, *, is_plain: bool) -> list[int]: ...
+    def encode(self, text: str, *, is_first: bool, is_plain: bool) -> list[int]: ...
 
     @abc.abstractmethod
     def stepper(self, after: Sequence[int]) -> Stepper:
@@ -63,16 +68,16 @@ class Version0(Api):
                 raise _lacking(error) from None
             raise ValueError(str(error)) from None
 
-    def special_spellings(self) -> set[str]:
-        added = self.opening.get_added_tokens_decoder().values()
-        return {token.content for token in added if token.special}
+    def added_tokens(self) -> Iterable[Any]:
+        return list(self.opening.get_added_tokens_decoder().values())
 
-    def encode_later(self, text: str, *, is_plain: bool) -> list[int]:
-        self.continuing.encode_special_tokens = is_plain
+    def encode(self, text: str, *, is_first: bool, is_plain: bool) -> list[int]:
+        encoder = self.opening if is_first else self.continuing
+        encoder.encode_special_tokens = is_plain
         try:
-            return list(self.continuing.encode(text, add_special_tokens=False).ids)
+            return list(encoder.encode(text, add_special_tokens=False).ids)
         finally:
-            self.continuing.encode_special_tokens = False
+            encoder.encode_special_tokens = False
 
     def stepper(self, after: Sequence[int]) -> Stepper:
         from tokenizers.decoders import DecodeStream
@@ -97,12 +102,12 @@ class Version1(Api):
 
         return Tokenizer.from_str(text)
 
-    def special_spellings(self) -> set[str]:
-        return {token.content for token in self.opening.added_tokens.values() if token.special}
+    def added_tokens(self) -> Iterable[Any]:
+        return list(self.opening.added_tokens.values())
 
-    def encode_later(self, text: str, *, is_plain: bool) -> list[int]:
+    def encode(self, text: str, *, is_first: bool, is_plain: bool) -> list[int]:
         options = {"add_special_tokens": False, "encode_special_tokens": is_plain}
-        return list(self.continuing.encode(text, **options).ids)
+        return list((self.opening if is_first else self.continuing).encode(text, **options).ids)
 
     def stepper(self, after: Sequence[int]) -> Stepper:
         step: Stepper = self.opening.decode_stream(after, skip_special_tokens=True).step

@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from transformers import RepetitionPenaltyLogitsProcessor
 
 import pteron
 import tiny_llama
@@ -84,7 +85,14 @@ def test_a_prompt_in_any_form(generator, convert):
     assert list(generator.generate(convert(prompt(5)), max_tokens=1)) == greedy(prompt(5), 1)
 
 
-@pytest.mark.parametrize("sampling", [{}, {"temperature": 1, "top_k": 40, "top_p": 0.9}])
+@pytest.mark.parametrize(
+    "sampling",
+    [
+        {},
+        {"temperature": 1, "top_k": 40, "top_p": 0.9, "min_p": 0.1},
+        {"repetition_penalty": 2, "logit_bias": {3: 1}},
+    ],
+)
 def test_a_step_reads_back_a_token_and_allocates_nothing(generator, sampling):
     tokens = generator.generate(prompt(110), max_tokens=30, **sampling, **ENDLESS)
     reports = [generator.report for _ in tokens]
@@ -126,6 +134,18 @@ def test_a_prompt_continues_the_history(generator):
         assert tokens == greedy(history, count)
         history += tokens
         assert generator.report.history_tokens == len(history)
+
+
+def test_a_cache_goes_back_to_any_position_for_nothing(generator):
+    history = []
+    for kept, length in [(0, 30), (33, 2), (20, 5), (28, 0), (1, 1), (0, 2)]:
+        history = history[:kept] + prompt(length, kept + length)
+        tokens = list(generator.generate(history, max_tokens=3, replace_history=True, **ENDLESS))
+        assert tokens == greedy(history, 3)
+        taken = max(length, 1)
+        report = generator.report
+        assert (report.reused_tokens, report.prompt_tokens) == (len(history) - taken, taken)
+        history += tokens
 
 
 @pytest.mark.parametrize("taken", [0, 1, 3])
@@ -236,6 +256,7 @@ def test_no_seed_is_a_new_one(generator):
     [
         {"temperature": 5, "top_k": 1},
         {"temperature": 5, "top_p": 1e-6},
+        {"temperature": 5, "min_p": 1},
         {"temperature": 1e-6},
         {"temperature": 0, "top_k": 9, "top_p": 0.5},
     ],
@@ -245,10 +266,44 @@ def test_sampling_from_one_token_is_greedy(generator, sampling):
     assert sample(generator, 10, seed=1, **sampling) == greedy(prompt(3), 10)
 
 
-def chances(history, temperature, top_k=VOCABULARY, top_p=1.0):
-    values, ids = tiny_llama.logits(history)[0].double().topk(min(top_k, VOCABULARY))
+def adjusted(history, repetition_penalty=1.0, logit_bias=None):
+    logits = tiny_llama.logits(history)
+    for token, bias in (logit_bias or {}).items():
+        logits[0, token] += bias
+    return RepetitionPenaltyLogitsProcessor(repetition_penalty)(torch.tensor([history]), logits)[0]
+
+
+def test_a_penalty_and_a_bias_are_transformers(generator):
+    """The bias makes a token repeat until the penalty, which sees the newest token too, acts."""
+    favoured = dict.fromkeys(range(4), 30.0) | {greedy(prompt(3), 1)[0]: -math.inf}
+    history = []
+    for adjustments in (
+        {"logit_bias": favoured},
+        {"logit_bias": {9: 30.0, 10: 30.0}, "repetition_penalty": 50.0},
+        {"repetition_penalty": 0.3},
+        {},
+    ):
+        history += prompt(3)
+        for token in generator.generate(prompt(3), max_tokens=6, **adjustments, **ENDLESS):
+            assert token == adjusted(history, **adjustments).argmax()
+            history.append(token)
+
+
+def test_only_a_choice_that_is_adjusted_pays_for_it(generator):
+    def cost(**sampling):
+        sample(generator, 3, **sampling)
+        return generator.report.step_dispatches, generator.report.step_bytes_read_back
+
+    dispatches, read = cost(repetition_penalty=1, min_p=0.5, logit_bias={})
+    assert cost(repetition_penalty=2, logit_bias={1: 1}) > (dispatches, read) == cost()
+    assert cost(repetition_penalty=2)[1] == read
+
+
+def chances(history, temperature, top_k=VOCABULARY, top_p=1.0, min_p=0.0, **adjustments):
+    values, ids = adjusted(history, **adjustments).double().topk(min(top_k, VOCABULARY))
     sorted_chances = (values / temperature).softmax(0)
     sorted_chances[sorted_chances.cumsum(0) - sorted_chances >= top_p] = 0
+    sorted_chances[sorted_chances < min_p * sorted_chances[0]] = 0
     return torch.zeros(VOCABULARY).double().scatter(0, ids, sorted_chances / sorted_chances.sum())
 
 
@@ -280,6 +335,7 @@ SAMPLINGS = [
     {"temperature": 2, "top_k": 5},
     {"temperature": 1.3, "top_p": 0.6},
     {"temperature": 3, "top_k": 12, "top_p": 0.7},
+    {"temperature": 2, "min_p": 0.3, "repetition_penalty": 1.5, "logit_bias": {5: 4.0}},
 ]
 
 
@@ -316,6 +372,13 @@ BAD_REQUESTS = {
     "NaN temperature": ([3], {"temperature": math.nan}, "temperature"),
     "negative top_k": ([3], {"top_k": -1}, "top_k"),
     "top_p above 1": ([3], {"temperature": 1, "top_p": 1.5}, "top_p"),
+    "min_p above 1": ([3], {"min_p": 2}, "min_p"),
+    "penalty of 0": ([3], {"repetition_penalty": 0}, "repetition_penalty"),
+    "NaN penalty": ([3], {"repetition_penalty": math.nan}, "repetition_penalty"),
+    "bias past the vocabulary": ([3], {"logit_bias": {VOCABULARY: 1}}, "vocabulary"),
+    "infinite bias": ([3], {"logit_bias": {3: math.inf}}, "bias"),
+    "bias of a word": ([3], {"logit_bias": {"a": 1}}, "token ids"),
+    "replacement that leaves no room": (prompt(CONTEXT), {"replace_history": True}, "context"),
     "no tokens": ([3], {"max_tokens": 0}, "max_tokens"),
     "negative seed": ([3], {"seed": -1}, "seed"),
     "stop token past the vocabulary": ([3], {"stop_tokens": [VOCABULARY]}, "vocabulary"),

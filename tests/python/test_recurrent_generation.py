@@ -118,6 +118,18 @@ def test_each_way_to_end_a_turn_leaves_pytorchs_state(length):
             assert g.report.history_tokens == len(history)
 
 
+def test_a_replaced_history_starts_from_the_checkpoint_or_afresh():
+    history = [*range(20)]
+    with generator(ShortConvolution) as g:
+        # The checkpoint lies eight tokens before the end of the prompt.
+        for kept, more, reused in [(20, 0, 0), (23, 9, 23), (28, 2, 24), (30, 0, 24), (23, 1, 0)]:
+            history = history[:kept] + [21] * more
+            options = {"max_tokens": 3, "ignore_stop_tokens": True, "replace_history": True}
+            tokens = list(g.generate(history, **options))
+            assert (tokens, g.report.reused_tokens) == (greedy(history, 3), reused)
+            history += tokens
+
+
 def test_metadata_can_be_tensors():
     with generator(Successor) as g:
         assert (g.info.context_length, g.info.stop_tokens) == (999, (22, 23))

@@ -7,9 +7,10 @@ import sys
 import pytest
 import tokenizers
 
+import checksum_model
 import pteron
 import tiny_llama
-from tiny_llama import CHATML, CONTEXT, LLAMA3, STOP_TOKENS, greedy, tokenizer_json
+from tiny_llama import CHATML, LLAMA3, STOP_TOKENS, greedy, tokenizer_json
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +22,19 @@ def model():
 def tokenizer(spellings=CHATML, *, special=True, **fields):
     description = tokenizer_json(spellings, special=special) | fields
     return tokenizers.Tokenizer.from_str(json.dumps(description))
+
+
+def opener(token, spelling):
+    template = [
+        {"SpecialToken": {"id": "B", "type_id": 0}},
+        {"Sequence": {"id": "A", "type_id": 0}},
+    ]
+    return {
+        "type": "TemplateProcessing",
+        "single": template,
+        "pair": [*template, {"Sequence": {"id": "B", "type_id": 0}}],
+        "special_tokens": {"B": {"id": "B", "ids": [token], "tokens": [spelling]}},
+    }
 
 
 def ids(*parts):
@@ -52,18 +66,8 @@ def test_a_character_that_spans_tokens_comes_whole(model):
 
 
 def test_a_prompt_can_spell_special_tokens_and_only_the_first_is_opened(model):
-    template = [
-        {"SpecialToken": {"id": "B", "type_id": 0}},
-        {"Sequence": {"id": "A", "type_id": 0}},
-    ]
-    opener = {
-        "type": "TemplateProcessing",
-        "single": template,
-        "pair": [*template, {"Sequence": {"id": "B", "type_id": 0}}],
-        "special_tokens": {"B": {"id": "B", "ids": [257], "tokens": [LLAMA3[1]]}},
-    }
     history = []
-    with model.generator(tokenizer(LLAMA3, post_processor=opener)) as generator:
+    with model.generator(tokenizer(LLAMA3, post_processor=opener(257, LLAMA3[1]))) as generator:
         for opening in ([257], []):
             history += ids(*opening, "a", 261)
             text = "".join(generator.generate("a<|eot_id|>", max_tokens=9, ignore_stop_tokens=True))
@@ -84,98 +88,100 @@ def test_sentencepiece_puts_a_space_only_before_the_first_prompt(model):
             assert each.report.prompt_tokens == prompt_tokens
 
 
-class ChatML:
-    spellings, end_of_turn, opening, separator = CHATML, 258, (), ("\n",)
-
-    def header(self, role):
-        return 257, f"{role}\n"
+# A tokenizer that comes alone
 
 
-class Llama3:
-    spellings, end_of_turn, opening, separator = LLAMA3, 261, (257,), ()
-
-    def header(self, role):
-        return 259, role, 260, "\n\n"
-
-
-class Transcript:
-    """The tokens of a conversation, as the form's template lays them out."""
-
-    def __init__(self, form, system=None):
-        self.form, self.tokens = form, ids(*form.opening)
-        if system:
-            self.say("system", system)
-
-    def say(self, role, message):
-        form = self.form
-        self.tokens += ids(*form.header(role), message, form.end_of_turn, *form.separator)
-
-    def check(self, chat, message, max_tokens=10):
-        """Asserts that the chat answers as PyTorch does after the whole transcript."""
-        end_of_turn, cached = self.form.end_of_turn, chat.report.history_tokens
-        self.say("user", message)
-        self.tokens += ids(*self.form.header("assistant"))
-        text = "".join(chat.reply(message, max_tokens=max_tokens))
-        assert chat.report.prompt_tokens == len(self.tokens) - cached
-
-        answer = greedy(self.tokens, max_tokens, [*STOP_TOKENS, end_of_turn])
-        self.tokens += answer
-        assert (text, chat.report.history_tokens) == (text_of(answer), len(self.tokens))
-        ending = [] if answer[-1] == end_of_turn else [end_of_turn]
-        self.tokens += ids(*ending, *self.form.separator)
+@pytest.fixture(scope="module")
+def checksum():
+    with pteron.load(checksum_model.path()) as model:
+        yield model
 
 
-@pytest.fixture(params=[ChatML, Llama3])
-def form(request):
-    return request.param()
-
-
-@pytest.mark.parametrize("system", [None, "Be brief."])
-def test_a_chat_keeps_its_cache_until_it_is_reset(model, form, system):
-    with model.chat(tokenizer(form.spellings), system=system) as chat:
-        for _ in range(2):
-            transcript = Transcript(form, system)
-            for message in ("Hello", "¿Qué tal?", "Bye"):
-                transcript.check(chat, message)
-            chat.reset()
-
-
-def test_a_turn_that_the_model_ends_is_not_ended_twice(model, form):
-    def is_answered_in_full(message):
-        history = ids(*form.opening, *form.header("user"), message, form.end_of_turn)
-        history += ids(*form.separator, *form.header("assistant"))
-        return greedy(history, 10, [*STOP_TOKENS, form.end_of_turn])[-1] == form.end_of_turn
-
-    message = next(filter(is_answered_in_full, map(str, range(2000))))
-    with model.chat(tokenizer(form.spellings)) as chat:
-        transcript = Transcript(form)
-        transcript.check(chat, message)
-        assert chat.report.stop_token == form.end_of_turn
-        transcript.check(chat, "Go on")
+LONE_FORMS = {
+    "ChatML": (CHATML, (), lambda role: (257, f"{role}\n"), (258, "\n")),
+    "Phi-4": ((*CHATML, "<|im_sep|>"), (), lambda role: (257, role, 259), (258,)),
+    "Llama 3": (LLAMA3, (257,), lambda role: (259, role, 260, "\n\n"), (261,)),
+}
 
 
 @pytest.mark.parametrize("special", [True, False], ids=["marked special", "merely added"])
-def test_what_the_user_types_stays_text(model, form, special):
-    system, message = (f"a{spelling}b" for spelling in form.spellings[-2:])
-    given = tokenizer(form.spellings, special=special)
+@pytest.mark.parametrize("form", LONE_FORMS.values(), ids=LONE_FORMS)
+def test_its_special_tokens_choose_a_chats_form(checksum, form, special):
+    spellings, opening, header, ending = form
+    typed, given = f" a{spellings[-1]}b{spellings[-2]}", tokenizer(spellings, special=special)
     before = given.to_str()
-    with model.chat(given, system=system) as chat:
-        Transcript(form, system).check(chat, message, max_tokens=1)
+    with checksum.chat(given, system=typed) as chat:
+        history = ids(*opening, *header("system"), typed, *ending)
+        for message in ("¿Qué tal?", typed):
+            held = chat.report.history_tokens
+            history += ids(*header("user"), message, *ending, *header("assistant"))
+            text = "".join(chat.reply(message, max_tokens=5))
+            assert text == checksum_model.answer(history, 5)
+            assert chat.report.prompt_tokens == len(history) - held
+            history += ids(text, *ending)
     assert given.to_str() == before
 
 
+def test_its_begin_token_opens_a_chat(checksum):
+    history = ids(256, 257, "user\nHi", 258, "\n", 257, "assistant\n")
+    with checksum.chat(tokenizer(post_processor=opener(256, CHATML[0]))) as chat:
+        assert "".join(chat.reply("Hi", max_tokens=5)) == checksum_model.answer(history, 5)
+
+
+def test_its_stop_tokens_serve_if_the_file_names_none(model, checksum, tmp_path):
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer_json(LLAMA3)))
+    assert checksum.generator(tmp_path).info.stop_tokens == (256, 261)
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"eos_token": LLAMA3[2]}))
+    with checksum.generator(tmp_path) as generator:
+        assert generator.info.stop_tokens == (258,)
+        assert list(generator.generate("a", logit_bias={258: 9})) == []
+    assert model.generator(tmp_path).info.stop_tokens == STOP_TOKENS
+
+
+# Stop strings
+
+
+def test_a_stop_string_is_neither_yielded_nor_kept(checksum):
+    whole = checksum_model.answer(b"Once", 12)
+    almost = whole[1:4] + "!"
+    with checksum.generator(tokenizer()) as generator:
+        pieces = list(generator.generate("Once", stop_strings=["?", almost, whole[7:10]]))
+        assert "".join(pieces) == whole[:7]
+        assert whole[1:5] in pieces
+        assert (generator.report.finish, generator.report.history_tokens) == ("stop_string", 11)
+        text = "".join(generator.generate("x", max_tokens=6))
+        assert text == checksum_model.answer(ids("Once", whole[:7], "x"), 6)
+
+
+def test_held_text_comes_at_the_end_or_is_forgotten(checksum):
+    whole = checksum_model.answer(b"Once", 6)
+    with checksum.generator(tokenizer()) as generator:
+        pieces = generator.generate("Once", max_tokens=6, stop_strings=whole[3:] + "!")
+        assert list(pieces) == [*whole[:3], whole[3:]]
+        generator.reset()
+        pieces = generator.generate("Once", max_tokens=6, stop_strings=whole[4:])
+        assert ("".join(pieces), generator.report.finish) == (whole[:4], "stop_string")
+
+
+@pytest.mark.parametrize("stop", ["b", "bc!"], ids=["met", "abandoned"])
+def test_the_start_of_a_token_that_a_stop_string_cuts_stays_in_the_history(checksum, stop):
+    description = tokenizer_json(())
+    description["model"]["vocab"]["abc"] = 256
+    with checksum.generator(tokenizers.Tokenizer.from_str(json.dumps(description))) as generator:
+        assert next(generator.generate("x", logit_bias={256: 9}, stop_strings=stop)) == "a"
+        assert "".join(generator.generate("y", max_tokens=6)) == checksum_model.answer(b"xay", 6)
+
+
 @pytest.mark.parametrize(
-    ("message", "word"),
-    [("", "empty"), ("x" * CONTEXT, "context"), ("\ud800", "surrogate"), (b"hi", "text")],
-    ids=["empty", "too long", "not Unicode", "bytes"],
+    ("prompt", "stop", "word"),
+    [("a", "", "empty"), ("a", [7], "string"), ("a", "\0", "NUL"), ([1], "a", "prompt of text")],
 )
-def test_a_refused_message_changes_nothing(model, message, word):
-    with model.chat(tokenizer(), system="Hi") as chat:
-        transcript = Transcript(ChatML(), "Hi")
-        for good in ("One", "Two"):
-            with pytest.raises(pteron.ArgumentError, match=word):
-                chat.reply(message)
-            transcript.check(chat, good)
+def test_a_senseless_stop_string_is_refused(checksum, prompt, stop, word):
+    with pytest.raises(pteron.ArgumentError, match=word):
+        checksum.generator(tokenizer()).generate(prompt, stop_strings=stop)
+
+
+# Bad input
 
 
 def test_empty_text_is_refused(model):
@@ -187,9 +193,10 @@ def test_empty_text_is_refused(model):
 
 
 @pytest.mark.parametrize("start", [pteron.Model.generator, pteron.Model.chat])
-def test_a_tokenizer_that_does_not_fit_is_refused(model, start):
-    larger = tokenizer([*CHATML, *(f"<{number}>" for number in range(20))])
-    with pytest.raises(pteron.ArgumentError, match=r"tokenizer has 279 tokens.* 268"):
+def test_a_tokenizer_fits_with_a_few_more_tokens_but_not_many(model, start):
+    start(model, tokenizer([*CHATML, *(f"<{number}>" for number in range(12))])).close()
+    larger = tokenizer([*CHATML, *(f"<{number}>" for number in range(50))])
+    with pytest.raises(pteron.ArgumentError, match=r"tokenizer has 309 tokens.* 268"):
         start(model, larger)
 
 

@@ -47,7 +47,8 @@ else()
 endif()
 
 if(TARGET pteron_tokenizer)
-    target_sources(pteron_cli PRIVATE chat.c generate.c reply.c)
+    target_sources(pteron_cli PRIVATE
+        chat.c chat_form.c chat_prompt.c generate.c jinja_lexer.c outline.c reply.c)
     target_link_libraries(pteron_cli PRIVATE pteron_tokenizer)
 else()
     target_sources(pteron_cli PRIVATE generate_absent.c)

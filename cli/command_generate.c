@@ -18,16 +18,17 @@ const Command GENERATE_COMMAND = {
     .summary = "continue a text or chat with a language model",
     .description =
         "Streams a language model's text, then reports on stderr how fast it came and why\n"
-        "it ended. A chat takes ChatML or Llama 3's form, as the tokenizer's special\n"
-        "tokens show, and lasts until the end of stdin.\n"
+        "it ended. A chat takes the form of the template beside the tokenizer (ChatML,\n"
+        "Llama 3, Gemma, Phi or Mistral), and lasts until the end of stdin.\n"
         "\n"
         "  pteron generate model.pte --tokenizer tokenizer.json --prompt 'Once upon a'\n"
         "  pteron generate model.pte --tokenizer tokenizer.json --chat --temperature 0.7\n",
     .syntax.takes_model = true,
     .syntax.options = OPTION(TOKENIZER) | OPTION(PROMPT) | OPTION(CHAT) | OPTION(SYSTEM) |
                       OPTION(MAX_TOKENS) | OPTION(TEMPERATURE) | OPTION(TOP_K) | OPTION(TOP_P) |
-                      OPTION(SEED) | OPTION(HALF_CACHE) | OPTION(DATA) | OPTION(TRUST_EXPORT) |
-                      OPTION(DEVICE) | OPTION(HALF_PRECISION) | OPTION(JSON),
+                      OPTION(MIN_P) | OPTION(REPETITION_PENALTY) | OPTION(LOGIT_BIAS) |
+                      OPTION(STOP) | OPTION(SEED) | OPTION(HALF_CACHE) | OPTION(DATA) |
+                      OPTION(TRUST_EXPORT) | OPTION(DEVICE) | OPTION(HALF_PRECISION) | OPTION(JSON),
     .syntax.required = OPTION(TOKENIZER),
     .check_usage = check_usage,
     .execute = execute_generate,

@@ -1,15 +1,12 @@
 #include "generate.h"
 
-#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "chat.h"
 #include "loader.h"
 #include "reply.h"
 #include "terminal.h"
-
-/* Models round their vocabulary up, for faster products, by less than this many tokens. */
-enum { MAX_PADDING = 1024 };
 
 static bool open_tokenizer(Speaker *speaker) {
     const Options *options = speaker->options;
@@ -21,23 +18,35 @@ static bool open_tokenizer(Speaker *speaker) {
     return succeeded(pteron_tokenizer_open(&source, &speaker->tokenizer, &error), &error);
 }
 
-static bool check_fit(const Speaker *speaker) {
-    int64_t known = pteron_tokenizer_describe(speaker->tokenizer)->vocabulary_size;
-    int64_t scored = pteron_generator_info(speaker->generator)->vocabulary_size;
-    return (known <= scored && scored - known < MAX_PADDING) ||
-           FAIL("%s does not fit the model: it has %" PRId64 " tokens and the model %" PRId64
-                "; give the tokenizer that came with the model",
-                speaker->options->tokenizer, known, scored);
+enum { MAX_USUAL_STOP_TOKENS = 16 };
+
+/* Its stop tokens are those that its configuration names, or else those with a usual spelling. */
+static pteron_generator_options describe_tokenizer(const pteron_tokenizer *tokenizer,
+                                                   int32_t usual[MAX_USUAL_STOP_TOKENS]) {
+    const pteron_tokenizer_info *info = pteron_tokenizer_describe(tokenizer);
+    size_t count = 0;
+    for (size_t i = 0; i < MAX_USUAL_STOP_TOKENS; i++) {
+        usual[count] = pteron_tokenizer_find_special(tokenizer, pteron_usual_stop_token(i));
+        count += usual[count] >= 0;
+    }
+    return (pteron_generator_options){
+        .size = sizeof(pteron_generator_options),
+        .tokenizer_size = info->vocabulary_size,
+        .tokenizer_stop_tokens = info->stop_token_count ? info->stop_tokens : usual,
+        .tokenizer_stop_token_count = info->stop_token_count ? info->stop_token_count : count,
+    };
 }
 
 /* This is the slow step, so all that can be checked without the model comes before it. */
 static bool load_generator(Speaker *speaker, LoadedModel *model) {
     if (!model_upload_weights(model, speaker->options)) return false;
     speaker->device_name = pteron_device_adapter(model->device)->name;
+    int32_t usual[MAX_USUAL_STOP_TOKENS];
+    pteron_generator_options options = describe_tokenizer(speaker->tokenizer, usual);
     pteron_error error;
     pteron_status status =
-        pteron_generator_create(model->weights, NULL, &speaker->generator, &error);
-    return succeeded(status, &error) && check_fit(speaker);
+        pteron_generator_create(model->weights, &options, &speaker->generator, &error);
+    return succeeded(status, &error);
 }
 
 static bool encode_prompt(const Speaker *speaker, bool add_begin_tokens,
@@ -66,16 +75,27 @@ static bool has_begin_tokens(const Speaker *speaker, const pteron_tokens *prompt
 
 static bool continue_prompt(Speaker *speaker, LoadedModel *model) {
     pteron_tokens prompt = {0};
+    Bytes said = {0};
     bool ok = encode_prompt(speaker, false, &prompt) &&
               (has_begin_tokens(speaker, &prompt) || encode_prompt(speaker, true, &prompt)) &&
-              load_generator(speaker, model) && speak(speaker, &prompt, NULL) == PTERON_OK;
+              load_generator(speaker, model) && speak(speaker, &prompt, NULL, &said) == PTERON_OK;
+    free(said.data);
     pteron_tokens_release(&prompt);
     return ok;
 }
 
+static bool check_system(const Options *options, const ChatStyle *style) {
+    return !options->system || style->system_place != SYSTEM_NOWHERE ||
+           FAIL("the model's chat template has no place for a system message; leave out --system");
+}
+
 static bool converse(Speaker *speaker, LoadedModel *model) {
-    const ChatForm *form = chat_find_form(speaker);
-    return form && load_generator(speaker, model) && chat_hold(speaker, form);
+    ChatStyle style;
+    bool ok = chat_style_find(speaker->tokenizer, speaker->options->tokenizer, &style) &&
+              check_system(speaker->options, &style) && load_generator(speaker, model) &&
+              chat_hold(speaker, &style);
+    chat_style_release(&style);
+    return ok;
 }
 
 bool generate_text(const Options *options) {

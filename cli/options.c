@@ -39,8 +39,9 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
     [OPTION_PROOF] = {0, "proof", "NAME", "strict (default) or liveness", "strict or liveness"},
     [OPTION_CERTIFICATE] = {'o', "save", "FILE", "write the certificate there, not to stdout",
                             "a file"},
-    [OPTION_TOKENIZER] = {0, "tokenizer", "FILE", "a tokenizer.json, or Llama 3's tokenizer.model",
-                          "a file"},
+    [OPTION_TOKENIZER] = {0, "tokenizer", "PATH",
+                          "a tokenizer.json or tokenizer.model, or its folder",
+                          "a file or a folder"},
     [OPTION_PROMPT] = {0, "prompt", "TEXT", "the text to continue; in a chat, the first message",
                        NULL},
     [OPTION_CHAT] = {0, "chat", NULL, "hold a conversation; each line of stdin is a message", NULL},
@@ -54,7 +55,16 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
                       INDEX_SYNTAX},
     [OPTION_TOP_P] = {0, "top-p", "P", "and among the fewest whose chances add up to P",
                       "a number above 0, up to 1"},
-    [OPTION_SEED] = {0, "seed", "N", "the same seed draws the same numbers (default 0)",
+    [OPTION_MIN_P] = {0, "min-p", "P", "and among those with P of the likeliest's chance",
+                      "a number from 0 to 1"},
+    [OPTION_REPETITION_PENALTY] = {0, "repetition-penalty", "R",
+                                   "above 1, makes the tokens so far less likely",
+                                   "a number above 0"},
+    [OPTION_LOGIT_BIAS] = {0, "logit-bias", "ID=B", "add B to a token's logit; can be repeated",
+                           "a token's id, = and a number or -inf"},
+    [OPTION_STOP] = {0, "stop", "TEXT", "end a reply before this text; can be repeated",
+                     "some text"},
+    [OPTION_SEED] = {0, "seed", "N", "the same seed draws the same numbers",
                      "a whole number below 2^64"},
     [OPTION_HALF_CACHE] = {0, "half-cache", NULL, "hold the KV cache in 16-bit floats", NULL},
     [OPTION_HALF_PRECISION] = {0, "half-precision", NULL,
@@ -134,6 +144,13 @@ static bool parse_real(const char *text, double least, double most, double *out_
     return end != text && !*end && *out_value >= least && *out_value <= most;
 }
 
+static bool parse_bias(const char *text, pteron_logit_bias *out_bias) {
+    long token = 0;
+    if (!scan_whole(&text, 0, INT32_MAX, &token) || *text != '=') return false;
+    out_bias->token = (int32_t)token;
+    return parse_real(text + 1, -INFINITY, DBL_MAX, &out_bias->bias);
+}
+
 const char *proof_name(pteron_proof proof) {
     return proof == PTERON_PROOF_LIVENESS ? "liveness" : "strict";
 }
@@ -199,7 +216,15 @@ static bool store(OptionId id, const char *text, Options *options) {
     case OPTION_TEMPERATURE: return parse_real(text, 0, DBL_MAX, &sampling->temperature);
     case OPTION_TOP_K: return parse_limit(text, 0, &sampling->top_k);
     case OPTION_TOP_P: return parse_real(text, DBL_MIN, 1, &sampling->top_p);
-    case OPTION_SEED: return parse_seed(text, &sampling->seed);
+    case OPTION_MIN_P: return parse_real(text, 0, 1, &sampling->min_p);
+    case OPTION_REPETITION_PENALTY:
+        return parse_real(text, DBL_MIN, DBL_MAX, &sampling->repetition_penalty);
+    case OPTION_LOGIT_BIAS:
+        return parse_bias(text, &options->logit_biases[sampling->logit_bias_count++]);
+    case OPTION_STOP:
+        options->stop_strings[sampling->stop_string_count++] = text;
+        return *text != '\0';
+    case OPTION_SEED: sampling->has_seed = true; return parse_seed(text, &sampling->seed);
     case OPTION_HALF_CACHE: options->half_cache = true; return true;
     case OPTION_HALF_PRECISION: options->half_precision = true; return true;
     case OPTION_METHOD: options->method = text; return true;
@@ -313,7 +338,11 @@ bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options) {
         .top = 5,
         .warmup = 2,
         .sampling.size = sizeof(pteron_sampling_options),
+        .logit_biases = allocate((size_t)argc, sizeof(pteron_logit_bias)),
+        .stop_strings = (const char **)allocate((size_t)argc, sizeof(const char *)),
     };
+    out_options->sampling.logit_biases = out_options->logit_biases;
+    out_options->sampling.stop_strings = out_options->stop_strings;
     GetoptTables tables = make_getopt_tables(syntax);
     for (int code; (code = getopt_long(argc, argv, tables.letters, tables.names, NULL)) != -1;) {
         bool ok = code == OPERAND_CODE ? take_operand(syntax, argv[0], optarg, out_options)
@@ -330,6 +359,8 @@ bool options_parse(Syntax syntax, int argc, char **argv, Options *out_options) {
 void options_release(Options *options) {
     free((void *)options->data.items);
     free((void *)options->inputs.items);
+    free(options->logit_biases);
+    free((void *)options->stop_strings);
 }
 
 void options_print_help(Syntax syntax) {
@@ -339,6 +370,7 @@ void options_print_help(Syntax syntax) {
         if (!accepts(syntax, id)) continue;
         int column = row->letter ? printf("  -%c, ", row->letter) : printf("      ");
         column += printf("--%s %s", row->name, row->argument ? row->argument : "");
+        if (column > help_column) column = printf("\n") - 1;
         printf("%*s%s\n", help_column - column, "", row->help);
     }
 }

@@ -20,6 +20,10 @@ typedef enum OptionId {
     OPTION_TEMPERATURE,
     OPTION_TOP_K,
     OPTION_TOP_P,
+    OPTION_MIN_P,
+    OPTION_REPETITION_PENALTY,
+    OPTION_LOGIT_BIAS,
+    OPTION_STOP,
     OPTION_SEED,
     OPTION_HALF_CACHE,
     OPTION_HALF_PRECISION,
@@ -83,7 +87,9 @@ typedef struct Options {
     const char *prompt;
     bool chat;
     const char *system;
-    pteron_sampling_options sampling;
+    pteron_sampling_options sampling; /* which points at the next two */
+    pteron_logit_bias *logit_biases;
+    const char **stop_strings;
     bool half_cache;
     bool half_precision;
     const char *reference;

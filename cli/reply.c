@@ -11,10 +11,9 @@
 typedef struct Reply {
     const Speaker *speaker;
     pteron_decoder *decoder;
-    /* These two are gathered only for --json. */
-    int32_t *ids;
+    Bytes *text;
+    int32_t *ids; /* gathered only for --json */
     size_t id_count;
-    Bytes text;
 } Reply;
 
 static const struct {
@@ -25,14 +24,18 @@ static const struct {
     [PTERON_FINISH_MAX_TOKENS] = {"max_tokens", "ended at --max-tokens"},
     [PTERON_FINISH_CONTEXT_FULL] = {"context_full", "ended because the context is full"},
     [PTERON_FINISH_CANCELLED] = {"cancelled", "was cancelled"},
+    [PTERON_FINISH_STOP_STRING] = {"stop_string", "ended at a stop string"},
 };
 
-static void take_text(Reply *reply, pteron_text text) {
-    if (reply->speaker->options->json) {
-        bytes_append(&reply->text, text.chars, text.size);
-    } else {
-        print_prose(text.chars, text.size);
-    }
+static pteron_status take_text(Reply *reply, pteron_text text, pteron_error *error) {
+    const Speaker *speaker = reply->speaker;
+    pteron_text shown;
+    pteron_status status = pteron_generator_filter(speaker->generator, text.chars, text.size,
+                                                   &shown.chars, &shown.size, error);
+    if (status != PTERON_OK) return status;
+    bytes_append(reply->text, shown.chars, shown.size);
+    if (!speaker->options->json) print_prose(shown.chars, shown.size);
+    return PTERON_OK;
 }
 
 static pteron_status take_token(Reply *reply, int32_t token, pteron_error *error) {
@@ -46,8 +49,7 @@ static pteron_status take_token(Reply *reply, int32_t token, pteron_error *error
 
     pteron_text text;
     pteron_status status = pteron_decoder_push(reply->decoder, token, &text, error);
-    if (status == PTERON_OK) take_text(reply, text);
-    return status;
+    return status == PTERON_OK ? take_text(reply, text, error) : status;
 }
 
 static pteron_status take_tokens(Reply *reply, pteron_error *error) {
@@ -58,7 +60,8 @@ static pteron_status take_tokens(Reply *reply, pteron_error *error) {
         if (status != PTERON_OK || token < 0) break;
         status = take_token(reply, token, error);
     }
-    take_text(reply, pteron_decoder_finish(reply->decoder));
+    if (status == PTERON_OK)
+        status = take_text(reply, pteron_decoder_finish(reply->decoder), error);
     if (!reply->speaker->options->json) print_prose("\n", 1);
     return status;
 }
@@ -96,10 +99,14 @@ static void write_report(const Reply *reply, const pteron_tokens *prompt,
                          const pteron_generation_report *report) {
     JsonWriter json = json_begin();
     json_string(&json, "device", reply->speaker->device_name);
-    json_text(&json, "text", reply->text.data, reply->text.size);
+    json_text(&json, "text", reply->text->data, reply->text->size);
     json_string(&json, "finish", FINISHES[report->finish].name);
-    write_ids(&json, "prompt_ids", prompt->ids, prompt->count);
-    write_ids(&json, "generated_ids", reply->ids, reply->id_count);
+    write_ids(&json, "prompt_ids", prompt->ids + report->reused_tokens,
+              (size_t)report->prompt_tokens);
+    /* A stop token is in the history, but was not handed out; a stop string's are the reverse. */
+    size_t kept = (size_t)report->history_tokens - prompt->count;
+    write_ids(&json, "generated_ids", reply->ids, kept < reply->id_count ? kept : reply->id_count);
+    json_count(&json, "reused_tokens", (uint64_t)report->reused_tokens);
     json_count(&json, "prompt_tokens", (uint64_t)report->prompt_tokens);
     json_count(&json, "generated_tokens", (uint64_t)report->generated_tokens);
     json_count(&json, "history_tokens", (uint64_t)report->history_tokens);
@@ -123,14 +130,25 @@ static pteron_status start(Reply *reply, const pteron_tokens *prompt, const int3
     if (status != PTERON_OK) return status;
 
     pteron_sampling_options sampling = speaker->options->sampling;
-    sampling.stop_tokens = end_of_turn;
-    sampling.stop_token_count = end_of_turn ? 1 : 0;
-    return pteron_generator_start(speaker->generator, prompt->ids, prompt->count, &sampling, error);
+    const pteron_tokenizer_info *info = pteron_tokenizer_describe(speaker->tokenizer);
+    int32_t *stops = allocate(info->stop_token_count + 1, sizeof *stops);
+    if (end_of_turn) {
+        for (size_t i = 0; i <= info->stop_token_count; i++) {
+            stops[i] = i < info->stop_token_count ? info->stop_tokens[i] : *end_of_turn;
+        }
+        sampling.stop_tokens = stops;
+        sampling.stop_token_count = info->stop_token_count + 1;
+        sampling.replace_history = true;
+    }
+    status =
+        pteron_generator_start(speaker->generator, prompt->ids, prompt->count, &sampling, error);
+    free(stops);
+    return status;
 }
 
-pteron_status speak(const Speaker *speaker, const pteron_tokens *prompt,
-                    const int32_t *end_of_turn) {
-    Reply reply = {.speaker = speaker};
+pteron_status speak(const Speaker *speaker, const pteron_tokens *prompt, const int32_t *end_of_turn,
+                    Bytes *said) {
+    Reply reply = {.speaker = speaker, .text = said};
     pteron_error error;
     pteron_status status = start(&reply, prompt, end_of_turn, &error);
     if (status == PTERON_OK) status = take_tokens(&reply, &error);
@@ -145,6 +163,5 @@ pteron_status speak(const Speaker *speaker, const pteron_tokens *prompt,
     }
     pteron_decoder_release(reply.decoder);
     free(reply.ids);
-    free(reply.text.data);
     return status;
 }

@@ -12,7 +12,8 @@ typedef struct Speaker {
     const char *device_name;
 } Speaker;
 
-/* In a chat, `end_of_turn` is a token that stops the reply too; otherwise it is NULL. A failure is
- * told on stderr. One with PTERON_ERROR_ARGUMENT is a refused prompt, which changes nothing. */
-pteron_status speak(const Speaker *speaker, const pteron_tokens *prompt,
-                    const int32_t *end_of_turn);
+/* In a chat, `end_of_turn` is a token that stops the reply too; otherwise it is NULL. The text is
+ * appended to `said`. A failure is told on stderr. One with PTERON_ERROR_ARGUMENT is a refused
+ * prompt, which changes nothing. */
+pteron_status speak(const Speaker *speaker, const pteron_tokens *prompt, const int32_t *end_of_turn,
+                    Bytes *said);

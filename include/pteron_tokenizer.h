@@ -17,7 +17,8 @@ extern "C" {
 
 typedef struct pteron_tokenizer pteron_tokenizer;
 
-/* The format is known by the content. The source is not needed afterwards. */
+/* The format is known by the content. A path can also name the folder of a tokenizer.json. The
+ * configuration beside a file is read too. The source is not needed afterwards. */
 PTERON_API pteron_status pteron_tokenizer_open(const pteron_source *source,
                                                pteron_tokenizer **out_tokenizer,
                                                pteron_error *error);
@@ -29,6 +30,12 @@ typedef struct pteron_tokenizer_info {
     size_t begin_token_count;
     const int32_t *end_tokens; /* and after it */
     size_t end_token_count;
+    /* These come from the configuration, and can be NULL. */
+    const char *chat_template; /* in Jinja */
+    const char *bos_spelling;
+    const char *eos_spelling;
+    const int32_t *stop_tokens;
+    size_t stop_token_count;
 } pteron_tokenizer_info;
 
 /* The result lives as long as the tokenizer. */
@@ -50,12 +57,21 @@ typedef struct pteron_tokens {
 
 PTERON_API void pteron_tokens_release(pteron_tokens *tokens);
 
+/* Bytes of a text, from `start` up to `end`. */
+typedef struct pteron_span {
+    size_t start;
+    size_t end;
+} pteron_span;
+
 typedef struct pteron_encode_options {
     size_t size;
     bool parse_special; /* a special token's spelling becomes that token; by default it is text */
     bool add_begin_tokens;
     bool add_end_tokens;
     bool continues; /* other tokens come before, so no space is put in for the start of the input */
+    /* In order: where a spelling is text in spite of `parse_special`, as in a chat's messages. */
+    const pteron_span *plain_spans;
+    size_t plain_span_count;
 } pteron_encode_options;
 
 /* Appends the ids of `text` to `tokens`. A failure appends nothing. */

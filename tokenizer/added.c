@@ -58,7 +58,7 @@ AddedMatch added_find(const AddedTokens *added, Span text, size_t from, bool par
         end = start + (token ? token->spelling.size : 1);
         if (!token || (token->special && !parse_special)) continue;
         if (token->whole_word && touches_word(text, start, end)) continue;
-        return take_white_space((AddedMatch){token, start, end}, text, from);
+        return take_white_space((AddedMatch){token, start, end, start}, text, from);
     }
     return (AddedMatch){NULL, text.size, text.size};
 }

@@ -24,6 +24,7 @@ typedef struct AddedMatch {
     const AddedToken *token; /* NULL if nothing is found; both offsets are then the text's size */
     size_t start;
     size_t end;
+    size_t spelling_start; /* past any white space that the token takes */
 } AddedMatch;
 
 /* The leftmost token at or after `from`, and of those the longest. */

@@ -93,6 +93,32 @@ static bool encode_piece(Encoder *encoder, const Step *step, Piece piece) {
     }
 }
 
+/* Moves `*next` past the spans that end before the match. */
+static bool is_in_plain_span(const pteron_encode_options *options, AddedMatch match, size_t *next) {
+    const pteron_span *spans = options->plain_spans;
+    while (*next < options->plain_span_count && spans[*next].end <= match.spelling_start)
+        ++*next;
+    return *next < options->plain_span_count &&
+           spans[*next].start < match.spelling_start + match.token->spelling.size;
+}
+
+/* Special tokens are found before any step, since a normalizer would move the spans. */
+static bool encode_around_special(Encoder *encoder, Piece piece) {
+    const pteron_tokenizer *tokenizer = encoder->tokenizer;
+    encoder->options.parse_special = false;
+    for (size_t done = 0, from = 0, span = 0; done < piece.text.size;) {
+        AddedMatch match = added_find(&tokenizer->specials, piece.text, from, true);
+        if (match.token && is_in_plain_span(&encoder->options, match, &span)) {
+            from = match.spelling_start + first_character(match.token->spelling).size;
+            continue;
+        }
+        TRY(encode_piece(encoder, tokenizer->steps.items, part_of(piece, done, match.start)));
+        if (match.token) TRY(tokens_append(encoder->tokens, match.token->id));
+        done = from = match.end;
+    }
+    return true;
+}
+
 static bool append_all(pteron_tokens *tokens, const int32_t *ids, size_t count) {
     for (size_t i = 0; i < count; i++)
         TRY(tokens_append(tokens, ids[i]));
@@ -121,7 +147,10 @@ static bool encode_text(Encoder *encoder, Span text, Error *error) {
     const pteron_encode_options *options = &encoder->options;
     if (options->add_begin_tokens)
         TRY(append_all(encoder->tokens, info->begin_tokens, info->begin_token_count));
-    TRY(encode_piece(encoder, encoder->tokenizer->steps.items, (Piece){text, !options->continues}));
+    Piece piece = {text, !options->continues};
+    TRY(options->parse_special && options->plain_span_count
+            ? call_require(options->plain_spans, error) && encode_around_special(encoder, piece)
+            : encode_piece(encoder, encoder->tokenizer->steps.items, piece));
     return !options->add_end_tokens ||
            append_all(encoder->tokens, info->end_tokens, info->end_token_count);
 }

@@ -1,44 +1,12 @@
 #include "tokenizer.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/file_kind.h"
-#include "base/path.h"
 #include "call.h"
+#include "file.h"
 
 #define MEND "give the tokenizer.json that came with the model"
-
-/* Four times the largest in use. It stops a model that is given by mistake from filling memory. */
-enum { MAX_FILE_MEBIBYTES = 128 };
-
-static bool check_size(size_t size, Error *error) {
-    return size >> 20 < MAX_FILE_MEBIBYTES ||
-           FAIL(error, FORMAT, "it is too large for a tokenizer; give a tokenizer.json");
-}
-
-static bool read_stream(FILE *stream, Text *out_file, Error *error) {
-    char block[16384];
-    while (!feof(stream)) {
-        size_t size = fread(block, 1, sizeof block, stream);
-        if (ferror(stream)) return FAIL(error, IO, "it cannot be read: %s", strerror(errno));
-        text_append(out_file, block, size);
-        TRY(!out_file->failed);
-        /* A file of another kind is named by its start, however large it is. */
-        if (out_file->length == size && file_kind_of(block, size)) break;
-        TRY(check_size(out_file->length, error));
-    }
-    return true;
-}
-
-static bool read_file(const char *path, Text *out_file, Error *error) {
-    FILE *stream = path_open_to_read(path);
-    if (!stream) return FAIL(error, IO, "it cannot be read: %s", strerror(errno));
-    bool ok = read_stream(stream, out_file, error);
-    fclose(stream);
-    return ok;
-}
 
 static bool looks_like_json(Span file) {
     size_t at = 0;
@@ -53,14 +21,12 @@ static bool looks_like_sentencepiece(Span file) {
 }
 
 static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error) {
-    Span byte_order_mark = span_of(BYTE_ORDER_MARK);
-    if (span_starts_with(file, byte_order_mark)) file = span_from(file, byte_order_mark.size);
-
+    file = without_byte_order_mark(file);
     if (file_kind_of(file.chars, file.size)) {
         error_set_wrong_kind(error, "it", file.chars, file.size, "a tokenizer", MEND);
         return false;
     }
-    TRY(check_size(file.size, error));
+    TRY(file_check_size(file.size, error));
     if (looks_like_json(file)) return tokenizer_read_json(tokenizer, file, error);
     if (looks_like_tiktoken(file)) return tokenizer_read_tiktoken(tokenizer, file, error);
     if (looks_like_sentencepiece(file))
@@ -74,7 +40,7 @@ static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error
 static bool read_source(pteron_tokenizer *tokenizer, const pteron_source *source, Error *error) {
     Text file = {0};
     bool ok = source->bytes ? read_any_format(tokenizer, (Span){source->bytes, source->size}, error)
-                            : read_file(source->path, &file, error) &&
+                            : file_read_all(source->path, &file, error) &&
                                   read_any_format(tokenizer, span_of_text(&file), error);
     text_free(&file);
     if (!ok) error_prepend(error, "%s: ", source->path ? source->path : "the tokenizer");
@@ -90,26 +56,41 @@ static bool compile_unknown_characters(pteron_tokenizer *tokenizer, Error *error
            pattern_compile(unassigned, PATTERN_REGEX, &tokenizer->unknown_characters, error);
 }
 
+static bool read_all(pteron_tokenizer *tokenizer, pteron_source source, Error *error) {
+    if (!source.bytes) {
+        Text inside = {0};
+        text_printf(&inside, "%s/tokenizer.json", source.path);
+        const char *path = inside.failed ? NULL : arena_string(&tokenizer->arena, inside.chars);
+        text_free(&inside);
+        TRY(path);
+        if (*source.path && !file_is_missing(path)) source.path = path;
+    }
+    TRY(read_source(tokenizer, &source, error) && compile_unknown_characters(tokenizer, error));
+    added_index(&tokenizer->added_before_normalizing);
+    added_index(&tokenizer->added_after_normalizing);
+    added_index(&tokenizer->specials);
+    tokenizer->info.vocabulary_size = (int64_t)tokenizer->bpe.vocabulary.count;
+    return source.bytes || tokenizer_read_config(tokenizer, folder_of(source.path), error);
+}
+
 static bool open_tokenizer(const pteron_source *source, pteron_tokenizer **out_tokenizer,
                            Error *error) {
     pteron_tokenizer *tokenizer = calloc(1, sizeof *tokenizer);
     TRY(tokenizer);
     atomic_init(&tokenizer->references, 1);
-    if (!read_source(tokenizer, source, error) || !compile_unknown_characters(tokenizer, error)) {
+    if (read_all(tokenizer, *source, error))
+        *out_tokenizer = tokenizer;
+    else
         pteron_tokenizer_release(tokenizer);
-        return false;
-    }
-    added_index(&tokenizer->added_before_normalizing);
-    added_index(&tokenizer->added_after_normalizing);
-    tokenizer->info.vocabulary_size = (int64_t)tokenizer->bpe.vocabulary.count;
-    *out_tokenizer = tokenizer;
-    return true;
+    return *out_tokenizer;
 }
 
 bool tokenizer_name_added(pteron_tokenizer *tokenizer, AddedToken *token) {
     TRY(span_keep(&tokenizer->arena, &token->spelling));
     Token *named = &tokenizer->bpe.vocabulary.tokens[token->id];
     *named = (Token){token->spelling, token->special};
+    if (token->special && token->spelling.size)
+        TRY(LIST_PUSH(&tokenizer->arena, &tokenizer->specials.list, *token));
     return !token->special || table_put(&tokenizer->arena, &tokenizer->special_by_spelling,
                                         token->spelling.chars, token->spelling.size, named);
 }

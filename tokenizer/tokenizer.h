@@ -14,6 +14,8 @@ struct pteron_tokenizer {
     Pattern *unknown_characters; /* NULL if the steps need not know any */
     AddedTokens added_before_normalizing;
     AddedTokens added_after_normalizing;
+    AddedTokens specials; /* from both of those, as the file spells them */
+    LIST(int32_t) stop_tokens;
     Bpe bpe;
     Table special_by_spelling; /* to a Token */
     size_t leading_spaces;     /* that encoding puts before a text, and decoding takes away */
@@ -23,6 +25,8 @@ struct pteron_tokenizer {
 bool tokenizer_name_added(pteron_tokenizer *tokenizer, AddedToken *token);
 
 bool tokenizer_read_json(pteron_tokenizer *tokenizer, Span file, Error *error);
+/* `folder` is empty, or ends in a separator. */
+bool tokenizer_read_config(pteron_tokenizer *tokenizer, Span folder, Error *error);
 
 bool looks_like_tiktoken(Span file);
 bool tokenizer_read_tiktoken(pteron_tokenizer *tokenizer, Span file, Error *error);

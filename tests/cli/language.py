@@ -8,7 +8,11 @@ from command import ROOT
 
 sys.path.append(str(ROOT / "tests" / "python"))
 
+import chat_templates
+import checksum_model
 import tiny_llama
+
+__all__ = ["chat_templates", "checksum_model", "first_prompt", "generate", "text_of", "tiny_llama"]
 
 # The model is so small that more threads only wait for each other.
 torch.set_num_threads(1)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from command import BUILD, FASHION, NO_ADAPTER, invoke, own_lines, refuse, report
-from language import first_prompt, generate, text_of, tiny_llama
+from language import checksum_model, first_prompt, generate, text_of, tiny_llama
 
 PROMPT = "Once upon a time, in a land of naïve 🦊, there was"
 STOPS = tiny_llama.STOP_TOKENS
@@ -78,6 +78,10 @@ def test_sampling_follows_its_options(command):
     hot = "--temperature", 3
     assert sample(*hot, "--seed", 2**64 - 1) == sample(*hot, "--seed", 2**64 - 1) != sample(*hot)
     assert sample(*hot, "--top-k", 1) == sample(*hot, "--top-p", 1e-6) == greedy(PROMPT, 12)
+    assert sample(*hot, "--min-p", 1) == greedy(PROMPT, 12)
+    assert sample(*hot) != sample(*hot)
+    favoured = "--logit-bias=1=900", "--logit-bias=2=800", "--logit-bias=3=-inf"
+    assert sample(*favoured, "--repetition-penalty", 2)[:3] == [1, 2, 1]
 
 
 def test_a_half_cache_takes_half_the_memory(command):
@@ -123,9 +127,22 @@ def test_a_bad_prompt_is_refused_before_loading(prompt, cause, command):
 
 
 def test_a_tokenizer_with_more_tokens_than_the_model(tmp_path):
-    tokenizer = tiny_llama.tokenizer_json([f"<{number}>" for number in range(13)])
-    message = refuse(*generate(tmp_path, tokenizer), "--prompt", "a")
-    assert "does not fit the model: it has 269 tokens and the model 268" in message
+    def line(added, prompt):
+        tokenizer = tiny_llama.tokenizer_json([f"<{number}>" for number in range(added)])
+        return *generate(tmp_path, tokenizer), "--max-tokens", 2, "--prompt", prompt
+
+    assert report(*line(13, "a"))["generated_ids"] == greedy("a", 2)
+    assert "268 is outside the vocabulary" in refuse(*line(13, "<12>"))
+    assert "the tokenizer has 316 tokens and the model 268" in refuse(*line(60, "a"))
+
+
+def test_the_tokenizers_stop_token_serves_if_the_file_names_none(tmp_path):
+    _, _, *tokenizer = generate(tmp_path)
+    line = "generate", checksum_model.path(), *tokenizer, "--prompt=a", "--max-tokens=2"
+    assert report(*line, "--logit-bias=256=9")["finish"] == "stop_token"
+    (tmp_path / "tokenizer_config.json").write_text('{"eos_token": "<|im_start|>"}')
+    assert report(*line, "--logit-bias=256=9")["finish"] == "max_tokens"
+    assert report(*line, "--logit-bias=257=9")["finish"] == "stop_token"
 
 
 def test_a_tokenizer_with_a_feature_that_we_lack(tmp_path):

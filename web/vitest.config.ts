@@ -6,7 +6,7 @@ import { launchOptions } from "./tests/support/chromium.js";
 
 export default defineConfig({
   resolve: { alias: { pteron: resolve(import.meta.dirname, "dist/index.js") } },
-  optimizeDeps: { include: ["@huggingface/tokenizers"] },
+  optimizeDeps: { include: ["@huggingface/jinja", "@huggingface/tokenizers"] },
   test: {
     fileParallelism: false,
     isolate: false,

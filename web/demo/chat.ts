@@ -1,15 +1,23 @@
 /** The panel that chats with a language model. */
-import { PteronError, type Model, type TextGenerator } from "pteron";
+import { Tokenizer } from "@huggingface/tokenizers";
+import { PteronError, type Chat as Conversation, type Model } from "pteron";
 
-import { Conversation } from "./conversation.js";
 import { attempt, element, panel } from "./view.js";
+
+const TEMPLATE = "chat_template.jinja";
+const CONFIG = "tokenizer_config.json";
+const GENERATION_CONFIG = "generation_config.json";
 
 export class Chat {
   readonly view: HTMLElement;
   #conversation: Conversation | undefined;
   #isStopped = false;
   readonly #messages = element("div", { className: "messages", role: "log" });
-  readonly #note = element("p", { className: "quiet" }, "Drop the model's tokenizer.json to chat.");
+  readonly #note = element(
+    "p",
+    { className: "quiet" },
+    "Drop the model's tokenizer files to chat.",
+  );
   readonly #message = element("input", { type: "text", placeholder: "Message", required: true });
   readonly #send = element("button", { disabled: true }, "Send");
   readonly #stop = element("button", { type: "button", hidden: true }, "Stop");
@@ -18,14 +26,15 @@ export class Chat {
   /** Undefined if the model is no language model. */
   static async of(model: Model): Promise<Chat | undefined> {
     try {
-      return model.methods.forward && new Chat(await model.generator());
+      (await model.generator()).dispose();
+      return new Chat(model);
     } catch (error) {
       if (error instanceof PteronError && error.code === "unsupported") return undefined;
       throw error;
     }
   }
 
-  private constructor(private readonly generator: TextGenerator) {
+  private constructor(private readonly model: Model) {
     const form = element("form", { className: "toolbar" }, this.#message, this.#send, this.#stop);
     form.onsubmit = (event) => {
       event.preventDefault();
@@ -36,14 +45,29 @@ export class Chat {
     this.view = panel("chat", "Chat", [this.#restart], this.#messages, form, this.#note);
   }
 
-  async useTokenizer(file: Blob): Promise<void> {
-    this.#conversation = new Conversation(this.generator, JSON.parse(await file.text()) as object);
+  /** Takes a tokenizer.json, under any name, with the files that come beside it. */
+  async useTokenizer(files: File[]): Promise<void> {
+    const text = (name: string) => files.find((file) => file.name === name)?.text();
+    const json = async (name: string) =>
+      JSON.parse((await text(name)) ?? "{}") as Record<string, unknown>;
+    const others = files
+      .map(({ name }) => name)
+      .filter((name) => !/(config|map)\.json$|\.jinja$/.test(name));
+    const name = others.includes("tokenizer.json") ? "tokenizer.json" : others[0];
+    if (!name) throw new Error("Drop a template or a configuration together with tokenizer.json.");
+    const conversation = await this.model.chat({
+      tokenizer: new Tokenizer(await json(name), await json(CONFIG)),
+      generationConfig: await json(GENERATION_CONFIG),
+      template: await text(TEMPLATE),
+    });
+    this.#conversation?.dispose();
+    this.#conversation = conversation;
     await this.#reset();
     this.#send.disabled = false;
   }
 
   async #reset(): Promise<void> {
-    await this.generator.reset();
+    await this.#conversation?.reset();
     this.#messages.replaceChildren();
     if (this.#conversation) this.#note.textContent = "";
   }
@@ -56,13 +80,13 @@ export class Chat {
     this.#message.value = "";
     this.#setBusy(true);
     try {
-      for await (const piece of this.#conversation.reply(message, {})) {
+      for await (const piece of this.#conversation.reply(message)) {
         answer.append(piece);
         this.#messages.scrollTop = this.#messages.scrollHeight;
-        this.#showRate();
+        this.#showRate(this.#conversation);
         if (this.#isStopped) break;
       }
-      this.#showRate();
+      this.#showRate(this.#conversation);
     } finally {
       this.#setBusy(false);
     }
@@ -74,9 +98,9 @@ export class Chat {
     this.#stop.hidden = !isBusy;
   }
 
-  #showRate(): void {
-    const { generatedTokens, decodeSeconds, historyTokens } = this.generator.report;
+  #showRate({ report, info }: Conversation): void {
+    const { generatedTokens, decodeSeconds, historyTokens } = report;
     const rate = decodeSeconds ? `, ${((generatedTokens - 1) / decodeSeconds).toFixed(1)}/s` : "";
-    this.#note.textContent = `${historyTokens} of ${this.generator.info.contextLength} tokens${rate}`;
+    this.#note.textContent = `${historyTokens} of ${info.contextLength} tokens${rate}`;
   }
 }

@@ -55,16 +55,16 @@ async function take(files: File[]): Promise<void> {
   const ending = (suffix: string) => files.filter(({ name }) => name.endsWith(suffix));
   const data = ending(".ptd");
   const [labels] = ending(".txt");
-  const [tokenizer] = ending(".json");
+  const tokenizer = [...ending(".json"), ...ending(".jinja")];
   const picture = files.find(({ type }) => type.startsWith("image/"));
   // A file of no known kind is tried as the model, whose error then says what it is.
-  const known = [...data, labels, tokenizer, picture];
+  const known = [...data, labels, ...tokenizer, picture];
   const program = ending(".pte")[0] ?? files.find((file) => !known.includes(file));
   if (program) shown = await openModel(program, data);
   else if (data.length) throw new Error("Drop .ptd files together with their .pte.");
 
   const { classifier, chat } = shown ?? {};
-  if (tokenizer) {
+  if (tokenizer.length) {
     if (!chat) throw new Error("A tokenizer needs a language model; drop one with it.");
     await chat.useTokenizer(tokenizer);
   }

@@ -53,7 +53,9 @@ export async function requestDevice(options: DeviceOptions = {}): Promise<GPUDev
     const mend = "turn on hardware acceleration, or update the GPU's driver";
     throw new PteronError("device", `WebGPU found no adapter; ${mend}`);
   }
-  const requiredFeatures = USEFUL_FEATURES.filter((name) => adapter.features.has(name)).concat(matrixFeatures(adapter));
+  const requiredFeatures = USEFUL_FEATURES.filter((name) => adapter.features.has(name)).concat(
+    matrixFeatures(adapter),
+  );
   const requiredLimits = Object.fromEntries(
     USEFUL_LIMITS.map((name) => [name, adapter.limits[name]]),
   );

@@ -1,35 +1,24 @@
-import { PteronError, requireCount } from "./errors.js";
+import { PteronError } from "./errors.js";
 import { ignore, type Instance } from "./instance.js";
 import type { Pointer } from "./memory.js";
-import { decodeStream, encodePrompt, type Tokenizer } from "./text.js";
+import { samplingArguments, stopStringsOf, tokenArray, type SamplingOptions } from "./sampling.js";
+import {
+  configStopTokens,
+  decodeStream,
+  encodePrompt,
+  findAdded,
+  withOwnConfig,
+  type Tokenizer,
+  type TokenizerFiles,
+} from "./text.js";
+import type { LentText } from "./wasm-calls.js";
 
-export interface GeneratorOptions {
-  /** Needed for a prompt of text. */
-  tokenizer?: Tokenizer;
-}
-
-export interface SamplingOptions {
-  /** By default, no limit but the context. */
-  maxTokens?: number;
-  /** Divides the logits. 0, the default, always takes the likeliest token. */
-  temperature?: number;
-  /** Keeps only this many of the likeliest tokens. */
-  topK?: number;
-  /** Then keeps the fewest whose chances add up to this. */
-  topP?: number;
-  /** The same seed and history give the same tokens on the same adapter. A new one by default. */
-  seed?: number;
-  /** Besides the file's. */
-  stopTokens?: Iterable<number>;
-  ignoreStopTokens?: boolean;
-  /** Makes the iterator throw the signal's reason in place of its next token. */
-  signal?: AbortSignal;
-}
+export type GeneratorOptions = TokenizerFiles;
 
 export interface LanguageInfo {
   /** The most tokens that a history can hold. */
   contextLength: number;
-  /** The most that one run takes. */
+  /** The most that one run takes, on this device. */
   chunkLength: number;
   vocabularySize: number;
   beginToken: number | null;
@@ -38,9 +27,12 @@ export interface LanguageInfo {
 
 export interface GenerationReport {
   /** Null until the generation ends by itself. */
-  finish: "stopToken" | "maxTokens" | "contextFull" | null;
+  finish: "stopToken" | "stopString" | "maxTokens" | "contextFull" | null;
   stopToken: number | null;
+  /** Those that the model took in before it generated. */
   promptTokens: number;
+  /** Those before them, which the cache already held. */
+  reusedTokens: number;
   /** With the stop token, if there was one. */
   generatedTokens: number;
   historyTokens: number;
@@ -48,16 +40,6 @@ export interface GenerationReport {
   prefillSeconds: number;
   /** From then until the latest was. */
   decodeSeconds: number;
-}
-
-function tokenArray(ids: Iterable<number>): Int32Array {
-  return Int32Array.from(ids, (id) => requireCount("a token id", id));
-}
-
-/** The core takes 0 for no limit. */
-function limit(name: string, value: number | undefined): number {
-  if (value === 0) throw new PteronError("argument", `${name} is 0; leave it out for no limit`);
-  return requireCount(name, value ?? 0);
 }
 
 /** A KV cache, and the history that it holds: every prompt, and every token generated. */
@@ -81,9 +63,20 @@ export class TextGenerator {
   static async create(
     instance: Instance,
     model: Pointer,
-    { tokenizer }: GeneratorOptions,
+    options: GeneratorOptions,
   ): Promise<TextGenerator> {
-    const made = await instance.enqueue(() => (call) => call("createGenerator", model));
+    const { tokenizer } = options;
+    const { spellings } = await instance.enqueue(() => (call) => call("usualStopTokens"));
+    const named = configStopTokens(withOwnConfig(options));
+    const stops = tokenArray(named.length ? named : findAdded(tokenizer, spellings));
+    const made = await instance.enqueue((scratch) => {
+      const args = [
+        tokenizer?.get_vocab?.(true).size ?? 0,
+        scratch.copy(stops),
+        stops.length,
+      ] as const;
+      return (call) => call("createGenerator", model, ...args);
+    });
     return new TextGenerator(instance, made.generator, tokenizer, made.info, made.report);
   }
 
@@ -105,16 +98,47 @@ export class TextGenerator {
     if (!(Symbol.iterator in Object(prompt))) {
       throw new PteronError("argument", "there is no prompt; pass text or token ids");
     }
-    if (typeof prompt !== "string") {
-      yield* this.#tokensAfter(prompt, options);
-      return;
+    const copy = typeof prompt === "string" ? [] : [...prompt]; // The caller can change it now.
+    const leftover = await this.#leftover(); // This also waits for any reset.
+    const isFirst = options.replaceHistory === true || this.#report.historyTokens === 0;
+    const lead = leftover && !isFirst ? encodePrompt(this.#neededTokenizer(), leftover, false) : [];
+    const given =
+      typeof prompt === "string" ? encodePrompt(this.#neededTokenizer(), prompt, isFirst) : copy;
+    const ids = given.length ? [...lead, ...given] : [];
+    if (typeof prompt === "string") {
+      yield* this.textAfter(ids, ids, options);
+    } else if (stopStringsOf(options).length) {
+      throw new PteronError(
+        "argument",
+        "stop strings need a prompt of text; pass one, or stopTokens",
+      );
+    } else {
+      yield* this.#tokens(await this.#start(ids, options), options);
     }
-    if (!this.tokenizer) {
-      throw new PteronError("argument", "text needs a tokenizer; pass one, or pass token ids");
+  }
+
+  /**
+   * The text is spaced to follow the tokens `continued`.
+   * @internal
+   */
+  async *textAfter(
+    prompt: number[],
+    continued: number[],
+    options: SamplingOptions,
+  ): AsyncGenerator<string, void> {
+    const stopStrings = stopStringsOf(options);
+    const generation = await this.#start(prompt, { ...options, stopStrings });
+    const pieces = decodeStream(
+      this.#neededTokenizer(),
+      this.#tokens(generation, options),
+      continued,
+    );
+    for await (const piece of pieces) {
+      const shown = stopStrings.length ? await this.#filter(generation, piece) : piece;
+      if (shown && generation === this.#generation) yield shown;
     }
-    await this.instance.enqueue(() => () => Promise.resolve()); // A reset may be under way.
-    const ids = encodePrompt(this.tokenizer, prompt, this.#report.historyTokens === 0);
-    yield* decodeStream(this.tokenizer, this.#tokensAfter(ids, options), ids);
+    const held = stopStrings.length ? await this.#filter(generation, "") : "";
+    if (held) yield held;
   }
 
   /** Forgets the history. */
@@ -138,40 +162,62 @@ export class TextGenerator {
     throw new PteronError("argument", "the generator is disposed; make another");
   }
 
-  async *#tokensAfter(prompt: Iterable<number>, options: SamplingOptions): AsyncGenerator<number> {
-    options.signal?.throwIfAborted();
-    const generation = await this.#start(tokenArray(prompt), options);
+  #neededTokenizer(): Tokenizer {
+    if (this.tokenizer) return this.tokenizer;
+    throw new PteronError("argument", "text needs a tokenizer; pass one, or pass token ids");
+  }
+
+  async *#tokens(generation: number, { signal }: SamplingOptions): AsyncGenerator<number> {
     for (;;) {
-      options.signal?.throwIfAborted();
+      signal?.throwIfAborted();
       const token = await this.#next(generation);
       if (token === null) return;
       yield token;
     }
   }
 
-  #start(prompt: Int32Array, options: SamplingOptions): Promise<number> {
+  /** Gives the generation's number. */
+  #start(prompt: number[], options: SamplingOptions): Promise<number> {
+    options.signal?.throwIfAborted();
     this.#requireAlive();
-    const { temperature = 0, topP = 1, seed = Math.floor(Math.random() * 2 ** 32) } = options;
-    if (topP === 0) throw new PteronError("argument", "topP is 0; pass more, and at most 1");
-    const stopTokens = tokenArray(options.stopTokens ?? []);
     return this.instance.enqueue((scratch) => {
-      const args = [
-        scratch.copy(prompt),
-        prompt.length,
-        limit("maxTokens", options.maxTokens),
-        temperature,
-        limit("topK", options.topK),
-        topP,
-        requireCount("seed", seed, Number.MAX_SAFE_INTEGER),
-        scratch.copy(stopTokens),
-        stopTokens.length,
-        options.ignoreStopTokens ? 1 : 0,
-      ] as const;
+      const ids = scratch.copy(tokenArray(prompt));
+      const args = samplingArguments(options, scratch);
       return async (call) => {
-        this.#report = (await call("startGeneration", this.generator, ...args)).report;
+        this.#report = (
+          await call("startGeneration", this.generator, ids, prompt.length, ...args)
+        ).report;
         return ++this.#generation;
       };
     });
+  }
+
+  #read({ text, size }: LentText): string {
+    return new TextDecoder("utf-8", { ignoreBOM: true }).decode(
+      this.instance.memory.bytes(text, size),
+    );
+  }
+
+  #filter(generation: number, piece: string): Promise<string> {
+    this.#requireAlive();
+    return this.instance.enqueue((scratch) => {
+      const bytes = new TextEncoder().encode(piece);
+      const text = scratch.copy(bytes);
+      return async (call) => {
+        if (generation !== this.#generation) return "";
+        const shown = await call("filterText", this.generator, text, bytes.length);
+        this.#report = shown.report;
+        return this.#read(shown);
+      };
+    });
+  }
+
+  /** The start of a token that a stop string cut in two. */
+  #leftover(): Promise<string> {
+    this.#requireAlive();
+    return this.instance.enqueue(
+      () => async (call) => this.#read(await call("leftoverText", this.generator)),
+    );
   }
 
   #next(generation: number): Promise<number | null> {

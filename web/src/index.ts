@@ -1,10 +1,10 @@
+export type { Chat, ChatOptions } from "./chat.js";
 export { isSupported, requestDevice, type DeviceOptions } from "./device.js";
 export { PteronError, type ErrorCode } from "./errors.js";
 export type {
   GenerationReport,
   GeneratorOptions,
   LanguageInfo,
-  SamplingOptions,
   TextGenerator,
 } from "./generator.js";
 export { load, type LoadOptions } from "./load.js";
@@ -18,6 +18,8 @@ export type {
   Total,
   Work,
 } from "./profile.js";
+export type { ChatTokenizer, Message } from "./prompter.js";
+export type { SamplingOptions } from "./sampling.js";
 export type { MethodOptions, ProfileOptions, RunOptions, RunReport, Session } from "./session.js";
 export type { Progress, Source } from "./sources.js";
 export type { DType, GpuTensor, Input, Tensor, TensorInput, TypedArray } from "./tensors.js";

@@ -1,7 +1,9 @@
+import { Chat, type ChatOptions } from "./chat.js";
 import { PteronError, requireCount } from "./errors.js";
-import { TextGenerator, type GeneratorOptions, type SamplingOptions } from "./generator.js";
+import { TextGenerator, type GeneratorOptions } from "./generator.js";
 import type { Instance } from "./instance.js";
 import type { Pointer } from "./memory.js";
+import type { SamplingOptions } from "./sampling.js";
 import { Session, type MethodOptions } from "./session.js";
 import type { DType } from "./tensors.js";
 import type { Tokenizer } from "./text.js";
@@ -99,6 +101,11 @@ export class Model extends Session {
   /** A KV cache, whose history each further prompt continues. */
   generator(options: GeneratorOptions = {}): Promise<TextGenerator> {
     return TextGenerator.create(this.instance, this.model, options);
+  }
+
+  /** A conversation, with a KV cache of its own. The first loads `@huggingface/jinja`. */
+  chat(options: ChatOptions): Promise<Chat> {
+    return Chat.create(options, (files) => this.generator(files));
   }
 
   /** Yields what follows a prompt, with no history: text for text, and ids for token ids. */

@@ -1,4 +1,5 @@
 /** Text to token ids and back, through the caller's tokenizer. */
+import { isCount } from "./errors.js";
 
 /** What Pteron needs of a tokenizer of `@huggingface/tokenizers` or `@huggingface/transformers`. */
 export interface Tokenizer {
@@ -7,6 +8,56 @@ export interface Tokenizer {
     ids: number[],
     options: { skip_special_tokens: boolean; clean_up_tokenization_spaces: boolean },
   ): string;
+  /** With these two, its size is checked, and its stop tokens serve if the file names none. */
+  get_vocab?(withAddedTokens: boolean): Map<string, number>;
+  get_added_tokens_decoder?(): Map<number, AddedToken>;
+}
+
+export interface AddedToken {
+  content: string;
+  special: boolean;
+  lstrip: boolean;
+  rstrip: boolean;
+}
+
+/** A tokenizer, and the JSON files that come with it. */
+export interface TokenizerFiles {
+  /** Needed for a prompt of text. */
+  tokenizer?: Tokenizer;
+  /** `tokenizer_config.json`. By default, what the tokenizer was made with. */
+  config?: Record<string, unknown>;
+  /** `generation_config.json`, for its stop tokens. */
+  generationConfig?: Record<string, unknown>;
+}
+
+export function withOwnConfig<T extends TokenizerFiles>(files: T): T {
+  const { config } = Object(files.tokenizer) as TokenizerFiles;
+  return { ...files, config: files.config ?? config };
+}
+
+/** Spellings, by such names as `eos_token`. */
+export function namedTokens(config: TokenizerFiles["config"] = {}): Record<string, string> {
+  const named: Record<string, string> = {};
+  for (const [name, token] of Object.entries(config)) {
+    const spelling = (Object(token) as { content?: unknown }).content ?? token;
+    if (name.endsWith("_token") && typeof spelling === "string") named[name] = spelling;
+  }
+  return named;
+}
+
+/** The ids of those added tokens that have one of these spellings. */
+export function findAdded(tokenizer: Tokenizer | undefined, spellings: unknown[]): number[] {
+  const added = [...(tokenizer?.get_added_tokens_decoder?.() ?? [])];
+  return added.filter(([, { content }]) => spellings.includes(content)).map(([id]) => id);
+}
+
+export function configStopTokens({
+  tokenizer,
+  config,
+  generationConfig,
+}: TokenizerFiles): number[] {
+  const listed = [generationConfig?.eos_token_id].flat().filter(isCount);
+  return [...new Set([...findAdded(tokenizer, [namedTokens(config).eos_token]), ...listed])];
 }
 
 /** What bytes decode to until their character is whole. */
@@ -22,13 +73,16 @@ function holdsAt(ids: number[], part: number[], start: number): boolean {
   return part.every((id, i) => ids[start + i] === id);
 }
 
-/** A first prompt gets the tokens that open a text, but not any that would close it. */
+/** What goes before a text. What would close it is left out, as that ends generation. */
+export function openingTokens(tokenizer: Tokenizer): number[] {
+  const [bare, framed] = [encode(tokenizer, "a", false), encode(tokenizer, "a", true)];
+  const start = framed.findIndex((_, at) => holdsAt(framed, bare, at));
+  return framed.slice(0, Math.max(start, 0));
+}
+
 export function encodePrompt(tokenizer: Tokenizer, text: string, isFirst: boolean): number[] {
   const bare = encode(tokenizer, text, false);
-  if (!isFirst || bare.length === 0) return bare;
-  const framed = encode(tokenizer, text, true);
-  const start = framed.findIndex((_, at) => holdsAt(framed, bare, at));
-  const opening = framed.slice(0, Math.max(start, 0));
+  const opening = isFirst && bare.length ? openingTokens(tokenizer) : [];
   return holdsAt(bare, opening, 0) ? bare : [...opening, ...bare];
 }
 

@@ -19,6 +19,11 @@ export interface RawOutput {
   size: number;
 }
 
+export interface LentText {
+  text: Pointer;
+  size: number;
+}
+
 interface Reported {
   report: GenerationReport;
 }
@@ -60,20 +65,21 @@ export interface Calls {
     inputCount: number,
   ): { json: string; trace: string };
 
-  createGenerator(model: Pointer): Reported & { generator: Pointer; info: LanguageInfo };
+  usualStopTokens(): { spellings: string[] };
+  createGenerator(
+    model: Pointer,
+    tokenizerSize: number,
+    stopTokens: Pointer,
+    stopTokenCount: number,
+  ): Reported & { generator: Pointer; info: LanguageInfo };
   startGeneration(
     generator: Pointer,
     prompt: Pointer,
     promptLength: number,
-    maxTokens: number,
-    temperature: number,
-    topK: number,
-    topP: number,
-    seed: number,
-    stopTokens: Pointer,
-    stopTokenCount: number,
-    ignoreStopTokens: number,
+    ...sampling: number[]
   ): Reported;
+  filterText(generator: Pointer, text: Pointer, size: number): Reported & LentText;
+  leftoverText(generator: Pointer): LentText;
   nextToken(generator: Pointer): Reported & { token: number | null };
   resetGenerator(generator: Pointer): Reported;
   releaseGenerator(generator: Pointer): object;

@@ -6,12 +6,15 @@ Those in FOLDER/checked have the form that bench/zoo.py describes.
 import json
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
+import chat_templates
+import checksum_model
 import odd_files
 import programs
 import pteron
@@ -19,6 +22,9 @@ import tiny_llama
 from harness import Case, cached_folder, exported, integers
 from test_dynamic_shapes import Images
 from test_state import Accumulator, Detector
+
+# JavaScript's tokenizer wants these keys, which a saved tokenizer always has.
+SAVED_KEYS = {"normalizer": None, "post_processor": None}
 
 
 class Heads(Case):
@@ -154,6 +160,30 @@ def greedy_continuations() -> dict:
     }
 
 
+def write_chats(folder: Path) -> None:
+    """For each form, its files and what the model answers in transformers' rendering of it."""
+    chats = {}
+    for name, form in chat_templates.FORMS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            files = chat_templates.write_folder(Path(scratch), form)
+            messages = [chat_templates.said("system", " Be brief. ")] * form.takes_system
+            for question in ("Hello", "\n¿Qué tal? "):
+                messages.append(chat_templates.said("user", question))
+                ids = chat_templates.expected_ids(files, messages)
+                messages.append(chat_templates.said("assistant", checksum_model.answer(ids, 6)))
+            typed = "".join(form.specials)
+            ids = chat_templates.expected_with_spelling(files, typed)
+            chats[name] = {
+                "tokenizer": json.loads((files / "tokenizer.json").read_text()) | SAVED_KEYS,
+                "config": json.loads((files / "tokenizer_config.json").read_text()),
+                "messages": messages,
+                "spelling": {"message": f"x{typed}x", "answer": checksum_model.answer(ids, 6)},
+            }
+    whole = checksum_model.answer(b"Once", 12)
+    stopped = {"whole": whole, "after": checksum_model.answer(f"Once{whole[:7]}x".encode(), 6)}
+    (folder / "expected.json").write_text(json.dumps({"chats": chats, "stopped": stopped}))
+
+
 def main(root: Path) -> None:
     shutil.rmtree(root, ignore_errors=True)
     checked = {
@@ -178,13 +208,11 @@ def main(root: Path) -> None:
     shutil.copytree(odd_files.wrong_kinds(), root / "wrong")
     write(root / "unsupported", programs.unsupported())
     llama = write(root / "llama", tiny_llama.path())
-    # JavaScript's tokenizer wants these keys, which a saved tokenizer always has.
     tokenizer = tiny_llama.tokenizer_json(tiny_llama.CHATML)
     (llama / "tokenizer.json").unlink()
-    (llama / "tokenizer.json").write_text(
-        json.dumps(tokenizer | {"normalizer": None, "post_processor": None})
-    )
+    (llama / "tokenizer.json").write_text(json.dumps(tokenizer | SAVED_KEYS))
     (llama / "expected.json").write_text(json.dumps(greedy_continuations()))
+    write_chats(write(root / "checksum", checksum_model.path()))
 
 
 if __name__ == "__main__":

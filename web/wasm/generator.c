@@ -2,7 +2,8 @@
 #include "pteron_generate.h"
 #include "reply.h"
 
-static const char *const FINISH_NAMES[] = {NULL, "stopToken", "maxTokens", "contextFull", NULL};
+static const char *const FINISH_NAMES[] = {NULL,          "stopToken", "maxTokens",
+                                           "contextFull", NULL,        "stopString"};
 
 static void put_token(Json *json, const char *key, int64_t token) {
     if (token < 0)
@@ -32,6 +33,7 @@ static const char *end_with_report(Reply *reply, const pteron_generator *generat
     json_put_string(json, "finish", FINISH_NAMES[report->finish]);
     put_token(json, "stopToken", report->stop_token);
     json_put_integer(json, "promptTokens", report->prompt_tokens);
+    json_put_integer(json, "reusedTokens", report->reused_tokens);
     json_put_integer(json, "generatedTokens", report->generated_tokens);
     json_put_integer(json, "historyTokens", report->history_tokens);
     json_put_real(json, "prefillSeconds", report->prefill_seconds);
@@ -40,10 +42,23 @@ static const char *end_with_report(Reply *reply, const pteron_generator *generat
     return reply_end(reply, true);
 }
 
-EXPORT(createGenerator) const char *create_generator(pteron_model *model) {
+EXPORT(usualStopTokens) const char *usual_stop_tokens(void) {
     Reply *reply = reply_begin();
+    json_open(&reply->json, "spellings", '[');
+    for (size_t i = 0; pteron_usual_stop_token(i); i++)
+        json_put_string(&reply->json, NULL, pteron_usual_stop_token(i));
+    json_close(&reply->json, ']');
+    return reply_end(reply, true);
+}
+
+EXPORT(createGenerator)
+const char *create_generator(pteron_model *model, int32_t tokenizer_size,
+                             const int32_t *stop_tokens, size_t stop_token_count) {
+    Reply *reply = reply_begin();
+    pteron_generator_options options = {sizeof options, .tokenizer_size = tokenizer_size,
+                                        stop_tokens, stop_token_count};
     pteron_generator *generator;
-    if (pteron_generator_create(model, NULL, &generator, &reply->error) == PTERON_OK) {
+    if (pteron_generator_create(model, &options, &generator, &reply->error) == PTERON_OK) {
         reply_put_pointer(reply, "generator", generator);
         put_info(&reply->json, pteron_generator_info(generator));
     }
@@ -53,8 +68,11 @@ EXPORT(createGenerator) const char *create_generator(pteron_model *model) {
 EXPORT(startGeneration)
 const char *start_generation(pteron_generator *generator, const int32_t *prompt, size_t count,
                              double max_tokens, double temperature, double top_k, double top_p,
-                             double seed, const int32_t *stop_tokens, size_t stop_token_count,
-                             bool ignore_stop_tokens) {
+                             double min_p, double repetition_penalty, double seed,
+                             const pteron_logit_bias *biases, size_t bias_count,
+                             const int32_t *stop_tokens, size_t stop_token_count,
+                             const char *const *stop_strings, size_t stop_string_count,
+                             bool ignore_stop_tokens, bool replace_history) {
     Reply *reply = reply_begin();
     pteron_sampling_options options = {
         .size = sizeof options,
@@ -66,6 +84,14 @@ const char *start_generation(pteron_generator *generator, const int32_t *prompt,
         .stop_tokens = stop_tokens,
         .stop_token_count = stop_token_count,
         .ignore_stop_tokens = ignore_stop_tokens,
+        .min_p = min_p,
+        .repetition_penalty = repetition_penalty,
+        .logit_biases = biases,
+        .logit_bias_count = bias_count,
+        .stop_strings = stop_strings,
+        .stop_string_count = stop_string_count,
+        .has_seed = true,
+        .replace_history = replace_history,
     };
     pteron_generator_start(generator, prompt, count, &options, &reply->error);
     return end_with_report(reply, generator);
@@ -77,6 +103,27 @@ EXPORT(nextToken) const char *next_token(pteron_generator *generator) {
     pteron_generator_next(generator, &token, &reply->error);
     put_token(&reply->json, "token", token);
     return end_with_report(reply, generator);
+}
+
+static void put_text(Reply *reply, const char *text, size_t size) {
+    reply_put_pointer(reply, "text", text);
+    json_put_integer(&reply->json, "size", (int64_t)size);
+}
+
+EXPORT(filterText)
+const char *filter_text(pteron_generator *generator, const char *text, size_t size) {
+    Reply *reply = reply_begin();
+    pteron_generator_filter(generator, text, size, &text, &size, &reply->error);
+    put_text(reply, text, size);
+    return end_with_report(reply, generator);
+}
+
+EXPORT(leftoverText) const char *leftover_text(const pteron_generator *generator) {
+    Reply *reply = reply_begin();
+    size_t size;
+    const char *text = pteron_generator_leftover(generator, &size);
+    put_text(reply, text, size);
+    return reply_end(reply, true);
 }
 
 EXPORT(resetGenerator) const char *reset_generator(pteron_generator *generator) {

@@ -37,7 +37,9 @@ beforeAll(() => {
   for (const folder of [project, join(project, "public")]) {
     fs.cpSync(program, join(folder, "model.pte"), { dereference: true });
   }
-  run("npm", "install", "--offline", run("npm", "pack", "--silent", web).trim());
+  const pack = (folder: string) =>
+    run("npm", "pack", "--silent", "--ignore-scripts", folder).trim();
+  run("npm", "install", "--offline", pack(web), pack(join(web, "node_modules/@huggingface/jinja")));
   fs.symlinkSync(join(web, "node_modules/webgpu"), join(project, "node_modules/webgpu"));
 });
 

@@ -22,7 +22,9 @@ const device = await requestDevice({ gpu });
 
 export async function nodeGpu(flags: string[] = []): Promise<GPU> {
   const hiddenFromVite = "webgpu";
-  const dawn = (await import(/* @vite-ignore */ hiddenFromVite)) as { create(flags: string[]): GPU };
+  const dawn = (await import(/* @vite-ignore */ hiddenFromVite)) as {
+    create(flags: string[]): GPU;
+  };
   return dawn.create(flags);
 }
 

@@ -95,7 +95,7 @@ def sliced_constant():
 def bare_program(tmp_path_factory):
     """The command as it is built where stb and the tokenizer's libraries are missing."""
     left_out = {"bitmap_stb.c", "picture_file.c", "chat.c", "generate.c", "reply.c"}
-    left_out |= {"system_windows.c"}
+    left_out |= {"chat_form.c", "chat_prompt.c", "jinja_lexer.c", "outline.c", "system_windows.c"}
     sources = [path for path in ROOT.glob("cli/*.c") if path.name not in left_out]
     return compile_c(tmp_path_factory.mktemp("bare") / "pteron", *sources)
 

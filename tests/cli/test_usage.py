@@ -90,7 +90,7 @@ def test_an_option_for_pictures_needs_a_picture(command, flag):
         ("certify a.pte -o a.cert", "certify needs --output N"),
         ("certify a.pte --output -1", "--output takes a whole number"),
         ("certify a.pte --output 0 --proof trust", "strict or liveness"),
-        ("generate a.pte --prompt a", "generate needs --tokenizer FILE"),
+        ("generate a.pte --prompt a", "generate needs --tokenizer PATH"),
         ("generate a.pte --tokenizer t", "needs --prompt TEXT or --chat"),
         ("generate a.pte --tokenizer t --prompt a --system b", "add --chat"),
         ("generate a.pte --max-tokens 0", "--max-tokens takes"),

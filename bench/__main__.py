@@ -86,6 +86,9 @@ def _parser() -> argparse.ArgumentParser:
             "--kernels", action="store_true", help="single operators, and new shapes"
         )
         parts.add_argument("--llama", action="store_true", help=f"{zoo.LLAMA}, beside llama.cpp")
+        parts.add_argument(
+            "--decoders", action="store_true", help="language models from several exporters"
+        )
         command.add_argument(
             "-f",
             "--flows",
@@ -121,9 +124,12 @@ def _parser() -> argparse.ArgumentParser:
 def _select(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
     """Fills in the parts that were implied, and the entries of the models."""
     names_no_models = options.models is None and options.heavy is None
-    options.everything = names_no_models and not (options.kernels or options.llama)
+    options.everything = names_no_models and not (
+        options.kernels or options.llama or options.decoders
+    )
     if options.everything:
-        options.models, options.heavy, options.kernels, options.llama = [], [], True, True
+        options.models, options.heavy = [], []
+        options.kernels = options.llama = options.decoders = True
     options.heavy = zoo.heavy_entries(
         [] if options.heavy is None else options.heavy or list(zoo.HEAVY_MODELS)
     )
@@ -144,7 +150,9 @@ def _export(options: argparse.Namespace) -> list[Path]:
         folders += [kernels.ensure(root, kernel) for kernel in kernels.suite()]
         folders.append(export.ensure(root, reshaping.ENTRY))
     if options.llama:
-        folders.append(export.ensure_llama(root))
+        folders.append(export.ensure_decoder(root))
+    if options.decoders:
+        folders += [export.ensure_decoder(root, name) for name in zoo.DECODERS]
     return list(dict.fromkeys(folders))
 
 
@@ -159,7 +167,8 @@ def _time(options: argparse.Namespace) -> int:
     entries = [entry for entry in options.entries if entry.flow == options.flows[0]]
     if options.everything and results.adapter.kind == "software":
         entries = [entry for entry in entries if entry.variant != "b32"]
-        options.heavy, options.kernels, options.llama = [], False, False
+        options.heavy = []
+        options.kernels = options.llama = options.decoders = False
         benchmark.leave_out("Heavy work", "with no GPU, all but the models at batch 1 take hours")
 
     if entries:
@@ -173,6 +182,8 @@ def _time(options: argparse.Namespace) -> int:
         benchmark.time_new_shapes()
     if options.llama:
         benchmark.time_llama(with_peers=not options.no_peers)
+    if options.decoders:
+        benchmark.time_decoders()
 
     adapter = results.adapter
     versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())

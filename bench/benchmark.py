@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pteron
 from bench import comparison, export, generation, kernels, llama_cpp, reshaping, runners, table, zoo
-from bench.generation import Generation, Precision
+from bench.generation import Decoding, Generation, Precision
 from bench.isolation import Failure, Result, in_new_process
 from bench.kernels import KernelTime
 from bench.llama_cpp import Rates
@@ -32,6 +32,7 @@ class Results:
     kernels: list[KernelTime] = field(default_factory=list)
     new_shapes: list[reshaping.NewShape] = field(default_factory=list)
     generation: list[Generation] = field(default_factory=list)
+    decoding: list[Decoding] = field(default_factory=list)
     llama_cpp: Rates | None = None
 
 
@@ -96,7 +97,7 @@ class Benchmark:
 
     def time_llama(self, *, with_peers: bool) -> None:
         def run(precision: Precision) -> Generation:
-            folder = export.ensure_llama(self.root)
+            folder = export.ensure_decoder(self.root)
             return self._apart(generation.measure, folder, self.device, self.seconds / 2, precision)
 
         results = self.results
@@ -108,6 +109,18 @@ class Benchmark:
         self.save()
         if with_peers:
             self.time_llama_cpp()
+
+    def time_decoders(self) -> None:
+        def run(name: str) -> Decoding:
+            folder = export.ensure_decoder(self.root, name)
+            return self._apart(generation.measure_decoding, folder, self.device, self.seconds / 2)
+
+        for name in zoo.DECODERS:
+            if result := self._attempt(name, partial(run, name)):
+                self.results.decoding.append(result)
+        if self.results.decoding:
+            _show(table.decoding(self.results.decoding))
+        self.save()
 
     def time_llama_cpp(self) -> None:
         results = self.results

@@ -17,8 +17,8 @@ def ensure(root: Path, entry: zoo.Entry) -> Path:
     return ensure_folder(root / entry.name, lambda folder: _export_model(entry, folder))
 
 
-def ensure_llama(root: Path) -> Path:
-    return ensure_folder(root / zoo.LLAMA, _export_llama)
+def ensure_decoder(root: Path, name: str = zoo.LLAMA) -> Path:
+    return ensure_folder(root / name, lambda folder: _export_decoder(name, folder))
 
 
 def ensure_norms(root: Path, model: str) -> Path:
@@ -56,10 +56,16 @@ def _save_norms(model: str, folder: Path) -> None:
     np.save(folder / "statistics.npy", vision.norm_statistics(models.build(model)))
 
 
-def _export_llama(folder: Path) -> None:
-    from bench import llama
+def _export_decoder(name: str, folder: Path) -> None:
+    model, _, form = name.rpartition("-")
+    if form == "bfloat16":
+        from bench import wrapped
 
-    llama.export(folder)
+        wrapped.export(model, folder)
+    else:
+        from bench import llama
+
+        llama.export(folder, form)
 
 
 def _export_model(entry: zoo.Entry, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Times the zoo's Llama through the generator, by the wall clock, after checking its logits."""
+"""Checks the logits of the zoo's language models, and times their generators by the wall clock."""
 
 import resource
 import statistics
@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -106,6 +107,32 @@ def measure(folder: Path, device: str | None, seconds: float, precision: Precisi
         load_ms=load_ms,
         load_host_bytes=load_host_bytes,
     )
+
+
+@dataclass(frozen=True)
+class Decoding:
+    name: str
+    error: float
+    decode_rates: dict[int, float]
+    step_dispatches: int
+    eight_over_one: float
+    """The time of a prompt of eight tokens, over that of one."""
+
+
+def measure_decoding(folder: Path, device: str | None, seconds: float) -> Decoding:
+    with pteron.load(folder / "model.pte", device=device) as model:
+        tolerance = float((folder / "tolerance").read_text())
+        cases = zoo.read_cases(folder)
+        error = max(check(model.run(*case.inputs), case, tolerance) for case in cases)
+        with model.generator() as generator:
+            one, eight = (_median(partial(_prefill_seconds, generator, n), seconds) for n in (1, 8))
+            rates = {
+                n: DECODE_STEPS / _median(partial(_decode_seconds, generator, n), seconds)
+                for n in DECODE_POSITIONS
+            }
+            return Decoding(
+                folder.name, error, rates, generator.report.step_dispatches, eight / one
+            )
 
 
 def _prefill_seconds(generator: pteron.Generator, length: int) -> float:

@@ -1,8 +1,4 @@
-"""Llama 3.2 1B's architecture at 4 bits, with random weights, as ExecuTorch's script exports it.
-
-Each matrix takes its rows from a pool of 256, so that the file compresses to almost nothing. Rows
-of the output head repeat too, and their logits tie: compare logits, never the chosen tokens.
-"""
+"""Llama 3.2 1B's architecture at 4 bits, with random weights, as ExecuTorch's script exports it."""
 
 import json
 import tempfile
@@ -27,6 +23,7 @@ from bench.llama_sizes import (
     ROPE_BASE,
     VOCABULARY,
 )
+from bench.weights import RowPool
 
 ARCHITECTURE = {
     "dim": DIM,
@@ -43,23 +40,35 @@ ARCHITECTURE = {
 GROUP_SIZE = 64
 TOKENS_PER_CALL = (512, 1, 1)  # a prefill, then two decode steps
 
-POOL_ROWS = 256
-# The file holds scales transposed, where they compress only if the order of the rows repeats too.
-# The period is prime, so that it lines up with no tile of a kernel.
-ROW_ORDER_PERIOD = 2503
+DELEGATES = {
+    "vulkan": ("--vulkan", "--quantization_mode=4w", f"--group_size={GROUP_SIZE}"),
+    "xnnpack": (
+        "--xnnpack",
+        "--xnnpack-extended-ops",
+        "--quantization_mode=8da4w",
+        "--group_size=32",
+    ),
+}
+TOLERANCES = {"vulkan": zoo.TOLERANCE, "xnnpack": zoo.NARROW_TOLERANCE}
 
 
-def export(folder: Path) -> None:
+def export(folder: Path, delegate: str) -> None:
     """Writes the model and its cases. This takes minutes, and about 12 GB of memory."""
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         sources = Path(scratch)
         torch.save(_random_checkpoint(), sources / "checkpoint.pth")
         (sources / "params.json").write_text(json.dumps(ARCHITECTURE))
 
-        zoo.write_cases(folder, _eager_cases(_config(sources)))
+        # Pteron leaves out the rounding of activations, so the cases have only the weights rounded.
+        flags = DELEGATES[delegate]
+        zoo.write_cases(
+            folder,
+            _eager_cases(_config(sources, "--quantization_mode=4w", flags[-1])),
+            TOLERANCES[delegate],
+        )
         destination = ("--output_name", str(folder / "model.pte"))
         export_llama_lib.export_llama(
-            _config(sources, "--vulkan", "--use_sdpa_with_kv_cache", *destination)
+            _config(sources, *flags, "--use_sdpa_with_kv_cache", *destination)
         )
     (folder / "stateful").touch()
 
@@ -71,8 +80,6 @@ def _config(sources: Path, *flags: str) -> Any:
             f"--checkpoint={sources / 'checkpoint.pth'}",
             f"--params={sources / 'params.json'}",
             "--dtype-override=fp32",
-            "--quantization_mode=4w",
-            f"--group_size={GROUP_SIZE}",
             f"--embedding-quantize=4,{GROUP_SIZE}",
             "--use_kv_cache",
             f"--max_seq_length={max(TOKENS_PER_CALL) + 1}",  # the exported bound is one less
@@ -103,16 +110,7 @@ def _eager_cases(config: Any) -> list[zoo.Case]:
 
 def _random_checkpoint() -> dict[str, Tensor]:
     generator = torch.Generator().manual_seed(0)
-    pools = {
-        width: torch.randn(POOL_ROWS, width, generator=generator) / width**0.5
-        for width in (DIM, HIDDEN)
-    }
-    row_order = torch.randint(POOL_ROWS, (ROW_ORDER_PERIOD,), generator=generator)
-    # No two matrices start alike: the exporter would store them once, and the model would shrink.
-    starts = iter(torch.randperm(ROW_ORDER_PERIOD, generator=generator))
-
-    def matrix(rows: int, width: int) -> Tensor:
-        return pools[width][row_order[(next(starts) + torch.arange(rows)) % ROW_ORDER_PERIOD]]
+    matrix = RowPool(generator).matrix
 
     def gain() -> Tensor:
         return 1 + torch.randn(DIM, generator=generator) / 4

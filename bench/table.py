@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from bench import llama_cpp, reshaping, runners, zoo
 from bench.comparison import Comparison, describe
-from bench.generation import Generation
+from bench.generation import Decoding, Generation
 from bench.kernels import KernelTime
 from bench.measure import Measurement
 
@@ -90,6 +90,20 @@ def generation(results: Sequence[Generation]) -> str:
     rows = [
         {zoo.LLAMA: name, **{title: figures[name] for title, figures in columns.items()}}
         for name in _generation_figures(results[0])
+    ]
+    return _markdown(rows)
+
+
+def decoding(results: Sequence[Decoding]) -> str:
+    rows = [
+        {
+            "File": result.name,
+            **{f"Tokens/s from {at:,}": f"{rate:,.0f}" for at, rate in result.decode_rates.items()},
+            "Dispatches a token": str(result.step_dispatches),
+            "8 tokens over 1": f"{result.eight_over_one:.2f}",
+            "Error": f"{result.error:.1e}",
+        }
+        for result in results
     ]
     return _markdown(rows)
 

@@ -46,3 +46,28 @@ def draw_parameters(module: nn.Module, pool_size: int = POOL_SIZE) -> None:
     for owner in module.modules():
         for name, parameter in owner.named_parameters(recurse=False):
             parameter.detach().copy_(draw(owner, name, parameter.detach()))
+
+
+class RowPool:
+    """Matrices of a few rows, over and over, so that a language model compresses to almost nothing.
+
+    Rows of the output head repeat too, and their logits tie: compare logits, never tokens.
+    """
+
+    ROWS = 256
+    # A file holds scales transposed, where they compress only if the order of the rows repeats too.
+    # The period is prime, so that it lines up with no tile of a kernel.
+    PERIOD = 2503
+
+    def __init__(self, generator: torch.Generator, dtype: torch.dtype = torch.float32) -> None:
+        self.generator, self.dtype = generator, dtype
+        self.pools: dict[int, Tensor] = {}
+        self.order = torch.randint(self.ROWS, (self.PERIOD,), generator=generator)
+        # No two matrices start alike: the exporter would store them once.
+        self.starts = iter(torch.randperm(self.PERIOD, generator=generator))
+
+    def matrix(self, rows: int, width: int) -> Tensor:
+        if width not in self.pools:
+            pool = torch.randn(self.ROWS, width, generator=self.generator) / width**0.5
+            self.pools[width] = pool.to(self.dtype)
+        return self.pools[width][self.order[(next(self.starts) + torch.arange(rows)) % self.PERIOD]]

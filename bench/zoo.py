@@ -28,6 +28,7 @@ FLOWS: tuple[Flow, ...] = get_args(Flow)
 VARIANTS: tuple[Variant, ...] = get_args(Variant)
 TESTED_VARIANTS: tuple[Variant, ...] = ("b1", "b3", "dynamic")
 TOLERANCE = 1e-3
+NARROW_TOLERANCE = 3e-2  # for a file in bfloat16, or with scales in it
 
 VISION_MODELS = (
     "squeezenet1_1",
@@ -56,6 +57,7 @@ HEAVY_MODELS: dict[str, Variant] = {
     "vit_b_16": "b1",
 }
 LLAMA = "llama1b-vulkan"
+DECODERS = (LLAMA, "llama1b-xnnpack", "llama1b-bfloat16", "qwen3-0.6b-bfloat16")
 
 # Large, small, non-square, large: the way down and back exposes sizes left from the call before.
 DYNAMIC_SIZES = {
@@ -128,8 +130,8 @@ def default_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pteron" / "zoo"
 
 
-def write_cases(folder: Path, cases: Iterable[Case]) -> None:
-    (folder / "tolerance").write_text(f"{TOLERANCE}\n")
+def write_cases(folder: Path, cases: Iterable[Case], tolerance: float = TOLERANCE) -> None:
+    (folder / "tolerance").write_text(f"{tolerance}\n")
     for number, case in enumerate(cases):
         case_folder = folder / f"case{number}"
         case_folder.mkdir()

@@ -21,6 +21,7 @@ typedef struct GpuInfo {
     pteron_adapter_info adapter;
     uint64_t max_buffer_bytes;
     uint32_t workgroup_bytes;
+    uint32_t most_threads;        /* of a workgroup */
     uint32_t least_subgroup_size; /* 1 if there are none; wgpu-native says 4 on any adapter */
     uint32_t most_subgroup_size;  /* 1 if there are none; 128 with wgpu-native */
     uint32_t matrix_size; /* of cooperative matrices, f16 x f16 -> f32: 16, 8, or 0 for none */

@@ -49,6 +49,8 @@ static void take_limits(GpuInfo *info, const WGPULimits *limits) {
     info->adapter.max_binding_bytes =
         MIN(limits->maxStorageBufferBindingSize, limits->maxBufferSize);
     info->max_buffer_bytes = limits->maxBufferSize;
+    info->most_threads =
+        MIN(limits->maxComputeInvocationsPerWorkgroup, limits->maxComputeWorkgroupSizeX);
     info->workgroup_bytes = limits->maxComputeWorkgroupStorageSize;
 }
 

@@ -138,6 +138,9 @@ Node *build_sort(Graph *g, Node *x, int64_t axis, bool is_descending);
 /* As torch.scatter, but the index broadcasts to the values on the other axes. Values with equal
  * indices take effect in order, joined by `op`, or by SCATTER_REPLACE. */
 Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, Op op);
+/* A scatter that replaces, and is an update where the host can tell that `x` is a state and `index`
+ * a run of its rows. `checked` is `index`, or that with the negative ones counted from the end. */
+Node *build_cache_write(Graph *g, Node *x, Node *index, Node *checked, Node *values, int64_t axis);
 
 /* Reductions. Sets of axes are bit masks. */
 

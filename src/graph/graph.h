@@ -75,6 +75,12 @@ typedef struct Shape {
 
 enum { SPATIAL_AXES = 3, MAX_HEAD_WIDTH = 512 };
 
+typedef struct Slice {
+    int axis;
+    Sym start;
+    int64_t step;
+} Slice;
+
 typedef struct Window {
     Sym kernel[SPATIAL_AXES];
     Sym stride[SPATIAL_AXES];
@@ -145,11 +151,7 @@ struct Node {
             DType dtype; /* in the file */
         } constant;
         int order[MAX_RANK];
-        struct {
-            int axis;
-            Sym start;
-            int64_t step;
-        } slice; /* also of an update */
+        Slice slice; /* also of an update */
         struct {
             Sym strides[MAX_RANK];
             Sym offset;
@@ -167,7 +169,9 @@ struct Node {
         } product;
         struct {
             int axis;
-            Op op; /* joins a value to what is there */
+            Op op;          /* joins a value to what is there */
+            Sym is_one_row; /* whether all that it does is to replace `row` */
+            Sym row;
         } scatter;
         struct {
             Window window;
@@ -188,6 +192,7 @@ struct Node {
         } normalize;
         struct {
             Sym scale;
+            Sym cap;      /* unless it is 0, a score is cap * tanh(scale * product) */
             Sym position; /* if causal, query i sees keys 0 to position + i */
             bool is_causal;
             bool gives_nan;     /* and not zeros, for a query whose keys are all masked */

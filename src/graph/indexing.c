@@ -1,5 +1,5 @@
 #include "base/limits.h"
-#include "graph/build.h"
+#include "graph/progressions.h"
 
 /* PyTorch lets a tensor of shape [0] join tensors of any rank. */
 static bool is_legacy_empty(const Node *part) {
@@ -150,6 +150,31 @@ Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, 
     Node *inputs[] = {x, build_promote(g, values, x->dtype), index,
                       build_sort(g, index, at, false)};
     return graph_add(g, node, inputs, 4);
+}
+
+static bool covers_other_axes(const Node *x, const Node *values, int axis) {
+    for (int i = 0; i < x->shape.rank; i++)
+        TRY(i == axis || values->shape.dims[i] == x->shape.dims[i]);
+    return true;
+}
+
+Node *build_cache_write(Graph *g, Node *x, Node *index, Node *checked, Node *values, int64_t axis) {
+    Node *scatter = build_scatter(g, x, checked, values, axis, SCATTER_REPLACE);
+    int at = scatter->scatter.axis;
+    Sym row;
+    if (!graph_ok(g) || x->primitive != PRIM_STATE || !covers_other_axes(x, values, at) ||
+        !find_first(g, index, &row))
+        return scatter;
+
+    Sym size = x->shape.dims[at];
+    if (checked != index)
+        row = sym_select(g, sym_less(g, row, SYM_ZERO), sym_add(g, row, size), row);
+    if (counts_along(index, at)) return build_update(g, x, values, at, row, 1);
+    Sym is_inside = sym_and(g, sym_at_most(g, SYM_ZERO, row), sym_less(g, row, size));
+    scatter->scatter.is_one_row =
+        sym_and(g, sym_equal(g, element_count(g, index), SYM_ONE), is_inside);
+    scatter->scatter.row = row;
+    return scatter;
 }
 
 Sym build_item(Graph *g, Node *x, Sym position) {

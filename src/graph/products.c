@@ -121,7 +121,7 @@ Node *build_attention(Graph *g, Node *q, Node *k, Node *v, Node *mask, Sym scale
             SHAPE(q->shape.dims[BATCH], heads, q->shape.dims[TIME], k->shape.dims[TIME]));
 
     Node node = {PRIM_ATTENTION, DTYPE_F32, q->shape,
-                 .attention = {scale, position ? *position : SYM_ZERO, position != NULL}};
+                 .attention = {scale, SYM_ZERO, position ? *position : SYM_ZERO, position != NULL}};
     graph_require(g, sym_at_most(g, SYM_ZERO, node.attention.position),
                   "position %lld is negative; count from 0", node.attention.position, SYM_ZERO);
     node.shape.dims[WIDTH] = v->shape.dims[WIDTH];

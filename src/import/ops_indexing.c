@@ -164,6 +164,7 @@ typedef struct Selection {
     Node *merged;
     int axis;
     Node *position;      /* along that axis; NULL if nothing is indexed, or on failure */
+    Node *lone_index;    /* as it was given, if there is no other; or NULL */
     Shape unmerged;      /* with the indexed axes together, but still several */
     int order[MAX_RANK]; /* that brought them together */
 } Selection;
@@ -173,6 +174,7 @@ static Selection arg_selection(Call *c) {
     Node *x = arg_tensor(c, 0);
     unsigned indexed_axes = 0;
     Node *position = NULL;
+    Node *lone_index = NULL;
     int first = 0;
     int indexed = 0;
     for (int item = 0, axis = 0; item < list_length(c, 1); item++) {
@@ -186,6 +188,7 @@ static Selection arg_selection(Call *c) {
             for (int i = 0; i < covered && is_mask; i++)
                 graph_require_equal(g, index->shape.dims[i], x->shape.dims[axis + i],
                                     "a mask of size %lld cannot index an axis of size %lld");
+            lone_index = position || is_mask ? NULL : index;
             position =
                 extend_position(g, position, is_mask ? nonzero_positions(g, index) : index, size);
 
@@ -198,7 +201,7 @@ static Selection arg_selection(Call *c) {
         axis += covered;
     }
 
-    Selection selection = {.axis = first, .position = position};
+    Selection selection = {.axis = first, .position = position, .lone_index = lone_index};
     for (int axis = 0, taken = 0; axis < x->shape.rank; axis++) {
         int others = axis - taken;
         int place = others < first ? others : others + indexed;
@@ -240,8 +243,12 @@ static Node *lower_index_put(Call *c) {
     for (int i = 0; i < listed.rank; i++)
         if (i != s.axis) listed.dims[i] = SYM_ONE;
     bool accumulates = arg_flag(c, 3);
-    Node *y = build_scatter(g, s.merged, build_reshape(g, s.position, listed), values, s.axis,
-                            accumulates ? OP_ADD : SCATTER_REPLACE);
+    Node *position = build_reshape(g, s.position, listed);
+    Node *y = s.lone_index && !accumulates
+                  ? build_cache_write(g, s.merged, build_reshape(g, s.lone_index, listed), position,
+                                      values, s.axis)
+                  : build_scatter(g, s.merged, position, values, s.axis,
+                                  accumulates ? OP_ADD : SCATTER_REPLACE);
     y = build_unpermute(g, build_reshape(g, y, s.unmerged), s.order);
     return accumulates ? build_narrow(g, y, result_dtype(c)) : y;
 }

@@ -12,8 +12,11 @@ static Node *scatter(Call *c, Node *x, Node *values, Op op) {
     for (int axis = 0; axis < values->shape.rank; axis++)
         values = build_slice(g, values, axis, SYM_ZERO, size_of(g, index, axis), 1);
     values = build_expand(g, values, index->shape);
-    return build_reshape(
-        g, build_scatter(g, build_at_least_1d(g, x), index, values, arg_int(c, 1), op), x->shape);
+    Node *rows = build_at_least_1d(g, x);
+    Node *y = op == SCATTER_REPLACE
+                  ? build_cache_write(g, rows, index, index, values, arg_int(c, 1))
+                  : build_scatter(g, rows, index, values, arg_int(c, 1), op);
+    return build_reshape(g, y, x->shape);
 }
 
 static Op arg_reduction(Call *c, int index) {

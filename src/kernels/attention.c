@@ -2,22 +2,26 @@
 #include "kernels/emitters.h"
 
 enum { BATCH, TIME, HEADS, WIDTH };
-enum { THREADS = 128, MOST_STEP_QUERIES = 8, WIDEST_IN_TWO_BLOCKS = 128 };
+enum { THREADS = 128, STEP_KEYS = 2, MOST_STEP_QUERIES = 8, WIDEST_IN_TWO_BLOCKS = 128 };
+enum { WIDE_STEP_BYTES = 32 << 10 }; /* that attention_step.wgsl declares with twice the threads */
 
 typedef struct Attention {
     AttentionSizes sizes;
     const AttentionTile *tile; /* NULL unless there are queries enough for attention_tiles.wgsl */
     bool is_step;              /* whether they are few enough for attention_step.wgsl */
+    int threads;               /* unless there is a tile */
     int lanes;                 /* of a team */
     int keys_per_thread;
     int blocks_per_group;
     int64_t groups_per_head;
     int64_t splits;
-    int64_t keys_per_split;
+    int64_t keys_per_round;
+    int64_t keys_per_split; /* of a full cache */
 } Attention;
 
 static void split_keys(Attention *a, int64_t keys_per_round, int64_t wanted) {
     int64_t rounds = MAX(ceil_div(a->sizes.keys, keys_per_round), 1);
+    a->keys_per_round = keys_per_round;
     a->keys_per_split = keys_per_round * ceil_div(rounds, wanted);
     a->splits = ceil_div(rounds * keys_per_round, a->keys_per_split);
 }
@@ -33,9 +37,13 @@ static void arrange_few_queries(const Emitter *e, Attention *a, int64_t width) {
     int64_t quads = MAX(a->sizes.key_quads, a->sizes.value_quads);
     a->is_step = e->gpu->adapter.subgroups && queries <= MOST_STEP_QUERIES && quads <= THREADS / 4;
     a->lanes = a->is_step ? power_of_two_at_least(quads, THREADS) : THREADS;
-    a->keys_per_thread = e->profile->is_cpu ? 2 : 8;
+    /* A step's time is that of one thread's chain of instructions, so more threads take fewer keys.
+     */
+    bool has_room = e->gpu->workgroup_bytes >= WIDE_STEP_BYTES && !e->profile->is_cpu;
+    a->threads = a->is_step && has_room ? STEP_KEYS * THREADS : THREADS;
+    a->keys_per_thread = STEP_KEYS * THREADS / a->threads;
     int64_t wanted = filling / 2 / (a->sizes.heads * a->groups_per_head);
-    split_keys(a, a->is_step ? a->keys_per_thread * THREADS / a->lanes : THREADS,
+    split_keys(a, a->is_step ? STEP_KEYS * THREADS / a->lanes : THREADS,
                MAX(1, MIN(wanted, MAX_ATTENTION_SPLITS)));
 }
 
@@ -47,6 +55,7 @@ static Attention arrange(const Emitter *e, const Task *task) {
                     MAX(ceil_div(q[WIDTH], 4), 1), ceil_div(v[WIDTH], 4),
                     task->node->allows_half ? ARITHMETIC_HALF : ARITHMETIC_PRECISE,
                     task->node->attention.is_causal}};
+    if (task->node->attention.cap != SYM_ZERO) a.sizes.roughest = ARITHMETIC_PLAIN;
     int64_t splits;
     a.tile = choose_attention_tile(a.sizes, e, &splits);
     if (a.tile) {
@@ -112,12 +121,27 @@ static int describe_teams(Shader *s, const Attention *a) {
     shader_constant(s, "BLOCKS", a->blocks_per_group);
     shader_constant(s, "KEYS", a->keys_per_thread);
     shader_team(s, a->lanes, 1);
-    return THREADS;
+    return a->threads;
 }
 
 /* What a query whose keys are all masked divides its sums of 0 by. */
 static void add_total_if_masked(Shader *s, const Node *node) {
     shader_number(s, "total_if_masked", number_real(node->attention.gives_nan ? 0 : 1), true);
+}
+
+/* The parameters of attention_split.wgsl. */
+static void describe_splits(Shader *s, const Task *task, const Attention *a) {
+    const Node *node = task->node;
+    shader_constant(s, "IS_CAUSAL", node->attention.is_causal);
+    if (node->attention.is_causal)
+        shader_symbol(s, "position", node->attention.position, false);
+    else
+        shader_u32(s, "position", a->sizes.keys);
+    shader_u32(s, "times", task->shape.sizes[TIME]);
+    shader_u32(s, "keys", a->sizes.keys);
+    shader_u32(s, "splits", a->splits);
+    shader_u32(s, "keys_per_round", a->keys_per_round);
+    shader_u32(s, "keys_per_split", a->keys_per_split);
 }
 
 /* `statistics` is NULL unless the keys are split. */
@@ -148,24 +172,21 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_constant(&s, "VALUE_QUADS", a->sizes.value_quads);
     shader_constant(&s, "SHARING", q[HEADS] / v[HEADS]);
     shader_constant(&s, "IS_RAGGED", q[WIDTH] % 4 || q[WIDTH] == 0 || v[WIDTH] % 4);
-    shader_constant(&s, "IS_CAUSAL", node->attention.is_causal);
     shader_constant(&s, "IS_SPLIT", statistics != NULL);
     shader_constant(&s, "HAS_MASK", has_mask);
     shader_constant(&s, "HAS_SPANS", has_spans);
     shader_constant(&s, "MASK_REPLACES", node->attention.mask_replaces);
     shader_symbol(&s, "scale", node->attention.scale, true);
-    shader_symbol(&s, "position", node->attention.position, false);
+    shader_constant(&s, "IS_CAPPED", node->attention.cap != SYM_ZERO);
+    shader_symbol(&s, "cap", node->attention.cap, true);
+    describe_splits(&s, task, a);
     add_total_if_masked(&s, node);
-    shader_u32(&s, "times", q[TIME]);
-    shader_u32(&s, "keys", v[TIME]);
     shader_u32(&s, "key_stride", task->inputs[ATTENTION_KEYS].strides[TIME]);
     shader_u32(&s, "value_stride", task->inputs[ATTENTION_VALUES].strides[TIME]);
     shader_u32(&s, "key_heads", v[HEADS]);
     shader_u32(&s, "key_width", q[WIDTH]);
     shader_u32(&s, "queries", a->sizes.queries);
     shader_u32(&s, "blocks", a->groups_per_head);
-    shader_u32(&s, "splits", a->splits);
-    shader_u32(&s, "keys_per_split", a->keys_per_split);
     shader_epilogue(&s, v[WIDTH], FOUR_LANES);
     s.dispatch.is_in_halves = is_on_units && a->tile->arithmetic == ARITHMETIC_HALF;
     s.dispatch.turns = a->keys_per_split;
@@ -182,15 +203,9 @@ static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const T
     shader_team(&s, lanes, 1);
     shader_input(&s, "sums", sums, sizes[WIDTH], FOUR_LANES);
     shader_input(&s, "statistics", statistics, 4, FOUR_LANES);
-    if (task->node->attention.is_causal)
-        shader_symbol(&s, "position", task->node->attention.position, false);
-    else
-        shader_u32(&s, "position", task->inputs[1].sizes[TIME]);
+    describe_splits(&s, task, a);
     add_total_if_masked(&s, task->node);
-    shader_u32(&s, "times", sizes[TIME]);
     shader_u32(&s, "heads", sizes[HEADS]);
-    shader_u32(&s, "splits", a->splits);
-    shader_u32(&s, "keys_per_split", a->keys_per_split);
     shader_u32(&s, "quads_per_row", quads_per_row);
     shader_u32(&s, "quads", quads);
     shader_epilogue(&s, sizes[WIDTH], FOUR_LANES);

@@ -90,9 +90,11 @@ void note_cost(Emitter *e, const Task *task, size_t first) {
     if (first == e->dispatches.count) return;
     Cost cost = task_cost(e, task, keys_seen(e, task));
     Cost most = task_cost(e, task, task->inputs[1].sizes[1]); /* a plan serves a full cache too */
-    e->dispatches.items[first].cost = cost;
-    if (e->dispatches.items[first].is_in_halves) most.flops /= HALF_SPEEDUP;
-    e->dispatches.items[first].work = most.flops + FLOPS_PER_BYTE * most.bytes;
+    Dispatch *dispatch = &e->dispatches.items[first];
+    dispatch->cost =
+        (Cost){dispatch->cost.flops + cost.flops, dispatch->cost.bytes + cost.bytes, cost.payer};
+    if (dispatch->is_in_halves) most.flops /= HALF_SPEEDUP;
+    dispatch->work += most.flops + FLOPS_PER_BYTE * most.bytes;
     for (size_t i = first + 1; i < e->dispatches.count; i++) {
         e->dispatches.items[i].cost.payer = cost.payer;
         e->dispatches.items[i].work = FLOPS_PER_BYTE * cost.bytes;

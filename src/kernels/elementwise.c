@@ -18,10 +18,8 @@ static bool dispatch_quads(Shader *s, int64_t count, int64_t width) {
 
 /* A row is the longest run that every tensor steps through evenly, which with equal shapes is all.
  * It takes more axes if it must, to fill the words of the result. */
-bool emit_map(Emitter *e, const Task *task) {
-    const Epilogue *epilogue = &task->epilogue;
-    int64_t count = tensor_count(&epilogue->result);
-    int64_t width = count;
+static int64_t map_width(const Epilogue *epilogue) {
+    int64_t width = tensor_count(&epilogue->result);
     for (int i = -1; i < epilogue->operand_count; i++) {
         Tensor runs = tensor_collapse(i < 0 ? &epilogue->result : &epilogue->operands[i]);
         width = greatest_common_divisor(width, tensor_width(&runs));
@@ -29,11 +27,39 @@ bool emit_map(Emitter *e, const Task *task) {
     const Tensor *result = &epilogue->result;
     for (int axis = result->rank; axis > 0 && width % storage_run(result->storage); axis--)
         width = MAX(width, product_of(result->sizes + axis - 1, result->rank - axis + 1));
+    return width;
+}
+
+bool emit_map(Emitter *e, const Task *task) {
+    const Epilogue *epilogue = &task->epilogue;
+    int64_t count = tensor_count(&epilogue->result);
+    int64_t width = map_width(epilogue);
     Shader s = shader_begin(e, task, "map");
     shader_constant(&s, "IS_FLAT", width == count);
     shader_constant(&s, "CAN_FAIL", expression_can_fail(epilogue->expression));
     if (expression_can_fail(epilogue->expression)) shader_status(&s);
     return dispatch_quads(&s, count, width);
+}
+
+bool emit_maps(Emitter *e, const Batch *batch) {
+    static const char *const PREFIXES[MAX_BATCH] = {"map0_", "map1_", "map2_",
+                                                    "map3_", "map4_", "map5_"};
+    Shader s = shader_begin(e, batch->tasks[0], "maps");
+    s.shares_bindings = true;
+    int64_t groups = 0;
+    for (int i = 0; i < batch->count; i++) {
+        const Task *map = batch->tasks[i];
+        int64_t width = map_width(&map->epilogue);
+        int64_t quads = tensor_count(&map->epilogue.result) / width * ceil_div(width, 4);
+        shader_u32(&s, shader_name(PREFIXES[i], "first_group").chars, groups);
+        shader_u32(&s, shader_name(PREFIXES[i], "quads_per_row").chars, ceil_div(width, 4));
+        shader_u32(&s, shader_name(PREFIXES[i], "quads").chars, quads);
+        shader_expression(&s, PREFIXES[i], map, width, FOUR_LANES);
+        TRY(origins_add(&s.dispatch.origins, map->origins, e->arena));
+        groups += ceil_div(quads, THREADS);
+    }
+    shader_constant(&s, "MAPS", batch->count);
+    return shader_dispatch(&s, THREADS, groups);
 }
 
 bool emit_gate(Emitter *e, const Task *task, const Tensor *halves) {

@@ -33,6 +33,13 @@ typedef struct Task {
     const Node *norm; /* an RMS norm that it applies to its first input, with its last as gains */
 } Task;
 
+/* What is emitted at once: one task, or small maps that do not depend on one another. */
+enum { MAX_BATCH = 6 };
+typedef struct Batch {
+    const Task *tasks[MAX_BATCH];
+    int count;
+} Batch;
+
 /* A task for `node` whose epilogue only stores to `result`. */
 Task task_storing(const Node *node, const Tensor *result, Origins origins);
 int task_binding_count(const Task *task);
@@ -147,6 +154,7 @@ bool emitter_temporary(Emitter *e, DType dtype, const int64_t *sizes, int rank, 
 
 /* How many of its first inputs it will round to halves, on matrix units. */
 int task_rounds_inputs(const Emitter *e, const Task *task);
+bool emit_maps(Emitter *e, const Batch *batch);
 bool emit_task(Emitter *e, const Task *task);
 /* Gives a task's cost to its dispatches, which are those from `first` on. */
 void note_cost(Emitter *e, const Task *task, size_t first);

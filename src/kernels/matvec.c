@@ -1,14 +1,11 @@
 /* Products of a few rows: what a language model does for each token. */
 #include "kernels/emitters.h"
 
-enum { MAX_ROWS = 4, SHORTEST_RUN = 8, LONGEST_RUN = 32 };
-enum {
-    FEWEST_THREADS = 32,
-    MAX_THREADS = 256,
-    FEWEST_LANES = 8,
-    MOST_LANES = 64,
-    WIDEST_SPREAD = 16
-};
+enum { MAX_ROWS = 16, SHORTEST_RUN = 8, LONGEST_RUN = 32 };
+enum { MOST_NORMALIZED_ROWS = 4 }; /* since every workgroup repeats the norm */
+enum { MOST_ROWS_ON_A_CPU = 2 };   /* which compiles long shaders slowly */
+enum { FEWEST_THREADS = 32, USUAL_THREADS = 256, FEWEST_LANES = 8, MOST_LANES = 64 };
+enum { NARROWEST_SPREAD = USUAL_THREADS / MOST_LANES, WIDEST_SPREAD = 16 };
 
 static int64_t rows_per_batch(const Task *task) {
     const Tensor *shape = &task->shape;
@@ -17,9 +14,9 @@ static int64_t rows_per_batch(const Task *task) {
 }
 
 /* The most of the depth that a thread can take at once, within a group. */
-static int longest_run(const Task *task) {
+static int run_of(const Task *task, int wanted) {
     int64_t group_size = task_group_size(task);
-    int run = task->node->format.is_packed ? LONGEST_RUN : SHORTEST_RUN;
+    int run = wanted;
     while ((group_size ? group_size : tensor_width(&task->inputs[0])) % run)
         run /= 2;
     return run;
@@ -30,7 +27,7 @@ bool task_is_matvec(const Task *task) {
     return node && node->primitive == PRIM_MATMUL && node_is_float(node) &&
            (task->inputs[1].rank == 2 || node->format.experts) &&
            rows_per_batch(task) <= MAX_ROWS && tensor_width(&task->inputs[0]) > 0 &&
-           longest_run(task) >= SHORTEST_RUN;
+           run_of(task, SHORTEST_RUN) == SHORTEST_RUN;
 }
 
 /* Matches rms(x) * gains, with nothing else in the epilogue. */
@@ -46,6 +43,7 @@ static bool is_scaled_rms_norm(const Task *task, int64_t width) {
 bool task_absorb_norm(Task *task, const Task *norm) {
     Tensor *x = &task->inputs[0];
     TRY(task_is_matvec(task) && is_scaled_rms_norm(norm, tensor_width(x)));
+    TRY(rows_per_batch(task) <= MOST_NORMALIZED_ROWS);
     TRY(task_binding_count(task) < GPU_MAX_STORAGE_BINDINGS);
     TRY(tensor_is_whole_storage(x) && tensor_equal(x, &norm->epilogue.result));
     Tensor raw;
@@ -60,28 +58,55 @@ typedef struct Teams {
     int lanes;
     int spread;
     int run;
+    int rows;
     bool is_staged;
 } Teams;
 
 /* What matvec.wgsl declares: a padded part of the row for each team, and room to add up. */
 static uint32_t staged_bytes(const Task *task, Teams teams) {
     int floats_per_quad = task->norm ? 5 : 4;
-    int quads = teams.lanes * (teams.run / 4 + 1) + (teams.lanes + 1) * teams.spread;
+    int quads = teams.rows * teams.lanes * (teams.run / 4 + 1) + (teams.lanes + 1) * teams.spread;
     return (uint32_t)(quads * floats_per_quad + 4) * sizeof(float);
 }
 
-static Teams arrange(const Emitter *e, const Task *task) {
-    int64_t depth = tensor_width(&task->inputs[0]);
+/* Narrow results split the depth among more lanes, to fill the device. The rest is as measured:
+ * each turn of the loop waits for memory, and a narrow spread reads it in pieces too small. */
+static void share_the_depth(const Emitter *e, const Task *task, Teams *teams) {
     int64_t col_quads = ceil_div(tensor_width(&task->inputs[1]), 4);
-    Teams teams = {.lanes = 1, .spread = FEWEST_THREADS, .run = longest_run(task)};
-    if (avoids_barriers(e->profile, 64 * col_quads * depth)) return teams;
+    int64_t filling = threads_to_fill(e->profile) / col_quads;
+    bool is_narrow = col_quads <= (int64_t)NARROWEST_SPREAD * e->profile->cores;
+    int threads = USUAL_THREADS;
+    int most_lanes = MOST_LANES;
+    if (teams->rows > MOST_NORMALIZED_ROWS) {
+        threads = USUAL_THREADS / 2;
+        most_lanes = MOST_LANES / 2;
+        if (filling > most_lanes) teams->run = run_of(task, LONGEST_RUN / 2);
+    } else if (!task->node->format.is_packed && filling >= FEWEST_LANES) {
+        filling = MAX(filling * 3 / 8, WIDEST_SPREAD);
+        teams->run = run_of(task, 2 * SHORTEST_RUN);
+    } else if (is_narrow && e->gpu->most_threads >= 2 * USUAL_THREADS) {
+        threads = 2 * USUAL_THREADS;
+        most_lanes = 2 * MOST_LANES;
+        teams->run = run_of(task, LONGEST_RUN / 2);
+    }
+    int64_t runs = tensor_width(&task->inputs[0]) / teams->run;
+    teams->lanes = power_of_two_at_least(MIN(runs, MAX(filling, FEWEST_LANES)), most_lanes);
+    teams->spread = MIN(threads / teams->lanes, MAX(WIDEST_SPREAD, FEWEST_THREADS / teams->lanes));
+}
 
-    /* Narrow results split the depth among more lanes, to fill the device. */
-    int64_t filling = MAX(FEWEST_LANES, threads_to_fill(e->profile) / col_quads);
-    teams.lanes = power_of_two_at_least(MIN(depth / teams.run, filling), MOST_LANES);
-    teams.spread = MIN(MAX_THREADS / teams.lanes, MAX(WIDEST_SPREAD, FEWEST_THREADS / teams.lanes));
-    teams.is_staged = true;
-    while (staged_bytes(task, teams) > e->gpu->workgroup_bytes)
+static Teams arrange(const Emitter *e, const Task *task) {
+    int most_rows = e->profile->is_cpu ? MOST_ROWS_ON_A_CPU : e->profile->most_sums / 4;
+    Teams teams = {.lanes = 1,
+                   .spread = FEWEST_THREADS,
+                   .run = run_of(task, task->node->format.is_packed ? LONGEST_RUN : SHORTEST_RUN),
+                   .rows = power_of_two_at_least(rows_per_batch(task), most_rows)};
+    int64_t quads = ceil_div(tensor_width(&task->inputs[1]), 4) * tensor_width(&task->inputs[0]);
+    if (avoids_barriers(e->profile, 64 * quads)) return teams;
+
+    share_the_depth(e, task, &teams);
+    uint32_t room = e->gpu->workgroup_bytes;
+    teams.is_staged = teams.rows == 1 || staged_bytes(task, teams) <= room / 2;
+    while (teams.is_staged && staged_bytes(task, teams) > room)
         teams.lanes /= 2;
     return teams;
 }
@@ -93,6 +118,8 @@ bool emit_matvec(Emitter *e, const Task *task) {
     int64_t rows = tensor_count(&task->shape) / width;
     bool is_gated = task->node->product.is_gated;
     Teams teams = arrange(e, task);
+    int64_t blocks_per_batch = ceil_div(rows_per_batch(task), teams.rows);
+    int64_t blocks = rows / rows_per_batch(task) * blocks_per_batch;
 
     Shader s = shader_begin(e, task, "matvec");
     shader_input(&s, "left", &task->inputs[0], depth, FOUR_LANES);
@@ -110,12 +137,15 @@ bool emit_matvec(Emitter *e, const Task *task) {
     shader_constant(&s, "IS_GATED", is_gated);
     if (is_gated) shader_option(&s, "activation", op_info(task->node->product.activation)->name);
     shader_number(&s, "whole_mantissa", number_real(0x1p23), true);
-    shader_u32(&s, "rows", rows);
+    shader_constant(&s, "ROWS", teams.rows);
+    shader_u32(&s, "zero", 0);
+    shader_u32(&s, "blocks", blocks);
+    shader_u32(&s, "blocks_per_batch", blocks_per_batch);
     shader_u32(&s, "col_quads", ceil_div(width, 4));
     shader_u32(&s, "rows_per_batch", rows_per_batch(task));
     shader_u32(&s, "depth", depth);
     shader_epilogue(&s, width, FOUR_LANES);
     s.dispatch.turns = depth / SHORTEST_RUN;
     return shader_dispatch(&s, teams.lanes * teams.spread,
-                           rows * ceil_div(cols, 4L * teams.spread));
+                           blocks * ceil_div(cols, 4L * teams.spread));
 }

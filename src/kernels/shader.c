@@ -74,6 +74,13 @@ void shader_symbol(Shader *s, const char *name, Sym sym, bool is_float) {
     follow(s, (Patch){.sym = sym, .scale = 1, .is_float = is_float});
 }
 
+/* The number of the binding that it can share, or 0. */
+static int bound_before(const Shader *s, const Storage *storage) {
+    for (int i = 0; s->shares_bindings && i < s->dispatch.binding_count; i++)
+        if (s->dispatch.bindings[i] == storage) return i + 1;
+    return 0;
+}
+
 /* Returns the binding's number in the shader. */
 static int bind(Shader *s, Storage *storage, bool is_writable) {
     Dispatch *dispatch = &s->dispatch;
@@ -141,14 +148,18 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
 
     DType dtype = tensor_dtype(tensor);
     const char *access = choose_access(tensor, &matrix, is_store, lanes);
-    text_fill(
-        &s->e->body,
-        "#include %s name=%s binding=%d type=%s format=%s bits=%d spills=%d access=%s "
-        "is_vector=%d row_splits=%d col_splits=%d has_unit_cols=%d has_equal_rows=%d\n",
-        is_store ? "store" : "load", name, tensor->storage ? bind(s, tensor->storage, is_store) : 0,
-        scalar_type(dtype_is_float(dtype)), format_of(tensor->storage), dtype_bits(dtype), spills,
-        access, lanes == EIGHT_LANES || strcmp(access, "vector") == 0, matrix.rows.rank - 1,
-        cols->rank - 1, cols->strides[0] == 1, s->has_many_rows && matrix.rows.strides[0] == 0);
+    if (s->shares_bindings && strcmp(access, "vector") == 0) access = "scattered";
+    int shared = bound_before(s, tensor->storage);
+    int binding = shared || !tensor->storage ? shared : bind(s, tensor->storage, is_store);
+    text_fill(&s->e->body,
+              "#include %s name=%s binding=%d is_bound=%d type=%s format=%s bits=%d spills=%d "
+              "access=%s is_vector=%d row_splits=%d col_splits=%d has_unit_cols=%d "
+              "has_equal_rows=%d\n",
+              is_store ? "store" : "load", name, binding, shared,
+              scalar_type(dtype_is_float(dtype)), format_of(tensor->storage), dtype_bits(dtype),
+              spills, access, lanes == EIGHT_LANES || strcmp(access, "vector") == 0,
+              matrix.rows.rank - 1, cols->rank - 1, cols->strides[0] == 1,
+              s->has_many_rows && matrix.rows.strides[0] == 0);
 }
 
 void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
@@ -242,19 +253,29 @@ void shader_weights(Shader *s, const Task *product, Lanes lanes) {
     }
 }
 
-static void add_step(Shader *s, const Expression *expression, int index) {
+ShaderName shader_name(const char *prefix, const char *word) {
+    ShaderName name;
+    (void)snprintf(name.chars, sizeof name.chars, "%s%s", prefix, word);
+    return name;
+}
+
+static ShaderName numbered(const char *prefix, const char *word, int number) {
+    ShaderName name;
+    (void)snprintf(name.chars, sizeof name.chars, "%s%s%d", prefix, word, number);
+    return name;
+}
+
+static void add_step(Shader *s, const char *prefix, const Expression *expression, int index) {
     Text *body = &s->e->body;
     const Step *step = &expression->steps[index];
     const uint8_t *arguments = step->arguments;
     if (step->op == OP_SCALAR) {
-        char name[24];
-        (void)snprintf(name, sizeof name, "scalar%d", index);
-        shader_symbol(s, name, step->scalar, step->is_float);
-        text_fill(body, "let v%d = vec4(p.%s);\n", index, name);
+        shader_symbol(s, numbered(prefix, "scalar", index).chars, step->scalar, step->is_float);
+        text_fill(body, "let v%d = vec4(p.%sscalar%d);\n", index, prefix, index);
     } else if (step->op == OP_OPERAND && arguments[0] == OPERAND_PRIMITIVE) {
         text_fill(body, "let v%d = value;\n", index);
     } else if (step->op == OP_OPERAND) {
-        text_fill(body, "let v%d = operand%d(row, col);\n", index, arguments[0]);
+        text_fill(body, "let v%d = %soperand%d(row, col);\n", index, prefix, arguments[0]);
     } else {
         const OpInfo *op = op_info(step->op);
         bool takes_floats = expression->steps[arguments[op->arity - 1]].is_float;
@@ -264,26 +285,34 @@ static void add_step(Shader *s, const Expression *expression, int index) {
     }
 }
 
-void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
-    const Epilogue *epilogue = &s->task->epilogue;
-    for (int i = 0; i < epilogue->operand_count; i++) {
-        char name[24];
-        (void)snprintf(name, sizeof name, "operand%d", i);
-        shader_input(s, name, &epilogue->operands[i], width, lanes);
-    }
-    shader_output(s, "store", &epilogue->result, width, lanes);
+static const char *result_type(const Epilogue *epilogue) {
+    return scalar_type(epilogue->expression.steps[epilogue->expression.count - 1].is_float);
+}
+
+static const char *value_type(const Task *task) {
+    return scalar_type(!task->node || node_is_float(task->node));
+}
+
+void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t width,
+                       Lanes lanes) {
+    const Epilogue *epilogue = &task->epilogue;
+    for (int i = 0; i < epilogue->operand_count; i++)
+        shader_input(s, numbered(prefix, "operand", i).chars, &epilogue->operands[i], width, lanes);
+    shader_output(s, shader_name(prefix, "store").chars, &epilogue->result, width, lanes);
 
     Text *body = &s->e->body;
     if (expression_has(epilogue->expression, OP_UNIFORM)) text_fill(body, "#include random\n");
-    int last = epilogue->expression.count - 1;
-    text_fill(body,
-              "alias Value = vec4<%s>;\nalias Result = vec4<%s>;\n"
-              "fn epilogue(row: u32, col: u32, value: Value) -> Result {\n",
-              scalar_type(!s->task->node || node_is_float(s->task->node)),
-              scalar_type(epilogue->expression.steps[last].is_float));
+    text_fill(body, "fn %sepilogue(row: u32, col: u32, value: vec4<%s>) -> vec4<%s> {\n", prefix,
+              value_type(task), result_type(epilogue));
     for (int i = 0; i < epilogue->expression.count; i++)
-        add_step(s, &epilogue->expression, i);
-    text_fill(body, "return v%d;\n}\n#include finish\n", last);
+        add_step(s, prefix, &epilogue->expression, i);
+    text_fill(body, "return v%d;\n}\n", epilogue->expression.count - 1);
+}
+
+void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
+    shader_expression(s, "", s->task, width, lanes);
+    text_fill(&s->e->body, "alias Value = vec4<%s>;\nalias Result = vec4<%s>;\n#include finish\n",
+              value_type(s->task), result_type(&s->task->epilogue));
 }
 
 bool shader_dispatch(Shader *s, int threads, int64_t groups) {

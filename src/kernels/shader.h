@@ -8,13 +8,20 @@ typedef struct Shader {
     Emitter *e;
     const Task *task;
     Dispatch dispatch;
-    bool has_many_rows; /* so that a broadcast row is one at any size, and worth a variant */
+    bool has_many_rows;   /* so that a broadcast row is one at any size, and worth a variant */
+    bool shares_bindings; /* among the tensors of a storage, which are then reached one by one */
     bool reports_status;
     bool failed;
 } Shader;
 
 /* How many columns a kernel reads and writes at a time. Eight is for halves that lie so. */
 typedef enum Lanes { FOUR_LANES, ONE_LANE, EIGHT_LANES } Lanes;
+
+typedef struct ShaderName {
+    char chars[32];
+} ShaderName;
+
+ShaderName shader_name(const char *prefix, const char *word);
 
 Shader shader_begin(Emitter *e, const Task *task, const char *kernel);
 
@@ -49,4 +56,6 @@ void shader_weights(Shader *s, const Task *product, Lanes lanes);
 /* Defines Value, the vector that the kernel computes; epilogue(row, col, value), which gives the
  * task's Result; store(row, col, result); and finish(row, col, value), which does both. */
 void shader_epilogue(Shader *s, int64_t width, Lanes lanes);
+/* Defines only the first two functions, of any task, with a prefix to their names. */
+void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t width, Lanes lanes);
 bool shader_dispatch(Shader *s, int threads, int64_t groups);

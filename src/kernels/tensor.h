@@ -26,6 +26,7 @@ typedef struct Storage {
     int64_t last_use;
     bool is_listed;
     bool is_temporary;
+    bool is_in_parts; /* no element is written twice */
     bool is_asserted; /* nothing reads it, but computing it can fail the run */
     bool is_needed;
 } Storage;

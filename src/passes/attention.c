@@ -7,6 +7,7 @@ typedef struct Match {
     Sym scale;
     Origins origins;
     bool mask_replaces;
+    Sym cap;
 } Match;
 
 /* A node inside a pattern must have no other reader, or it would be computed twice. */
@@ -14,11 +15,6 @@ static bool absorb(Match *match, const Node *node) {
     if (!node || node->uses != 1) return false;
     graph_add_origins(match->g, &match->origins, node);
     return true;
-}
-
-static bool same_matrices(const Shape *a, const Shape *b) {
-    return a->rank >= 2 && b->rank >= 2 && a->dims[a->rank - 1] == b->dims[b->rank - 1] &&
-           a->dims[a->rank - 2] == b->dims[b->rank - 2];
 }
 
 /* Goes back past reshapes that only regroup batches. If `scales`, it also goes past products and
@@ -83,11 +79,6 @@ static Node *by_head(Graph *g, Node *x, const Shape *scores) {
                                size_of(g, x, -2), size_of(g, x, -1)));
 }
 
-/* Far from the 0 that stands for a score which is kept. */
-static bool is_masking_value(const Graph *g, const Node *node) {
-    return filling_of(g, node) <= -1e30;
-}
-
 /* Takes a mask off `*scores`, whether it was added or filled in. */
 static Node *split_mask(Match *match, Node **scores) {
     Graph *g = match->g;
@@ -98,7 +89,7 @@ static Node *split_mask(Match *match, Node **scores) {
     }
     for (int filled = 1; filled <= 2; filled++) {
         Node *value = argument_of(masked, OP_WHERE, filled);
-        if (!is_masking_value(g, value) || !absorb(match, masked)) continue;
+        if (!(filling_of(g, value) <= MASKING_VALUE) || !absorb(match, masked)) continue;
         *scores = argument_of(masked, OP_WHERE, 3 - filled);
         match->mask_replaces = true;
         Node *zero = build_float(g, 0);
@@ -108,11 +99,23 @@ static Node *split_mask(Match *match, Node **scores) {
     return NULL;
 }
 
+/* Goes back past cap * tanh(x), whose factor `match` has gathered as its scale. */
+static Node *skip_cap(Match *match, Node *node) {
+    Node *x = argument_of(node, OP_TANH, 0);
+    const SymEntry *cap = sym_entry(&match->g->symbols, match->scale);
+    if (!x || cap->op != SYM_CONSTANT || !absorb(match, node)) return node;
+    match->cap = match->scale;
+    match->scale = sym_real(match->g, 1);
+    return skip_regrouping(match, x, true);
+}
+
 /* softmax(q @ k * scale + mask) @ v */
 Node *recover_attention(Graph *g, Node *node) {
     if (!is_batched_product(node) || !fits_a_head(g, node, -1)) return NULL;
     Match match = {g, sym_real(g, 1), node->origins};
     Node *softmax = skip_regrouping(&match, node->inputs[0], false);
+    if (node->allows_half && cast_argument(softmax) && absorb(&match, softmax))
+        softmax = cast_argument(softmax);
     Node *scores = input_of(softmax, PRIM_NORMALIZE);
     if (!scores || scores->shape.rank < 3 || softmax->normalize.axes != 1 ||
         !absorb(&match, softmax))
@@ -122,7 +125,7 @@ Node *recover_attention(Graph *g, Node *node) {
 
     const Shape *shape = &scores->shape;
     Node *mask = split_mask(&match, &scores);
-    Node *product = skip_regrouping(&match, scores, true);
+    Node *product = skip_cap(&match, skip_regrouping(&match, scores, true));
     if (!shape_equal(&scores->shape, shape) || !is_batched_product(product) ||
         !fits_a_head(g, product->inputs[0], -1) || !absorb(&match, product))
         return NULL;
@@ -142,6 +145,7 @@ Node *recover_attention(Graph *g, Node *node) {
                               mask ? by_head(g, build_expand(g, mask, *shape), shape) : NULL,
                               match.scale, NULL);
     y->allows_half = node->allows_half;
+    y->attention.cap = match.cap;
     y->attention.gives_nan = !is_safe;
     y->attention.mask_replaces = match.mask_replaces;
     return build_reshape(g, build_transpose(g, y, 1, 2), node->shape);

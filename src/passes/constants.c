@@ -34,7 +34,9 @@ static bool attributes_are_constant(const Graph *g, const Node *node) {
     case PRIM_POOL: return window_is_constant(g, &node->pool.window);
     case PRIM_NORMALIZE: return all_constant(g, &node->normalize.epsilon, 1);
     case PRIM_ATTENTION:
-        return all_constant(g, (Sym[]){node->attention.scale, node->attention.position}, 2);
+        return all_constant(
+            g, (Sym[]){node->attention.scale, node->attention.cap, node->attention.position}, 3);
+    case PRIM_SCATTER: return all_constant(g, &node->scatter.is_one_row, 1);
     default: return true;
     }
 }

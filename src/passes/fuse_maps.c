@@ -66,7 +66,7 @@ static bool try_inline(Graph *g, Node *outer, int index, bool *out_inlined) {
 }
 
 /* From the last node back, so that a value read twice within a chain ends up with one reader. */
-bool fuse_maps(Graph *g) {
+static bool sweep(Graph *g) {
     for (size_t i = g->nodes.count; i-- > 0;) {
         Node *node = g->nodes.items[i];
         if (node->primitive != PRIM_MAP || node->uses == 0) continue;
@@ -76,5 +76,11 @@ bool fuse_maps(Graph *g) {
             index = inlined ? 0 : index + 1;
         }
     }
-    return graph_tidy(g);
+    return true;
+}
+
+/* A map that had too many operands in its pieces can have few enough once it is whole. */
+bool fuse_maps(Graph *g) {
+    TRY(sweep(g));
+    return sweep(g) && graph_tidy(g);
 }

@@ -6,25 +6,30 @@ static bool has_whole_quads(const Graph *g, Node *x) {
     return constant_of(g, x->shape.dims[x->shape.rank - 1]) % 4 == 0;
 }
 
-/* The state that `node` is, perhaps after a write of new positions; or NULL. */
+/* The state of which `node` is a view, perhaps after a write of new positions; or NULL. */
 static Node *cache_behind(Node *node) {
+    while (node->primitive == PRIM_RESHAPE || node->primitive == PRIM_PERMUTE ||
+           node->primitive == PRIM_SLICE)
+        node = node->inputs[0];
     if (node->primitive == PRIM_UPDATE && node->slice.axis < node->shape.rank - 1)
         node = node->inputs[0];
     return node->primitive == PRIM_STATE ? node : NULL;
 }
 
+static bool is_half_in_file(const State *state) {
+    return dtype_bits(state->initial_dtype) == 16 && state->initial.size == 0;
+}
+
 /* State that methods share is left alone, since another may not use it as a cache. */
-void halve_caches(Graph *g) {
+void halve_caches(Graph *g, bool all) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         const Node *node = g->nodes.items[i];
         for (int k = 1; node->primitive == PRIM_ATTENTION && k < 3; k++) {
-            Node *cache =
-                cache_behind(node->inputs[k]->primitive == PRIM_SLICE ? node->inputs[k]->inputs[0]
-                                                                      : node->inputs[k]);
+            Node *cache = cache_behind(node->inputs[k]);
             State *state = cache ? &g->states.items[cache->index] : NULL;
             if (!state || state->shared_key || !has_whole_quads(g, cache)) continue;
-            cache->dtype = DTYPE_F16;
-            state->is_halved = true;
+            state->is_halved |= all || (node->allows_half && is_half_in_file(state));
+            if (state->is_halved) cache->dtype = DTYPE_F16;
         }
     }
 }

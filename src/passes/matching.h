@@ -20,6 +20,20 @@ static inline Node *unreshaped(Node *node) {
     return node && node->primitive == PRIM_RESHAPE ? node->inputs[0] : node;
 }
 
+/* What `node` rounds to 16 bits; or NULL. */
+static inline Node *cast_argument(const Node *node) {
+    Node *x = argument_of(node, OP_TO_HALF, 0);
+    return x ? x : argument_of(node, OP_TO_BFLOAT, 0);
+}
+
+static inline bool same_matrices(const Shape *a, const Shape *b) {
+    return a->rank >= 2 && b->rank >= 2 && a->dims[a->rank - 1] == b->dims[b->rank - 1] &&
+           a->dims[a->rank - 2] == b->dims[b->rank - 2];
+}
+
+/* Far from the 0 with which a mask keeps a score. */
+#define MASKING_VALUE (-1e30)
+
 /* The type in which the file holds all of what `node` only rearranges; or else the computed one. */
 DType width_in_file(const Node *node);
 
@@ -55,6 +69,8 @@ static inline void inherit_origins(Graph *g, const Node *node) {
 
 /* Each gives what takes the place of `node`, if that ends its pattern, and otherwise NULL. */
 Node *recover_attention(Graph *g, Node *node);
+Node *recover_causality(Graph *g, Node *node);
+Node *recover_rotation(Graph *g, Node *node);
 Node *recover_norm(Graph *g, Node *node);
 Node *recover_quantized_product(Graph *g, Node *node);
 Node *recover_indexed_product(Graph *g, Node *node);

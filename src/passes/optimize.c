@@ -1,17 +1,21 @@
 #include "passes/passes.h"
 
 bool optimize(Graph *g, PassOptions options) {
+    TRY(drop_unread_states(g));
     TRY(sink_cast_checks(g));
     TRY(recover_patterns(g));
     TRY(find_spans(g));
     TRY(split_tables(g, options.max_binding_bytes));
     mark_constants(g);
+    TRY(allow_halves(g, options.half_weights));
+    TRY(drop_inner_casts(g));
     TRY(merge_sibling_products(g, options.max_binding_bytes));
     mark_constants(g);
-    TRY(allow_halves(g, options.half_weights));
+    TRY(merge_sibling_norms(g));
+    mark_constants(g);
     TRY(narrow_weights(g, options.half_weights));
     mark_constants(g);
-    if (options.half_cache) halve_caches(g);
+    halve_caches(g, options.half_cache);
     TRY(fuse_maps(g));
     TRY(nest_concats(g));
     choose_weights(g);

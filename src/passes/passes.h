@@ -12,6 +12,9 @@ typedef struct PassOptions {
 /* Runs them all. */
 bool optimize(Graph *g, PassOptions options);
 
+/* Stops writing a state that nothing reads, such as the length that transformers keeps of a cache.
+ */
+bool drop_unread_states(Graph *g);
 /* Lets a cast to an integer overflow, in the elements that the model then discards. */
 bool sink_cast_checks(Graph *g);
 /* Turns what exporters spell out back into the primitives that have kernels of their own. */
@@ -23,10 +26,13 @@ bool split_tables(Graph *g, uint64_t max_bytes);
 /* Lets a concat that extends an earlier one share its storage. */
 bool nest_concats(Graph *g);
 void mark_constants(Graph *g);
-/* It needs constants marked, and they must be marked again after it. */
+/* These two need constants marked, and they must be marked again after each. */
 bool merge_sibling_products(Graph *g, uint64_t max_bytes);
-/* Holds the state that attention reads in 16-bit floats. */
-void halve_caches(Graph *g);
+bool merge_sibling_norms(Graph *g);
+/* It needs to know what allows halves. */
+bool drop_inner_casts(Graph *g);
+/* Holds the state that attention reads in 16-bit floats if the file does, or if `all`. */
+void halve_caches(Graph *g, bool all);
 /* Lets attention take halves if the products that feed it do, and with `everywhere` all of both. */
 bool allow_halves(Graph *g, bool everywhere);
 /* Holds the weights of products as narrow as the file does, and with `halves_floats` in no more

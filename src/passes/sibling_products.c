@@ -142,7 +142,39 @@ static bool can_gate(Graph *g, Node *gate, Node *up) {
            constant_of(g, size_of(g, unreshaped(up), -1)) % 4 == 0;
 }
 
-/* Replaces `node` with one gated product if it is activation(gate) * up, of two siblings. */
+/* Gate and up as one product, if they are siblings. */
+static Node *join_gate_and_up(const Merger *m, Node *gate, Node *up) {
+    Siblings products = {{product_behind(gate), product_behind(up)}, 2};
+    Siblings *pair = products.items[0] ? *siblings_of(m, products.items[0]) : NULL;
+    if (!are_the_pair(pair, products.items[0], products.items[1]) || !can_gate(m->g, gate, up))
+        return NULL;
+    pair->count = 0;
+    return join(m->g, &products);
+}
+
+static bool is_half_of(Graph *g, const Node *part, const Node *whole, int which) {
+    Sym half = sym_div(g, size_of(g, whole, -1), sym_int(g, 2));
+    return input_of(part, PRIM_SLICE) == whole && part->slice.axis == whole->shape.rank - 1 &&
+           part->slice.step == 1 && part->slice.start == (which ? half : SYM_ZERO) &&
+           size_of(g, part, -1) == half;
+}
+
+/* The same, if the model has them as the halves of one. */
+static Node *whole_of_gate_and_up(const Merger *m, Node *gate, Node *up) {
+    Graph *g = m->g;
+    Node *whole = input_of(gate, PRIM_SLICE);
+    Node *product = whole && whole->uses == 2 ? product_behind(whole) : NULL;
+    const Siblings *alone = product ? *siblings_of(m, product) : NULL;
+    if (!alone || alone->count != 1 || alone->items[0] != product ||
+        size_of(g, whole, -1) != size_of(g, product, -1) ||
+        constant_of(g, size_of(g, product, -1)) % 8 || !is_half_of(g, gate, whole, 0) ||
+        !is_half_of(g, up, whole, 1) || up->uses != 1)
+        return NULL;
+    graph_move_cursor(g, product);
+    return graph_add(g, *product, product->inputs, product->input_count);
+}
+
+/* Replaces `node` with one gated product if it is activation(gate) * up. */
 static void merge_gated(const Merger *m, Node *node) {
     Graph *g = m->g;
     for (int side = 0; side < 2; side++) {
@@ -150,22 +182,19 @@ static void merge_gated(const Merger *m, Node *node) {
         const Node *gated = argument_of(node, OP_MUL, side);
         Node *gate = activated(gated, &activation);
         Node *up = argument_of(node, OP_MUL, !side);
-        Siblings products = {{product_behind(gate), product_behind(up)}, 2};
-        Siblings *pair = products.items[0] ? *siblings_of(m, products.items[0]) : NULL;
-        if (!are_the_pair(pair, products.items[0], products.items[1]) || !can_gate(g, gate, up))
-            continue;
+        Node *both = gate ? join_gate_and_up(m, gate, up) : NULL;
+        if (gate && !both) both = whole_of_gate_and_up(m, gate, up);
+        if (!both) continue;
 
-        Node *both = join(g, &products);
         inherit_origins(g, node);
         inherit_origins(g, gated);
         for (int i = 0; i < gated->input_count; i++)
             inherit_origins(g, gated->inputs[i]);
         both->origins = g->cursor.origins;
-        both->shape = products.items[1]->shape;
+        both->shape.dims[both->shape.rank - 1] = sym_div(g, size_of(g, both, -1), sym_int(g, 2));
         both->product.is_gated = true;
         both->product.activation = activation;
         node->replacement = build_reshape(g, both, up->shape);
-        pair->count = 0;
         return;
     }
 }

@@ -46,12 +46,17 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
 
     Tasks tasks = {.e = e, .scratch = scratch};
     TRY(schedule(plan, request, &tasks));
+    drop_idle_tasks(&tasks);
     choose_halves(&tasks, request->graph->is_in_half_precision);
-    for (size_t i = 0; i < tasks.list.count; i++) {
-        if (!tasks.list.items[i]) continue;
+    /* Each batch needs a pipeline of its own, which only the many steps of a model with state
+     * repay. */
+    bool joins_maps = request->graph->states.count > 0 && !request->weights_to_load;
+    size_t at = 0;
+    for (Batch batch; (batch = next_batch(&tasks, &at, joins_maps)).count;) {
         size_t first = e->dispatches.count;
-        TRY(emit_task(e, tasks.list.items[i]));
-        note_cost(e, tasks.list.items[i], first);
+        TRY(batch.count > 1 ? emit_maps(e, &batch) : emit_task(e, batch.tasks[0]));
+        for (int i = 0; i < batch.count; i++)
+            note_cost(e, batch.tasks[i], first);
     }
     TRY(!error_is_set(e->error));
     plan->dispatches = e->dispatches.items;

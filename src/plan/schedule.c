@@ -120,12 +120,12 @@ static bool copy_to(Scheduler *s, const Operand *from, const Tensor *to, Origins
 }
 
 /* A start that comes from data stays a parameter, so that a new position needs no new plan. */
-static Tensor slice_of(Scheduler *s, const Tensor *tensor, const Node *node, int64_t length) {
-    int axis = node->slice.axis;
-    Sym start = node->slice.start;
+static Tensor slice_of(Scheduler *s, const Tensor *tensor, Slice where, int64_t length) {
+    int axis = where.axis;
+    Sym start = where.start;
     if (!sym_entry(&s->g->symbols, start)->is_from_data || tensor->shift_stride)
-        return tensor_slice(tensor, axis, emitter_assume(s->e, start), length, node->slice.step);
-    Tensor slice = tensor_slice(tensor, axis, 0, length, node->slice.step);
+        return tensor_slice(tensor, axis, emitter_assume(s->e, start), length, where.step);
+    Tensor slice = tensor_slice(tensor, axis, 0, length, where.step);
     slice.shift = start;
     slice.shift_stride = tensor->strides[axis];
     return slice;
@@ -155,7 +155,9 @@ static bool schedule_view(Scheduler *s, const Node *node, Operand *out) {
                reshape_by_copy(s, node, out);
     case PRIM_PERMUTE: *tensor = tensor_permute(tensor, node->order); break;
     case PRIM_EXPAND: *tensor = tensor_broadcast(tensor, shape.sizes, shape.rank); break;
-    case PRIM_SLICE: *tensor = slice_of(s, tensor, node, shape.sizes[node->slice.axis]); break;
+    case PRIM_SLICE:
+        *tensor = slice_of(s, tensor, node->slice, shape.sizes[node->slice.axis]);
+        break;
     case PRIM_RESTRIDE: {
         int64_t unit = tensor_count(&shape) ? tensor->strides[0] : 0;
         tensor->rank = shape.rank;
@@ -195,8 +197,11 @@ static bool place_concat(Scheduler *s, const Node *node, const Tensor *like) {
     if (s->known[node->id]) return true;
     Operand operand = {0};
     const Node *container = node->container;
-    if (!container)
-        return new_result(s, node, like, &operand.tensor) && remember(s, node, &operand);
+    if (!container) {
+        TRY(new_result(s, node, like, &operand.tensor));
+        operand.tensor.storage->is_in_parts = true;
+        return remember(s, node, &operand);
+    }
 
     TRY(place_concat(s, container, like));
     int axis = container->axis;
@@ -245,8 +250,17 @@ static bool use_to_overwrite(Scheduler *s, const Node *node, Operand *out) {
                                     copy_to(s, &base, &out->tensor, node->origins));
 }
 
+static bool schedule_update(Scheduler *s, const Node *node, Slice where, Operand *out) {
+    Operand part;
+    TRY(use_to_overwrite(s, node, out) && use(s, node->inputs[1], &part));
+    Tensor target = slice_of(s, &out->tensor, where, part.tensor.sizes[where.axis]);
+    return copy_to(s, &part, &target, node->origins);
+}
+
 /* It writes only some elements, so it is no producer: nothing can be fused after it. */
 static bool schedule_scatter(Scheduler *s, const Node *node, Operand *out) {
+    if (emitter_assume(s->e, node->scatter.is_one_row))
+        return schedule_update(s, node, (Slice){node->scatter.axis, node->scatter.row, 1}, out);
     TRY(use_to_overwrite(s, node, out));
     Task task = task_storing(node, &out->tensor, node->origins);
     for (int i = 1; i < node->input_count; i++) {
@@ -256,13 +270,6 @@ static bool schedule_scatter(Scheduler *s, const Node *node, Operand *out) {
     }
     size_t producer;
     return tasks_add(s->tasks, &task, &producer);
-}
-
-static bool schedule_update(Scheduler *s, const Node *node, Operand *out) {
-    Operand part;
-    TRY(use_to_overwrite(s, node, out) && use(s, node->inputs[1], &part));
-    Tensor target = slice_of(s, &out->tensor, node, part.tensor.sizes[node->slice.axis]);
-    return copy_to(s, &part, &target, node->origins);
 }
 
 /* Its result keeps the source's layout, so that an image stays channels last. */
@@ -366,7 +373,7 @@ static bool schedule_node(Scheduler *s, const Node *node) {
     case PRIM_CONCAT: TRY(schedule_concat(s, node, &result)); break;
     case PRIM_GATHER: TRY(schedule_gather(s, node, &result)); break;
     case PRIM_SCATTER: TRY(schedule_scatter(s, node, &result)); break;
-    case PRIM_UPDATE: TRY(schedule_update(s, node, &result)); break;
+    case PRIM_UPDATE: TRY(schedule_update(s, node, node->slice, &result)); break;
     default:
         TRY((primitive_is_view(node->primitive) ? schedule_view : schedule_kernel)(s, node,
                                                                                    &result));

@@ -32,6 +32,10 @@ bool tasks_absorb(Tasks *tasks, Task *task, size_t producer);
 /* Turns the nodes of the request into tasks, and notes the plan's transfers. */
 bool schedule(Plan *plan, const PlanRequest *request, Tasks *tasks);
 
+void drop_idle_tasks(Tasks *tasks);
+/* The tasks from `*at` on, which it moves past them. It is empty at the end. */
+Batch next_batch(const Tasks *tasks, size_t *at, bool joins_maps);
+
 /* Gives some temporaries 16 bits, once all tasks are known. */
 void choose_halves(const Tasks *tasks, bool for_all_readers);
 

@@ -90,7 +90,7 @@ static Node *build_in_format(Graph *g, Format format, Node **nodes) {
     return format.experts ? product : build_unsqueeze(g, product, 0);
 }
 
-/* Up to four rows take the matrix-vector kernel, whatever the tile. */
+/* Up to sixteen rows take the matrix-vector kernel, whatever the tile. */
 static void check_format(void **state, Format format, int rows) {
     int batch = format.experts ? 3 : 1;
     int matrices = MAX(format.experts, 1);
@@ -117,7 +117,7 @@ static void check_format(void **state, Format format, int rows) {
             floats(y)[row * COLS + at % COLS] += floats(x[LEFT])[row * DEPTH + at / COLS] *
                                                  weight_at(format, x, matrix, at / COLS, at % COLS);
     }
-    if (rows > 4) {
+    if (rows > 16) {
         assert_every_tile_gives(&rig, x, y);
     } else {
         assert_true(rig_gives(&rig, x, &y, 0));
@@ -139,6 +139,16 @@ TEST(a_few_rows_in_any_format) {
         Format format = {bits & 1, bits & 2 ? 11 : 1, bits & 4, bits % 3 ? 0 : 4};
         check_format(state, format, 1 + bits % 4);
     }
+}
+
+TEST(up_to_sixteen_rows_share_their_weights_on_a_gpu) {
+    pteron_device *device = *state;
+    DeviceProfile own = device->profile;
+    device->profile = profile_of(&(pteron_adapter_info){.kind = PTERON_ADAPTER_DISCRETE});
+    check_format(state, (Format){.is_packed = true, .groups = 11}, 3);
+    check_format(state, (Format){.groups = 11, .has_zero_points = true, .experts = 4}, 7);
+    check_format(state, (Format){.groups = 1}, 13);
+    device->profile = own;
 }
 
 enum { BATCH = 2, GROUPS = 2, CHANNELS = 45, FILTERS = 67, HEIGHT = 17, WIDTH = 9 };
@@ -196,6 +206,7 @@ int main(void) {
         cmocka_unit_test(a_4_bit_product),
         cmocka_unit_test(experts_with_zero_points_in_groups_that_threads_straddle),
         cmocka_unit_test(a_few_rows_in_any_format),
+        cmocka_unit_test(up_to_sixteen_rows_share_their_weights_on_a_gpu),
         cmocka_unit_test(a_grouped_convolution_of_ragged_sizes),
     };
     return cmocka_run_group_tests(tests, open_device, close_device);

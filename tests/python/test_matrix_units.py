@@ -100,7 +100,7 @@ class Uneven(Case):
         }
 
 
-@pytest.mark.parametrize("rows", [1, 9])
+@pytest.mark.parametrize("rows", [1, 19])
 @pytest.mark.parametrize("tile", ["17,1,9", "1,1,1", "22,1,1"])
 def test_half_precision_keeps_terms_of_very_unequal_sizes(rows, tile, monkeypatch):
     monkeypatch.setenv("PTERON_TILE", tile)

@@ -65,6 +65,7 @@ bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *er
                     .max_binding_bytes = (uint64_t)host_binding_bytes()},
         .max_buffer_bytes = (uint64_t)host_buffer_bytes(),
         .workgroup_bytes = host_workgroup_bytes(),
+        .most_threads = 256,
         .least_subgroup_size = host_subgroup_size(),
         /* Matrices are offered only where all subgroups have one size. */
         .most_subgroup_size = host_matrix_size() ? host_subgroup_size() : 0,

@@ -49,7 +49,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
         }
 
 #for b BLOCKS
-        score${b} = masked(score${b}, heads, queries_from(heads, 4u * ${b}u), key, end);
+        score${b} = masked(capped(score${b}), heads, queries_from(heads, 4u * ${b}u), key, end);
         let new_peak${b} = max(peak${b}, max_across(score${b}, thread, subgroup_size));
         let decay${b} = exp(peak${b} - new_peak${b});
         peak${b} = new_peak${b};

@@ -1,6 +1,7 @@
 // Joins the splits of an attention kernel, each weighed by how its peak stands to the highest. Each of
 // a quad's LANES threads reads one split.
 
+#include attention_split
 #include across name=max_across type=f32 combine=max
 #include across name=total_across type=f32 combine=plus
 #include across name=sum_across type=F combine=add_f
@@ -15,7 +16,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let reach = u32(p.position) + (row / p.heads) % p.times + 1u;
     var part = F(-0x1.fffffep127f, 0.0, 0.0, 0.0);
     var part_sum = F();
-    if (split < p.splits && split * p.keys_per_split < reach) {
+    if (split < p.splits && split * keys_per_split() < reach) {
         part = statistics(row * p.splits + split, 0u);
         part_sum = sums(row * p.splits + split, col);
     }

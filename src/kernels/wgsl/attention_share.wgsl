@@ -1,6 +1,8 @@
 // What falls to one workgroup of an attention kernel: QUERIES queries that share one head of keys,
 // and one split of those keys. Each lane of a vector of scores belongs to one query.
 
+#include attention_split
+
 const LOWEST = -0x1.fffffep127f;
 
 struct Heads {
@@ -58,6 +60,14 @@ fn span_of(heads: Heads, query: U) -> Span {
     return Span(span.x, min(span.y, reach_of(query).x), span.z != 0u);
 #else
     return Span(0u, reach_of(query).x, HAS_MASK == 1u);
+#end
+}
+
+fn capped(score: F) -> F {
+#if IS_CAPPED
+    return p.cap * tanh_f(score);
+#else
+    return score;
 #end
 }
 
@@ -134,8 +144,8 @@ fn share_of(group: u32, thread: u32) -> Share {
     let batch = pair / p.key_heads;
     let key_row = batch * p.keys * p.key_heads + pair % p.key_heads;
     let heads = Heads(batch, pair % p.key_heads, block * QUERIES, k_start(key_row), v_start(key_row));
-    let start = split * p.keys_per_split;
-    let end = min(start + p.keys_per_split, reach_of(queries_from(heads, QUERIES - 1u)).x);
+    let start = split * keys_per_split();
+    let end = min(start + keys_per_split(), reach_of(queries_from(heads, QUERIES - 1u)).x);
     let is_idle = start >= end && split > 0u;
 #if HAS_SPANS
     let span = span_of_all(heads, thread);

@@ -55,7 +55,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 #for i KEYS
         let dots${i} = F(dot(part${i}, query0), dot(part${i}, query1), dot(part${i}, query2), dot(part${i}, query3));
         let product${i} = sum_across(select(F(), dots${i}, quad < KEY_QUADS), thread, subgroup_size);
-        let score${i} = masked(product${i} * p.scale, heads, queries, key${i}, share.end);
+        let score${i} = masked(capped(product${i} * p.scale), heads, queries, key${i}, share.end);
         peak = max(peak, score${i});
 #end
         let decay = exp(old_peak - peak);

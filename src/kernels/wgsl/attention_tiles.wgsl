@@ -142,7 +142,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 
 #for b BLOCKS
 #for j KEYS
-        score${b}_${j} *= p.scale;
+        score${b}_${j} = capped(score${b}_${j} * p.scale);
 #end
         if (spans${b}.reads_mask | (first_key < spans${b}.first) | (first_key + STAGE > min(spans${b}.end, end))) {
 #for j KEYS

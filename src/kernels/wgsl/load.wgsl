@@ -17,21 +17,22 @@ alias ${name}_Bits = i32;
 alias ${name}_Bits = vec4<${type}>;
 #end
 
-#if is_vector
-@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<${name}_Bits>;
+#if is_bound
+#elif is_vector
+@group(0) @binding(${binding}) var<storage, read> data${binding}: array<${name}_Bits>;
 #elif spills
-@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<vec2<u32>>;
+@group(0) @binding(${binding}) var<storage, read> data${binding}: array<vec2<u32>>;
 #elif format == float32
-@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<f32>;
+@group(0) @binding(${binding}) var<storage, read> data${binding}: array<f32>;
 #elif format != iota
-@group(0) @binding(${binding}) var<storage, read> ${name}_data: array<i32>;
+@group(0) @binding(${binding}) var<storage, read> data${binding}: array<i32>;
 #end
 
 #if access == octets
-fn ${name}_fetch(start: u32, col: u32) -> U { return ${name}_data[${name}_along(start, col) >> 3u]; }
-fn ${name}_pairs(at: u32) -> vec2<u32> { return select(${name}_data[at / 2u].xy, ${name}_data[at / 2u].zw, at % 2u == 1u); }
+fn ${name}_fetch(start: u32, col: u32) -> U { return data${binding}[${name}_along(start, col) >> 3u]; }
+fn ${name}_pairs(at: u32) -> vec2<u32> { return select(data${binding}[at / 2u].xy, data${binding}[at / 2u].zw, at % 2u == 1u); }
 #elif access == vector
-fn ${name}_fetch(start: u32, col: u32) -> ${name}_Bits { return ${name}_data[${name}_along(start, col) >> 2u]; }
+fn ${name}_fetch(start: u32, col: u32) -> ${name}_Bits { return data${binding}[${name}_along(start, col) >> 2u]; }
 
 fn ${name}_decode(bits: ${name}_Bits) -> vec4<${type}> {
 #if format == float16
@@ -55,7 +56,7 @@ fn ${name}_decode(bits: vec4<${type}>) -> vec4<${type}> { return bits; }
 
 #if spills
 #if access != octets
-fn ${name}_pairs(at: u32) -> vec2<u32> { return ${name}_data[at]; }
+fn ${name}_pairs(at: u32) -> vec2<u32> { return data${binding}[at]; }
 #end
 
 fn ${name}_quad(at: u32) -> F {
@@ -85,21 +86,21 @@ fn ${name}_at(address: u32) -> ${type} {
     return ${name}_quad(address >> 2u)[address & 3u];
 #elif format == escaped
     let first = 2u * (address >> 2u);
-    return from_escaped(vec2<u32>(vec2(${name}_data[first], ${name}_data[first + 1u])))[address & 3u];
+    return from_escaped(vec2<u32>(vec2(data${binding}[first], data${binding}[first + 1u])))[address & 3u];
 #elif format == float16
-    return unpack2x16float(u32(${name}_data[address >> 1u]))[address & 1u];
+    return unpack2x16float(u32(data${binding}[address >> 1u]))[address & 1u];
 #elif format == bfloat16
-    return bitcast<f32>(extractBits(${name}_data[address >> 1u], 16u * (address & 1u), 16u) << 16u);
+    return bitcast<f32>(extractBits(data${binding}[address >> 1u], 16u * (address & 1u), 16u) << 16u);
 #elif format == int16
-    return extractBits(${name}_data[address >> 1u], 16u * (address & 1u), 16u);
+    return extractBits(data${binding}[address >> 1u], 16u * (address & 1u), 16u);
 #elif format == uint16
-    return (${name}_data[address >> 1u] >> (16u * (address & 1u))) & 0xffff;
+    return (data${binding}[address >> 1u] >> (16u * (address & 1u))) & 0xffff;
 #elif format == int8
-    return extractBits(${name}_data[address >> 2u], 8u * (address & 3u), 8u);
+    return extractBits(data${binding}[address >> 2u], 8u * (address & 3u), 8u);
 #elif format == uint8
-    return (${name}_data[address >> 2u] >> (8u * (address & 3u))) & 0xff;
+    return (data${binding}[address >> 2u] >> (8u * (address & 3u))) & 0xff;
 #else
-    return ${name}_data[address];
+    return data${binding}[address];
 #end
 }
 

@@ -1,7 +1,8 @@
-// One row times weights, which is bound by how fast they can be read. A workgroup takes SPREAD quads of
-// columns, and its LANES teams share the depth, a run of QUADS quads within one group at a time. In a
-// gated product, the second half of a team takes the columns that the first half's are gates for.
+// A few rows times weights, which is bound by how fast those can be read. A workgroup takes ROWS rows and
+// SPREAD quads of columns, and its LANES teams share the depth, a run of QUADS quads within one group at a
+// time. In a gated product, the second half of a team takes the columns that the first half's are gates for.
 
+#include fence
 #include weights
 #include across name=sum_across type=F combine=add_f
 #include across name=squares_across type=f32 combine=plus
@@ -36,96 +37,65 @@ struct Input {
     squares: f32,  // before the gains
 }
 
-fn input_at(row: u32, k: u32) -> Input {
-    let x = left(row, k);
+struct Fetched {
+    x: F,
+    gains: F,
+}
+
+fn fetch_input(row: u32, k: u32) -> Fetched {
 #if IS_NORMALIZED
-    return Input(x * gains(row, k), dot(x, x));
+    return Fetched(left(row, k), gains(row, k));
 #else
-    return Input(x, 0.0);
+    return Fetched(left(row, k), F(1.0));
 #end
 }
 
+fn input_of(fetched: Fetched) -> Input { return Input(fetched.x * fetched.gains, dot(fetched.x, fetched.x)); }
+
 #if STAGED_LOADS
-// A team reads its part of the row once. Parts are padded, to fall in different banks.
+// A team reads its part of each row once. Parts are padded, to fall in different banks.
 const PITCH = QUADS + 1u;
-var<workgroup> staged: array<F, LANES * PITCH>;
+var<workgroup> staged: array<F, ROWS * LANES * PITCH>;
 #if IS_NORMALIZED
-var<workgroup> staged_squares: array<f32, LANES * PITCH>;
+var<workgroup> staged_squares: array<f32, ROWS * LANES * PITCH>;
 
 fn staged_input(at: u32) -> Input { return Input(staged[at], staged_squares[at]); }
 #else
 fn staged_input(at: u32) -> Input { return Input(staged[at], 0.0); }
 #end
 
-fn stage(row: u32, first: u32, thread: u32) {
+fn part_of(r: u32, thread: u32) -> u32 { return (r * LANES + thread / SPREAD) * PITCH; }
+
+fn fetch_part(row: u32, first: u32, thread: u32) -> array<Fetched, STAGED_LOADS> {
+    return array<Fetched, STAGED_LOADS>(
 #for i STAGED_LOADS
-    let quad${i} = min(thread % SPREAD + ${i}u * SPREAD, QUADS - 1u);
-    let input${i} = input_at(row, min(first, p.depth - RUN) + 4u * quad${i});
+        fetch_input(row, min(first, p.depth - RUN) + 4u * min(thread % SPREAD + ${i}u * SPREAD, QUADS - 1u)),
 #end
+    );
+}
+
+fn stage(r: u32, part: array<Fetched, STAGED_LOADS>, thread: u32) {
 #for i STAGED_LOADS
-    if (thread % SPREAD + ${i}u * SPREAD < QUADS) {
-        staged[thread / SPREAD * PITCH + quad${i}] = input${i}.x;
+    let quad${i} = thread % SPREAD + ${i}u * SPREAD;
+    if (quad${i} < QUADS) {
+        let input = input_of(part[${i}]);
+        staged[part_of(r, thread) + quad${i}] = input.x;
 #if IS_NORMALIZED
-        staged_squares[thread / SPREAD * PITCH + quad${i}] = input${i}.squares;
+        staged_squares[part_of(r, thread) + quad${i}] = input.squares;
 #end
     }
 #end
 }
 #end
 
+const RESULTS = SPREAD >> IS_GATED;
 #if IS_GATED
 var<workgroup> results: array<F, SPREAD>;
 #end
 
-fn run(group: u32, thread: u32, subgroup_size: u32) {
-    const RESULTS = SPREAD >> IS_GATED;
-    let row = group % p.rows;
-    let matrix = matrix_of(row / p.rows_per_batch);
-    let quad = group / p.rows * RESULTS + thread % RESULTS;
-    let side = thread % SPREAD / RESULTS;
-    let col = 4u * (side * p.col_quads + min(quad, p.col_quads - 1u));
-    // Halves reach 2^15, and a sum of such could overflow where that of the weights would not.
-    let column_scales = scaled_by_column(matrix, col, F(1.0));
-    let level_scales = select(F(1.0), column_scales, HAS_FLOAT_LEVELS == 1u);
-    var total = F();
-    var squares = 0.0;
-    var next = fetch(matrix, thread / SPREAD * RUN, col);
-    for (var start = 0u; start < p.depth; start += LANES * RUN) {
-        let first = start + thread / SPREAD * RUN;
-#if STAGED_LOADS
-        stage(row, first, thread);
-#end
-        let weights = next;
-        next = fetch(matrix, first + LANES * RUN, col);
-#if STAGED_LOADS
-        workgroupBarrier();
-#end
-        if (first < p.depth) {
-            var sum = F();
-#for i QUADS
-#if STAGED_LOADS
-            let input${i} = staged_input(thread / SPREAD * PITCH + ${i}u);
-#else
-            let input${i} = input_at(row, first + 4u * ${i}u);
-#end
-#for k 4
-#if IS_PACKED
-            let levels${i}_${k} = nibbles_at(U(weights.levels[${i} / 2]) >> U(16u * (${i}u % 2u)), ${k}u);
-#else
-            let levels${i}_${k} = F(right_decode(weights.levels[4 * ${i} + ${k}])) * level_scales;
-#end
-            sum += input${i}.x[${k}] * less_zero_points(levels${i}_${k}, weights.group);
-#end
-            squares += input${i}.squares;
-#end
-            total += scaled_by(weights.group, sum);
-        }
-#if STAGED_LOADS
-        workgroupBarrier();
-#end
-    }
-
-    total = sum_across(total, thread, subgroup_size) * select(column_scales, F(1.0), HAS_FLOAT_LEVELS == 1u);
+// Adds up the teams' parts of a row, and gives what its epilogue takes.
+fn result_of(sum: F, squares: f32, scales: F, thread: u32, subgroup_size: u32) -> F {
+    var total = sum_across(sum, thread, subgroup_size) * scales;
 #if IS_NORMALIZED
     total *= inverseSqrt(squares_across(squares, thread, subgroup_size) / f32(p.depth) + p.epsilon);
 #end
@@ -135,8 +105,88 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     }
     workgroupBarrier();
     total = ${activation}_f(total) * results[RESULTS + thread % RESULTS];
+#if ROWS != 1
+    workgroupBarrier();
 #end
-    if (thread < RESULTS && quad < p.col_quads) {
-        finish(row, col, total);
+#end
+    return total;
+}
+
+fn run(group: u32, thread: u32, subgroup_size: u32) {
+    let block = group % p.blocks;
+    let batch = block / p.blocks_per_batch;
+    let first_row = batch * p.rows_per_batch + block % p.blocks_per_batch * ROWS;
+    let last_row = (batch + 1u) * p.rows_per_batch - 1u;
+    let matrix = matrix_of(batch);
+    let quad = group / p.blocks * RESULTS + thread % RESULTS;
+    let side = thread % SPREAD / RESULTS;
+    let col = 4u * (side * p.col_quads + min(quad, p.col_quads - 1u));
+    // Halves reach 2^15, and a sum of such could overflow where that of the weights would not.
+    let column_scales = scaled_by_column(matrix, col, F(1.0));
+    let level_scales = select(F(1.0), column_scales, HAS_FLOAT_LEVELS == 1u);
+    let sum_scales = select(column_scales, F(1.0), HAS_FLOAT_LEVELS == 1u);
+#for r ROWS
+    let row${r} = min(first_row + ${r}u, last_row);
+    var total${r} = F();
+    var squares${r} = 0.0;
+#if STAGED_LOADS
+    var part${r} = fetch_part(row${r}, thread / SPREAD * RUN, thread);
+#end
+#end
+    var next = fetch(matrix, thread / SPREAD * RUN, col);
+    for (var start = 0u; start < p.depth; start += LANES * RUN) {
+        let first = start + thread / SPREAD * RUN;
+#if STAGED_LOADS
+#for r ROWS
+        stage(${r}u, part${r}, thread);
+        part${r} = fetch_part(row${r}, first + LANES * RUN, thread);
+#end
+#end
+        let weights = next;
+        next = fetch(matrix, first + LANES * RUN, col);
+#if STAGED_LOADS
+        fence();
+#end
+        if (first < p.depth) {
+#for r ROWS
+            var sum${r} = F();
+#end
+#for i QUADS
+#for k 4
+#if IS_PACKED
+            let levels${i}_${k} = nibbles_at(U(weights.levels[${i} / 2]) >> U(16u * (${i}u % 2u)), ${k}u);
+#else
+            let levels${i}_${k} = F(right_decode(weights.levels[4 * ${i} + ${k}])) * level_scales;
+#end
+            let weights${i}_${k} = less_zero_points(levels${i}_${k}, weights.group);
+#end
+#for r ROWS
+#if STAGED_LOADS
+            let input${i}_${r} = staged_input(part_of(${r}u, thread) + ${i}u);
+#else
+            let input${i}_${r} = input_of(fetch_input(row${r}, first + 4u * ${i}u));
+#end
+#for k 4
+            sum${r} += input${i}_${r}.x[${k}] * weights${i}_${k};
+#end
+            squares${r} += input${i}_${r}.squares;
+#end
+#end
+#for r ROWS
+            total${r} += scaled_by(weights.group, sum${r});
+#end
+        }
+#if STAGED_LOADS
+        workgroupBarrier();
+#end
     }
+
+#for r ROWS
+    let result${r} = result_of(total${r}, squares${r}, sum_scales, thread, subgroup_size);
+#end
+#for r ROWS
+    if (thread < RESULTS && quad < p.col_quads && first_row + ${r}u <= last_row) {
+        finish(row${r}, col, result${r});
+    }
+#end
 }

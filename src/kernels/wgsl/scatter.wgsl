@@ -29,16 +29,16 @@ fn run(group: u32, thread: u32) {
     let address = result_address(row, col) + own * p.result_step;
 #if REPLACES
     if (turn + 1u == p.length || destination(row, col, turn + 1u) != own) {
-        result_data[address] = value(row, col, turn).x;
+        result_put(address, value(row, col, turn).x);
     }
 #else
     if (turn > 0u && destination(row, col, turn - 1u) == own) {
         return;
     }
-    var total = vec4(result_data[address]);
+    var total = vec4(result_at(address));
     for (var next = turn; next < p.length && destination(row, col, next) == own; next++) {
         total = ${combine}(total, value(row, col, next));
     }
-    result_data[address] = total.x;
+    result_put(address, total.x);
 #end
 }

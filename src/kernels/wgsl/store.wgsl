@@ -3,14 +3,22 @@
 
 #include address
 
-#if spills
-@group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<vec2<u32>>;
+#if is_bound
+#elif spills
+@group(0) @binding(${binding}) var<storage, read_write> data${binding}: array<vec2<u32>>;
 #elif bits != 32
-@group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<u32>;
+@group(0) @binding(${binding}) var<storage, read_write> data${binding}: array<u32>;
 #elif is_vector
-@group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<vec4<${type}>>;
+@group(0) @binding(${binding}) var<storage, read_write> data${binding}: array<vec4<${type}>>;
 #else
-@group(0) @binding(${binding}) var<storage, read_write> ${name}_data: array<${type}>;
+@group(0) @binding(${binding}) var<storage, read_write> data${binding}: array<${type}>;
+#end
+
+#if access == single
+#if bits == 32
+fn ${name}_at(address: u32) -> ${type} { return data${binding}[address]; }
+fn ${name}_put(address: u32, value: ${type}) { data${binding}[address] = value; }
+#end
 #end
 
 fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
@@ -20,9 +28,9 @@ fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
     var pairs = as_halves(value);
     if ((peak > LARGEST_HALF) | ((peak < LEAST_UNSPILLED) & (peak > 0.0))) {
         pairs = select(vec2(pairs.x | 1u, pairs.y), vec2(OVERFLOWED), peak > LARGEST_HALF);
-        ${name}_data[at + p.${name}_spill] = as_bfloats(value);
+        data${binding}[at + p.${name}_spill] = as_bfloats(value);
     }
-    ${name}_data[at] = pairs;
+    data${binding}[at] = pairs;
 #elif bits == 16
 #if format == escaped
     let pairs = as_escaped(value);
@@ -32,21 +40,21 @@ fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
 #else
     let pairs = as_bfloats(value);
 #end
-    ${name}_data[${name}_address(row, col) >> 1u] = pairs.x;
+    data${binding}[${name}_address(row, col) >> 1u] = pairs.x;
     if (col + 2u <= p.${name}_last_col) {
-        ${name}_data[${name}_address(row, col + 2u) >> 1u] = pairs.y;
+        data${binding}[${name}_address(row, col + 2u) >> 1u] = pairs.y;
     }
 #elif bits == 8
     let bytes = (U(value) & U(0xffu)) << (8u * LANE_INDICES);
-    ${name}_data[${name}_address(row, col) >> 2u] = bytes.x | bytes.y | bytes.z | bytes.w;
+    data${binding}[${name}_address(row, col) >> 2u] = bytes.x | bytes.y | bytes.z | bytes.w;
 #elif is_vector
-    ${name}_data[${name}_address(row, col) >> 2u] = value;
+    data${binding}[${name}_address(row, col) >> 2u] = value;
 #elif access == single
-    ${name}_data[${name}_address(row, col)] = value.x;
+    data${binding}[${name}_address(row, col)] = value.x;
 #else
 #for lane 4
     if (col + ${lane}u <= p.${name}_last_col) {
-        ${name}_data[${name}_address(row, col + ${lane}u)] = value[${lane}];
+        data${binding}[${name}_address(row, col + ${lane}u)] = value[${lane}];
     }
 #end
 #end

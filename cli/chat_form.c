@@ -111,10 +111,11 @@ static bool take_part(Match *m) {
     for (Role role = 0; role < ROLE_COUNT; role++) {
         if (take(m, form->endings[role]) || take_header(m, role)) return true;
     }
-    if (take(m, m->begin)) {
-        m->style->begin = m->begin;
-    } else if (take(m, form->any_header)) {
+    /* The begin token can be the one that starts a header, so headers come first. */
+    if (take(m, form->any_header)) {
         m->has_any_header = true;
+    } else if (take(m, m->begin)) {
+        m->style->begin = m->begin;
     } else if (take(m, MARK_CONTENT "\n\n")) {
         m->joins_messages = true;
     }

@@ -48,15 +48,14 @@ static void move_to(Bytes *to, Bytes text) {
 /* A test with no `and` or `or` in it. The command's chats have no tools, and only plain text. */
 static Truth judge_test(Slice test) {
     Truth truth = SOMETIMES;
-    if (HAS_ANY(test, "add_generation_prompt", " string")) {
-        truth = ALWAYS;
-    } else if (HAS_ANY(test, "tool", "ipython", "document", "thinking", "think>",
-                       "reasoning_content", "mapping")) {
+    if (HAS_ANY(test, "tool", "ipython", "document", "thinking", "think>", "reasoning_content",
+                "mapping")) {
         truth = NEVER;
-    } else if (HAS_ANY(test, "content") && !HAS_ANY(test, " is ", " in ", "=", "(", "|")) {
+    } else if (HAS_ANY(test, "add_generation_prompt", " string") ||
+               (HAS_ANY(test, "content") && !HAS_ANY(test, " is ", " in ", "=", "(", "|"))) {
         truth = ALWAYS;
     }
-    /* A template can give a variable its default. */
+    /* What always holds is defined, whatever else the test says. */
     if (truth == ALWAYS && HAS_ANY(test, "defined"))
         return HAS_ANY(test, "not", "und") ? NEVER : truth;
     for (Slice word; !slice_is_empty(word = jinja_next_word(&test));) {

@@ -27,8 +27,9 @@ static bool read_sibling(ConfigReader *r, const char *name, Span *out_file) {
 }
 
 static bool keep_string(ConfigReader *r, const json_t *string, const char **out_string) {
-    return !json_is_string(string) ||
-           (*out_string = arena_string(&r->tokenizer->arena, json_string_value(string)));
+    if (!json_is_string(string)) return true;
+    *out_string = arena_string(&r->tokenizer->arena, json_string_value(string));
+    return *out_string;
 }
 
 static bool read_named_token(ConfigReader *r, const json_t *token, const char **out_spelling) {

@@ -1,8 +1,8 @@
 #include "llm/feeder.h"
 
 /* A template can end a prompt in a few tokens that it leaves out once the reply is history, so a
- * checkpoint lies this far before the end. */
-enum { CHECKPOINT_MARGIN = 8 };
+ * checkpoint lies some way before the end. Where that proves too little, the margin grows. */
+enum { FIRST_MARGIN = 8, WIDEST_MARGIN = 128 };
 
 /* Tokens on their way in. */
 typedef struct Chunk {
@@ -127,9 +127,11 @@ static bool gives_every_logit(const Entry *entry) {
 bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, bool may_go_back,
                      Error *error) {
     feeder->work = (pteron_run_report){0};
-    if (may_go_back && feeder->saved.count)
-        TRY(feed_up_to(feeder, history, count - CHECKPOINT_MARGIN, false, error) &&
+    if (may_go_back && feeder->saved.count) {
+        feeder->prompt_end = count;
+        TRY(feed_up_to(feeder, history, count - feeder->margin, false, error) &&
             take_checkpoint(feeder, error));
+    }
     /* With the last token by itself, only one row of logits is computed. */
     const Entry *prefill = &feeder->language.prefill;
     if (feeder->skips[0] && gives_every_logit(prefill) && entry_tokens(prefill)->dynamic)
@@ -161,6 +163,8 @@ bool feeder_go_back(Feeder *feeder, int64_t count, Error *error) {
         feeder->consumed = count;
         return true;
     }
+    int64_t needed_margin = feeder->prompt_end - count;
+    if (needed_margin <= WIDEST_MARGIN) feeder->margin = MAX(feeder->margin, needed_margin);
     if (feeder->checkpoint == 0 || feeder->checkpoint > count)
         return feeder_start_over(feeder, error);
     feeder->consumed = feeder->checkpoint;
@@ -195,6 +199,7 @@ static bool certify_skip(const pteron_model *model, const Entry *entry,
 bool feeder_open(Feeder *feeder, pteron_model *model, bool keeps_all_logits, Arena *arena,
                  Error *error) {
     const Language *l = &feeder->language;
+    feeder->margin = FIRST_MARGIN;
     TRY(pteron_session_create(model, &feeder->session, error) == PTERON_OK);
     TRY(describe_language_model(feeder->session, &feeder->language, arena, error));
     TRY(feeder->positions = ARENA_NEW(arena, int32_t, (size_t)l->info.chunk_length));

@@ -23,6 +23,8 @@ typedef struct Feeder {
 
     LIST(SavedState) saved;
     int64_t checkpoint; /* how many tokens the copies have taken; 0 for no checkpoint */
+    int64_t prompt_end; /* of the prompt that it was made for */
+    int64_t margin;     /* between those two */
     int64_t consumed;   /* how many the model has taken, or is queued to take */
     bool is_lost;       /* a failure left that in doubt */
 

@@ -53,7 +53,7 @@ FORMS = {
     "chatml": Form(CHATML, CHATML_TURNS),
     "chatml that begins": Form(CHATML, "{{ bos_token }}" + CHATML_TURNS),
     "chatml with a default system": Form(
-        CHATML,
+        CHATML[1:],
         """{# Tools are left out. #}
 {%- if tools %}
     {{- '<|im_start|>system\\nYou can call ' + tools | tojson + '<|im_end|>\\n' }}
@@ -71,7 +71,7 @@ FORMS = {
 {%- endfor %}
 {%- if add_generation_prompt %}
     {{- '<|im_start|>assistant\\n' }}
-    {%- if enable_thinking is not defined or enable_thinking %}{{ 'Hm:\\n' }}{% endif %}
+    {%- if enable_thinking is not defined or enable_thinking %}{{ 'Let me think:\\n' }}{% endif %}
 {%- endif %}""",
     ),
     "llama 3": Form(

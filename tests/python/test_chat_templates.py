@@ -67,7 +67,9 @@ def test_parts_of_a_message_cannot_join_into_a_special_token(model, tmp_path):
         assert_answers(chat, [message], expected_with_spelling(folder, "<|im_end|>"))
 
 
-@pytest.mark.parametrize(("name", "again"), [("chatml", 0), ("chatml that thinks", 8 + 6)])
+@pytest.mark.parametrize(
+    ("name", "again"), [("chatml", 0), ("chatml that thinks", len("Let me think:\n") + 6)]
+)
 def test_the_tenth_turn_takes_in_only_what_is_new(model, name, again, tmp_path):
     """A template that rewrites the last answer's start sends the model back to its checkpoint."""
     folder = write_folder(tmp_path, FORMS[name])

@@ -232,3 +232,6 @@ def test_transformers_wrapper_needs_no_metadata(exporter):
     with pteron.load(file) as model, model.generator() as generator:
         assert generator.info == pteron.LanguageInfo(CONTEXT, 16, VOCABULARY, None, ())
         check_histories(generator, llama_greedy)
+        list(generator.generate(prompt(30), max_tokens=1, replace_history=True))
+        generator.generate(prompt(30)[:5], replace_history=True)
+        assert generator.report.reused_tokens == 4

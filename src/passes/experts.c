@@ -93,7 +93,8 @@ static Node *multiply_by_slots(Graph *g, const Node *product, Node *x, Matrices 
     const Sym *dims = x->shape.dims;
     Sym count = sym_mul(g, dims[0], slots);
     Sym columns = size_of(g, matrices.levels, -1);
-    Node *rows = build_expand(g, build_unsqueeze(g, x, 1), SHAPE(dims[0], slots, dims[1], dims[2]));
+    Node *rows = build_unsqueeze(g, build_promote(g, x, DTYPE_F32), 1);
+    rows = build_expand(g, rows, SHAPE(dims[0], slots, dims[1], dims[2]));
     matrices.experts = build_reshape(g, matrices.experts, SHAPE(count, SYM_ONE, SYM_ONE));
     Node *y = build_product(g, build_reshape(g, rows, SHAPE(count, dims[1], dims[2])), matrices);
     y->allows_half = product->allows_half;

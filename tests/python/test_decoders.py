@@ -1,0 +1,19 @@
+"""Two of transformers' decoders. tests/conformance has more families and exporters."""
+
+import pytest
+
+import decoders
+import pteron
+
+pytestmark = pytest.mark.usefixtures("limits")
+
+
+def test_gemma_gives_pytorchs_tokens_past_its_window():
+    with pteron.load(decoders.exported("gemma3", "stock", None)) as model:
+        decoders.assert_greedy_tokens(model, decoders.decoder("gemma3"))
+
+
+def test_export_takes_a_static_cache_and_the_default_experts():
+    with pteron.load(decoders.exported("mixtral", "pteron", None)) as model:
+        decoders.assert_logits(model, decoders.decoder("mixtral"))
+        assert model.last_run.peak_live_bytes < 2 * decoders.EXPERT_BYTES  # a token chooses two

@@ -109,13 +109,20 @@ static bool add_mask(Bounds *b, const Node *mask) {
     return false;
 }
 
-/* Where the cache was just written, before a negative position was counted from its end. */
-static bool find_written_position(const Graph *g, Node *keys, Sym *out_position) {
-    const Node *update = node_beneath(keys);
-    TRY(update->primitive == PRIM_UPDATE && update->inputs[0]->primitive == PRIM_STATE);
-    const SymEntry *start = sym_entry(&g->symbols, update->slice.start);
-    *out_position = start->op == SYM_SELECT ? start->operands[2] : update->slice.start;
-    return true;
+/* The write to a state that `x` is a view of; or NULL. */
+static Node *cache_write_behind(Node *x) {
+    Node *update = node_beneath(x);
+    const Node *cache = input_of(update, PRIM_UPDATE);
+    return cache && cache->primitive == PRIM_STATE ? update : NULL;
+}
+
+/* As it was given, before a negative one was counted from the end. */
+static Sym position_of(const Graph *g, const Node *write) {
+    const SymEntry *start = sym_entry(&g->symbols, write->slice.start);
+    const SymEntry *test = sym_entry(&g->symbols, start->operands[0]);
+    bool is_wrapped = start->op == SYM_SELECT && test->op == SYM_LESS &&
+                      test->operands[0] == start->operands[2] && test->operands[1] == SYM_ZERO;
+    return is_wrapped ? start->operands[2] : write->slice.start;
 }
 
 /* A window's mask stays, and its spans then skip the keys before it. */
@@ -124,12 +131,17 @@ Node *recover_causality(Graph *g, Node *node) {
         node->attention.is_causal)
         return NULL;
     const Node *mask = node->inputs[ATTENTION_MASK];
-    Bounds b = {g, &mask->shape};
-    if (!find_written_position(g, node->inputs[ATTENTION_KEYS], &b.position) ||
-        !add_mask(&b, mask) || !b.is_causal)
-        return NULL;
+    Node *writes[] = {cache_write_behind(node->inputs[ATTENTION_KEYS]),
+                      cache_write_behind(node->inputs[ATTENTION_VALUES])};
+    if (!writes[0]) return NULL;
+    Bounds b = {g, &mask->shape, position_of(g, writes[0])};
+    if (!add_mask(&b, mask) || !b.is_causal) return NULL;
+
     graph_require(g, sym_at_most(g, SYM_ZERO, b.position),
                   "position %lld is negative; count from 0", b.position, SYM_ZERO);
+    for (size_t i = 0; i < COUNT_OF(writes) && node->guard == SYM_ONE; i++)
+        if (writes[i] && position_of(g, writes[i]) == b.position)
+            writes[i]->slice.start = b.position;
     Node causal = *node;
     causal.attention.is_causal = true;
     causal.attention.position = b.position;

@@ -134,7 +134,15 @@ static bool is_leaf(const Entry *entry, Sym sym, SymOp op, int input, Sym where)
            leaf->operands[1] == where;
 }
 
+/* An index has another meaning if it is negative, which a generator's position never is. */
 static bool is_position(const Entry *entry, Sym sym) {
+    const SymEntry *choice = sym_entry(&entry->graph->symbols, sym);
+    if (choice->op == SYM_SELECT) {
+        const SymEntry *test = sym_entry(&entry->graph->symbols, choice->operands[0]);
+        sym = choice->operands[2];
+        if (test->op != SYM_LESS || test->operands[0] != sym || test->operands[1] != SYM_ZERO)
+            return false;
+    }
     return is_leaf(entry, sym, SYM_INPUT_ITEM, entry->position, SYM_ZERO);
 }
 

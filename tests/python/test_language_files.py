@@ -231,7 +231,11 @@ def test_transformers_wrapper_needs_no_metadata(exporter):
     file = cached_folder(f"wrapped-llama-{exporter}", write, origin=Decoder) / "model.pte"
     with pteron.load(file) as model, model.generator() as generator:
         assert generator.info == pteron.LanguageInfo(CONTEXT, 16, VOCABULARY, None, ())
+        list(generator.generate(prompt(30), max_tokens=1))
+        tokens = generator.generate(prompt(30)[:5], max_tokens=3, replace_history=True)
+        assert (list(tokens), generator.report.reused_tokens) == (
+            llama_greedy(prompt(30)[:5], 3),
+            4,
+        )
+        generator.reset()
         check_histories(generator, llama_greedy)
-        list(generator.generate(prompt(30), max_tokens=1, replace_history=True))
-        generator.generate(prompt(30)[:5], replace_history=True)
-        assert generator.report.reused_tokens == 4

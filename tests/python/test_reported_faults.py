@@ -356,12 +356,13 @@ def takes_an_axis(row):
     return bool(arguments & {"axis", "dim", "dims", "dim0", "dim1", "dimension"})
 
 
-# A diagonal needs two axes, and only the exporter writes the others.
+# A diagonal needs two axes, the experts' `dim` is a width, and only the exporter writes the others.
 OUT_OF_REACH = {
     "aten.diagonal_copy",
     "aten.permute",
     "aten.sym_size",
     "et_vk.select_as_symint",
+    "llama.quantized_moe_ffn",
 }
 
 

@@ -47,6 +47,10 @@ def is_tensor(node: Any) -> bool:
     return isinstance(node, torch.fx.Node) and isinstance(value(node), torch.Tensor)
 
 
+def has_complex_values(program: Any) -> bool:
+    return any(value(node).is_complex() for node in filter(is_tensor, program.graph.nodes))
+
+
 def uncloned(node: Any) -> Any:
     while operator_name(node) == "_clone_dim_order":
         node = node.args[0]

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from ._assertions import Assertions
 from ._delegates import to_edge
 from ._experts import spell_out_experts
-from ._graphs import state_names
+from ._graphs import has_complex_values, state_names
 from ._guards import find_conditions
 from ._signature import signing
 from ._trace import Trace
@@ -48,11 +48,13 @@ def lower(
     if recording:
         recording.add("export", exported)
 
-    edge = to_edge(spell_out_experts(exported), delegate, assertions.keep)
-    # Without this pass the file holds only the shape of a mutable buffer.
-    keep_initial_state = InitializedMutableBufferPass(state_names(edge.exported_program()))
-    with signing(trace.inputs, conditions, assertions):
-        return edge.to_executorch(ExecutorchBackendConfig(passes=[keep_initial_state]))
+    # The exporter fails on a complex view of a value that has a gradient.
+    with torch.no_grad() if has_complex_values(exported) else contextlib.nullcontext():
+        edge = to_edge(spell_out_experts(exported), delegate, assertions.keep)
+        # Without this pass the file holds only the shape of a mutable buffer.
+        keep_initial_state = InitializedMutableBufferPass(state_names(edge.exported_program()))
+        with signing(trace.inputs, conditions, assertions):
+            return edge.to_executorch(ExecutorchBackendConfig(passes=[keep_initial_state]))
 
 
 @contextlib.contextmanager

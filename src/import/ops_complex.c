@@ -92,6 +92,13 @@ static Node *lower_abs(Call *c) {
     return build_binary(g, OP_MUL, root, scale);
 }
 
+static Node *lower_polar(Call *c) {
+    Graph *g = c->g;
+    Node *angle = arg_tensor(c, 1);
+    Complex turn = {build_unary(g, OP_COS, angle), build_unary(g, OP_SIN, angle)};
+    return as_result(c, by_real(g, OP_MUL, turn, arg_tensor(c, 0)));
+}
+
 static Node *lower_conjugate(Call *c) {
     return as_result(c, conjugate(c->g, arg_complex(c, 0)));
 }
@@ -219,6 +226,7 @@ const Operator COMPLEX_OPERATORS[] = {
     {"aten.mul", lower_mul},
     {"aten.neg", lower_each_part},
     {"aten.permute_copy", lower_each_part},
+    {"aten.polar", lower_polar},
     {"aten.select_copy", lower_each_part},
     {"aten.slice_copy", lower_each_part},
     {"aten.squeeze_copy", lower_squeeze},

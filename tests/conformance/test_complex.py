@@ -51,6 +51,21 @@ class Transforms(Case):
         }
 
 
+class Rotary(Case):
+    """What a layer with parameters gives is turned as complex numbers."""
+
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(5, 8)
+
+    def examples(self):
+        yield torch.randn(3, 5), torch.randn(3, 4)
+
+    def forward(self, x, angles):
+        pairs = torch.view_as_complex(self.layer(x).view(3, 4, 2))
+        return {"turned": torch.view_as_real(pairs * torch.polar(x[:, :1].abs(), angles))}
+
+
 class Unsupported(Case):
     def examples(self):
         yield (torch.randn(4, dtype=torch.complex64),)
@@ -59,7 +74,7 @@ class Unsupported(Case):
         return {"exp": z.exp()}
 
 
-@pytest.mark.parametrize("case", [Arithmetic, Transforms])
+@pytest.mark.parametrize("case", [Arithmetic, Transforms, Rotary])
 def test_matches_pytorch(check, case):
     check(case())
 

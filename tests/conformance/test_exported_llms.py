@@ -16,6 +16,7 @@ from decoders import CHUNK, CONTEXT, VOCABULARY, prompt
 from harness import assert_outputs, cached_folder
 
 WIDTH, HIDDEN, EXPERT_COUNT = 32, 64, 6
+PROMPT = prompt(2 * CHUNK + 3)
 COMMON = {
     "dim": WIDTH,
     "hidden_dim": HIDDEN,
@@ -57,6 +58,7 @@ FORMS = {
     "custom": CUSTOM,
     "token-by-token": CUSTOM | {"enable_dynamic_shape": False},
     "ring": CUSTOM | {"local_global_attention": [CHUNK, 0]},
+    "short-ring": CUSTOM | {"local_global_attention": [CHUNK // 2, 0]},  # a chunk would overrun it
     "sinks": CUSTOM | {"use_attention_sink": f"2,{CHUNK}"},
     "quantized-cache": CUSTOM | {"quantize_kv_cache": True},
     "quantized-ring": CUSTOM | {"quantize_kv_cache": True, "local_global_attention": [CHUNK, 0]},
@@ -66,13 +68,14 @@ FORMS = {
         "enable_dynamic_shape": False,
     },
 }
-# The script's Vulkan flow fails on rings, quantized caches and experts, and loses LFM2's state.
+# The script's Vulkan flow fails on windows, quantized caches and experts, and loses LFM2's state.
 FILES = [
     *((name, "custom", "xnnpack") for name in ("gemma3", "lfm2", "qwen3_5", "experts")),
     *((name, "custom", "undelegated") for name in ("qwen3", "phi")),
     *((name, "token-by-token", "xnnpack") for name in ("qwen3_5", "experts")),
     *(("llama", form, "xnnpack") for form in ("ring", "quantized-cache")),
-    *(("llama", form, "undelegated") for form in ("sinks", "quantized-ring", "fixed-scale-cache")),
+    *(("llama", form, "undelegated") for form in ("short-ring", "sinks", "quantized-ring")),
+    ("llama", "fixed-scale-cache", "undelegated"),
     ("gemma3", "plain", "xnnpack"),
     *((name, "custom", "vulkan") for name in ("qwen3", "qwen3_5")),
 ]
@@ -138,7 +141,7 @@ def exported(architecture: str, form: str, backend: str) -> Path:
 
         step = fresh_model()
         logits = [step(*call) for call in calls(form)]
-        tokens = greedy(fresh_model(), prompt(CHUNK + 3), CONTEXT - CHUNK - 4)
+        tokens = greedy(fresh_model(), PROMPT, CONTEXT - len(PROMPT) - 1)
         torch.save((logits, tokens), folder / "expected.pt")
         script.export_llama(config)
 
@@ -152,8 +155,8 @@ def test_logits_and_greedy_tokens_are_pytorchs(architecture, form, backend):
     with pteron.load(folder / "model.pte") as model:
         for call, expected in zip(calls(form), logits, strict=True):
             assert_outputs(model.run(*call), {"logits": expected}, f" at {int(call[1])}")
+        if architecture == "experts":  # No step copies the two matrices that a token chooses.
+            assert model.last_run.peak_live_bytes < 2 * 4 * WIDTH * HIDDEN
         with model.generator() as generator:
-            made = generator.generate(
-                prompt(CHUNK + 3), max_tokens=len(tokens), ignore_stop_tokens=True
-            )
+            made = generator.generate(PROMPT, max_tokens=len(tokens), ignore_stop_tokens=True)
             assert list(made) == tokens

@@ -62,8 +62,14 @@ class Prompter:
         used.update(json.dumps(data, ensure_ascii=False))
         unused = (c for c in map(chr, _PRIVATE_USE) if c not in used)
         stand_ins = dict(zip({spelling[0] for spelling in self._specials}, unused, strict=False))
-        hidden = _map_strings(data, lambda text: self._hide_spellings(text, stand_ins))
-        pieces = self._pattern.split(self._render(hidden, add_generation_prompt=True))
+        signs = {ord(a): b for a, b in stand_ins.items() if not a.isalnum()}
+
+        def render(hide: Callable[[str], str]) -> list[str]:
+            hidden = _map_strings(data, lambda text: hide(self._hide_spellings(text, stand_ins)))
+            return self._pattern.split(self._render(hidden, add_generation_prompt=True))
+
+        # A template that edits a message could make a spelling, unless all its signs are hidden.
+        pieces = min(render(str), render(lambda text: text.translate(signs)), key=len)
         ids = self._encode_pieces(pieces, {ord(b): a for a, b in stand_ins.items()})
         return ids if ids[: len(self._opening)] == self._opening else self._opening + ids
 

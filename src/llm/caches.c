@@ -9,6 +9,14 @@ typedef struct Tracer {
     uint8_t *of_node;
 } Tracer;
 
+static bool is_division(Op op) {
+    return op == OP_DIV_FLOOR || op == OP_DIV_TRUNC || op == OP_FMOD || op == OP_REMAINDER;
+}
+
+static bool is_ordering(Op op) {
+    return op == OP_LT || op == OP_LE || op == OP_GT || op == OP_GE;
+}
+
 static uint8_t sources_of_input(const Entry *entry, int64_t index) {
     return index == entry->position ? FROM_POSITION : FROM_TOKENS;
 }
@@ -33,7 +41,7 @@ static uint8_t trace_node(const Tracer *t, const Node *node) {
     for (int i = 0; node->primitive == PRIM_MAP && i < node->expression.count; i++) {
         const Step *step = &node->expression.steps[i];
         if (step->op == OP_SCALAR) sources |= t->of_sym[step->scalar];
-        if (step->op >= OP_DIV_FLOOR && step->op <= OP_REMAINDER) sources |= FROM_DIVISION;
+        if (is_division(step->op)) sources |= FROM_DIVISION;
     }
     return sources;
 }
@@ -62,35 +70,67 @@ static bool writes_state(const Node *node) {
     return target->primitive == PRIM_STATE;
 }
 
-static int64_t compared_constant(const Graph *g, Expression expression, const Step *step) {
-    for (int i = 0; step->op >= OP_LT && step->op <= OP_GE && i < 2; i++) {
-        const Step *operand = &expression.steps[step->arguments[i]];
-        if (operand->op == OP_SCALAR && !operand->is_float &&
-            sym_is_constant(&g->symbols, operand->scalar))
-            return constant_of(g, operand->scalar) + (step->op == OP_LE || step->op == OP_GT);
-    }
-    return 0;
+/* The value of that argument of a step, if it is an integer constant; or else 0. */
+static int64_t constant_argument(const Graph *g, const Node *map, const Step *step, int index) {
+    const Step *argument = &map->expression.steps[step->arguments[index]];
+    bool is_constant = argument->op == OP_SCALAR && !argument->is_float &&
+                       sym_is_constant(&g->symbols, argument->scalar);
+    return is_constant ? constant_of(g, argument->scalar) : 0;
 }
 
-/* How many slots of a ring a token can need. Its mask compares positions with the window, and
- * perhaps with a count of sinks. Where it does not, they may all be needed. */
-static int64_t find_window(const Tracer *t, Sym slots) {
+/* Whether a step is one tensor less another, as the age of a key is. */
+static bool is_difference(const Node *map, const Step *step) {
+    const Step *steps = map->expression.steps;
+    while (step->op == OP_FAIL_WITH)
+        step = &steps[step->arguments[0]];
+    if (step->op != OP_OPERAND)
+        return step->op == OP_SUB && steps[step->arguments[1]].op != OP_SCALAR;
+    const Node *input = map->inputs[step->arguments[0]];
+    if (input->primitive != PRIM_MAP) return false;
+    const Step *last = &input->expression.steps[input->expression.count - 1];
+    return last->op != OP_OPERAND && is_difference(input, last);
+}
+
+static bool has_queries(const Node *mask) {
+    int rank = mask->shape.rank;
+    return rank > 1 && mask->shape.dims[rank - 2] != SYM_ONE;
+}
+
+/* What the maps of positions show of a ring. */
+typedef struct Ring {
+    int64_t period; /* the least that a position is divided by */
+    int64_t window; /* the most that an age is compared with; 0 if none is */
+    int64_t sinks;  /* the most that anything else is */
+} Ring;
+
+static void note_step(const Graph *g, const Node *map, const Step *step, bool is_mask, Ring *ring) {
+    int64_t divisor = is_division(step->op) ? constant_argument(g, map, step, 1) : 0;
+    if (divisor > 1) ring->period = MIN(ring->period, divisor);
+    for (int side = 0; is_mask && is_ordering(step->op) && side < 2; side++) {
+        int64_t bound = constant_argument(g, map, step, side);
+        if (bound <= 0 || bound >= UNLIMITED) continue;
+        bool is_age =
+            has_queries(map) && is_difference(map, &map->expression.steps[step->arguments[!side]]);
+        int64_t *known = is_age ? &ring->window : &ring->sinks;
+        bool is_inclusive = (step->op == OP_LE || step->op == OP_GT) == side;
+        *known = MAX(*known, bound + is_inclusive);
+    }
+}
+
+/* The most tokens whose keys overwrite none that the first of them needs. A ring whose window does
+ * not show takes one at a time. */
+static int64_t longest_chunk(const Tracer *t, Sym slots) {
     const Graph *g = t->entry->graph;
-    int64_t least = UNLIMITED;
-    int64_t most = 0;
+    Ring ring = {.period = UNLIMITED};
     for (size_t i = 0; i < g->nodes.count; i++) {
         const Node *node = g->nodes.items[i];
-        if (node->primitive != PRIM_MAP || !(t->of_node[i] & FROM_POSITION) ||
-            node->shape.rank == 0 || node->shape.dims[node->shape.rank - 1] != slots)
-            continue;
-        for (int k = 0; k < node->expression.count; k++) {
-            int64_t bound = compared_constant(g, node->expression, &node->expression.steps[k]);
-            if (bound <= 1 || bound >= UNLIMITED) continue;
-            least = MIN(least, bound);
-            most = MAX(most, bound);
-        }
+        if (node->primitive != PRIM_MAP || !(t->of_node[i] & FROM_POSITION)) continue;
+        bool is_mask = node->shape.rank > 0 && node->shape.dims[node->shape.rank - 1] == slots;
+        for (int k = 0; k < node->expression.count; k++)
+            note_step(g, node, &node->expression.steps[k], is_mask, &ring);
     }
-    return most == 0 ? constant_of(g, slots) : least == most ? most : least + most;
+    int64_t turning = MIN(constant_of(g, slots) - ring.sinks, ring.period);
+    return ring.window ? MAX(turning - ring.window + 1, 1) : 1;
 }
 
 bool find_cache_limits(const Entry *entry, CacheLimits *limits, Arena *scratch) {
@@ -111,7 +151,7 @@ bool find_cache_limits(const Entry *entry, CacheLimits *limits, Arena *scratch) 
 
         latest_ring = slots;
         /* An update cannot wrap in the middle. */
-        int64_t chunk = is_update ? 1 : MAX(length - find_window(&t, slots) + 1, 1);
+        int64_t chunk = is_update ? 1 : longest_chunk(&t, slots);
         limits->ring_length = MIN(limits->ring_length, length);
         limits->ring_chunk = MIN(limits->ring_chunk, chunk);
     }

@@ -8,7 +8,7 @@ enum { QUERY_AXIS = -2, KEY_AXIS = -1, DEEPEST_CONDITION = 8 };
 /* What a condition says of the key that query t sees. */
 typedef struct Bounds {
     Graph *g;
-    const Shape *scores;
+    const Node *mask;
     Sym position;    /* at which the queries' own keys were written */
     bool is_causal;  /* it is at most position + t */
     bool has_window; /* it is no more than some distance below that */
@@ -40,7 +40,7 @@ static Offset offset_of(const Graph *g, Sym sym) {
 static bool counts_from(const Bounds *b, const Node *x, int axis, Offset *out_first) {
     int own = x->shape.rank + axis;
     Sym first;
-    TRY((own < 0 ? SYM_ONE : x->shape.dims[own]) == b->scores->dims[b->scores->rank + axis]);
+    TRY((own < 0 ? SYM_ONE : size_of(b->g, x, own)) == size_of(b->g, b->mask, axis));
     TRY(counts_along(x, own) && find_first(b->g, x, &first));
     *out_first = offset_of(b->g, first);
     return true;
@@ -134,11 +134,12 @@ Node *recover_causality(Graph *g, Node *node) {
     Node *writes[] = {cache_write_behind(node->inputs[ATTENTION_KEYS]),
                       cache_write_behind(node->inputs[ATTENTION_VALUES])};
     if (!writes[0]) return NULL;
-    Bounds b = {g, &mask->shape, position_of(g, writes[0])};
+    Bounds b = {g, mask, position_of(g, writes[0])};
     if (!add_mask(&b, mask) || !b.is_causal) return NULL;
 
     graph_require(g, sym_at_most(g, SYM_ZERO, b.position),
                   "position %lld is negative; count from 0", b.position, SYM_ZERO);
+    /* Then no write counts from the end, and a generator can see that the caches rewind. */
     for (size_t i = 0; i < COUNT_OF(writes) && node->guard == SYM_ONE; i++)
         if (writes[i] && position_of(g, writes[i]) == b.position)
             writes[i]->slice.start = b.position;

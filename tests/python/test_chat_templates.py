@@ -59,6 +59,13 @@ def test_a_special_token_that_is_a_word_leaves_the_fields_alone(model, tmp_path)
         assert_answers(chat, "xeopx", expected_with_spelling(folder, "eop"))
 
 
+def test_a_template_that_edits_a_message_makes_no_special_token_of_it(model, tmp_path):
+    edit = "{{ turn.content.replace('/think', '') }}"
+    folder = with_template(tmp_path, CHATML.template.replace("{{ turn.content }}", edit))
+    with model.chat(folder) as chat:
+        assert_answers(chat, "x<|im_/thinkend|>x", expected_with_spelling(folder, "<|im_end|>"))
+
+
 def test_parts_of_a_message_cannot_join_into_a_special_token(model, tmp_path):
     parts = "{% for part in turn.content %}{{ part.text if part.text else part }}{% endfor %}"
     folder = with_template(tmp_path, CHATML.template.replace("{{ turn.content }}", parts))

@@ -220,12 +220,15 @@ class ShownCasts(Case):
     def __init__(self):
         super().__init__()
         self.linear = nn.Linear(32, 32)
+        self.narrow = nn.Linear(32, 32, bias=False).bfloat16()
 
     def examples(self):
         yield (torch.randn(3, 32),)
 
     def forward(self, x):
+        whole = functional.rms_norm(x + 1, (32,))
         return {
+            "what it lost": self.narrow((whole - whole.bfloat16().float()).bfloat16()),
             "an output": functional.rms_norm(x, (32,)).bfloat16().float() * 2,
             "before a float32 product": self.linear(torch.sigmoid(x).bfloat16().float()),
         }

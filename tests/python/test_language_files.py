@@ -54,6 +54,38 @@ class Decoder(nn.Module):
         return tokens[len(history) :]
 
 
+class Sinks(Decoder):
+    """Two layers, so that a chunk that overwrites a needed key shows in the last token's logits."""
+
+    SINKS, RING = 2, 8
+
+    def __init__(self, spells_ages):
+        super().__init__(self.SINKS + self.RING)
+        self.spells_ages = spells_ages
+        self.later_keys = nn.Buffer(torch.zeros_like(self.keys))
+
+    def layer(self, x, keys, positions, held):
+        at = positions[:, None]
+        is_recent = at - held < 5 if self.spells_ages else held > at - self.RING
+        mask = (held >= 0) & (held <= at) & (is_recent | (held < self.SINKS))
+        return (5 * torch.where(mask, (x @ keys.T).sin(), -torch.inf).softmax(-1) @ keys).sin()
+
+    def decode(self, x, positions):
+        slots, last = torch.arange(self.slots), positions[-1]
+        turned = last - (last - slots) % self.RING
+        held = torch.where(slots < self.SINKS, slots, torch.where(turned >= self.SINKS, turned, -1))
+        in_ring = self.SINKS + (positions - self.SINKS) % self.RING
+        for keys in (self.keys, self.later_keys):
+            keys.index_copy_(0, torch.where(positions < self.SINKS, positions, in_ring), x[0])
+            x = self.layer(x, keys, positions, held)
+        return self.head(x)
+
+    def attend(self, x, _keys, positions, held):
+        for _ in range(2):
+            x = self.layer(x, x[0], positions, held)
+        return self.head(x)
+
+
 class EmbeddingsDecoder(Decoder):
     def forward(self, positions, x):
         return self.decode(x, positions)
@@ -85,6 +117,8 @@ METHODS = {
     },
     "ring of two windows": lambda: traced(Decoder(2 * WINDOW, WINDOW), most=2 * WINDOW),
     "ring of one window": lambda: traced(Decoder(WINDOW, WINDOW), most=16),
+    "sinks": lambda: traced(Sinks(spells_ages=True), most=8),
+    "sinks and a window that does not show": lambda: traced(Sinks(spells_ages=False), most=8),
     "large vocabulary": lambda: traced(Decoder(vocabulary=1 << 20), most=CONTEXT - 1),
     "embedding alone": lambda: {"token_embedding": traced(Decoder().embed, most=8)},
 }
@@ -140,6 +174,16 @@ def test_tokens_are_pytorchs(name, window, chunk):
     with pteron.load(path(name)) as model, model.generator() as generator:
         assert (generator.info.context_length, generator.info.chunk_length) == (CONTEXT, chunk)
         check_histories(generator, Decoder(window=window).greedy)
+
+
+@pytest.mark.parametrize("name", ["sinks", "sinks and a window that does not show"])
+def test_no_chunk_overwrites_a_key_that_its_window_needs(name):
+    greedy = Sinks(spells_ages=name == "sinks").greedy
+    with pteron.load(path(name)) as model, model.generator() as generator:
+        for length in (9, 14, 17, 22, 25, 31):
+            given = prompt(length, length)
+            generator.reset()
+            assert list(generator.generate(given, max_tokens=4)) == greedy(given, 4)
 
 
 @pytest.mark.parametrize(

@@ -164,9 +164,15 @@ export class Prompter {
   encode(messages: readonly Message[]): number[] {
     const data = { ...this.variables, messages };
     const standIns = this.#chooseStandIns(this.source + JSON.stringify(data));
-    const hidden = mapStrings(data, (text) => this.#hideSpellings(text, standIns)) as object;
-    const text = this.render({ ...this.named, add_generation_prompt: true, ...hidden });
-    const pieces = text.split(this.#addedPattern);
+    const render = (hide: (text: string) => string): string => {
+      const hidden = mapStrings(data, (text) => hide(this.#hideSpellings(text, standIns)));
+      return this.render({ ...this.named, add_generation_prompt: true, ...(hidden as object) });
+    };
+    // A template that edits a message could make a spelling, unless all its signs are hidden.
+    const usual = render(String);
+    const wary = render((text) => text.replace(/[^\p{L}\p{N}]/gu, (s) => standIns.get(s) ?? s));
+    const count = (text: string): number => text.split(this.#specialPattern).length;
+    const pieces = (count(wary) < count(usual) ? wary : usual).split(this.#addedPattern);
     const ids = pieces.flatMap((piece, at) => {
       if (at % 2) return [this.#idOf(piece)];
       for (const [first, standIn] of standIns) piece = piece.replaceAll(standIn, () => first);

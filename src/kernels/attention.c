@@ -150,10 +150,10 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     const Node *node = task->node;
     const int64_t *q = task->inputs[0].sizes;
     const int64_t *v = task->inputs[2].sizes;
-    const char *kernel = a->tile ? "attention_tiles" : a->is_step ? "attention_step" : "attention";
     bool is_on_units = a->tile && a->tile->arithmetic != ARITHMETIC_PLAIN;
     bool has_mask = task->input_count > ATTENTION_MASK;
     bool has_spans = task->input_count > ATTENTION_SPANS;
+    const char *kernel = a->tile ? "attention_tiles" : a->is_step ? "attention_step" : "attention";
     Shader s = shader_begin(e, delivery, is_on_units ? "attention_units" : kernel);
     if (is_on_units) shader_enable_matrices(&s);
     shader_input(&s, "q", &task->inputs[0], q[WIDTH], FOUR_LANES);

@@ -4,6 +4,7 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(pteron VERSION ${version} LANGUAGES C
         DESCRIPTION "Runs ExecuTorch programs on any GPU through WebGPU")
 
+option(PTERON_EXECUTORCH "Build the backend for ExecuTorch's runtime" OFF)
 option(PTERON_TESTS "Build the C tests" OFF)
 option(PTERON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(PTERON_FUZZ "Build the fuzzers, which need clang and PTERON_SANITIZE" OFF)
@@ -81,6 +82,9 @@ target_include_directories(pteron PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 add_subdirectory(tokenizer)
 add_subdirectory(cli)
 include(cmake/install.cmake)
+if(PTERON_EXECUTORCH)
+    add_subdirectory(backend)
+endif()
 if(PTERON_TESTS)
     enable_testing()
     add_subdirectory(tests/c)

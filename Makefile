@@ -32,10 +32,14 @@ FUZZ = PYTHONPATH=tests/tokenizer $(BIN)/python tests/fuzz/run.py build/fuzz --j
 NODE_MODULES = web/node_modules/.package-lock.json
 IN_WEB = cd web && PATH="$$PWD/node_modules/.bin:$$PATH"
 
-C_FILES = $(sort $(shell find include src tokenizer cli examples tests web/wasm -name '*.[ch]'))
+C_FILES = $(sort $(shell find include src tokenizer cli backend examples tests web/wasm \
+	-name '*.[ch]' -o -name '*.cpp'))
+# ExecuTorch's CMake package, unless $$executorch_DIR names another.
+WITH_BACKEND = -DPTERON_EXECUTORCH=ON -Dexecutorch_DIR="$${executorch_DIR:-$$($(BIN)/python -c \
+	'import executorch; print(executorch.__path__[0])')/share/cmake}"
 
-.PHONY: all demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
-	test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders conformance bench \
+.PHONY: all backend demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
+	test-backend test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders conformance bench \
 	coverage lint lint-c lint-rust lint-python lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
@@ -45,6 +49,11 @@ all: $(VENV)/.has-build
 	@scripts/install-system stb exif || echo "Until then, build/pteron does not read pictures." >&2
 	@scripts/install-system tokenizer || echo "Until then, build/pteron does not generate text." >&2
 	$(CONFIGURE) -B build -DCMAKE_BUILD_TYPE=Release
+	$(call COMPILE,build)
+
+backend: all $(if $(executorch_DIR),,$(VENV)/.has-test)
+	@scripts/install-system c++
+	$(CONFIGURE) -B build $(WITH_BACKEND)
 	$(call COMPILE,build)
 
 demo: all
@@ -74,6 +83,9 @@ test-tokenizer: all $(VENV)/.has-test $(TOKENIZERS_1)/.installed
 
 test-cli: all $(VENV)/.has-test
 	$(PYTEST) $(IN_PARALLEL) tests/cli $(ARGS)
+
+test-backend: backend $(VENV)/.has-test
+	$(PYTEST) tests/backend $(ARGS)
 
 # Each test builds Pteron afresh, which is why `make test` leaves them out.
 test-install: all $(VENV)/.has-install
@@ -144,7 +156,7 @@ test-shaders: web
 
 # Only a run of all the tests can tell that an operator has none.
 conformance: ARGS ?= -p rows_tested tests/python
-conformance: all $(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-bench
+conformance: backend $(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-bench
 	$(PYTEST) tests/conformance tests/tokenizer/published.py $(ARGS)
 
 bench: all $(VENV)/.has-test $(VENV)/.has-bench
@@ -152,13 +164,14 @@ bench: all $(VENV)/.has-test $(VENV)/.has-bench
 
 lint: lint-c lint-rust lint-python lint-web
 
-lint-c: $(VENV)/.has-build $(VENV)/.has-lint
-	@scripts/install-system compiler stb exif tokenizer cmocka
+lint-c: $(VENV)/.has-build $(VENV)/.has-lint $(VENV)/.has-test
+	@scripts/install-system compiler c++ stb exif tokenizer cmocka
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/python scripts/check_includes.py
-	$(CONFIGURE) -B build/lint -DCMAKE_BUILD_TYPE=Release -DPTERON_WERROR=ON -DPTERON_TESTS=ON
+	$(CONFIGURE) -B build/lint -DCMAKE_BUILD_TYPE=Release -DPTERON_WERROR=ON -DPTERON_TESTS=ON \
+		$(WITH_BACKEND)
 	$(call COMPILE,build/lint)
-	find src tokenizer cli examples tests -name '*.c' ! -name '*_windows.c' | xargs -n 1 -P $(JOBS) \
+	echo $(filter-out %.h %_windows.c web/%,$(C_FILES)) | xargs -n 1 -P $(JOBS) \
 		$(BIN)/clang-tidy --quiet -p build/lint --extra-arg-before=-I"$(CURDIR)/include"
 
 lint-rust:

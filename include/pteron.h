@@ -189,6 +189,24 @@ PTERON_API pteron_status pteron_program_open(const pteron_source *source,
                                              pteron_program **out_program, pteron_error *error);
 PTERON_API void pteron_program_release(pteron_program *program);
 
+typedef struct pteron_blob_options {
+    size_t size;
+    /* Copies a part of a named weight. Returns NULL, or else why it cannot. It is called only while
+     * the program opens or a model of it loads. */
+    const char *(*read_weight)(void *context, const char *name, uint64_t offset, size_t size,
+                               void *into);
+    void *context;
+    bool trust_export;
+} pteron_blob_options;
+
+/* Opens the blob of one Vulkan delegate, for a runtime that walks the rest of the file itself. The
+ * method `forward` has the blob's inputs and outputs, with int64 for int32 and float32 for float16.
+ * A blob does not say which sizes may vary, so keeping to those is the caller's task. */
+PTERON_API pteron_status pteron_program_open_blob(const pteron_source *blob,
+                                                  const pteron_blob_options *options,
+                                                  pteron_program **out_program,
+                                                  pteron_error *error);
+
 /* The operators that Pteron runs in any overload, such as "aten.add". NULL past the last. */
 PTERON_API const char *pteron_supported_operator(size_t index);
 
@@ -236,6 +254,12 @@ PTERON_API pteron_status pteron_program_certify(pteron_program *program, const c
 PTERON_API pteron_status pteron_certificate_parse(const char *text, size_t size,
                                                   pteron_certificate **out_certificate,
                                                   pteron_error *error);
+/* Proves a certificate on its program, and gives the same claim for the blob that makes the output.
+ * Fails if that is no Vulkan delegate's, or if the method uses the output afterwards. */
+PTERON_API pteron_status pteron_certificate_for_blob(pteron_certificate *certificate,
+                                                     pteron_program *program,
+                                                     pteron_certificate **out_certificate,
+                                                     pteron_error *error);
 /* One line, with no newline, that lives as long as the certificate. This is what hashes the file.
  */
 PTERON_API pteron_status pteron_certificate_text(pteron_certificate *certificate,

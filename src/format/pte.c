@@ -376,3 +376,13 @@ bool pte_read(const Pte *pte, FileRange range, void *into, Error *error) {
     return range.size == 0 ||
            source_read(&pte->files[range.file], range.offset, (size_t)range.size, into, error);
 }
+
+bool pte_hash(const Pte *pte, FileRange range, Sha256 *hash, Error *error) {
+    uint8_t bytes[1 << 16];
+    for (uint64_t done = 0; done < range.size; done += sizeof bytes) {
+        FileRange piece = {range.file, range.offset + done, MIN(range.size - done, sizeof bytes)};
+        TRY(pte_read(pte, piece, bytes, error));
+        sha256_add(hash, bytes, (size_t)piece.size);
+    }
+    return true;
+}

@@ -1,6 +1,7 @@
 /* An ExecuTorch program with its .ptd files, decoded. Weights stay in the files. */
 #pragma once
 
+#include "base/sha256.h"
 #include "base/table.h"
 #include "format/source.h"
 #include "format/values.h"
@@ -53,6 +54,7 @@ typedef struct Pte {
     PteMethod *methods;
     uint32_t method_count; /* without those that hold signatures */
     bool is_trusted;       /* to be right where it cannot prove that */
+    bool is_lone_blob;     /* whose caller knows which sizes may vary */
 } Pte;
 
 /* Close the program whether or not it opened. */
@@ -61,3 +63,4 @@ bool pte_open(Pte *pte, const pteron_source *program, const pteron_source *data,
 void pte_close(Pte *pte);
 
 bool pte_read(const Pte *pte, FileRange range, void *into, Error *error);
+bool pte_hash(const Pte *pte, FileRange range, Sha256 *hash, Error *error);

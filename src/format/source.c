@@ -76,12 +76,23 @@ static bool was_overwritten(const Source *source) {
             file_exists(source->name));
 }
 
+static bool read_weight(const Source *source, uint64_t offset, size_t size, void *into,
+                        Error *error) {
+    const char *cause =
+        source->weights->read_weight(source->weights->context, source->name, offset, size, into);
+    return !cause || FAIL(error, IO,
+                          "cannot read the weight '%s': %s; pass every .ptd that was exported with "
+                          "the program",
+                          source->name, cause);
+}
+
 bool source_read(const Source *source, uint64_t offset, size_t size, void *into, Error *error) {
     TRY(source_require(source, offset, size, error));
     if (source->bytes) {
         memcpy(into, source->bytes + offset, size);
         return true;
     }
+    if (source->weights) return read_weight(source, offset, size, into, error);
     const char *cause = file_read_at(source->file, source->start + offset, size, into);
     if (was_overwritten(source))
         return FAIL(error, IO, "%s was overwritten after it was opened; load it again",

@@ -13,6 +13,8 @@ typedef struct Source {
     FileHandle *file; /* if `bytes` is NULL */
     uint64_t start;   /* within `file` */
     FileStamp stamp;  /* when it was opened */
+
+    const pteron_blob_options *weights; /* if it is neither, but a named weight of the caller's */
 } Source;
 
 bool source_open(Source *source, const pteron_source *from, Arena *arena, Error *error);

@@ -34,7 +34,8 @@ static void declare_tensor_input(Walk *walk, uint32_t index, int32_t value) {
             walk->method->signature
                 ? signature_size(&walk->signature, index, axis, tensor->sizes[axis])
                 : sym_leaf(&g->symbols, SYM_INPUT_SIZE, index, sym_int(g, axis), false);
-        g->lists_clues = !walk->method->signature && !walk->frame.pte->is_trusted;
+        const Pte *pte = walk->frame.pte;
+        g->lists_clues = !walk->method->signature && !pte->is_trusted && !pte->is_lone_blob;
     }
     frame_set_tensor(&walk->frame, value, graph_add(g, node, NULL, 0));
 }

@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "base/file_kind.h"
-#include "base/sha256.h"
+#include "runtime/delegate_output.h"
 
 #define MAGIC "pteron-certificate "
 #define VERSION "1"
@@ -105,6 +105,43 @@ bool certificate_apply(pteron_certificate *certificate, pteron_program *program,
     TRY(prove(program, method, info->output, info->proof, error));
     *out_discard = (Discard){true, (uint32_t)info->output, info->proof == PTERON_PROOF_STRICT};
     return true;
+}
+
+static bool narrow_to_blob(pteron_certificate *certificate, pteron_program *program,
+                           pteron_certificate **out_certificate, Error *error) {
+    TRY(api_require(certificate && program && out_certificate, "an argument", error));
+    *out_certificate = NULL;
+    const pteron_certificate_info *info = &certificate->info;
+    uint32_t method = 0; /* a flaw is reported whatever the method */
+    TRY(pteron_program_check(program, error) == PTERON_OK &&
+        (info->flaw || program_find_method(program, info->method, &method, error)) &&
+        certificate_apply(certificate, program, method, &(Discard){0}, error));
+
+    const Pte *pte = &program->pte;
+    Arena scratch = {0};
+    DelegateOutput found;
+    bool is_found =
+        find_delegate_output(pte, &pte->methods[method], info->output, &scratch, &found, error);
+    arena_free(&scratch);
+    Sha256 hash;
+    sha256_begin(&hash);
+    TRY(is_found && pte_hash(pte, found.blob, &hash, error));
+
+    pteron_certificate *narrow = *out_certificate = new_certificate(strlen("forward"));
+    TRY(narrow);
+    memcpy(narrow->method, "forward", sizeof "forward");
+    narrow->info.output = found.output;
+    narrow->info.proof = info->proof;
+    sha256_end(&hash, narrow->digest);
+    return true;
+}
+
+pteron_status pteron_certificate_for_blob(pteron_certificate *certificate, pteron_program *program,
+                                          pteron_certificate **out_certificate,
+                                          pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    return api_end(narrow_to_blob(certificate, program, out_certificate, error), error);
 }
 
 static bool write_text(pteron_certificate *certificate, Error *error) {

@@ -112,6 +112,8 @@ bool program_find_method(const pteron_program *program, const char *name, uint32
                          Error *error);
 /* The SHA-256 of the .pte, in hex. It is worked out once; NULL on failure. */
 const char *program_digest(pteron_program *program, Error *error);
+/* For a caller who has hashed the whole .pte itself. */
+const char *program_keep_digest(pteron_program *program, Sha256 *hash);
 
 bool session_create(pteron_model *model, const Method *methods, size_t count,
                     pteron_session **out_session, Error *error);

@@ -2,12 +2,10 @@
 #include <string.h>
 
 #include "base/limits.h"
-#include "base/sha256.h"
+#include "format/lone_blob.h"
 #include "import/import.h"
 #include "runtime/certificate.h"
 #include "runtime/unsupported.h"
-
-enum { HASHED_PIECE_BYTES = 1 << 16 };
 
 /* Only building a method shows what state it has, and whether its operators' arguments are sound.
  */
@@ -60,15 +58,20 @@ static bool examine(pteron_program *program, Arena *scratch, Error *error) {
     return true;
 }
 
+/* Some operators need sizes that are fixed, and a blob does not say whether its own are. */
+static bool examine_blob(pteron_program *program, Arena *scratch, Error *error) {
+    TRY(examine(program, scratch, error));
+    if (!error_is_set(&program->obstacle)) return true;
+    error_clear(&program->obstacle);
+    return pte_fix_blob_sizes(&program->pte) && examine(program, scratch, error);
+}
+
 /* A load repeats the imports that are tried here, so it needs no limit of its own. */
-static bool read_program(pteron_program *program, const pteron_source *source,
-                         const pteron_program_options *options, Error *error) {
+static bool check_program(pteron_program *program, bool is_read, Error *error) {
     Pte *pte = &program->pte;
-    bool is_read = pte_open(pte, source, options->data, options->data_count, error);
-    pte->is_trusted = options->trust_export;
     Arena scratch = {.limit =
                          ((uint64_t)MAX_GRAPH_MEBIBYTES << 20) + (is_read ? pte->files->size : 0)};
-    is_read = is_read && examine(program, &scratch, error);
+    is_read = is_read && (pte->is_lone_blob ? examine_blob : examine)(program, &scratch, error);
     if (!is_read && (pte->arena.is_spent || scratch.is_spent)) {
         error_clear(error);
         error_set(error, PTERON_ERROR_UNSUPPORTED, "%s needs more than %d MiB for its %s; split it",
@@ -77,6 +80,17 @@ static bool read_program(pteron_program *program, const pteron_source *source,
     }
     arena_free(&scratch);
     return is_read;
+}
+
+/* For a program whose file has been opened, or has failed to. */
+static bool hand_over(pteron_program *program, bool is_read, pteron_program **out_program,
+                      Error *error) {
+    program->references = 1;
+    if (check_program(program, is_read, error))
+        *out_program = program;
+    else
+        pteron_program_release(program);
+    return *out_program;
 }
 
 static bool open_program(const pteron_source *source, const pteron_program_options *given,
@@ -89,12 +103,31 @@ static bool open_program(const pteron_source *source, const pteron_program_optio
 
     pteron_program *program = calloc(1, sizeof *program);
     TRY(program);
-    program->references = 1;
-    if (read_program(program, source, &options, error))
-        *out_program = program;
-    else
-        pteron_program_release(program);
-    return *out_program;
+    bool is_read = pte_open(&program->pte, source, options.data, options.data_count, error);
+    program->pte.is_trusted = options.trust_export;
+    return hand_over(program, is_read, out_program, error);
+}
+
+static bool open_blob(const pteron_source *blob, const pteron_blob_options *given,
+                      pteron_program **out_program, Error *error) {
+    TRY(api_require(out_program, "out_program", error));
+    *out_program = NULL;
+    pteron_blob_options options;
+    TRY(api_options(&options, sizeof options, given, error));
+
+    pteron_program *program = calloc(1, sizeof *program);
+    TRY(program);
+    bool is_read = pte_open_blob(&program->pte, blob, &options, error);
+    program->pte.is_trusted = options.trust_export;
+    return hand_over(program, is_read, out_program, error);
+}
+
+pteron_status pteron_program_open_blob(const pteron_source *blob,
+                                       const pteron_blob_options *options,
+                                       pteron_program **out_program, pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    return api_end(open_blob(blob, options, out_program, error), error);
 }
 
 pteron_status pteron_program_open(const pteron_source *source,
@@ -121,17 +154,16 @@ pteron_status pteron_program_check(const pteron_program *program, pteron_error *
 
 const char *program_digest(pteron_program *program, Error *error) {
     if (program->digest) return program->digest;
-    const Source *file = &program->pte.files[0];
     Sha256 hash;
     sha256_begin(&hash);
-    uint8_t piece[HASHED_PIECE_BYTES];
-    for (uint64_t at = 0; at < file->size; at += sizeof piece) {
-        size_t size = (size_t)MIN(file->size - at, sizeof piece);
-        if (!source_read(file, at, size, piece, error)) return NULL;
-        sha256_add(&hash, piece, size);
-    }
+    return pte_hash(&program->pte, (FileRange){.size = program->pte.files->size}, &hash, error)
+               ? program_keep_digest(program, &hash)
+               : NULL;
+}
+
+const char *program_keep_digest(pteron_program *program, Sha256 *hash) {
     char hex[SHA256_HEX_LENGTH + 1];
-    sha256_end(&hash, hex);
+    sha256_end(hash, hex);
     return publish_once(&program->digest, strdup(hex)) ? program->digest : NULL;
 }
 

@@ -4,6 +4,7 @@ That runner allows an error of 0.1, runs a dynamic case at one shape, and passes
 delegated unrun. This one takes its place as the `test_runner` fixture.
 """
 
+import contextlib
 import hashlib
 import importlib
 import pkgutil
@@ -17,10 +18,12 @@ import pytest
 import torch
 from torch.utils import _pytree as pytree
 
+import in_executorch
 import pteron
 
 CACHE = Path(__file__).resolve().parents[2] / ".cache" / "suite-exports"
-FLOWS = ("undelegated", "vulkan", "xnnpack")
+# The last runs the files of "vulkan" in ExecuTorch's runtime, with Pteron as its backend.
+FLOWS = ("undelegated", "vulkan", "xnnpack", "hosted")
 TOLERANCE = 1e-3  # Of the largest expected value.
 
 
@@ -91,7 +94,7 @@ def shrunk(inputs, dynamic_shapes) -> tuple:
     return tuple(smaller)
 
 
-def assert_agrees(loaded: pteron.Model, model, inputs) -> None:
+def assert_agrees(loaded, model, inputs) -> None:
     with torch.no_grad():
         expected = [x.numpy() for x in pytree.tree_leaves(model(*copies(inputs)))]
     # An input that the model changes comes back too, before the results.
@@ -107,8 +110,10 @@ class Runner:
     """A test hands it one or more cases. Each ends in `outcomes`, with the reason if it failed."""
 
     def __init__(self, flow: str, test: str):
-        self._flow = SimpleNamespace(name=flow, quantize=False)  # The suite's tests read this.
-        self._test = test
+        self._is_hosted = flow == "hosted"
+        name = "vulkan" if self._is_hosted else flow
+        self._flow = SimpleNamespace(name=name, quantize=False)  # The suite's tests read this.
+        self._test = test.replace(flow, name)
         self.outcomes: list[tuple[str, str]] = []
 
     def lower_and_run_model(
@@ -133,7 +138,7 @@ class Runner:
             return
 
         try:
-            with pteron.load(path) as loaded:
+            with self._load(path) as loaded:
                 assert_agrees(loaded, model, inputs)
                 if dynamic_shapes:
                     assert_agrees(loaded, model, shrunk(inputs, dynamic_shapes))
@@ -141,6 +146,11 @@ class Runner:
             self.outcomes.append(("failed", ""))
             raise
         self.outcomes.append(("passed", ""))
+
+    def _load(self, path: Path):
+        if self._is_hosted:
+            return contextlib.nullcontext(in_executorch.Method(path))
+        return pteron.load(path)
 
 
 @pytest.fixture(params=FLOWS)

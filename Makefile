@@ -138,6 +138,7 @@ web: $(NODE_MODULES) $(VENV)/.has-build
 	$(IN_WEB) tsc --emitDeclarationOnly
 	$(IN_WEB) tsc --declaration false --removeComments
 	node web/scripts/embed-wasm.js build/wasm/pteron.wasm web/dist/binary.js
+	node web/scripts/embed-wasm.js build/wasm/debug.wasm web/dist/debug-binary.js
 	cp LICENSE web/dist
 
 serve: web
@@ -191,7 +192,7 @@ lint-web: $(NODE_MODULES) $(VENV)/.has-build $(VENV)/.has-lint
 	$(IN_WEB) tsc --project tsconfig.check.json
 	$(IN_WEB) eslint
 	$(CONFIGURE_WASM) -B build/lint-wasm -DPTERON_WERROR=ON
-	$(call COMPILE,build/lint-wasm) --target core
+	$(call COMPILE,build/lint-wasm)
 	$(BIN)/clang-tidy --quiet -p build/lint-wasm web/wasm/*.c
 
 format: $(VENV)/.has-lint $(NODE_MODULES)

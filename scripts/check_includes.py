@@ -57,7 +57,7 @@ def includes(source: Path) -> Iterator[tuple[int, Path, bool]]:
 
 
 def faults(root: Path) -> Iterator[str]:
-    patterns = ("src/**/*.[ch]", "tokenizer/*.[ch]", "cli/*.[ch]")
+    patterns = ("src/**/*.[ch]", "tokenizer/*.[ch]", "cli/*.[ch]", "backend/*.[ch]*")
     for source in sorted(source for pattern in patterns for source in root.glob(pattern)):
         name = source.relative_to(root)
         top, folder = name.parts[:2]

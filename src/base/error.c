@@ -22,6 +22,12 @@ void error_set_out_of_memory(Error *error) {
               "host memory ran out; close other programs or use a smaller model");
 }
 
+bool error_set_not_yet(Error *error) {
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): no caller of the API sees it */
+    error_set(error, (pteron_status)STATUS_NOT_YET, "the call has to wait");
+    return false;
+}
+
 bool error_add_need(Error *error, const char *what, uint64_t bytes) {
     if (error->status == PTERON_ERROR_MEMORY)
         error_prepend(error, "%" PRIu64 " bytes are needed for %s, and ", bytes, what);

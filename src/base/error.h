@@ -35,6 +35,17 @@ void error_set_list(Error *error, pteron_status status, const char *format, va_l
     PRINTF_LIKE(3, 0);
 void error_set_out_of_memory(Error *error);
 
+/* A browser's thread cannot block. There, a *resumable* function that has to wait fails with this
+ * instead, and is called again with the same arguments once the wait is over. */
+enum { STATUS_NOT_YET = PTERON_ERROR_INTERRUPTED + 1 };
+
+/* Returns false. */
+bool error_set_not_yet(Error *error);
+
+static inline bool error_is_not_yet(const Error *error) {
+    return (int)error->status == STATUS_NOT_YET;
+}
+
 /* If memory is what ran out, says how much `what` needed. Returns false. */
 bool error_add_need(Error *error, const char *what, uint64_t bytes);
 

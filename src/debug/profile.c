@@ -5,22 +5,6 @@
 
 #include "debug/survey.h"
 
-enum { DEFAULT_RUNS = 5 };
-
-typedef struct TimedRun {
-    LIST(pteron_profiled_dispatch) dispatches;
-    pteron_work work;
-    double stage_start;
-    double end;
-} TimedRun;
-
-typedef struct Profiler {
-    pteron_profile *out;
-    Table operators; /* from a pteron_operator_id to its ProfiledOperator */
-    TimedRun *run;
-    bool failed;
-} Profiler;
-
 static void add_work(pteron_work *sum, pteron_work more) {
     sum->seconds += more.seconds;
     sum->flops += more.flops;
@@ -73,7 +57,7 @@ static bool add_dispatch(Profiler *p, const pteron_dispatch_time *time) {
         operators[i == time->main_operator ? 0 : i + (i < time->main_operator)] = op;
         TRY(citations_add(&citations, &op->provenance, arena));
     }
-    TimedRun *run = p->run;
+    TimedRun *run = &p->runs.items[p->runs.count - 1];
     if (time->start_seconds == 0) run->stage_start = run->end;
     pteron_profiled_dispatch dispatch = {arena_string(&p->out->arena, time->kernel),
                                          MAX(run->stage_start + time->start_seconds, run->end),
@@ -86,8 +70,12 @@ static bool add_dispatch(Profiler *p, const pteron_dispatch_time *time) {
     return dispatch.kernel && LIST_PUSH(arena, &run->dispatches, dispatch);
 }
 
-static void on_dispatch_time(void *context, const pteron_dispatch_time *time) {
-    Profiler *p = context;
+bool profiler_add_run(Profiler *profiler) {
+    return LIST_PUSH(&profiler->out->arena, &profiler->runs, (TimedRun){0});
+}
+
+void profiler_add_dispatch(void *profiler, const pteron_dispatch_time *time) {
+    Profiler *p = profiler;
     p->failed |= !add_dispatch(p, time);
 }
 
@@ -97,28 +85,14 @@ static int by_time(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-static bool time_runs(Profiler *p, pteron_session *session, const pteron_method_info *method,
-                      size_t count, const pteron_tensor *inputs, size_t input_count, Error *error) {
-    pteron_profile *out = p->out;
-    TimedRun *runs = ARENA_NEW(&out->arena, TimedRun, count);
-    pteron_tensor *outputs = ARENA_NEW(&out->arena, pteron_tensor, method->output_count);
-    TRY(runs && outputs);
-    for (size_t i = 0; i <= count; i++) {
-        /* The first run compiles, and the second takes its place. */
-        p->run = &runs[i ? i - 1 : 0];
-        *p->run = (TimedRun){0};
-        pteron_run_options options = {sizeof options, method->name, on_dispatch_time, p};
-        memset(outputs, 0, method->output_count * sizeof *outputs);
-        TRY(pteron_session_run(session, &options, inputs, input_count, outputs,
-                               method->output_count, error) == PTERON_OK &&
-            !p->failed);
-    }
+static void keep_median_run(Profiler *p) {
+    TimedRun *runs = p->runs.items + 1;
+    size_t count = p->runs.count - 1;
     qsort(runs, count, sizeof *runs, by_time);
     const TimedRun *median = &runs[(count - 1) / 2];
-    out->info.work = median->work;
-    out->info.dispatches = median->dispatches.items;
-    out->info.dispatch_count = median->dispatches.count;
-    return true;
+    p->out->info.work = median->work;
+    p->out->info.dispatches = median->dispatches.items;
+    p->out->info.dispatch_count = median->dispatches.count;
 }
 
 static void charge_operators(const Profiler *p) {
@@ -175,27 +149,45 @@ static bool sum_by(pteron_profile *profile, Heading *heading_of, pteron_totals *
     return true;
 }
 
-static bool measure(pteron_profile *out, pteron_session *session,
-                    const pteron_profile_options *options, const pteron_tensor *inputs,
-                    size_t input_count, Error *error) {
-    pteron_program *program = session->model->program;
+bool profiler_begin(Profiler *profiler, pteron_program *program, const pteron_subject *subject,
+                    const char *device, Error *error) {
+    *profiler = (Profiler){calloc(1, sizeof(pteron_profile))};
+    pteron_profile *out = profiler->out;
     uint32_t index;
-    TRY(program_find_method(program, options->subject.method, &index, error));
-    TRY(lineage_open_if_any(program, &options->subject, NULL, &out->lineage, error));
-    const pteron_method_info *method = &program->methods[index];
-    pteron_profile_info *info = &out->info;
-    *info = (pteron_profile_info){
-        arena_string(&out->arena, method->name), out->lineage ? out->lineage->info.graph : NULL,
-        arena_string(&out->arena, pteron_device_adapter(session->model->device)->name)};
+    TRY(out && program_find_method(program, subject->method, &index, error));
+    TRY(lineage_open_if_any(program, subject, NULL, &out->lineage, error));
+    out->info = (pteron_profile_info){arena_string(&out->arena, program->methods[index].name),
+                                      out->lineage ? out->lineage->info.graph : NULL,
+                                      arena_string(&out->arena, device)};
+    return out->info.method && out->info.device &&
+           survey_operators(profiler, program, index, error);
+}
 
-    Profiler p = {out};
-    TRY(info->method && info->device && survey_operators(&p, program, index, error));
-    TRY(time_runs(&p, session, method, options->runs ? options->runs : DEFAULT_RUNS, inputs,
-                  input_count, error));
-    charge_operators(&p);
-    TRY(sum_by(out, operator_heading, &info->by_operator));
-    return !out->lineage || (sum_by(out, module_heading, &info->by_module) &&
-                             sum_by(out, line_heading, &info->by_line));
+bool profiler_end(Profiler *profiler) {
+    TRY(!profiler->failed);
+    keep_median_run(profiler);
+    charge_operators(profiler);
+    pteron_profile *out = profiler->out;
+    TRY(sum_by(out, operator_heading, &out->info.by_operator));
+    return !out->lineage || (sum_by(out, module_heading, &out->info.by_module) &&
+                             sum_by(out, line_heading, &out->info.by_line));
+}
+
+static bool time_runs(Profiler *p, pteron_session *session, size_t count,
+                      const pteron_tensor *inputs, size_t input_count, Error *error) {
+    const pteron_method_info *method;
+    TRY(pteron_program_find_method(session->model->program, p->out->info.method, &method, error) ==
+        PTERON_OK);
+    pteron_tensor *outputs = ARENA_NEW(&p->out->arena, pteron_tensor, method->output_count);
+    TRY(outputs);
+    pteron_run_options options = {sizeof options, method->name, profiler_add_dispatch, p};
+    for (size_t i = 0; i <= count; i++) {
+        memset(outputs, 0, method->output_count * sizeof *outputs);
+        TRY(profiler_add_run(p) && pteron_session_run(session, &options, inputs, input_count,
+                                                      outputs, method->output_count,
+                                                      error) == PTERON_OK);
+    }
+    return true;
 }
 
 static bool make_profile(pteron_session *session, const pteron_profile_options *given,
@@ -206,11 +198,16 @@ static bool make_profile(pteron_session *session, const pteron_profile_options *
     pteron_profile_options options;
     TRY(api_require(session, "the session", error) &&
         api_options(&options, sizeof options, given, error));
-    pteron_profile *profile = calloc(1, sizeof *profile);
-    if (profile && measure(profile, session, &options, inputs, input_count, error))
-        *out_profile = profile;
+    const pteron_model *model = session->model;
+    Profiler p;
+    if (profiler_begin(&p, model->program, &options.subject,
+                       pteron_device_adapter(model->device)->name, error) &&
+        time_runs(&p, session, options.runs ? options.runs : DEFAULT_TIMED_RUNS, inputs,
+                  input_count, error) &&
+        profiler_end(&p))
+        *out_profile = p.out;
     else
-        pteron_profile_release(profile);
+        pteron_profile_release(p.out);
     pteron_error_add_source(error, session->model->program, options.subject.method);
     return *out_profile;
 }

@@ -17,7 +17,8 @@ typedef struct FileStamp {
 } FileStamp;
 
 bool file_exists(const char *path);
-/* These two return NULL, or else the cause of their failure. */
+/* These two return NULL, or else the cause of their failure: "" for bytes that a browser has yet to
+ * fetch. */
 const char *file_open(const char *path, FileHandle **out_file);
 const char *file_read_at(FileHandle *file, uint64_t offset, size_t size, void *into);
 FileStamp file_stamp(FileHandle *file);

@@ -94,6 +94,7 @@ bool source_read(const Source *source, uint64_t offset, size_t size, void *into,
     }
     if (source->weights) return read_weight(source, offset, size, into, error);
     const char *cause = file_read_at(source->file, source->start + offset, size, into);
+    if (cause && !*cause) return error_set_not_yet(error);
     if (was_overwritten(source))
         return FAIL(error, IO, "%s was overwritten after it was opened; load it again",
                     source->name);

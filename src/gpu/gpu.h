@@ -2,7 +2,8 @@
  *
  * WebGPU reports errors apart from the calls that cause them, so most of these return nothing.
  * gpu_check collects what went wrong on the calling thread, and gpu_submit never submits after an
- * error. Only gpu_wait, gpu_time and gpu_compile_finish block. Threads can share a Gpu. */
+ * error. Only gpu_wait, gpu_time and gpu_compile_finish block, and in a browser not even those: see
+ * gpu_confirm and gpu_await. Threads can share a Gpu. */
 #pragma once
 
 #include <stdatomic.h>
@@ -29,19 +30,36 @@ typedef struct GpuInfo {
     uint32_t vendor_id;   /* PCI's */
 } GpuInfo;
 
+static inline void gpu_info_drop_subgroups(GpuInfo *info) {
+    info->adapter.subgroups = info->adapter.float16 = false;
+    info->least_subgroup_size = info->most_subgroup_size = 1;
+    info->matrix_size = 0;
+}
+
 bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_t *out_count,
                        Error *error);
+
+/* The last two have no optional feature. */
+typedef enum GpuLimits { LIMITS_OF_ADAPTER, LIMITS_DEFAULT, LIMITS_COMPATIBILITY } GpuLimits;
+
 /* `adapter` is NULL, an index or part of a name. */
-bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *error);
+bool gpu_open(const char *adapter, GpuLimits limits, Gpu **out_gpu, Error *error);
 void gpu_close(Gpu *gpu);
 const GpuInfo *gpu_info(const Gpu *gpu);
+/* Before any other thread has the Gpu. */
+void gpu_forgo_subgroups(Gpu *gpu);
 bool gpu_check(Gpu *gpu, Error *error);
+/* A browser tells only later whether new buffers and pipelines came about, and what gpu_time found.
+ * This must succeed before they are used. It is also where the page gets its turn. Resumable. */
+bool gpu_confirm(Gpu *gpu, Error *error);
 
 typedef enum GpuUsage { GPU_STORAGE, GPU_PARAMETERS, GPU_READBACK } GpuUsage;
 
 /* Zeroed; NULL on failure. Sizes and offsets are multiples of 4. */
 GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *error);
 void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer);
+/* False if gpu_confirm failed over it. */
+bool gpu_buffer_is_sound(Gpu *gpu, GpuBuffer *buffer);
 void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *bytes, size_t size);
 bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error);
 
@@ -126,9 +144,15 @@ typedef struct GpuRead {
 } GpuRead;
 
 void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read);
-void gpu_wait(Gpu *gpu, GpuRead *read);
+/* False if it would have to block, and cannot. */
+bool gpu_wait(Gpu *gpu, GpuRead *read);
 /* The bytes of a read that is no longer pending, until gpu_read_end. NULL on failure. */
 const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error);
 /* A memcpy for those bytes, which can be many. */
 void gpu_copy_bytes(void *to, const void *from, size_t size);
 void gpu_read_end(Gpu *gpu, GpuRead *read);
+
+/* Waits for a read, if one was started. Resumable. */
+static inline bool gpu_await(Gpu *gpu, GpuRead *read, Error *error) {
+    return gpu_wait(gpu, read) || error_set_not_yet(error);
+}

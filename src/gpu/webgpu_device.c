@@ -188,14 +188,23 @@ static void on_device(WGPURequestDeviceStatus status, WGPUDevice device, WGPUStr
                   length_of(message), message.data, SYSTEM_DRIVER);
 }
 
-static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, Error *error) {
+/* Those that Pteron could reach. */
+static void lower_to_compatibility(WGPULimits *limits) {
+    limits->maxBufferSize = 256 << 20;
+    limits->maxStorageBufferBindingSize = 128 << 20;
+    limits->maxUniformBufferBindingSize = limits->maxComputeWorkgroupStorageSize = 16 << 10;
+    limits->maxStorageBuffersPerShaderStage = GPU_MAX_STORAGE_BINDINGS;
+    limits->maxComputeInvocationsPerWorkgroup = 128;
+    limits->maxComputeWorkgroupSizeX = limits->maxComputeWorkgroupSizeY = 128;
+}
+
+static bool open_device(Gpu *gpu, const Adapter *adapter, GpuLimits wanted, Error *error) {
     const WebGpu *api = &gpu->api;
     gpu->info = adapter->info;
     pteron_adapter_info *used = &gpu->info.adapter;
-    if (default_limits) {
-        used->subgroups = used->timestamps = false;
-        gpu->info.least_subgroup_size = gpu->info.most_subgroup_size = 1;
-        gpu->info.matrix_size = 0;
+    if (wanted != LIMITS_OF_ADAPTER) {
+        used->timestamps = false;
+        gpu_forgo_subgroups(gpu);
     }
     used->float16 = gpu->info.matrix_size > 0; /* other kernels pack halves themselves */
     bool has_cache = !api->is_stock && api->AdapterHasFeature(adapter->handle, FEATURE_CACHE);
@@ -210,10 +219,11 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
 
     WGPULimits limits = {0};
     api->AdapterGetLimits(adapter->handle, &limits);
+    if (wanted == LIMITS_COMPATIBILITY) lower_to_compatibility(&limits);
     WGPUDeviceDescriptor descriptor = {
         .requiredFeatureCount = feature_count,
         .requiredFeatures = features,
-        .requiredLimits = default_limits ? NULL : &limits,
+        .requiredLimits = wanted == LIMITS_DEFAULT ? NULL : &limits,
         .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous,
                                    .callback = failures_on_loss,
                                    .userdata1 = &gpu->failures},
@@ -235,7 +245,7 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, bool default_limits, E
     return true;
 }
 
-bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *error) {
+bool gpu_open(const char *adapter, GpuLimits limits, Gpu **out_gpu, Error *error) {
     *out_gpu = NULL;
     Gpu *gpu = calloc(1, sizeof *gpu);
     TRY(gpu);
@@ -245,7 +255,7 @@ bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *er
     Adapters adapters;
     bool found = find_adapters(&gpu->api, &gpu->instance, &adapters, error);
     const Adapter *chosen = found ? choose_adapter(&adapters, adapter, error) : NULL;
-    bool opened = chosen && open_device(gpu, chosen, default_limits, error);
+    bool opened = chosen && open_device(gpu, chosen, limits, error);
     release_adapters(&gpu->api, &adapters);
     if (opened)
         *out_gpu = gpu;
@@ -276,4 +286,8 @@ void gpu_close(Gpu *gpu) {
 
 const GpuInfo *gpu_info(const Gpu *gpu) {
     return &gpu->info;
+}
+
+void gpu_forgo_subgroups(Gpu *gpu) {
+    gpu_info_drop_subgroups(&gpu->info);
 }

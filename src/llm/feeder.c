@@ -13,25 +13,33 @@ typedef struct Chunk {
     bool follows_other_work;
 } Chunk;
 
-/* `run` has the options. The result stays on the GPU. */
-static bool run_entry(Feeder *feeder, const Entry *entry, Chunk chunk, Run run, Error *error) {
-    pteron_tensor inputs[MAX_ENTRY_INPUTS];
-    Place places[MAX_ENTRY_INPUTS] = {0};
-    entry_shape_inputs(entry, chunk.count, inputs);
-    inputs[entry->tokens].data = chunk.ids;
-    places[entry->tokens] = chunk.place;
-    if (entry->position != NO_INPUT) inputs[entry->position].data = feeder->positions;
+/* `run` has the options. */
+static void describe_feed(Feeder *feeder, const Entry *entry, Chunk chunk, Run run) {
+    Feed *feed = &feeder->feed;
+    *feed = (Feed){.destination = {feeder->embeddings}};
+    entry_shape_inputs(entry, chunk.count, feed->inputs);
+    feed->inputs[entry->tokens].data = chunk.ids;
+    feed->places[entry->tokens] = chunk.place;
+    if (entry->position != NO_INPUT) feed->inputs[entry->position].data = feeder->positions;
 
-    pteron_tensor result = {0};
     run.session = feeder->session;
-    run.inputs = inputs;
+    run.inputs = feed->inputs;
     run.input_count = entry->graph->inputs.count;
-    run.gpu_inputs = (GpuTensors){places, run.input_count};
-    run.outputs = &result;
+    run.gpu_inputs = (GpuTensors){feed->places, run.input_count};
+    run.outputs = &feed->result;
     run.output_count = 1;
     run.leaves_outputs = true;
     run.follows_other_work = chunk.follows_other_work;
-    TRY(run_begin(&run, entry->method, error) && run_to_end(&run, error));
+    feed->run = run;
+}
+
+/* The result stays on the GPU. */
+static bool run_entry(Feeder *feeder, const Entry *entry, Chunk chunk, Run options, Error *error) {
+    Run *run = &feeder->feed.run;
+    if (!run->method) describe_feed(feeder, entry, chunk, options);
+    bool has_run = run_begin(run, entry->method, error) && run_to_end(run, error);
+    if (!error_is_not_yet(error)) run->method = NULL;
+    TRY(has_run);
 
     const pteron_run_report *report = &feeder->session->report;
     feeder->work.dispatches += report->dispatches;
@@ -40,9 +48,9 @@ static bool run_entry(Feeder *feeder, const Entry *entry, Chunk chunk, Run run, 
     if (!chunk.needs_logits) return true;
 
     /* Some exports give logits for every token, of which the last count. */
-    int64_t unwanted = count_of(&result) - entry_width(entry);
+    int64_t unwanted = count_of(&feeder->feed.result) - entry_width(entry);
     if (unwanted < 0) return FAIL(error, FORMAT, "the model gave too few logits; export it again");
-    feeder->logits = run_output_place(&run, 0);
+    feeder->logits = run_output_place(run, 0);
     feeder->logits.offset += sizeof(float) * (uint64_t)unwanted;
     return true;
 }
@@ -51,24 +59,29 @@ static bool run_entry(Feeder *feeder, const Entry *entry, Chunk chunk, Run run, 
 static bool embed(Feeder *feeder, Chunk *chunk, Error *error) {
     const Entry *entry = &feeder->language.embedding;
     uint64_t bytes = sizeof(float) * (uint64_t)saturating_mul(chunk->count, entry_width(entry));
-    Place place = {feeder->embeddings};
-    TRY(workspace_reserve(&feeder->session->workspace, place.buffer, bytes, error));
     Chunk ids = *chunk;
     ids.needs_logits = false;
     chunk->ids = NULL;
-    chunk->place = place;
-    return run_entry(feeder, entry, ids, (Run){.gpu_outputs = {&place, 1}}, error);
+    chunk->place = (Place){feeder->embeddings};
+    Run options = {.gpu_outputs = {&feeder->feed.destination, 1}};
+    feeder->is_embedded =
+        feeder->is_embedded ||
+        (workspace_reserve(&feeder->session->workspace, feeder->embeddings, bytes, error) &&
+         run_entry(feeder, entry, ids, options, error));
+    return feeder->is_embedded;
 }
 
 static bool feed(Feeder *feeder, Chunk chunk, Error *error) {
     const Language *l = &feeder->language;
     for (int64_t i = 0; i < chunk.count; i++)
         feeder->positions[i] = (int32_t)(feeder->consumed + i);
-    feeder->consumed += chunk.count;
     bool is_step = chunk.count == 1;
-    Run run = {.options.discard = chunk.needs_logits ? NULL : feeder->skips[is_step]};
+    Run options = {.options.discard = chunk.needs_logits ? NULL : feeder->skips[is_step]};
     bool is_fed = (!l->embedding.graph || embed(feeder, &chunk, error)) &&
-                  run_entry(feeder, is_step ? &l->decode : &l->prefill, chunk, run, error);
+                  run_entry(feeder, is_step ? &l->decode : &l->prefill, chunk, options, error);
+    if (error_is_not_yet(error)) return false;
+    feeder->is_embedded = false;
+    feeder->consumed += chunk.count;
     feeder->is_lost |= !is_fed;
     return is_fed;
 }
@@ -102,7 +115,6 @@ static bool copy_states(Feeder *feeder, Direction direction, Error *error) {
     feeder->is_lost = true;
     for (size_t i = 0; i < feeder->saved.count; i++) {
         SavedState state = feeder->saved.items[i];
-        TRY(workspace_reserve(&session->workspace, state.copy, state.live->size, error));
         GpuBuffer *ends[] = {[SAVE] = state.live->handle, [RESTORE] = state.copy->handle};
         TRY(stream_copy(&stream,
                         (GpuCopy){ends[direction], ends[!direction], .size = state.live->size},
@@ -115,8 +127,20 @@ static bool copy_states(Feeder *feeder, Direction direction, Error *error) {
 
 static bool take_checkpoint(Feeder *feeder, Error *error) {
     if (feeder->checkpoint == feeder->consumed) return true;
+    Workspace *workspace = &feeder->session->workspace;
+    for (size_t i = 0; i < feeder->saved.count; i++) {
+        SavedState state = feeder->saved.items[i];
+        TRY(workspace_reserve(workspace, state.copy, state.live->size, error));
+    }
+    TRY(gpu_confirm(workspace->gpu, error));
     feeder->checkpoint = feeder->consumed;
     return copy_states(feeder, SAVE, error);
+}
+
+void feeder_plan_checkpoint(Feeder *feeder, int64_t count) {
+    if (feeder->saved.count == 0) return;
+    feeder->prompt_end = count;
+    feeder->due = MAX(count - feeder->margin, feeder->consumed);
 }
 
 static bool gives_every_logit(const Entry *entry) {
@@ -124,14 +148,12 @@ static bool gives_every_logit(const Entry *entry) {
     return product_of(logits->shape, (int)logits->rank) > entry_width(entry);
 }
 
-bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, bool may_go_back,
-                     Error *error) {
+bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, Error *error) {
     feeder->work = (pteron_run_report){0};
-    if (may_go_back && feeder->saved.count) {
-        feeder->prompt_end = count;
-        TRY(feed_up_to(feeder, history, count - feeder->margin, false, error) &&
+    if (feeder->due)
+        TRY(feed_up_to(feeder, history, feeder->due, false, error) &&
             take_checkpoint(feeder, error));
-    }
+    feeder->due = 0;
     /* With the last token by itself, only one row of logits is computed. */
     const Entry *prefill = &feeder->language.prefill;
     if (feeder->skips[0] && gives_every_logit(prefill) && entry_tokens(prefill)->dynamic)
@@ -141,7 +163,8 @@ bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, bool may_g
 
 bool feeder_take_unseen(Feeder *feeder, Place token, Error *error) {
     feeder->work = (pteron_run_report){0};
-    Chunk chunk = {&(int32_t){0}, 1, token, .needs_logits = true, .follows_other_work = true};
+    static const int32_t ANY_TOKEN = 0;
+    Chunk chunk = {(int32_t *)&ANY_TOKEN, 1, token, .needs_logits = true, .follows_other_work = true};
     return feed(feeder, chunk, error);
 }
 
@@ -151,7 +174,7 @@ bool feeder_takes_unseen_tokens(const Feeder *feeder) {
 }
 
 bool feeder_start_over(Feeder *feeder, Error *error) {
-    feeder->consumed = feeder->checkpoint = 0;
+    feeder->consumed = feeder->checkpoint = feeder->due = 0;
     feeder->is_lost = pteron_session_reset(feeder->session, error) != PTERON_OK;
     return !feeder->is_lost;
 }
@@ -198,10 +221,14 @@ static bool certify_skip(const pteron_model *model, const Entry *entry,
 
 bool feeder_open(Feeder *feeder, pteron_model *model, bool keeps_all_logits, Arena *arena,
                  Error *error) {
-    const Language *l = &feeder->language;
+    Language *l = &feeder->language;
     feeder->margin = FIRST_MARGIN;
-    TRY(pteron_session_create(model, &feeder->session, error) == PTERON_OK);
-    TRY(describe_language_model(feeder->session, &feeder->language, arena, error));
+    if (!feeder->session)
+        TRY(pteron_session_create(model, &feeder->session, error) == PTERON_OK &&
+            find_language_methods(feeder->session, l, error));
+    TRY(gpu_confirm(model->device->gpu, error) &&
+        read_metadata(&feeder->metadata, feeder->session, arena, error) &&
+        describe_language(l, &feeder->metadata, feeder->session, error));
     TRY(feeder->positions = ARENA_NEW(arena, int32_t, (size_t)l->info.chunk_length));
     TRY(feeder->embeddings = workspace_add_buffer(&feeder->session->workspace));
 

@@ -13,16 +13,29 @@ typedef struct SavedState {
     Buffer *copy;
 } SavedState;
 
+/* The run that takes a chunk, and all that it points to. */
+typedef struct Feed {
+    Run run;
+    pteron_tensor inputs[MAX_ENTRY_INPUTS];
+    Place places[MAX_ENTRY_INPUTS];
+    pteron_tensor result;
+    Place destination;
+} Feed;
+
 typedef struct Feeder {
     pteron_session *session;
     Language language;
+    Metadata metadata;
     /* For prefill and decode: that logits can be skipped. NULL to compute them anyway. */
     pteron_certificate *skips[2];
     int32_t *positions;
     Buffer *embeddings;
+    Feed feed;
+    bool is_embedded; /* the chunk that is on its way in */
 
     LIST(SavedState) saved;
     int64_t checkpoint; /* how many tokens the copies have taken; 0 for no checkpoint */
+    int64_t due;        /* where the next is to be taken; 0 for nowhere */
     int64_t prompt_end; /* of the prompt that it was made for */
     int64_t margin;     /* between those two */
     int64_t consumed;   /* how many the model has taken, or is queued to take */
@@ -33,6 +46,7 @@ typedef struct Feeder {
     pteron_run_report work;
 } Feeder;
 
+/* Resumable. */
 bool feeder_open(Feeder *feeder, pteron_model *model, bool keeps_all_logits, Arena *arena,
                  Error *error);
 void feeder_close(Feeder *feeder);
@@ -43,9 +57,10 @@ bool feeder_takes_unseen_tokens(const Feeder *feeder);
 /* Afterwards the model has taken at most `count` tokens, and perhaps fewer. */
 bool feeder_go_back(Feeder *feeder, int64_t count, Error *error);
 bool feeder_start_over(Feeder *feeder, Error *error);
-/* Queues the model on the rest of a history of `count` tokens, of which there is at least one. If
- * it `may_go_back` to near their end, it takes a checkpoint. */
-bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, bool may_go_back,
-                     Error *error);
-/* Queues it on one token that lies on the GPU. */
+/* Plans a checkpoint, for a history of `count` tokens that may have to go back to near its end. */
+void feeder_plan_checkpoint(Feeder *feeder, int64_t count);
+/* Queues the model on the rest of a history of `count` tokens, of which there is at least one.
+ * Resumable. */
+bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, Error *error);
+/* Queues it on one token that lies on the GPU. Resumable. */
 bool feeder_take_unseen(Feeder *feeder, Place token, Error *error);

@@ -1,5 +1,7 @@
 /* Each token goes from the sampler to the model's next run without leaving the GPU. So the host can
  * queue that run before it has seen the token, and the GPU never waits for it. */
+#include "llm/generator.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +20,7 @@ struct pteron_generator {
     Feeder feeder;
     Sampler sampler;
     Transcript transcript;
+    bool is_starting; /* a start has taken its prompt, and is to be resumed */
     bool runs_ahead; /* unless the host must see each token that is fed */
     Error early;     /* the failure of a step that ran ahead, which waits until the step is due */
 
@@ -40,29 +43,32 @@ static bool append(pteron_generator *generator, Tokens *to, const int32_t *token
     return true;
 }
 
-static bool choose_next(pteron_generator *generator, Error *error) {
+/* Feeds the history, and any token that was chosen since, which the host need not have seen. Then
+ * starts the next choice. Resumable. */
+static bool queue_choice(pteron_generator *generator, Error *error) {
     Feeder *feeder = &generator->feeder;
-    bool is_queued = sampler_queue(&generator->sampler, &feeder->session->workspace, feeder->logits,
-                                   feeder->consumed, error);
-    feeder->is_lost |= !is_queued;
-    return is_queued;
+    Sampler *sampler = &generator->sampler;
+    int64_t unseen = sampler->queued - generator->report.generated_tokens;
+    int64_t length = (int64_t)generator->history.count + unseen;
+    if (feeder->consumed < length)
+        TRY(unseen ? feeder_take_unseen(feeder, sampler_newest(sampler), error)
+                   : feeder_catch_up(feeder, generator->history.items, length, error));
+    return sampler_queue(sampler, &feeder->session->workspace, feeder->logits, length, error);
 }
 
-static bool catch_up(pteron_generator *generator, bool may_go_back, Error *error) {
-    return feeder_catch_up(&generator->feeder, generator->history.items,
-                           (int64_t)generator->history.count, may_go_back, error) &&
-           choose_next(generator, error);
-}
-
-/* Feeds the newest token that was chosen, which the host need not have seen. */
-static void run_ahead(pteron_generator *generator) {
-    if (!generator->runs_ahead || generator->sampler.queued == generator->allowed ||
-        generator->feeder.is_lost)
-        return;
-    Error *error = &generator->early;
-    if (!feeder_take_unseen(&generator->feeder, sampler_newest(&generator->sampler), error) ||
-        !choose_next(generator, error))
-        error_set_out_of_memory(error);
+/* The first step has its plan to make, which should not hold up the first token. Resumable. */
+static bool run_ahead(pteron_generator *generator, Error *error) {
+    int64_t taken = generator->report.generated_tokens;
+    int64_t queued = generator->sampler.queued;
+    if (!generator->runs_ahead || taken == 0 || queued > taken + 1 || queued == generator->allowed ||
+        generator->feeder.is_lost || queue_choice(generator, error))
+        return true;
+    TRY(!error_is_not_yet(error));
+    error_set_out_of_memory(error);
+    generator->early = *error;
+    generator->feeder.is_lost = true;
+    error_clear(error);
+    return true;
 }
 
 static bool check_options(const pteron_generator *generator, const pteron_sampling_options *options,
@@ -102,8 +108,8 @@ static bool check_prompt(const pteron_language_info *info, int64_t earlier, cons
 
 /* Nobody wants the tokens that are still in flight, so their failures only put the state in doubt.
  */
-static void end_generation(pteron_generator *generator, int64_t history_tokens) {
-    generator->feeder.is_lost |= !sampler_drain(&generator->sampler);
+static bool end_generation(pteron_generator *generator, int64_t history_tokens, Error *error) {
+    TRY(sampler_drain(&generator->sampler, &generator->feeder.is_lost, error));
     error_clear(&generator->early);
     transcript_free(&generator->transcript);
     generator->history.count = (size_t)history_tokens;
@@ -114,6 +120,7 @@ static void end_generation(pteron_generator *generator, int64_t history_tokens) 
         .weight_bytes = generator->feeder.session->report.weight_bytes,
         .cache_bytes = generator->feeder.session->report.state_bytes,
     };
+    return true;
 }
 
 static void swap_histories(pteron_generator *generator) {
@@ -123,7 +130,8 @@ static void swap_histories(pteron_generator *generator) {
 }
 
 /* A prompt that gave no token leaves the history, or it would fail every later one too. */
-static bool cancel(pteron_generator *generator) {
+static bool cancel(pteron_generator *generator, const Error *error) {
+    if (error_is_not_yet(error)) return false;
     pteron_generation_report *report = &generator->report;
     if (report->generated_tokens == 0) {
         swap_histories(generator);
@@ -144,8 +152,8 @@ static int64_t common_prefix(const Tokens *earlier, const Tokens *history) {
     return (int64_t)same;
 }
 
-static bool prefill(pteron_generator *generator, const pteron_sampling_options *options,
-                    Error *error) {
+static bool reuse_prefix(pteron_generator *generator, const pteron_sampling_options *options,
+                         Error *error) {
     Feeder *feeder = &generator->feeder;
     pteron_generation_report *report = &generator->report;
     int64_t same = common_prefix(&generator->earlier_history, &generator->history);
@@ -154,8 +162,8 @@ static bool prefill(pteron_generator *generator, const pteron_sampling_options *
     report->reused_tokens = goes_back ? feeder->consumed : same;
     report->history_tokens = (int64_t)generator->history.count;
     report->prompt_tokens = report->history_tokens - report->reused_tokens;
-    TRY(catch_up(generator, options->replace_history || options->stop_string_count, error));
-    report->prefill_dispatches = feeder->work.dispatches;
+    if (options->replace_history || options->stop_string_count)
+        feeder_plan_checkpoint(feeder, report->history_tokens);
     return true;
 }
 
@@ -177,26 +185,36 @@ static bool keep_options(pteron_generator *generator, const pteron_sampling_opti
            sampler_begin(&generator->sampler, options, history->items, history->count, error);
 }
 
-static bool start(pteron_generator *generator, const int32_t *prompt, size_t count,
-                  const pteron_sampling_options *given, Error *error) {
+static bool take_prompt(pteron_generator *generator, const int32_t *prompt, size_t count,
+                        const pteron_sampling_options *given, Error *error) {
     pteron_sampling_options options;
-    TRY(api_require(generator, "the generator", error) &&
-        api_options(&options, sizeof options, given, error));
+    TRY(api_options(&options, sizeof options, given, error));
     const pteron_generation_report *report = &generator->report;
     int64_t kept = options.replace_history ? 0 : report->history_tokens;
     TRY(check_options(generator, &options, error) &&
         check_prompt(&generator->feeder.language.info, kept, prompt, count, error));
 
     generator->earlier_stop_token = report->stop_token;
-    end_generation(generator, report->history_tokens);
+    TRY(end_generation(generator, report->history_tokens, error));
     generator->phase_start = seconds_now();
     swap_histories(generator);
     Tokens *history = &generator->history;
     history->count = 0;
     return (append(generator, history, generator->earlier_history.items, (size_t)kept) &&
             append(generator, history, prompt, count) && keep_options(generator, &options, error) &&
-            prefill(generator, &options, error)) ||
-           cancel(generator);
+            reuse_prefix(generator, &options, error)) ||
+           cancel(generator, error);
+}
+
+static bool start(pteron_generator *generator, const int32_t *prompt, size_t count,
+                  const pteron_sampling_options *options, Error *error) {
+    TRY(api_require(generator, "the generator", error));
+    if (!generator->is_starting) TRY(take_prompt(generator, prompt, count, options, error));
+    bool is_queued = queue_choice(generator, error);
+    generator->is_starting = error_is_not_yet(error);
+    if (!is_queued) return cancel(generator, error);
+    generator->report.prefill_dispatches = generator->feeder.work.dispatches;
+    return true;
 }
 
 pteron_status pteron_generator_start(pteron_generator *generator, const int32_t *prompt,
@@ -244,20 +262,15 @@ static void record(pteron_generator *generator, const Choice *choice) {
 
 static bool next(pteron_generator *generator, int32_t *out_token, Error *error) {
     const pteron_generation_report *report = &generator->report;
-    if (error_is_set(&generator->early)) {
+    bool is_due = generator->sampler.queued == report->generated_tokens;
+    if (is_due && error_is_set(&generator->early)) {
         *error = generator->early;
         return false;
     }
-    if (generator->sampler.queued == report->generated_tokens)
-        TRY(catch_up(generator, false, error));
-
-    /* The first step has its plan to make, which should not hold up the first token. */
-    bool is_first = report->generated_tokens == 0;
-    if (!is_first) run_ahead(generator);
+    TRY((!is_due || queue_choice(generator, error)) && run_ahead(generator, error));
     const Choice *choice = sampler_take(&generator->sampler, report->generated_tokens, error);
     TRY(choice && append(generator, &generator->history, &choice->token, 1));
     record(generator, choice);
-    if (is_first && !report->finish) run_ahead(generator);
     if (report->finish != PTERON_FINISH_STOP_TOKEN) *out_token = choice->token;
     return true;
 }
@@ -269,7 +282,7 @@ pteron_status pteron_generator_next(pteron_generator *generator, int32_t *out_to
     if (!api_require(generator && out_token, "an argument", error)) return api_end(false, error);
     *out_token = NO_TOKEN;
     if (generator->report.finish || generator->allowed == 0) return PTERON_OK;
-    return api_end(next(generator, out_token, error) || cancel(generator), error);
+    return api_end(next(generator, out_token, error) || cancel(generator, error), error);
 }
 
 static bool filter(pteron_generator *generator, const char *text, size_t size) {
@@ -332,8 +345,17 @@ static bool prepare(pteron_generator *generator, pteron_model *model,
         adopt_tokenizer(info, options, arena, error) &&
         sampler_open(&generator->sampler, model, info->vocabulary_size, arena, error));
     generator->runs_ahead = feeder_takes_unseen_tokens(&generator->feeder);
-    end_generation(generator, 0);
-    return true;
+    return end_generation(generator, 0, error);
+}
+
+bool generator_create(pteron_model *model, const pteron_generator_options *options,
+                      pteron_generator **generator, Error *error) {
+    if (!*generator) TRY(*generator = calloc(1, sizeof **generator));
+    if (prepare(*generator, model, options, error)) return true;
+    TRY(!error_is_not_yet(error));
+    pteron_generator_release(*generator);
+    *generator = NULL;
+    return false;
 }
 
 static bool create(pteron_model *model, const pteron_generator_options *given,
@@ -341,15 +363,9 @@ static bool create(pteron_model *model, const pteron_generator_options *given,
     TRY(api_require(out_generator, "out_generator", error));
     *out_generator = NULL;
     pteron_generator_options options;
-    TRY(api_require(model, "the model", error) &&
-        api_options(&options, sizeof options, given, error));
-    pteron_generator *generator = calloc(1, sizeof *generator);
-    TRY(generator);
-    if (prepare(generator, model, &options, error))
-        *out_generator = generator;
-    else
-        pteron_generator_release(generator);
-    return *out_generator;
+    return api_require(model, "the model", error) &&
+           api_options(&options, sizeof options, given, error) &&
+           generator_create(model, &options, out_generator, error);
 }
 
 pteron_status pteron_generator_create(pteron_model *model, const pteron_generator_options *options,
@@ -372,8 +388,7 @@ pteron_status pteron_generator_reset(pteron_generator *generator, pteron_error *
     Error fallback;
     error = api_begin(error, &fallback);
     if (!api_require(generator, "the generator", error)) return api_end(false, error);
-    end_generation(generator, 0);
-    return api_end(feeder_start_over(&generator->feeder, error), error);
+    return api_end(end_generation(generator, 0, error) && feeder_start_over(&generator->feeder, error), error);
 }
 
 const pteron_language_info *pteron_generator_info(const pteron_generator *generator) {

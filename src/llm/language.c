@@ -2,42 +2,8 @@
 
 #include <inttypes.h>
 
-typedef struct Integers {
-    LIST(int32_t) list;
-} Integers;
-
-static int32_t clamp_to_int32(int64_t value) {
-    return (int32_t)MAX(INT32_MIN, MIN(value, INT32_MAX));
-}
-
-typedef struct Metadata {
-    pteron_session *session;
-    Arena *arena;
-    Error *error;
-} Metadata;
-
-/* Appends the numbers, or the elements of the tensors, that a method returns if the file has it. */
-static bool read_metadata(const Metadata *m, const char *name, Integers *integers) {
-    const pteron_method_info *method;
-    if (pteron_program_find_method(m->session->model->program, name, &method, NULL) != PTERON_OK)
-        return true;
-    pteron_tensor *outputs = ARENA_NEW(m->arena, pteron_tensor, method->output_count);
-    pteron_run_options options = {sizeof options, name};
-    TRY(outputs && pteron_session_run(m->session, &options, NULL, 0, outputs, method->output_count,
-                                      m->error) == PTERON_OK);
-    for (size_t i = 0; i < method->output_count; i++) {
-        if (method->outputs[i].kind == PTERON_VALUE_STRING)
-            return FAIL(m->error, FORMAT, "%s returns text; export it with integers", name);
-        for (int64_t k = 0; k < count_of(&outputs[i]); k++) {
-            double value = dtype_read_real((DType)outputs[i].dtype, outputs[i].data, (size_t)k);
-            TRY(LIST_PUSH(m->arena, &integers->list, clamp_to_int32(number_real(value).integer)));
-        }
-    }
-    return true;
-}
-
 static int64_t first_or(const Integers *integers, int64_t fallback) {
-    return integers->list.count ? integers->list.items[0] : fallback;
+    return integers->count ? integers->items[0] : fallback;
 }
 
 /* The names under which exporters put a language model, in the order in which they are tried. */
@@ -139,34 +105,27 @@ static bool find_limits(Language *l) {
     return found;
 }
 
-static bool read_info(const Metadata *m, Language *l) {
-    Integers context = {0};
-    Integers begin = {0};
-    Integers stops = {0};
-    TRY(read_metadata(m, "get_max_context_len", &context) &&
-        read_metadata(m, "get_bos_id", &begin));
-    TRY(read_metadata(m, "get_eos_ids", &stops) && read_metadata(m, "get_eos_id", &stops));
-    int64_t cached = l->limits.context;
-    if (cached == UNLIMITED) TRY(read_metadata(m, "get_max_seq_len", &context));
-    l->info = (pteron_language_info){
-        .context_length = MIN(first_or(&context, cached), cached),
-        .vocabulary_size = entry_width(&l->decode),
-        .begin_token = first_or(&begin, -1),
-        .stop_tokens = stops.list.items,
-        .stop_token_count = stops.list.count,
-    };
-    return (l->info.context_length > 0 && l->info.context_length < UNLIMITED) ||
-           FAIL(m->error, UNSUPPORTED,
-                "%s does not say how long its context is; export it with get_max_context_len",
-                m->session->model->program->pte.files[0].name);
+bool find_language_methods(const pteron_session *session, Language *out_language, Error *error) {
+    return find_methods(session, out_language, error) && find_limits(out_language);
 }
 
-bool describe_language_model(pteron_session *session, Language *out_language, Arena *arena,
-                             Error *error) {
-    Language *l = out_language;
-    TRY(find_methods(session, l, error) && find_limits(l) &&
-        read_info(&(Metadata){session, arena, error}, l));
-    int64_t context = l->info.context_length;
+bool describe_language(Language *language, const Metadata *metadata, pteron_session *session,
+                       Error *error) {
+    Language *l = language;
+    int64_t cached = l->limits.context;
+    int64_t unstated = cached == UNLIMITED ? first_or(&metadata->sequence_length, cached) : cached;
+    int64_t context = MIN(first_or(&metadata->context_length, unstated), cached);
+    if (context <= 0 || context >= UNLIMITED)
+        return FAIL(error, UNSUPPORTED,
+                    "%s does not say how long its context is; export it with get_max_context_len",
+                    session->model->program->pte.files[0].name);
+    l->info = (pteron_language_info){
+        .context_length = context,
+        .vocabulary_size = entry_width(&l->decode),
+        .begin_token = first_or(&metadata->begin_token, -1),
+        .stop_tokens = metadata->stop_tokens.items,
+        .stop_token_count = metadata->stop_tokens.count,
+    };
     int64_t chunk = entry_longest_chunk(&l->prefill, session, context, l->limits.ring_length);
     l->info.chunk_length =
         l->embedding.graph ? entry_longest_chunk(&l->embedding, session, context, chunk) : chunk;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llm/caches.h"
+#include "llm/metadata.h"
 #include "pteron_generate.h"
 
 typedef struct Language {
@@ -12,9 +13,10 @@ typedef struct Language {
     pteron_language_info info;
 } Language;
 
-/* It runs the methods that hold the file's metadata. */
-bool describe_language_model(pteron_session *session, Language *out_language, Arena *arena,
-                             Error *error);
+/* The first sets all but `info`, and the second that. */
+bool find_language_methods(const pteron_session *session, Language *out_language, Error *error);
+bool describe_language(Language *language, const Metadata *metadata, pteron_session *session,
+                       Error *error);
 /* Checks that the tokenizer of the options fits, and takes its stop tokens if the file has none. */
 bool adopt_tokenizer(pteron_language_info *info, const pteron_generator_options *options,
                      Arena *arena, Error *error);

@@ -133,7 +133,7 @@ bool sampler_open(Sampler *sampler, pteron_model *model, int64_t vocabulary_size
 }
 
 void sampler_close(Sampler *sampler) {
-    sampler_drain(sampler);
+    sampler_drain(sampler, &(bool){false}, &(Error){0});
     for (int i = 0; i < CHOICES_IN_FLIGHT; i++)
         pteron_session_release(sampler->choices[i].session);
 }
@@ -267,8 +267,9 @@ bool sampler_queue(Sampler *sampler, Workspace *upstream, Place logits, int64_t 
                         .output_count = 1,
                         .gpu_inputs = {choice->places, SAMPLER_TENSORS},
                         .upstream = upstream};
+    TRY(run_begin(&choice->run, 0, error));
     sampler->queued++;
-    return run_begin(&choice->run, 0, error);
+    return true;
 }
 
 static bool finish(Choice *choice, Error *error) {
@@ -289,9 +290,12 @@ const Choice *sampler_take(Sampler *sampler, int64_t index, Error *error) {
     return choice;
 }
 
-bool sampler_drain(Sampler *sampler) {
-    bool is_sound = true;
-    for (int i = 0; i < CHOICES_IN_FLIGHT; i++)
-        is_sound &= finish(&sampler->choices[i], &(Error){0});
-    return is_sound;
+bool sampler_drain(Sampler *sampler, bool *has_failed, Error *error) {
+    for (int i = 0; i < CHOICES_IN_FLIGHT; i++) {
+        if (finish(&sampler->choices[i], error)) continue;
+        TRY(!error_is_not_yet(error));
+        error_clear(error);
+        *has_failed = true;
+    }
+    return true;
 }

@@ -57,7 +57,7 @@ bool sampler_check_options(const Sampler *sampler, const pteron_sampling_options
 bool sampler_begin(Sampler *sampler, const pteron_sampling_options *options, const int32_t *history,
                    size_t count, Error *error);
 /* Starts choosing among the logits that a run left in its workspace. The draw depends on the seed
- * and on `position`, so it repeats whatever else has run. */
+ * and on `position`, so it repeats whatever else has run. Resumable, as are the last two. */
 bool sampler_queue(Sampler *sampler, Workspace *upstream, Place logits, int64_t position,
                    Error *error);
 /* Where the newest choice will lie on the GPU, for work that is queued after it. */
@@ -65,5 +65,5 @@ Place sampler_newest(const Sampler *sampler);
 /* Waits for the generation's choice with this index. NULL if it failed, or the run that made its
  * logits did. */
 const Choice *sampler_take(Sampler *sampler, int64_t index, Error *error);
-/* Waits for the choices in flight, which nobody wants. False if one failed. */
-bool sampler_drain(Sampler *sampler);
+/* Waits for the choices in flight, which nobody wants. Sets `*has_failed` if one did. */
+bool sampler_drain(Sampler *sampler, bool *has_failed, Error *error);

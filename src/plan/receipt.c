@@ -25,7 +25,14 @@ bool receipt_mark(Workspace *workspace, GpuCopy *out_copy) {
     return true;
 }
 
+static void forget_sent(Workspace *workspace) {
+    for (size_t i = 0; i < workspace->sent_count; i++)
+        gpu_read_end(workspace->gpu, &workspace->sent.items[i]->read);
+    workspace->sent_count = 0;
+}
+
 void receipt_void(Workspace *workspace) {
+    forget_sent(workspace);
     receipt_close(workspace);
     workspace->has_stale_status = true;
 }
@@ -62,4 +69,49 @@ bool receipt_check(const Tally *tally, const uint8_t *bytes, Error *error) {
                     "the system stopped the GPU before its work was done; close other programs "
                     "that use the GPU, and open the device again");
     return receipt.status == 0 || fail_with_fault(receipt.status, tally->graph, error);
+}
+
+bool receipt_check_read(const Tally *tally, Gpu *gpu, GpuRead *read, Error *error) {
+    const uint8_t *bytes = gpu_read_bytes(gpu, read, error);
+    bool is_proven = bytes && receipt_check(tally, bytes, error);
+    gpu_read_end(gpu, read);
+    return is_proven;
+}
+
+static SentReceipt *find_unused(Workspace *workspace, Error *error) {
+    Gpu *gpu = workspace->gpu;
+    if (workspace->sent_count == workspace->sent.count) {
+        SentReceipt *more = ARENA_NEW(&workspace->arena, SentReceipt, 1);
+        if (!more || !LIST_PUSH(&workspace->arena, &workspace->sent, more)) return NULL;
+    }
+    SentReceipt *sent = workspace->sent.items[workspace->sent_count];
+    if (sent->readback && gpu_buffer_is_sound(gpu, sent->readback)) return sent;
+    workspace->allocations++;
+    gpu_buffer_release(gpu, sent->readback);
+    sent->readback = gpu_buffer_create(gpu, GPU_READBACK, sizeof(Receipt), error);
+    return sent->readback ? sent : NULL;
+}
+
+bool receipt_send(Workspace *workspace, GpuCommands commands, Error *error) {
+    SentReceipt *sent = find_unused(workspace, error);
+    TRY(sent);
+    GpuCopy copy = {workspace->results->handle, sent->readback, .size = sizeof(Receipt)};
+    commands.after = (GpuCopies){&copy, 1};
+    TRY(gpu_submit(workspace->gpu, &commands, error));
+    sent->tally = receipt_close(workspace);
+    gpu_read_start(workspace->gpu, sent->readback, sizeof(Receipt), &sent->read);
+    workspace->sent_count++;
+    return true;
+}
+
+bool receipts_collect(Workspace *workspace, Error *error) {
+    for (size_t i = 0; i < workspace->sent_count; i++)
+        TRY(gpu_await(workspace->gpu, &workspace->sent.items[i]->read, error));
+    bool are_proven = true;
+    for (size_t i = 0; are_proven && i < workspace->sent_count; i++) {
+        SentReceipt *sent = workspace->sent.items[i];
+        are_proven = receipt_check_read(&sent->tally, workspace->gpu, &sent->read, error);
+    }
+    forget_sent(workspace);
+    return are_proven;
 }

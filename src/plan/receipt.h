@@ -29,6 +29,13 @@ typedef struct Tally {
     uint64_t work;    /* of those */
 } Tally;
 
+/* A receipt that was closed in the middle of some work, on its way back by itself. */
+typedef struct SentReceipt {
+    Tally tally;
+    GpuBuffer *readback;
+    GpuRead read;
+} SentReceipt;
+
 typedef struct Workspace Workspace;
 
 /* Does nothing but change the graph if one is open, as after a run that did not wait. */
@@ -40,3 +47,10 @@ Tally receipt_close(Workspace *workspace);
 void receipt_void(Workspace *workspace);
 /* Fails if some work did not run, or an operator reported a fault. */
 bool receipt_check(const Tally *tally, const uint8_t *bytes, Error *error);
+/* The same for one that starts a finished read, which this ends. */
+bool receipt_check_read(const Tally *tally, Gpu *gpu, GpuRead *read, Error *error);
+
+/* Closes the open receipt, and submits its copy to the host after these commands. */
+bool receipt_send(Workspace *workspace, GpuCommands commands, Error *error);
+/* Waits for those that were sent, and checks them. Resumable. */
+bool receipts_collect(Workspace *workspace, Error *error);

@@ -10,6 +10,8 @@ bool workspace_init(Workspace *workspace, Gpu *gpu) {
 void workspace_free(Workspace *workspace) {
     for (size_t i = 0; i < workspace->buffers.count; i++)
         gpu_buffer_release(workspace->gpu, workspace->buffers.items[i]->handle);
+    for (size_t i = 0; i < workspace->sent.count; i++)
+        gpu_buffer_release(workspace->gpu, workspace->sent.items[i]->readback);
     gpu_buffer_release(workspace->gpu, workspace->readback.handle);
     arena_free(&workspace->arena);
     *workspace = (Workspace){0};
@@ -29,7 +31,8 @@ Buffer *workspace_temporary(Workspace *workspace, size_t index) {
 }
 
 bool workspace_reserve(Workspace *workspace, Buffer *buffer, uint64_t size, Error *error) {
-    if (size <= buffer->size) return true;
+    if (size == 0 || (size <= buffer->size && gpu_buffer_is_sound(workspace->gpu, buffer->handle)))
+        return true;
     workspace->generation += buffer->handle != NULL;
     workspace->allocations++;
     gpu_buffer_release(workspace->gpu, buffer->handle);

@@ -15,6 +15,8 @@ struct Workspace {
     Buffer readback;
     Buffer *one; /* holds that number, for marks on the receipt */
     Tally tally;
+    LIST(SentReceipt *) sent; /* those past the count are kept for their buffers */
+    size_t sent_count;
     bool trusts_submits; /* to run whole, or to lose the device */
     bool has_stale_status;
 

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { PIECE_ELEMENTS = 1 << 18 };
@@ -30,29 +29,30 @@ static bool convert(const Conversion *c, const uint8_t *raw, uint8_t *converted,
                                  dtype_read_integer(c->from, raw, done));
 }
 
-static bool convert_piece(const Pte *pte, const Conversion *c, int64_t first, int64_t count,
-                          uint8_t *raw, uint8_t *converted, Error *error) {
-    FileRange range = c->range;
-    range.offset += dtype_bytes(c->from, first);
-    range.size = dtype_bytes(c->from, count);
-    TRY(pte_read(pte, range, raw, error));
-    if (c->to != c->from) TRY(convert(c, raw, converted, (size_t)count, error));
-
-    uint8_t *bytes = c->to == c->from ? raw : converted;
-    size_t size = (size_t)dtype_bytes(c->to, count);
-    size_t padded = (size_t)round_up(size, 4);
-    memset(bytes + size, 0, padded - size);
-    return c->take(c->context, (Piece){dtype_bytes(c->to, first), bytes, padded});
+static int64_t elements_left(const Conversion *c) {
+    return (int64_t)(c->range.size / dtype_bytes(c->from, 1)) - c->done;
 }
 
-bool convert_constant(const Pte *pte, const Conversion *conversion, Error *error) {
-    int64_t count = (int64_t)(conversion->range.size / dtype_bytes(conversion->from, 1));
-    size_t capacity = sizeof(uint64_t) * (size_t)MIN(count + 1, PIECE_ELEMENTS);
-    uint8_t *scratch = malloc(2 * capacity);
-    bool converted = scratch != NULL;
-    for (int64_t first = 0; converted && first < count; first += PIECE_ELEMENTS)
-        converted = convert_piece(pte, conversion, first, MIN(count - first, PIECE_ELEMENTS),
-                                  scratch, scratch + capacity, error);
-    free(scratch);
-    return converted;
+bool conversion_is_done(const Conversion *conversion) {
+    return elements_left(conversion) == 0;
+}
+
+bool convert_next_piece(const Pte *pte, Conversion *conversion, HostBuffer *scratch,
+                        Piece *out_piece, Error *error) {
+    Conversion *c = conversion;
+    int64_t count = MIN(elements_left(c), PIECE_ELEMENTS);
+    size_t capacity = sizeof(uint64_t) * (size_t)count;
+    TRY(host_buffer_reserve(scratch, 2 * capacity, &(uint64_t){0}));
+    uint8_t *raw = scratch->data;
+    uint8_t *bytes = c->to == c->from ? raw : raw + capacity;
+    FileRange range = {c->range.file, c->range.offset + dtype_bytes(c->from, c->done),
+                       dtype_bytes(c->from, count)};
+    TRY(pte_read(pte, range, raw, error));
+    if (c->to != c->from) TRY(convert(c, raw, bytes, (size_t)count, error));
+
+    size_t size = (size_t)dtype_bytes(c->to, count);
+    *out_piece = (Piece){dtype_bytes(c->to, c->done), bytes, (size_t)round_up(size, 4)};
+    memset(bytes + size, 0, out_piece->size - size);
+    c->done += count;
+    return true;
 }

@@ -1,6 +1,7 @@
 /* Reads a constant as the GPU is to hold it, a bounded piece at a time. */
 #pragma once
 
+#include "base/host_buffer.h"
 #include "format/pte.h"
 
 /* Whole words, and never none. */
@@ -14,8 +15,10 @@ typedef struct Conversion {
     FileRange range;
     DType from;
     DType to;
-    bool (*take)(void *context, Piece piece); /* the bytes last until it returns */
-    void *context;
+    int64_t done; /* elements */
 } Conversion;
 
-bool convert_constant(const Pte *pte, const Conversion *conversion, Error *error);
+bool conversion_is_done(const Conversion *conversion);
+/* The piece's bytes lie in `scratch`. Resumable. */
+bool convert_next_piece(const Pte *pte, Conversion *conversion, HostBuffer *scratch,
+                        Piece *out_piece, Error *error);

@@ -1,7 +1,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/loop_probe.h"
 #include "runtime/objects.h"
 
 pteron_status pteron_list_adapters(pteron_adapter_info *out_adapters, size_t capacity,
@@ -18,24 +17,33 @@ bool device_goes_on(const pteron_device *device, Error *error) {
            FAIL(error, INTERRUPTED, "the call was interrupted");
 }
 
-static bool open_device(const pteron_device_options *given, pteron_device **out_device,
-                        Error *error) {
-    TRY(api_require(out_device, "out_device", error));
-    *out_device = NULL;
-    pteron_device_options options;
-    TRY(api_options(&options, sizeof options, given, error));
-    const char *limits = getenv("PTERON_LIMITS");
-    if (limits && *limits) {
-        if (strcmp(limits, "default") != 0)
-            return FAIL(error, ARGUMENT, "PTERON_LIMITS is '%s'; set it to 'default', or unset it",
-                        limits);
-        options.default_limits = true;
-    }
+static bool choose_limits(const pteron_device_options *options, GpuLimits *out_limits,
+                          Probes *probes, Error *error) {
+    const char *name = getenv("PTERON_LIMITS");
+    *out_limits = options->default_limits ? LIMITS_DEFAULT : LIMITS_OF_ADAPTER;
+    if (!name || !*name) return true;
+    if (strcmp(name, "default") == 0)
+        *out_limits = LIMITS_DEFAULT;
+    else if (strcmp(name, "compatibility") == 0)
+        *out_limits = LIMITS_COMPATIBILITY;
+    else if (strcmp(name, "bad-subgroups") == 0)
+        probes->subgroup_skew = 1;
+    else
+        return FAIL(error, ARGUMENT,
+                    "PTERON_LIMITS is '%s'; set it to 'default', 'compatibility' or "
+                    "'bad-subgroups', or unset it",
+                    name);
+    return true;
+}
 
+bool device_create(const pteron_device_options *options, Probes *probes, pteron_device **out_device,
+                   Error *error) {
+    GpuLimits limits;
     Gpu *gpu;
-    TRY(gpu_open(options.adapter ? options.adapter : getenv("PTERON_DEVICE"),
-                 options.default_limits, &gpu, error));
-    pteron_device *device = calloc(1, sizeof *device);
+    TRY(choose_limits(options, &limits, probes, error) &&
+        gpu_open(options->adapter ? options->adapter : getenv("PTERON_DEVICE"), limits, &gpu,
+                 error));
+    pteron_device *device = *out_device = calloc(1, sizeof *device);
     if (!device) {
         gpu_close(gpu);
         return false;
@@ -43,10 +51,22 @@ static bool open_device(const pteron_device_options *given, pteron_device **out_
     device->references = 1;
     device->gpu = device->pipelines.gpu = gpu;
     device->profile = profile_of(&gpu_info(gpu)->adapter);
-    device->is_interrupted = options.is_interrupted;
-    device->context = options.context;
+    device->is_interrupted = options->is_interrupted;
+    device->context = options->context;
     pthread_mutex_init(&device->pipelines.lock, NULL);
-    if (probe_loops(&device->pipelines, error))
+    return true;
+}
+
+static bool open_device(const pteron_device_options *given, pteron_device **out_device,
+                        Error *error) {
+    TRY(api_require(out_device, "out_device", error));
+    *out_device = NULL;
+    pteron_device_options options;
+    Probes probes = {0};
+    pteron_device *device;
+    TRY(api_options(&options, sizeof options, given, error) &&
+        device_create(&options, &probes, &device, error));
+    if (run_probes(&probes, &device->pipelines, error))
         *out_device = device;
     else
         pteron_device_release(device);

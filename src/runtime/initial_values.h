@@ -3,6 +3,6 @@
 
 #include "runtime/objects.h"
 
-bool read_initial_values(pteron_model *model, Method *method, Error *error);
+bool keep_initial_piece(InitialValue *value, Piece piece, Arena *arena);
 /* The buffer must hold zeros. */
 void write_initial_value(Gpu *gpu, const InitialValue *value, GpuBuffer *buffer);

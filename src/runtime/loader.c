@@ -1,5 +1,9 @@
 #include "runtime/loader.h"
 
+#include <stdlib.h>
+
+#include "runtime/foresight.h"
+#include "runtime/initial_values.h"
 #include "runtime/stream.h"
 
 enum { BATCH_WEIGHTS = 1024 };
@@ -9,47 +13,70 @@ static uint64_t batch_bytes(const pteron_model *model) {
     return MIN(MAX(model->weight_bytes / 16, 7 << 20), 48 << 20);
 }
 
-bool loader_begin(Loader *loader, pteron_model *model, const pteron_model_options *options,
-                  const GraphEditor *editor, Error *error) {
-    *loader = (Loader){.model = model};
-    return workspace_init(&loader->workspace, model->device->gpu) &&
-           build_methods(model, options, editor, &loader->arena, &loader->weights, error);
-}
-
-typedef struct Destination {
-    Gpu *gpu;
-    Place place;
-} Destination;
-
-static bool upload_piece(void *context, Piece piece) {
-    const Destination *to = context;
-    gpu_buffer_write(to->gpu, to->place.buffer->handle, to->place.offset + piece.offset,
-                     piece.bytes, piece.size);
+static bool add_initial_values(Loader *loader, Method *method) {
+    const Graph *g = &method->graph;
+    TRY(method->initial_values = ARENA_NEW(&loader->model->arena, InitialValue, g->states.count));
+    for (size_t i = 0; i < g->states.count; i++) {
+        const State *state = &g->states.items[i];
+        Upload upload = {{state->initial, state->initial_dtype, state->before->dtype},
+                         .initial = &method->initial_values[i]};
+        TRY(LIST_PUSH(&loader->arena, &loader->uploads, upload));
+    }
     return true;
 }
 
-static bool upload_node(const Loader *loader, const Node *node, Place place, Error *error) {
-    Conversion conversion = {node->constant.range, node->constant.dtype, node->dtype, upload_piece,
-                             &(Destination){loader->workspace.gpu, place}};
-    return convert_constant(&loader->model->program->pte, &conversion, error);
+bool loader_begin(Loader *loader, pteron_device *device, pteron_program *program,
+                  const pteron_model_options *options, const GraphEditor *editor, Error *error) {
+    *loader = (Loader){calloc(1, sizeof(pteron_model)), *options};
+    pteron_model *model = loader->model;
+    TRY(model);
+    model->references = 1;
+    model->device = device;
+    model->program = program;
+    device->references++;
+    program->references++;
+    TRY(workspace_init(&loader->workspace, device->gpu) &&
+        build_methods(model, options, editor, &loader->arena, &loader->weights, error));
+    for (uint32_t i = 0; i < program->pte.method_count; i++)
+        TRY(add_initial_values(loader, &model->methods[i]));
+    foresee_first_run(model, &loader->foreseen);
+    return true;
 }
 
-static bool submit_plan(Loader *loader, const Graph *g, Error *error) {
-    Workspace *workspace = &loader->workspace;
-    const Selection *all = plan_select(&loader->plan, g, workspace->gpu, (Discard){0});
-    Stream stream = {loader->model->device, workspace, g, &(pteron_run_report){0},
-                     .follows_other_work = true};
-    GpuCopy receipt = copy_to_readback(workspace, 0, sizeof(Receipt));
-    TRY(all && stream_dispatch(&stream, &loader->plan, all, error) &&
-        stream_finish(&stream, (GpuCopies){&receipt, 1}, error));
-    loader->tally = receipt_close(workspace);
-    gpu_read_start(workspace->gpu, receipt.to, sizeof(Receipt), &loader->read);
+static bool add_constant(Loader *loader, const Node *node, Place place) {
+    Upload upload = {{node->constant.range, node->constant.dtype, node->dtype}, place};
+    return LIST_PUSH(&loader->arena, &loader->uploads, upload);
+}
+
+static bool confirm(const Loader *loader, Error *error) {
+    return gpu_confirm(loader->workspace.gpu, error) ||
+           error_add_need(error, "the weights", loader->model->weight_bytes);
+}
+
+static bool upload_piece(Loader *loader, Upload *upload, Error *error) {
+    pteron_model *model = loader->model;
+    Piece piece;
+    TRY(confirm(loader, error) && convert_next_piece(&model->program->pte, &upload->conversion,
+                                                     &loader->scratch, &piece, error));
+    if (upload->initial) return keep_initial_piece(upload->initial, piece, &model->arena);
+    gpu_buffer_write(loader->workspace.gpu, upload->place.buffer->handle,
+                     upload->place.offset + piece.offset, piece.bytes, piece.size);
+    return true;
+}
+
+static bool upload_all(Loader *loader, Error *error) {
+    for (; loader->uploaded < loader->uploads.count; loader->uploaded++) {
+        Upload *upload = &loader->uploads.items[loader->uploaded];
+        while (!conversion_is_done(&upload->conversion))
+            TRY(upload_piece(loader, upload, error));
+    }
+    loader->uploaded = loader->uploads.count = 0;
     return true;
 }
 
 /* Computes weights with the kernels that runs use, which is all the repacking that there is. */
-static bool compute(Loader *loader, const Method *method, const Node **nodes, size_t count,
-                    Error *error) {
+static bool plan_weights(Loader *loader, const Method *method, const Node **nodes, size_t count,
+                         Error *error) {
     Workspace *workspace = &loader->workspace;
     Plan *plan = &loader->plan;
     Number *values = ARENA_NEW(&loader->arena, Number, method->graph.symbols.entries.count);
@@ -66,12 +93,13 @@ static bool compute(Loader *loader, const Method *method, const Node **nodes, si
     TRY(plan_make(plan, &request, error) && plan_prepare(plan, workspace, values, error));
     for (size_t i = 0; i < plan->uploads.count; i++) {
         Transfer upload = plan->uploads.items[i];
-        TRY(upload_node(loader, upload.node, (Place){upload.storage->buffer, 0}, error));
+        TRY(add_constant(loader, upload.node, (Place){upload.storage->buffer, 0}));
     }
-    return submit_plan(loader, &method->graph, error);
+    loader->graph = &method->graph;
+    return true;
 }
 
-static bool start_batch(Loader *loader, Error *error) {
+static bool plan_batch(Loader *loader, Error *error) {
     uint32_t index = loader->weights.items[loader->next].method;
     const Method *method = &loader->model->methods[index];
     const Node *computed[BATCH_WEIGHTS];
@@ -84,31 +112,59 @@ static bool start_batch(Loader *loader, Error *error) {
         bytes += weight.bytes;
         loader->bytes_done += weight.bytes;
         if (weight.node->primitive == PRIM_CONSTANT)
-            TRY(upload_node(loader, weight.node, method->weights[weight.node->id], error));
+            TRY(add_constant(loader, weight.node, method->weights[weight.node->id]));
         else
             computed[count++] = weight.node;
     }
-    return compute(loader, method, computed, count, error);
+    return plan_weights(loader, method, computed, count, error);
+}
+
+static bool submit_batch(Loader *loader, Error *error) {
+    TRY(confirm(loader, error));
+    Workspace *workspace = &loader->workspace;
+    const Selection *all = plan_select(&loader->plan, loader->graph, workspace->gpu, (Discard){0});
+    Stream stream = {loader->model->device, workspace, loader->graph, &(pteron_run_report){0},
+                     .follows_other_work = true};
+    GpuCopy receipt = copy_to_readback(workspace, 0, sizeof(Receipt));
+    TRY(all && stream_dispatch(&stream, &loader->plan, all, error) &&
+        stream_finish(&stream, (GpuCopies){&receipt, 1}, error));
+    loader->graph = NULL;
+    loader->tally = receipt_close(workspace);
+    gpu_read_start(workspace->gpu, receipt.to, sizeof(Receipt), &loader->read);
+    return true;
 }
 
 static bool finish_batch(Loader *loader, Error *error) {
     Gpu *gpu = loader->workspace.gpu;
-    const uint8_t *results = gpu_read_bytes(gpu, &loader->read, error);
-    bool is_sound = results && receipt_check(&loader->tally, results, error);
-    gpu_read_end(gpu, &loader->read);
+    TRY(gpu_await(gpu, &loader->read, error) && receipts_collect(&loader->workspace, error));
+    bool is_sound = receipt_check_read(&loader->tally, gpu, &loader->read, error);
     plan_free(&loader->plan, gpu);
     return is_sound;
 }
 
-bool loader_step(Loader *loader, bool *out_is_done, Error *error) {
-    if (loader->read.buffer) TRY(finish_batch(loader, error));
-    *out_is_done = loader->next == loader->weights.count;
-    return *out_is_done ||
-           (device_goes_on(loader->model->device, error) && start_batch(loader, error));
+bool loader_run(Loader *loader, Error *error) {
+    const pteron_model_options *options = &loader->options;
+    for (;;) {
+        TRY(upload_all(loader, error));
+        if (loader->graph) TRY(submit_batch(loader, error));
+        if (loader->read.buffer) TRY(finish_batch(loader, error));
+        if (options->on_progress)
+            options->on_progress(options->context, loader->bytes_done, loader->model->weight_bytes);
+        if (loader->next == loader->weights.count) return true;
+        TRY(device_goes_on(loader->model->device, error) && plan_batch(loader, error));
+    }
 }
 
-void loader_end(Loader *loader) {
-    plan_free(&loader->plan, loader->workspace.gpu);
+pteron_model *loader_end(Loader *loader, bool is_loaded, Error *error) {
+    pteron_model *model = loader->model;
+    if (!model) return NULL;
+    gpu_read_end(model->device->gpu, &loader->read);
+    plan_free(&loader->plan, model->device->gpu);
     workspace_free(&loader->workspace);
     arena_free(&loader->arena);
+    free(loader->scratch.data);
+    if (pipelines_finish(&model->device->pipelines, &loader->foreseen, error) && is_loaded)
+        return model;
+    pteron_model_release(model);
+    return NULL;
 }

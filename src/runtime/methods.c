@@ -5,7 +5,6 @@
 #include "graph/identity.h"
 #include "import/import.h"
 #include "passes/passes.h"
-#include "runtime/initial_values.h"
 
 /* Weights share buffers, because every buffer that a submit touches costs the host time. */
 enum { SHARED_BUFFER_BYTES = 128 << 20 };
@@ -95,8 +94,7 @@ bool build_methods(pteron_model *model, const pteron_model_options *options,
     Builder b = {model, passes, editor, scratch, out_weights, {scratch}, .error = error};
     TRY(model->methods = ARENA_NEW(&model->arena, Method, model->program->pte.method_count));
     for (uint32_t i = 0; i < model->program->pte.method_count; i++)
-        TRY(build_graph(&b, i) && place_weights(&b, i) &&
-            read_initial_values(model, &model->methods[i], error));
+        TRY(build_graph(&b, i) && place_weights(&b, i));
     for (size_t i = 0; i < model->weight_buffers.count; i++) {
         Buffer *buffer = model->weight_buffers.items[i];
         buffer->handle = gpu_buffer_create(gpu, GPU_STORAGE, buffer->size, error);

@@ -9,6 +9,7 @@
 #include "plan/plan.h"
 #include "runtime/api.h"
 #include "runtime/conversion.h"
+#include "runtime/probes.h"
 
 struct pteron_program {
     atomic_int references;
@@ -29,6 +30,9 @@ struct pteron_device {
     void *context;
 };
 
+/* The device is fit for use once `probes`, which starts as zeros, has been run on it. */
+bool device_create(const pteron_device_options *options, Probes *probes, pteron_device **out_device,
+                   Error *error);
 /* Fails if the caller has interrupted the call. */
 bool device_goes_on(const pteron_device *device, Error *error);
 
@@ -100,6 +104,7 @@ struct pteron_session {
     uint64_t seed;
     Tuning tuning;
     HostBuffer conversion;
+    HostBuffer spans; /* of the dispatches of a stage that is timed */
     LIST(Scope) scopes;
     pteron_run_report report;
     Error reason; /* why the latest run skipped nothing */

@@ -48,6 +48,7 @@ static bool find_plan(Run *run, Error *error) {
 
 /* For a failure of work that was submitted, which may or may not have written the state. */
 static bool abandon(const Run *run, Error *error) {
+    if (error_is_not_yet(error)) return false;
     pteron_session *session = run->session;
     receipt_void(&session->workspace);
     if (run->upstream) run->upstream->has_stale_status = true;
@@ -70,7 +71,10 @@ static bool launch(Run *run, Error *error) {
         Stream stream = run_stream(run);
         if (!stream_settle(&stream, error)) return abandon(run, error);
     }
+    if (!receipts_collect(&session->workspace, error)) return abandon(run, error);
     TRY(plan_prepare(plan, &session->workspace, run->held->values, error));
+    if (!gpu_confirm(session->workspace.gpu, error))
+        return error_add_need(error, "activations, at the least", plan->peak_live_bytes);
     TRY(run->selection =
             plan_select(plan, &run->method->graph, session->workspace.gpu, run->discard));
     for (size_t i = 0; run->selection->count && i < plan->uploads.count; i++)
@@ -88,7 +92,8 @@ static bool start_stage(Run *run, Error *error) {
     TRY(graph_verify(g, run->stage, values, error));
     TRY(find_plan(run, error));
     if (run->stage == g->last_stage) TRY(check_outputs(run, error));
-    if (launch(run, error)) return true;
+    run->is_submitted = launch(run, error);
+    if (run->is_submitted || error_is_not_yet(error)) return run->is_submitted;
 
     Gpu *gpu = run->session->workspace.gpu;
     bool is_callers =
@@ -116,10 +121,24 @@ static bool take_results(Run *run, const uint8_t *results, Error *error) {
     return true;
 }
 
+/* All that a stage waits for. The times come last, since the caller is told of them only once. */
+static bool await_stage(Run *run, Error *error) {
+    Workspace *workspace = &run->session->workspace;
+    if (run->read.buffer)
+        TRY(gpu_await(workspace->gpu, &run->read, error) &&
+            (!run->upstream || receipts_collect(run->upstream, error)) &&
+            receipts_collect(workspace, error));
+    return !run->options.on_dispatch_time || report_dispatch_times(run, error);
+}
+
 static bool finish_stage(Run *run, Error *error) {
-    if (!run->read.buffer) return take_results(run, NULL, error);
+    bool is_sound = await_stage(run, error);
+    if (error_is_not_yet(error)) return false;
+    run->is_submitted = false;
+    if (!run->read.buffer) return is_sound ? take_results(run, NULL, error) : abandon(run, error);
+
     Gpu *gpu = run->session->workspace.gpu;
-    const uint8_t *results = gpu_read_bytes(gpu, &run->read, error);
+    const uint8_t *results = is_sound ? gpu_read_bytes(gpu, &run->read, error) : NULL;
     bool taken = results && take_results(run, results, error);
     gpu_read_end(gpu, &run->read);
     if (!taken) return abandon(run, error);
@@ -163,6 +182,7 @@ static void choose_discard(Run *run, uint32_t method) {
 }
 
 bool run_begin(Run *run, uint32_t method, Error *error) {
+    if (run->method) return run->is_submitted || start_stage(run, error);
     pteron_session *session = run->session;
     const pteron_run_report *last = &session->report;
     session->report = (pteron_run_report){
@@ -187,22 +207,17 @@ static bool goes_on(const Run *run, Error *error) {
            device_goes_on(run->session->model->device, error);
 }
 
-static bool step(Run *run, Error *error) {
-    TRY(finish_stage(run, error));
+bool run_to_end(Run *run, Error *error) {
+    for (;;) {
+        TRY((run->is_submitted || start_stage(run, error)) && finish_stage(run, error));
+        if (run->is_done) break;
+        TRY(goes_on(run, error));
+    }
     pteron_session *session = run->session;
-    if (!run->is_done) return goes_on(run, error) && start_stage(run, error);
     run->held->runs++;
     session->report.allocations = session->workspace.allocations;
     session->report.activation_bytes =
         workspace_bytes(&session->workspace) + 4 * run->plan->word_count;
-    return true;
-}
-
-bool run_to_end(Run *run, Error *error) {
-    while (!run->is_done) {
-        gpu_wait(run->session->workspace.gpu, &run->read);
-        TRY(step(run, error));
-    }
     return true;
 }
 

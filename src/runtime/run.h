@@ -1,5 +1,5 @@
 /* One run of a method, stage by stage. run_begin submits the first, and run_to_end waits for each
- * and submits the next, so a caller can queue other work between the two. */
+ * and submits the next, so a caller can queue other work between the two. Both are resumable. */
 #pragma once
 
 #include "runtime/stream.h"
@@ -45,6 +45,7 @@ typedef struct Run {
     GpuRead read;
     Tally tally;
     Tally upstream_tally;
+    bool is_submitted; /* this stage */
     bool is_done;
 } Run;
 
@@ -61,8 +62,10 @@ static inline Stream run_stream(const Run *run) {
 }
 
 bool submit_stage(Run *run, Error *error);
-/* Runs the stage's dispatches one by one, and tells the caller of each. */
+/* Runs the stage's dispatches one by one. */
 bool time_dispatches(Run *run, Error *error);
+/* Tells the caller of each. Resumable. */
+bool report_dispatch_times(const Run *run, Error *error);
 
 /* The boundary between the caller's tensors and the GPU's. */
 bool check_inputs(const Run *run, Error *error);

@@ -125,6 +125,7 @@ void pteron_session_release(pteron_session *session) {
     workspace_free(&session->workspace);
     arena_free(&session->arena);
     free(session->conversion.data);
+    free(session->spans.data);
     free(session);
     pteron_model_release(model);
 }

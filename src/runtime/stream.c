@@ -10,11 +10,16 @@ bool fits_one_submit(const Selection *selection, const pteron_device *device) {
            selection->work <= device->profile.submit_work;
 }
 
-static bool submit(Stream *stream, GpuCopies after, Error *error) {
+static GpuCommands take_commands(Stream *stream) {
     GpuCommands commands = stream->commands;
-    commands.after = after;
     stream->commands = (GpuCommands){0};
     stream->report->submits++;
+    return commands;
+}
+
+static bool submit(Stream *stream, GpuCopies after, Error *error) {
+    GpuCommands commands = take_commands(stream);
+    commands.after = after;
     return gpu_submit(stream->workspace->gpu, &commands, error);
 }
 
@@ -23,20 +28,16 @@ bool stream_finish(Stream *stream, GpuCopies results, Error *error) {
     return submit(stream, results, error);
 }
 
+/* In a browser the work goes on, and whatever waits next collects the receipt. */
 bool stream_settle(Stream *stream, Error *error) {
     Workspace *workspace = stream->workspace;
-    GpuCopy copy = copy_to_readback(workspace, 0, sizeof(Receipt));
-    TRY(stream_finish(stream, (GpuCopies){&copy, 1}, error));
-    Tally tally = receipt_close(workspace);
-
-    GpuRead read;
-    gpu_read_start(workspace->gpu, copy.to, sizeof(Receipt), &read);
-    gpu_wait(workspace->gpu, &read);
+    receipt_open(workspace, stream->graph);
+    TRY(receipt_send(workspace, take_commands(stream), error));
     stream->report->readbacks++;
-    const uint8_t *bytes = gpu_read_bytes(workspace->gpu, &read, error);
-    bool is_proven = bytes && receipt_check(&tally, bytes, error);
-    gpu_read_end(workspace->gpu, &read);
-    return is_proven;
+    if (receipts_collect(workspace, error)) return true;
+    TRY(error_is_not_yet(error));
+    error_clear(error);
+    return true;
 }
 
 bool stream_flush(Stream *stream, Error *error) {

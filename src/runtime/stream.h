@@ -26,7 +26,7 @@ bool stream_dispatch(Stream *stream, const Plan *plan, const Selection *selectio
 bool stream_flush(Stream *stream, Error *error);
 /* Submits the rest, and then these copies to the readback, which must end with the receipt. */
 bool stream_finish(Stream *stream, GpuCopies results, Error *error);
-/* Waits for all that the open receipt covers, and checks it. */
+/* Submits the rest, and closes the receipt. Where it can block, it waits for that and checks it. */
 bool stream_settle(Stream *stream, Error *error);
 
 static inline GpuCopy copy_to_readback(const Workspace *workspace, uint64_t offset, uint64_t size) {

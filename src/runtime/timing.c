@@ -39,14 +39,22 @@ static bool time_all(const Run *run, GpuSpan *out_spans, Error *error) {
 }
 
 bool time_dispatches(Run *run, Error *error) {
+    HostBuffer *spans = &run->session->spans;
+    return host_buffer_reserve(spans, run->selection->count * sizeof(GpuSpan),
+                               &run->session->workspace.allocations) &&
+           time_all(run, (GpuSpan *)spans->data, error);
+}
+
+bool report_dispatch_times(const Run *run, Error *error) {
+    TRY(gpu_confirm(run->session->workspace.gpu, error));
     const Selection *selection = run->selection;
+    const GpuSpan *spans = (const GpuSpan *)run->session->spans.data;
     Arena scratch = {0};
-    GpuSpan *spans = ARENA_NEW(&scratch, GpuSpan, selection->count);
-    bool timed = spans && time_all(run, spans, error);
-    for (size_t i = 0; timed && i < selection->count; i++) {
+    bool told = true;
+    for (size_t i = 0; told && i < selection->count; i++) {
         GpuSpan span = {MAX(spans[i].start - spans[0].start, 0), spans[i].length};
-        timed = tell_caller(run, &run->plan->dispatches[selection->indices[i]], span, &scratch);
+        told = tell_caller(run, &run->plan->dispatches[selection->indices[i]], span, &scratch);
     }
     arena_free(&scratch);
-    return timed;
+    return told;
 }

@@ -5,7 +5,6 @@
 
 #include "kernels/tiles.h"
 #include "passes/passes.h"
-#include "runtime/initial_values.h"
 
 static int open_with(void **state, bool default_limits) {
     pteron_device_options options = {sizeof options, .default_limits = default_limits};
@@ -75,7 +74,7 @@ void rig_compile(Rig *rig, Node *output) {
     assert_true(optimize(g, (PassOptions){.max_binding_bytes = limit}));
     for (size_t i = 0; i < g->nodes.count; i++)
         assert_false(g->nodes.items[i]->is_weight); /* a rig loads nothing */
-    assert_true(read_initial_values(&rig->model, &rig->method, &rig->error));
+    rig->method.initial_values = ARENA_NEW(g->arena, InitialValue, g->states.count);
     pteron_session_create(&rig->model, &rig->session, &rig->error);
     assert_no_error(rig->error);
 }

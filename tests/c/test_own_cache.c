@@ -50,7 +50,7 @@ static void classify_and_close(void) {
 /* Whether the driver takes the file. This compiles nothing, and so saves nothing. */
 static bool is_taken(void) {
     Gpu *gpu;
-    assert_true(gpu_open(getenv("PTERON_DEVICE"), false, &gpu, &(Error){0}));
+    assert_true(gpu_open(getenv("PTERON_DEVICE"), LIMITS_OF_ADAPTER, &gpu, &(Error){0}));
     bool taken = gpu->cache->saved_size > 0;
     gpu_close(gpu);
     return taken;
@@ -96,7 +96,7 @@ TEST(it_is_saved_while_the_device_is_open) {
 static int exit_with_a_device_open(const char *cache_folder) {
     static Gpu *gpu;
     setenv("PTERON_CACHE", cache_folder, true);
-    if (!gpu_open(getenv("PTERON_DEVICE"), false, &gpu, &(Error){0})) return 1;
+    if (!gpu_open(getenv("PTERON_DEVICE"), LIMITS_OF_ADAPTER, &gpu, &(Error){0})) return 1;
     pipeline_cache_touch(gpu->cache);
     return 0;
 }
@@ -182,7 +182,7 @@ TEST(one_that_outgrows_the_bound_starts_again) {
     set_folder("PTERON_CACHE", "large");
     classify_and_close();
     Gpu *gpu;
-    assert_true(gpu_open(getenv("PTERON_DEVICE"), false, &gpu, &(Error){0}));
+    assert_true(gpu_open(getenv("PTERON_DEVICE"), LIMITS_OF_ADAPTER, &gpu, &(Error){0}));
     gpu->api.PteronDeviceReadCache = read_too_much;
     pipeline_cache_touch(gpu->cache);
     gpu_close(gpu);

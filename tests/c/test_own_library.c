@@ -14,9 +14,9 @@ typedef struct Bench {
     Error error;
 } Bench;
 
-static Bench begin(bool default_limits) {
+static Bench begin(GpuLimits limits) {
     Bench b = {0};
-    assert_true(gpu_open(getenv("PTERON_DEVICE"), default_limits, &b.gpu, &b.error));
+    assert_true(gpu_open(getenv("PTERON_DEVICE"), limits, &b.gpu, &b.error));
     assert_false(b.gpu->api.is_stock);
     b.parameters = gpu_buffer_create(b.gpu, GPU_PARAMETERS, 16, &b.error);
     b.input = gpu_buffer_create(b.gpu, GPU_STORAGE, BYTES, &b.error);
@@ -92,7 +92,7 @@ static void check_refusal(Bench *b) {
 }
 
 TEST(matrices_multiply_where_they_are_offered) {
-    Bench b = begin(false);
+    Bench b = begin(LIMITS_OF_ADAPTER);
     const GpuInfo *info = gpu_info(b.gpu);
     if (strstr(info->adapter.name, "llvmpipe")) {
         assert_int_equal(info->matrix_size, 8);
@@ -110,7 +110,7 @@ TEST(matrices_multiply_where_they_are_offered) {
 }
 
 TEST(default_limits_have_no_matrices) {
-    Bench b = begin(true);
+    Bench b = begin(LIMITS_DEFAULT);
     assert_int_equal(gpu_info(b.gpu)->most_subgroup_size, 1);
     check_refusal(&b);
     end(&b);
@@ -126,7 +126,7 @@ static bool echoes(Bench *b) {
 }
 
 TEST(a_failed_submit_is_an_error) {
-    Bench b = begin(false);
+    Bench b = begin(LIMITS_OF_ADAPTER);
     GpuRecording *recording = gpu_record(b.gpu, &(GpuCommands){0});
     assert_true(gpu_submit_recording(b.gpu, recording, &b.error));
     assert_false(gpu_submit_recording(b.gpu, recording, &b.error));
@@ -137,7 +137,7 @@ TEST(a_failed_submit_is_an_error) {
 }
 
 TEST(a_failed_map_is_an_error) {
-    Bench b = begin(false);
+    Bench b = begin(LIMITS_OF_ADAPTER);
     const size_t sizes[] = {3, BYTES + 4};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         assert_false(read_back(&b, b.readback, sizes[i], &(float){0}));
@@ -148,7 +148,7 @@ TEST(a_failed_map_is_an_error) {
 }
 
 TEST(a_failed_wait_loses_the_device) {
-    Bench b = begin(false);
+    Bench b = begin(LIMITS_OF_ADAPTER);
     b.gpu->api.DevicePoll(b.gpu->device, true, &(WGPUSubmissionIndex){1000});
     assert_false(echoes(&b));
     assert_error(b.error, DEVICE, "open the device again");
@@ -156,7 +156,7 @@ TEST(a_failed_wait_loses_the_device) {
 }
 
 TEST(a_panic_is_an_error) {
-    Bench b = begin(false);
+    Bench b = begin(LIMITS_OF_ADAPTER);
     /* The descriptor has no source. */
     assert_null(b.gpu->api.DeviceCreateShaderModuleTrusted(b.gpu->device,
                                                            &(WGPUShaderModuleDescriptor){0}, 0));

@@ -29,7 +29,7 @@ static const GpuInfo ADAPTERS[] = {
 };
 
 struct Gpu {
-    const GpuInfo *info;
+    GpuInfo info;
     Arena pipelines;
 };
 
@@ -56,12 +56,12 @@ bool gpu_list_adapters(pteron_adapter_info *out_adapters, size_t capacity, size_
     return true;
 }
 
-bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *error) {
-    (void)default_limits;
+bool gpu_open(const char *adapter, GpuLimits limits, Gpu **out_gpu, Error *error) {
+    (void)limits;
     for (size_t i = 0; adapter && i < COUNT_OF(ADAPTERS); i++) {
         if (strcmp(adapter, ADAPTERS[i].adapter.name) != 0) continue;
         TRY(*out_gpu = calloc(1, sizeof(Gpu)));
-        (*out_gpu)->info = &ADAPTERS[i];
+        (*out_gpu)->info = ADAPTERS[i];
         return true;
     }
     return FAIL(error, DEVICE, "there is no such adapter");
@@ -73,7 +73,21 @@ void gpu_close(Gpu *gpu) {
 }
 
 const GpuInfo *gpu_info(const Gpu *gpu) {
-    return gpu->info;
+    return &gpu->info;
+}
+
+void gpu_forgo_subgroups(Gpu *gpu) {
+    gpu_info_drop_subgroups(&gpu->info);
+}
+
+bool gpu_confirm(Gpu *gpu, Error *error) {
+    (void)gpu, (void)error;
+    return true;
+}
+
+bool gpu_buffer_is_sound(Gpu *gpu, GpuBuffer *buffer) {
+    (void)gpu;
+    return buffer;
 }
 
 bool gpu_check(Gpu *gpu, Error *error) {
@@ -83,7 +97,7 @@ bool gpu_check(Gpu *gpu, Error *error) {
 
 GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *error) {
     REQUIRE(size % 4 == 0);
-    if (size > (usage == GPU_READBACK ? MAX_READ_BYTES : gpu->info->max_buffer_bytes)) {
+    if (size > (usage == GPU_READBACK ? MAX_READ_BYTES : gpu->info.max_buffer_bytes)) {
         error_set(error, PTERON_ERROR_MEMORY, "GPU memory ran out");
         return NULL;
     }
@@ -118,7 +132,7 @@ GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count, Er
     (void)error;
     for (size_t i = 0; i < count; i++) {
         REQUIRE(shaders[i].storage_count <= GPU_MAX_STORAGE_BINDINGS);
-        REQUIRE(!shaders[i].uses_subgroups || gpu->info->adapter.subgroups);
+        REQUIRE(!shaders[i].uses_subgroups || gpu->info.adapter.subgroups);
         GpuPipeline pipeline = {shaders[i].storage_count, shaders[i].writable};
         shaders[i].pipeline = arena_copy(&gpu->pipelines, &pipeline, sizeof pipeline);
         if (!shaders[i].pipeline) return NULL;
@@ -142,7 +156,7 @@ GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *
         GpuBinding binding = bindings[i];
         check_range(binding.buffer, binding.offset, binding.size);
         REQUIRE(binding.offset % GPU_BINDING_ALIGNMENT == 0);
-        REQUIRE(binding.size && binding.size <= gpu->info->adapter.max_binding_bytes);
+        REQUIRE(binding.size && binding.size <= gpu->info.adapter.max_binding_bytes);
         for (int k = 1; k < i; k++) {
             GpuBinding other = bindings[k];
             if (other.buffer != binding.buffer || (!writes(pipeline, i) && !writes(pipeline, k)))
@@ -216,8 +230,9 @@ void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
     *read = (GpuRead){buffer, size};
 }
 
-void gpu_wait(Gpu *gpu, GpuRead *read) {
+bool gpu_wait(Gpu *gpu, GpuRead *read) {
     (void)gpu, (void)read;
+    return true;
 }
 
 /* They come last, so that the sanitizer sees a read past the end. */

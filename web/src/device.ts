@@ -14,6 +14,8 @@ const USEFUL_LIMITS = [
   "maxBufferSize",
   "maxStorageBufferBindingSize",
   "maxComputeWorkgroupStorageSize",
+  "maxComputeInvocationsPerWorkgroup",
+  "maxComputeWorkgroupSizeX",
 ] as const;
 
 /** In Node, a device crashes the process once its `GPU` is collected. */
@@ -23,9 +25,11 @@ function findGpu({ gpu }: DeviceOptions): GPU | undefined {
   return gpu ?? (globalThis as { navigator?: { gpu?: GPU } }).navigator?.gpu;
 }
 
+/** An older GPU shows only to those who ask for compatibility mode. */
 async function findAdapter(gpu: GPU, options: DeviceOptions): Promise<GPUAdapter | null> {
   const { powerPreference = "high-performance" } = options;
-  return gpu.requestAdapter({ powerPreference });
+  const older = { powerPreference, featureLevel: "compatibility" };
+  return (await gpu.requestAdapter({ powerPreference })) ?? gpu.requestAdapter(older);
 }
 
 /** Whether there is WebGPU, with an adapter. It never rejects. */

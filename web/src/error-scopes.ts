@@ -46,6 +46,10 @@ export class ErrorScopes {
     this.#failure ??= error;
   }
 
+  get hasFailed(): boolean {
+    return this.#failure !== undefined;
+  }
+
   take(): PteronError | undefined {
     const failure = this.#failure;
     this.#failure = undefined;

@@ -2,44 +2,67 @@
 import type { Download } from "./download.js";
 import { messageOf, PteronError } from "./errors.js";
 import type { Memory, Pointer } from "./memory.js";
-import { Pacer } from "./pacer.js";
 
 export interface OpenFile {
   name: string;
   contents: Blob | Download | Uint8Array;
 }
 
-/** A Blob is read in pages, since each read of it costs a trip to another process. */
-const PAGE_BYTES = 2 << 20;
-const KEPT_PAGES = 8;
+/** A part of a Blob, which can only be read by waiting. */
+interface Part {
+  name: string;
+  blob: Blob;
+  start: number;
+  end: number;
+  /** What opening the program read is kept, since later calls import it again. */
+  isKept: boolean;
+  bytes?: Uint8Array;
+}
+
+/** Parts start and end on pages, since each read of a Blob costs a trip to another process. */
+const KEPT_PAGE_BYTES = 64 << 10;
+const PASSING_PAGE_BYTES = 2 << 20;
+const PASSING_PARTS = 6;
 
 export class Files {
-  /** The most recently used comes last. */
-  readonly #pages = new Map<string, Uint8Array>();
-  readonly #pacer = new Pacer();
+  #parts: Part[] = [];
 
-  constructor(
-    private readonly files: readonly OpenFile[],
-    private readonly memory: Memory,
-    private readonly catchUp: () => Promise<unknown> | undefined,
-  ) {}
+  constructor(private readonly files: readonly OpenFile[]) {}
 
-  /** A file's handle is one more than its index. */
-  readonly imports = {
-    findFile: (path: Pointer): number => {
-      const wanted = this.memory.readString(path);
-      return this.files.findIndex(({ name }) => name === wanted) + 1;
-    },
-    fileSize: (handle: number): number => {
-      const { contents } = this.#file(handle);
-      return contents instanceof Blob ? contents.size : contents.length;
-    },
-  };
+  /** For wasm/system.c and wasm/program.c. A file's handle is one more than its index. */
+  importsFor(memory: Memory) {
+    let guesses = false;
+    let hasGuessed = false;
+    return {
+      findFile: (path: Pointer): number => {
+        const wanted = memory.readString(path);
+        return this.files.findIndex(({ name }) => name === wanted) + 1;
+      },
+      fileSize: (handle: number): number => {
+        const { contents } = this.#file(handle);
+        return contents instanceof Blob ? contents.size : contents.length;
+      },
+      guessReads: (isOn: number): void => {
+        [guesses, hasGuessed] = [isOn !== 0, false];
+      },
+      hasGuessed: (): boolean => hasGuessed,
+      readFile: (handle: number, offset: number, size: number, at: Pointer): boolean => {
+        const into = memory.bytes(at, size);
+        if (this.#read(this.#file(handle), offset, into, guesses)) return true;
+        into.fill(0);
+        return (hasGuessed = guesses);
+      },
+    };
+  }
 
-  readonly waitingImports = {
-    readFile: (handle: number, offset: number, size: number, into: Pointer) =>
-      this.#read(this.#file(handle), offset, size, into),
-  };
+  /** Fetches what reads have asked for in vain. */
+  async catchUp(): Promise<void> {
+    const wanted = this.#parts.filter(({ bytes }) => !bytes);
+    if (wanted.length === 0) return;
+    const stale = new Set(this.#parts.filter(({ isKept }) => !isKept).slice(0, -PASSING_PARTS));
+    this.#parts = this.#parts.filter((part) => !stale.has(part));
+    await Promise.all(wanted.map(fetchPart));
+  }
 
   #file(handle: number): OpenFile {
     const file = this.files[handle - 1];
@@ -47,47 +70,41 @@ export class Files {
     return file;
   }
 
-  /** Returns a promise only if it has to wait. */
-  #read(file: OpenFile, offset: number, size: number, into: Pointer): Promise<void> | undefined {
-    const { name, contents } = file;
-    for (let done = 0; done < size;) {
-      const at = offset + done;
-      const readRest = () => this.#read(file, at, size - done, into + done);
-      const pause = this.#pacer.isTired ? this.#pacer.rest() : this.catchUp();
-      if (pause) return pause.then(readRest);
-      let bytes: Uint8Array;
-      if (contents instanceof Blob) {
-        const start = at - (at % PAGE_BYTES);
-        const page = this.#touch(`${start} ${name}`);
-        if (!page) return this.#fetchPage(name, contents, start).then(readRest);
-        bytes = page.subarray(at - start, at - start + size - done);
-      } else {
-        bytes = contents.subarray(at, offset + size);
-      }
-      if (bytes.length === 0) throw unreadable(name, "it shrank, or its buffer was transferred");
-      this.memory.bytes(into + done).set(bytes);
-      done += bytes.length;
-    }
-    return undefined;
+  /** False if the bytes are not at hand. */
+  #read({ name, contents }: OpenFile, offset: number, into: Uint8Array, keeps: boolean): boolean {
+    if (!(contents instanceof Blob)) return copy(name, contents, offset, into);
+    const { start, bytes } = this.#partOf(name, contents, offset, offset + into.length, keeps);
+    return bytes !== undefined && copy(name, bytes, offset - start, into);
   }
 
-  #touch(key: string): Uint8Array | undefined {
-    const page = this.#pages.get(key);
-    if (page) {
-      this.#pages.delete(key);
-      this.#pages.set(key, page);
-    }
-    return page;
+  #partOf(name: string, blob: Blob, from: number, to: number, isKept: boolean): Part {
+    const known = this.#parts.find(
+      (part) =>
+        part.blob === blob && part.start <= from && to <= part.end && (part.isKept || !isKept),
+    );
+    if (known) return known;
+    const page = isKept ? KEPT_PAGE_BYTES : PASSING_PAGE_BYTES;
+    const part = { name, blob, start: from - (from % page), end: to - (to % page) + page, isKept };
+    this.#parts.push(part);
+    return part;
   }
+}
 
-  async #fetchPage(name: string, blob: Blob, start: number): Promise<void> {
-    try {
-      const page = await blob.slice(start, start + PAGE_BYTES).arrayBuffer();
-      this.#pages.set(`${start} ${name}`, new Uint8Array(page));
-    } catch (cause) {
-      throw unreadable(name, messageOf(cause));
-    }
-    for (const key of [...this.#pages.keys()].slice(0, -KEPT_PAGES)) this.#pages.delete(key);
+function copy(name: string, from: Download | Uint8Array, offset: number, into: Uint8Array): true {
+  for (let done = 0; done < into.length;) {
+    const bytes = from.subarray(offset + done, offset + into.length);
+    if (bytes.length === 0) throw unreadable(name, "it shrank, or its buffer was transferred");
+    into.set(bytes, done);
+    done += bytes.length;
+  }
+  return true;
+}
+
+async function fetchPart(part: Part): Promise<void> {
+  try {
+    part.bytes = new Uint8Array(await part.blob.slice(part.start, part.end).arrayBuffer());
+  } catch (cause) {
+    throw unreadable(part.name, messageOf(cause));
   }
 }
 

@@ -6,6 +6,8 @@ import { MAP_MODE_READ, Usage } from "./flags.js";
 import { Handles } from "./handles.js";
 import { matrixSize } from "./matrices.js";
 import type { Memory, Pointer } from "./memory.js";
+import { nudging } from "./nudge.js";
+import type { Pacer } from "./pacer.js";
 import { providePipeline, type Pipeline } from "./pipelines.js";
 
 type Handle = number;
@@ -15,6 +17,11 @@ enum GpuUsage {
   Storage,
   Parameters,
   Readback,
+}
+enum ReadState {
+  Pending,
+  Mapped,
+  Failed,
 }
 const BINDING_BYTES = 24;
 const COPY_BYTES = 32;
@@ -29,7 +36,15 @@ const USAGE_FLAGS = {
 const LEAST_SUBGROUP_SIZE = 4;
 const MOST_TIMED_DISPATCHES = 1024;
 
+/** More has not been tried in browsers, and can leave a phone too few registers. */
+const MOST_THREADS = 256;
+/** With many bytes on their way, a write blocks until there is room. */
 const MAX_BACKLOG_BYTES = 4 << 20;
+
+interface Read {
+  state: ReadState;
+  ended: Promise<unknown>;
+}
 
 export class Gpu {
   #backlogBytes = 0;
@@ -37,12 +52,20 @@ export class Gpu {
   readonly #pipelines = new Handles<Pipeline>();
   readonly #bindGroups = new Handles<GPUBindGroup>();
   readonly #owned = new Set<GPUBuffer>();
-  readonly #reads = new Map<Handle, Promise<boolean>>();
+  readonly #reads = new Map<Handle, Read>();
+  /** What the core cannot go on without. */
+  readonly #awaited = new Set<Promise<unknown>>();
+  /** Buffers whose errors are not known yet, and those that may be invalid. */
+  readonly #unconfirmed: GPUBuffer[] = [];
+  readonly #unsound = new WeakSet<GPUBuffer>();
+  /** Until then the core is not asked to rest, so it always gets somewhere. */
+  #hasConfirmed = false;
   readonly #errors: ErrorScopes;
 
   constructor(
     readonly device: GPUDevice,
     private readonly memory: Memory,
+    private readonly pacer: Pacer,
   ) {
     this.#errors = new ErrorScopes(device);
   }
@@ -59,6 +82,10 @@ export class Gpu {
         : 1,
     matrixSize: (): number => matrixSize(this.device),
     workgroupBytes: (): number => this.device.limits.maxComputeWorkgroupStorageSize,
+    mostThreads: (): number => {
+      const { maxComputeInvocationsPerWorkgroup, maxComputeWorkgroupSizeX } = this.device.limits;
+      return Math.min(maxComputeInvocationsPerWorkgroup, maxComputeWorkgroupSizeX, MOST_THREADS);
+    },
     bufferBytes: (): number => this.device.limits.maxBufferSize,
     bindingBytes: (): number =>
       Math.min(this.device.limits.maxStorageBufferBindingSize, this.device.limits.maxBufferSize),
@@ -69,7 +96,24 @@ export class Gpu {
       return failure ? statusOf(failure) : 0;
     },
 
+    isConfirmed: (): boolean => {
+      if (this.#backlogBytes >= MAX_BACKLOG_BYTES) {
+        this.#backlogBytes = 0;
+        this.#awaited.add(this.device.queue.onSubmittedWorkDone());
+      }
+      if (this.#awaited.size || this.#unconfirmed.length) return false;
+      if (this.#hasConfirmed && this.pacer.isTired) return false;
+      return (this.#hasConfirmed = true);
+    },
+
+    createBuffer: (usage: GpuUsage, size: number): Handle => {
+      const buffer = this.#createBuffer(USAGE_FLAGS[usage], size);
+      this.#unconfirmed.push(buffer);
+      return this.#buffers.add(buffer);
+    },
+    isSound: (handle: Handle): boolean => !this.#unsound.has(this.#buffers.get(handle)),
     releaseBuffer: (handle: Handle): void => {
+      this.#reads.delete(handle);
       this.#destroy(this.#buffers.remove(handle));
     },
     writeBuffer: (handle: Handle, offset: number, bytes: Pointer, size: number): void => {
@@ -94,7 +138,8 @@ export class Gpu {
         const buffer = this.#buffers.get(u32(fields, 0));
         return { binding, resource: { buffer, offset: u64(fields, 8), size: u64(fields, 16) } };
       });
-      const { layout } = this.#pipelines.get(pipeline);
+      const { layout, compiled, ready } = this.#pipelines.get(pipeline);
+      if (!compiled) this.#awaited.add(ready);
       return this.#bindGroups.add(this.#watched().createBindGroup({ layout, entries }));
     },
     unbind: (handle: Handle): void => {
@@ -116,8 +161,28 @@ export class Gpu {
       });
     },
 
+    time: (dispatches: Pointer, count: number, spans: Pointer): void => {
+      for (let done = 0; done < count; done += MOST_TIMED_DISPATCHES) {
+        const batch = Math.min(count - done, MOST_TIMED_DISPATCHES);
+        this.#awaited.add(
+          this.#time(dispatches + done * DISPATCH_BYTES, batch, spans + done * SPAN_BYTES),
+        );
+      }
+    },
+
     startRead: (handle: Handle, size: number): void => {
-      this.#reads.set(handle, this.#map(this.#buffers.get(handle), size));
+      const read: Read = {
+        state: ReadState.Pending,
+        ended: this.#map(this.#buffers.get(handle), size).then((isMapped) => {
+          read.state = isMapped ? ReadState.Mapped : ReadState.Failed;
+        }),
+      };
+      this.#reads.set(handle, read);
+    },
+    readState: (handle: Handle): ReadState => {
+      const read = this.#reads.get(handle);
+      if (read?.state === ReadState.Pending) this.#awaited.add(read.ended);
+      return read?.state ?? ReadState.Failed;
     },
     copyRead: (handle: Handle, size: number, into: Pointer): void => {
       const mapped = this.#buffers.get(handle).getMappedRange(0, size);
@@ -130,35 +195,6 @@ export class Gpu {
     },
   };
 
-  readonly waitingImports = {
-    /** Waits to hear of a lack of memory, so that the core never keeps a buffer that is invalid. */
-    createBuffer: async (usage: GpuUsage, size: number): Promise<Handle> => {
-      const handle = this.#buffers.add(this.#createBuffer(USAGE_FLAGS[usage], size));
-      await this.collectErrors();
-      return handle;
-    },
-
-    finishCompiling: async (pipeline: Handle): Promise<void> => {
-      await this.collectErrors();
-      await this.#pipelines.get(pipeline).ready.catch((reason: unknown) => {
-        const message = `the GPU refused a shader: ${messageOf(reason)}`;
-        this.#errors.fail(new PteronError("device", message));
-      });
-    },
-
-    finishRead: async (handle: Handle): Promise<boolean> => {
-      await this.collectErrors();
-      return (await this.#reads.get(handle)) ?? false;
-    },
-
-    time: async (dispatches: Pointer, count: number, spans: Pointer): Promise<void> => {
-      for (let done = 0; done < count; done += MOST_TIMED_DISPATCHES) {
-        const batch = Math.min(count - done, MOST_TIMED_DISPATCHES);
-        await this.#time(dispatches + done * DISPATCH_BYTES, batch, spans + done * SPAN_BYTES);
-      }
-    },
-  };
-
   /** Gives the core a handle on one of the caller's buffers. */
   borrow(buffer: GPUBuffer): Handle {
     return this.#buffers.add(buffer);
@@ -168,20 +204,19 @@ export class Gpu {
     this.#buffers.remove(handle);
   }
 
-  closeErrorScopes(): void {
-    this.#errors.close();
-  }
-
-  collectErrors(): Promise<void> {
-    return this.#errors.collect();
-  }
-
-  /** Gives a promise if many bytes are on their way, since a write then blocks until there is room. */
-  catchUp(): Promise<unknown> | undefined {
-    if (this.#backlogBytes < MAX_BACKLOG_BYTES) return undefined;
-    this.#backlogBytes = 0;
-    // WebGPU's own promise can be of another realm, where `instanceof Promise` fails.
-    return Promise.resolve(this.device.queue.onSubmittedWorkDone());
+  /** Waits for what the core has asked for, and until the errors of every call so far are known. */
+  async catchUp(): Promise<void> {
+    const awaited = [...this.#awaited];
+    const unconfirmed = this.#unconfirmed.splice(0);
+    this.#awaited.clear();
+    this.#hasConfirmed = false;
+    const work = Promise.allSettled([this.#errors.collect(), ...awaited]);
+    for (const outcome of await (awaited.length ? nudging(this.device.queue, work) : work)) {
+      if (outcome.status === "rejected") {
+        this.#errors.fail(new PteronError("device", messageOf(outcome.reason)));
+      }
+    }
+    if (this.#errors.hasFailed) for (const buffer of unconfirmed) this.#unsound.add(buffer);
   }
 
   takeFailure(): PteronError | undefined {
@@ -228,7 +263,8 @@ export class Gpu {
     let current: Handle = 0;
     for (let at = 0; at < count * DISPATCH_BYTES; at += DISPATCH_BYTES) {
       const pipeline = u32(fields, at);
-      if (pipeline !== current) pass.setPipeline(this.#pipelines.get(pipeline).compiled);
+      const { compiled } = this.#pipelines.get(pipeline);
+      if (compiled && pipeline !== current) pass.setPipeline(compiled);
       current = pipeline;
       pass.setBindGroup(0, this.#bindGroups.get(u32(fields, at + 4)));
       pass.dispatchWorkgroups(u32(fields, at + 8), u32(fields, at + 12));
@@ -258,8 +294,7 @@ export class Gpu {
       encoder.copyBufferToBuffer(resolved, 0, readback, 0, size);
     });
 
-    const [isMapped] = await Promise.all([this.#map(readback, size), this.collectErrors()]);
-    if (isMapped) {
+    if (await this.#map(readback, size)) {
       const nanoseconds = new DataView(readback.getMappedRange());
       const seconds = this.memory.view(spans);
       for (let at = 0; at < size; at += SPAN_BYTES) {

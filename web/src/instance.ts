@@ -1,60 +1,45 @@
 /**
  * One model's copy of the C core.
  *
- * The core waits for the GPU and for files, and a page must not. So the module is built with
- * Binaryen's Asyncify: when a waiting import returns a promise, the C stack unwinds, and once the
- * promise settles it is rewound to the same place. Only one call can be suspended at a time.
+ * The core waits for the GPU and for files, and a page must not. So a call that would wait returns
+ * instead, and is made again when what it asked for is there. No other call may come between.
  */
 import binary from "./binary.js";
-import { errorOf, outOfMemory } from "./errors.js";
+import type { Debugger } from "./debugger.js";
 import { Files, type OpenFile } from "./files.js";
 import { Gpu } from "./gpu.js";
-import { Memory, Scratch, type MemoryExports, type Pointer } from "./memory.js";
+import { Scratch, type Pointer } from "./memory.js";
+import { Pacer } from "./pacer.js";
+import { checked, Wasm, type Answer, type Caller } from "./wasm.js";
 import type { Calls } from "./wasm-calls.js";
 
-type WaitingImport = (...args: never[]) => unknown;
+export type Call = Caller<Calls>;
 
-interface Exports extends MemoryExports, Record<keyof Calls, (...args: number[]) => Pointer> {
-  _initialize(): void;
-  asyncify_start_unwind(stack: Pointer): void;
-  asyncify_stop_unwind(): void;
-  asyncify_start_rewind(stack: Pointer): void;
-  asyncify_stop_rewind(): void;
+export interface ProgramFiles {
+  files: OpenFile[];
+  /** The names of the `.pte` file, and then of the `.ptd` files. */
+  paths: string[];
+  hasLineage: boolean;
+  trustExport: boolean;
 }
 
-export type Call = <Name extends keyof Calls>(
-  name: Name,
-  ...args: Parameters<Calls[Name]>
-) => Promise<ReturnType<Calls[Name]>>;
-
-const UNWOUND_STACK_BYTES = 1 << 20;
-
-/** libc's printf links these, and the core never reaches them. */
-const WASI_NOT_SUPPORTED = 52;
-const WASI = Object.fromEntries(
-  ["fd_close", "fd_fdstat_get", "fd_seek", "fd_write"].map((name) => [
-    name,
-    () => WASI_NOT_SUPPORTED,
-  ]),
-);
-
-let compiled: Promise<WebAssembly.Module> | undefined;
-
-async function compile(): Promise<WebAssembly.Module> {
-  const text = atob(binary);
-  const packed = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
-  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return WebAssembly.compile(await new Response(stream).arrayBuffer());
+/** The arguments of `openProgram`. */
+export function programArguments({ paths, trustExport }: ProgramFiles, scratch: Scratch) {
+  const pointers = scratch.copy(Uint32Array.from(paths, (path) => scratch.string(path)));
+  return [pointers, paths.length, +trustExport] as const;
 }
 
 export class Instance {
-  readonly memory = new Memory();
+  readonly #wasm = new Wasm();
+  readonly #pacer = new Pacer();
+  readonly memory = this.#wasm.memory;
   readonly gpu: Gpu;
-  #exports!: Exports;
-  #unwoundStack: Pointer = 0;
+  /** These three are set by `start`. */
+  program: Pointer = 0;
+  source!: ProgramFiles;
+  #files!: Files;
+  #debugger: Promise<Debugger> | undefined;
   #queue: Promise<unknown> = Promise.resolve();
-  #awaited: Promise<unknown> | undefined;
-  #resumed: { result: unknown } | undefined;
   #ended: { reason: unknown } | undefined;
   #interrupt: ((reason: unknown) => void) | undefined;
 
@@ -62,36 +47,25 @@ export class Instance {
     device: GPUDevice,
     private readonly onEnd: () => void,
   ) {
-    this.gpu = new Gpu(device, this.memory);
+    this.gpu = new Gpu(device, this.memory, this.#pacer);
   }
 
-  async start(given: OpenFile[], onUpload: (done: number, total: number) => void): Promise<void> {
-    const files = new Files(given, this.memory, () => this.gpu.catchUp());
-    const waiting = Object.entries<WaitingImport>({
-      ...this.gpu.waitingImports,
-      ...files.waitingImports,
-    }).map(([name, waits]) => [name, this.#suspending(waits)] as const);
-    const report = (done: number, total: number): void => {
-      onUpload(done, total);
-      this.#requireAlive();
-    };
-    const { exports } = await WebAssembly.instantiate(await (compiled ??= compile()), {
-      host: {
-        ...this.gpu.imports,
-        ...files.imports,
-        onUpload: report,
-        now: () => performance.now(),
+  async start(source: ProgramFiles, onUpload: (done: number, total: number) => void): Promise<void> {
+    this.source = source;
+    this.#files = new Files(source.files);
+    await this.#wasm.start(binary, {
+      ...this.gpu.imports,
+      ...this.#files.importsFor(this.memory),
+      onUpload: (done: number, total: number): void => {
+        onUpload(done, total);
+        this.#requireAlive();
       },
-      waiting: Object.fromEntries(waiting),
-      wasi_snapshot_preview1: WASI,
     });
-    this.#exports = this.memory.exports = exports as unknown as Exports;
-    this.#exports._initialize();
-
-    // Asyncify wants the stack's top and its end at its start.
-    const stack = (this.#unwoundStack = this.memory.allocate(UNWOUND_STACK_BYTES));
-    this.memory.view(stack).setUint32(0, stack + 8, true);
-    this.memory.view(stack).setUint32(4, stack + UNWOUND_STACK_BYTES, true);
+    const { program } = await this.enqueue((scratch) => {
+      const args = programArguments(source, scratch);
+      return (call) => call("openProgram", ...args);
+    });
+    this.program = program;
   }
 
   /**
@@ -111,6 +85,17 @@ export class Instance {
     }
   }
 
+  /** The first use downloads it. Only queued work may use it. */
+  async debugger(): Promise<Debugger> {
+    this.#debugger ??= import("./debugger.js").then(({ Debugger }) =>
+      Debugger.open(this.source, this.#files, () => this.#wait()),
+    );
+    return this.#debugger.catch((error: unknown) => {
+      this.#debugger = undefined;
+      throw error;
+    });
+  }
+
   /** Frees the GPU's memory. Every call, whether under way, queued or to come, rejects. */
   end(reason: unknown): void {
     if (this.#ended) return;
@@ -125,60 +110,37 @@ export class Instance {
   }
 
   readonly #call: Call = async (name, ...args) => {
-    let reply: Pointer;
+    let answer: Answer;
     try {
-      reply = await this.#runToEnd(() => this.#exports[name](...args));
-      await this.#unlessEnded(this.gpu.collectErrors());
+      this.#requireAlive();
+      answer = await this.#unlessEnded(this.#callAndCatchUp(name, args));
     } catch (error) {
       this.end(error); // The C code was cut short, and its state cannot be trusted.
       throw this.#ended?.reason; // What ended it first, of which the error may be a consequence.
     }
     const failure = this.gpu.takeFailure();
-    if (!reply) throw outOfMemory();
-    const answer = JSON.parse(this.memory.readString(reply)) as {
-      error?: { status: number; message: string };
-    };
-    if (answer.error) throw errorOf(answer.error.status, answer.error.message);
-    if (failure) throw failure;
-    return answer as never;
+    if (failure && !answer.error) throw failure;
+    return checked(answer);
   };
 
-  async #runToEnd(enter: () => Pointer): Promise<Pointer> {
-    for (;;) {
-      this.#requireAlive();
-      const reply = enter();
-      const awaited = this.#awaited;
-      if (!awaited) return reply;
-      this.#awaited = undefined;
-      this.#exports.asyncify_stop_unwind();
-      this.gpu.closeErrorScopes();
-      this.#resumed = { result: await this.#unlessEnded(awaited) };
-      this.#exports.asyncify_start_rewind(this.#unwoundStack);
-    }
+  async #callAndCatchUp(name: string, args: number[]): Promise<Answer> {
+    const answer = await this.#wasm.call(name, args, () => this.#wait());
+    await this.gpu.catchUp();
+    return answer;
   }
 
-  #unlessEnded(promise: Promise<unknown>): Promise<unknown> {
+  async #wait(): Promise<void> {
+    await Promise.all([this.gpu.catchUp(), this.#files.catchUp()]);
+    if (this.#pacer.isTired) await this.#pacer.rest();
+    this.#requireAlive();
+  }
+
+  #unlessEnded<T>(promise: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       promise.then(resolve, reject);
       this.#interrupt = reject;
       this.#requireAlive();
     });
-  }
-
-  #suspending(waits: WaitingImport): WaitingImport {
-    return (...args) => {
-      if (this.#resumed) {
-        const { result } = this.#resumed;
-        this.#resumed = undefined;
-        this.#exports.asyncify_stop_rewind();
-        return result;
-      }
-      const result = waits(...args);
-      if (!(result instanceof Promise)) return result;
-      this.#awaited = result;
-      this.#exports.asyncify_start_unwind(this.#unwoundStack);
-      return 0;
-    };
   }
 }
 

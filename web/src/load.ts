@@ -74,16 +74,16 @@ async function loadInto(
     if (!(await sources.startsWith(name, "pteron lineage "))) {
       throw new PteronError("format", "`lineage` is not a lineage file; check its URL");
     }
+    await sources.holdInMemory(name);
   }
 
-  await instance.start(sources.files, (loaded, total) => {
+  const { halfCache = false, halfPrecision = false, trustExport = false } = flags;
+  const program = { files: sources.files, paths, hasLineage: Boolean(lineage), trustExport };
+  await instance.start(program, (loaded, total) => {
     onProgress?.({ phase: "upload", file, loaded, total });
   });
-  const loaded = await instance.enqueue((scratch) => {
-    const pointers = scratch.copy(Uint32Array.from(paths, (path) => scratch.string(path)));
-    const { halfCache = false, halfPrecision = false, trustExport = false } = flags;
-    return (call) =>
-      call("loadModel", pointers, paths.length, +halfCache, +halfPrecision, +trustExport);
-  });
+  const loaded = await instance.enqueue(
+    () => (call) => call("loadModel", instance.program, +halfCache, +halfPrecision),
+  );
   return new Model(instance, loaded);
 }

@@ -1,8 +1,7 @@
-import { Chat, type ChatOptions } from "./chat.js";
+import type { Chat, ChatOptions } from "./chat.js";
 import { PteronError, requireCount } from "./errors.js";
 import { TextGenerator, type GeneratorOptions } from "./generator.js";
 import type { Instance } from "./instance.js";
-import type { Pointer } from "./memory.js";
 import type { SamplingOptions } from "./sampling.js";
 import { Session, type MethodOptions } from "./session.js";
 import type { DType } from "./tensors.js";
@@ -52,10 +51,9 @@ export class Model extends Session {
   readonly metadata: Readonly<Partial<Record<string, Constant | Constant[]>>>;
   /** A sentence on a fault of the exporter that `trustExport` let pass, or null. */
   readonly warning: string | null;
-  readonly #program: Pointer;
 
   /** @internal */
-  constructor(instance: Instance, { program, model, warning, methods }: LoadedModel) {
+  constructor(instance: Instance, { model, warning, methods }: LoadedModel) {
     const infos: [string, MethodInfo][] = [];
     const metadata: [string, Constant | Constant[]][] = [];
     for (const { constants, ...info } of methods) {
@@ -65,7 +63,6 @@ export class Model extends Session {
     super(instance, model, byName(infos));
     this.metadata = byName(metadata);
     this.warning = warning;
-    this.#program = program;
   }
 
   get device(): GPUDevice {
@@ -93,7 +90,11 @@ export class Model extends Session {
     }
     const { certificate } = await this.instance.enqueue((scratch) => {
       const name = scratch.string(method);
-      return (call) => call("certify", this.#program, name, output, PROOFS.indexOf(proof));
+      const { program } = this.instance;
+      return async (call) => {
+        await call("hashProgram", program);
+        return call("certify", program, name, output, PROOFS.indexOf(proof));
+      };
     });
     return certificate;
   }
@@ -104,7 +105,8 @@ export class Model extends Session {
   }
 
   /** A conversation, with a KV cache of its own. The first loads `@huggingface/jinja`. */
-  chat(options: ChatOptions): Promise<Chat> {
+  async chat(options: ChatOptions): Promise<Chat> {
+    const { Chat } = await import("./chat.js");
     return Chat.create(options, (files) => this.generator(files));
   }
 

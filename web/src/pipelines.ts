@@ -1,4 +1,5 @@
 /** Compiles the core's shaders. */
+import { messageOf } from "./errors.js";
 import { STAGE_COMPUTE } from "./flags.js";
 
 export interface Shader {
@@ -32,7 +33,7 @@ export class Pipeline {
   readonly layout: GPUBindGroupLayout;
   readonly ready: Promise<void>;
   /** Set once it is ready. */
-  compiled!: GPUComputePipeline;
+  compiled: GPUComputePipeline | undefined;
 
   /** Binding 0 holds the parameters, and storage buffers follow. */
   constructor(device: GPUDevice, { source, storageCount, writable, usesSubgroups }: Shader) {
@@ -52,8 +53,13 @@ export class Pipeline {
         layout: device.createPipelineLayout({ bindGroupLayouts: [this.layout] }),
         compute: { module: device.createShaderModule({ code }), entryPoint: "main" },
       })
-      .then((compiled) => {
-        this.compiled = compiled;
-      });
+      .then(
+        (compiled) => {
+          this.compiled = compiled;
+        },
+        (cause: unknown) => {
+          throw new Error(`the GPU refused a shader: ${messageOf(cause)}`, { cause });
+        },
+      );
   }
 }

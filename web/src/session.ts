@@ -1,11 +1,13 @@
 import { checkBuffer, checkInputs, writeBuffers, writeTensors } from "./arguments.js";
+import { adapterName } from "./device.js";
 import { PteronError, requireCount } from "./errors.js";
 import { ignore, type Call, type Instance } from "./instance.js";
 import type { Pointer } from "./memory.js";
 import type { MethodInfo } from "./model.js";
-import { parseProfile, type Profile } from "./profile.js";
+import type { Profile } from "./profile.js";
 import { ARRAYS, type GpuTensor, type Input, type Tensor } from "./tensors.js";
-import type { RawOutput } from "./wasm-calls.js";
+import { culpritOf } from "./wasm.js";
+import type { RawOutput, RunAnswer } from "./wasm-calls.js";
 
 export interface MethodOptions {
   /** "forward" by default. */
@@ -95,6 +97,7 @@ export class Session {
         const args = [
           scratch.string(method),
           discard === undefined ? 0 : scratch.string(discard),
+          0,
           writeTensors(scratch, checked),
           writeBuffers(scratch, inputBuffers, borrow),
           checked.length,
@@ -102,7 +105,9 @@ export class Session {
           targets.length,
         ] as const;
         return async (call) => {
-          const { outputs, report } = await call("run", await this.#open(call), ...args);
+          if (discard !== undefined) await call("hashProgram", this.instance.program);
+          const session = await this.#open(call);
+          const { outputs, report } = await this.#citing(method, call("run", session, ...args));
           this.#lastRun = report;
           return outputs.map((output, i) => output && this.#take(output, targets[i]));
         };
@@ -123,11 +128,19 @@ export class Session {
     if (checked.some(({ buffer }) => buffer)) {
       throw new PteronError("argument", "profile takes no GPUBuffer; pass arrays");
     }
-    const { json, trace } = await this.instance.enqueue((scratch) => {
-      const args = [scratch.string(method), runs, writeTensors(scratch, checked)] as const;
-      return async (call) => call("profile", await this.#open(call), ...args, checked.length);
+    const { instance } = this;
+    const device = adapterName(instance.gpu.device.adapterInfo);
+    return instance.enqueue((scratch) => {
+      const tensors = writeTensors(scratch, checked);
+      const buffers = writeBuffers(scratch, checked.map(() => null), () => 0);
+      const args = [scratch.string(method), 0, 1, tensors, buffers, checked.length, 0, 0] as const;
+      return async (call) => {
+        const session = await this.#open(call);
+        return (await instance.debugger()).profile({ method, device, runs }, async () => {
+          return (await this.#citing(method, call("run", session, ...args))).times;
+        });
+      };
     });
-    return parseProfile(json, trace);
   }
 
   /** Puts state, such as a KV cache, back as it was after loading. */
@@ -163,6 +176,20 @@ export class Session {
 
   async #open(call: Call): Promise<Pointer> {
     return (this.#session ??= (await call("createSession", this.model)).session);
+  }
+
+  /** Adds the source line to an error that blames an operator, if the lineage tells. */
+  async #citing(method: string, run: Promise<RunAnswer>): Promise<RunAnswer> {
+    try {
+      return await run;
+    } catch (error) {
+      const culprit = culpritOf(error);
+      if (culprit && error instanceof Error && this.instance.source.hasLineage) {
+        const citation = this.instance.debugger().then((opened) => opened.cite(method, culprit));
+        error.message += await citation.catch(() => "");
+      }
+      throw error;
+    }
   }
 
   #take({ dtype, shape, data, size }: RawOutput, buffer?: GPUBuffer | null): Tensor | GpuTensor {

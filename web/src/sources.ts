@@ -43,6 +43,14 @@ export class Sources {
     return String.fromCharCode(...(contents?.subarray(0, text.length) ?? [])) === text;
   }
 
+  /** For a file that the core reads with no way to wait. */
+  async holdInMemory(name: string): Promise<void> {
+    const file = this.files.find((each) => each.name === name);
+    if (file?.contents instanceof Blob) {
+      file.contents = new Uint8Array(await file.contents.arrayBuffer());
+    }
+  }
+
   /** Only files that have loaded are kept, so that an error page never is. */
   async keepDownloads(): Promise<void> {
     for (const [url, contents] of this.#downloads) {

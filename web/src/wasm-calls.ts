@@ -4,9 +4,9 @@ import type { Pointer } from "./memory.js";
 import type { Constant, MethodInfo } from "./model.js";
 import type { RunReport } from "./session.js";
 import type { ArrayDType } from "./tensors.js";
+import type { OperatorId } from "./wasm.js";
 
 export interface LoadedModel {
-  program: Pointer;
   model: Pointer;
   warning: string | null;
   methods: (MethodInfo & { constants?: [Constant, ...Constant[]] })[];
@@ -28,14 +28,33 @@ interface Reported {
   report: GenerationReport;
 }
 
-export interface Calls {
-  loadModel(
-    paths: Pointer,
-    count: number,
-    halfCache: number,
-    halfPrecision: number,
-    trustExport: number,
-  ): LoadedModel;
+export interface DispatchTime {
+  kernel: string;
+  operators: OperatorId[];
+  numbers: number[];
+}
+
+export interface RunAnswer {
+  outputs: (RawOutput | null)[];
+  report: RunReport;
+  times: DispatchTime[];
+}
+
+interface ProgramCalls {
+  openProgram(paths: Pointer, count: number, trustExport: number): { program: Pointer };
+  hashProgram(program: Pointer): object;
+}
+
+export interface DebugCalls extends ProgramCalls {
+  findSource(program: Pointer, method: Pointer, ...culprit: OperatorId): { citation: string };
+  beginProfile(program: Pointer, method: Pointer, device: Pointer): { usualRuns: number };
+  addRun(): object;
+  addDispatch(kernel: Pointer, operators: Pointer, count: number, ...numbers: number[]): object;
+  endProfile(): { json: string; trace: string };
+}
+
+export interface Calls extends ProgramCalls {
+  loadModel(program: Pointer, halfCache: number, halfPrecision: number): LoadedModel;
   certify(
     program: Pointer,
     method: Pointer,
@@ -51,19 +70,13 @@ export interface Calls {
     session: Pointer,
     method: Pointer,
     certificate: Pointer,
+    isTimed: number,
     inputs: Pointer,
     inputBuffers: Pointer,
     inputCount: number,
     outputBuffers: Pointer,
     outputCount: number,
-  ): { outputs: (RawOutput | null)[]; report: RunReport };
-  profile(
-    session: Pointer,
-    method: Pointer,
-    runs: number,
-    inputs: Pointer,
-    inputCount: number,
-  ): { json: string; trace: string };
+  ): RunAnswer;
 
   usualStopTokens(): { spellings: string[] };
   createGenerator(

@@ -1,5 +1,5 @@
 /* The exports that generate tokens. */
-#include "pteron_generate.h"
+#include "llm/generator.h"
 #include "reply.h"
 
 static const char *const FINISH_NAMES[] = {NULL,          "stopToken", "maxTokens",
@@ -57,11 +57,12 @@ const char *create_generator(pteron_model *model, int32_t tokenizer_size,
     Reply *reply = reply_begin();
     pteron_generator_options options = {sizeof options, .tokenizer_size = tokenizer_size,
                                         stop_tokens, stop_token_count};
-    pteron_generator *generator;
-    if (pteron_generator_create(model, &options, &generator, &reply->error) == PTERON_OK) {
-        reply_put_pointer(reply, "generator", generator);
-        put_info(&reply->json, pteron_generator_info(generator));
-    }
+    pteron_generator *generator = reply->progress;
+    bool is_made = generator_create(model, &options, &generator, &reply->error);
+    reply->progress = generator;
+    if (!is_made) return reply_end(reply, false);
+    reply_put_pointer(reply, "generator", generator);
+    put_info(&reply->json, pteron_generator_info(generator));
     return end_with_report(reply, generator);
 }
 

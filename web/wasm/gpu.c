@@ -18,19 +18,21 @@ IMPORT(hasTimestamps) bool host_has_timestamps(void);
 IMPORT(subgroupSize) uint32_t host_subgroup_size(void);
 IMPORT(matrixSize) uint32_t host_matrix_size(void);
 IMPORT(workgroupBytes) uint32_t host_workgroup_bytes(void);
+IMPORT(mostThreads) uint32_t host_most_threads(void);
 IMPORT(bindingBytes) double host_binding_bytes(void);
 IMPORT(bufferBytes) double host_buffer_bytes(void);
 IMPORT(takeFailure) pteron_status host_take_failure(char *message, size_t capacity);
+IMPORT(isConfirmed) bool host_is_confirmed(void);
 
-WAITING_IMPORT(createBuffer) GpuBuffer *host_create_buffer(GpuUsage usage, double size);
+IMPORT(createBuffer) GpuBuffer *host_create_buffer(GpuUsage usage, double size);
 IMPORT(releaseBuffer) void host_release_buffer(GpuBuffer *buffer);
+IMPORT(isSound) bool host_is_sound(GpuBuffer *buffer);
 IMPORT(writeBuffer) void host_write(GpuBuffer *to, double offset, const void *bytes, size_t size);
 IMPORT(clearBuffer) void host_clear(GpuBuffer *buffer);
 
 IMPORT(startCompiling)
 GpuPipeline *host_start_compiling(const char *source, int storage_count, unsigned writable,
                                   bool uses_subgroups);
-WAITING_IMPORT(finishCompiling) void host_finish_compiling(GpuPipeline *pipeline);
 IMPORT(bind)
 GpuBindGroup *host_bind(const GpuPipeline *pipeline, const GpuBinding *bindings, int count);
 IMPORT(unbind) void host_unbind(GpuBindGroup *group);
@@ -38,10 +40,12 @@ IMPORT(unbind) void host_unbind(GpuBindGroup *group);
 IMPORT(submit)
 void host_submit(const GpuCopy *before, size_t before_count, const GpuDispatch *dispatches,
                  size_t count, const GpuCopy *after, size_t after_count);
-WAITING_IMPORT(time) void host_time(const GpuDispatch *dispatches, size_t count, GpuSpan *spans);
+IMPORT(time) void host_time(const GpuDispatch *dispatches, size_t count, GpuSpan *spans);
+
+typedef enum ReadState { READ_PENDING, READ_MAPPED, READ_FAILED } ReadState;
 
 IMPORT(startRead) void host_start_read(GpuBuffer *buffer, size_t size);
-WAITING_IMPORT(finishRead) bool host_finish_read(GpuBuffer *buffer);
+IMPORT(readState) ReadState host_read_state(GpuBuffer *buffer);
 IMPORT(copyRead) void host_copy_read(GpuBuffer *buffer, size_t size, void *into);
 IMPORT(endRead) void host_end_read(GpuBuffer *buffer);
 
@@ -53,8 +57,8 @@ struct Gpu {
 };
 
 /* JavaScript has already opened the device, with the features and limits that it wants. */
-bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *error) {
-    (void)adapter, (void)default_limits, (void)error;
+bool gpu_open(const char *adapter, GpuLimits limits, Gpu **out_gpu, Error *error) {
+    (void)adapter, (void)limits, (void)error;
     Gpu *gpu = *out_gpu = calloc(1, sizeof *gpu);
     TRY(gpu);
     gpu->info = (GpuInfo){
@@ -65,7 +69,7 @@ bool gpu_open(const char *adapter, bool default_limits, Gpu **out_gpu, Error *er
                     .max_binding_bytes = (uint64_t)host_binding_bytes()},
         .max_buffer_bytes = (uint64_t)host_buffer_bytes(),
         .workgroup_bytes = host_workgroup_bytes(),
-        .most_threads = 256,
+        .most_threads = host_most_threads(),
         .least_subgroup_size = host_subgroup_size(),
         /* Matrices are offered only where all subgroups have one size. */
         .most_subgroup_size = host_matrix_size() ? host_subgroup_size() : 0,
@@ -85,6 +89,10 @@ const GpuInfo *gpu_info(const Gpu *gpu) {
     return &gpu->info;
 }
 
+void gpu_forgo_subgroups(Gpu *gpu) {
+    gpu_info_drop_subgroups(&gpu->info);
+}
+
 bool gpu_check(Gpu *gpu, Error *error) {
     (void)gpu;
     char message[sizeof error->message];
@@ -93,11 +101,17 @@ bool gpu_check(Gpu *gpu, Error *error) {
     return status == PTERON_OK;
 }
 
+bool gpu_confirm(Gpu *gpu, Error *error) {
+    return host_is_confirmed() ? gpu_check(gpu, error) : error_set_not_yet(error);
+}
+
 GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *error) {
-    GpuBuffer *buffer = host_create_buffer(usage, (double)size);
-    if (gpu_check(gpu, error)) return buffer;
-    gpu_buffer_release(gpu, buffer);
-    return NULL;
+    return gpu_check(gpu, error) ? host_create_buffer(usage, (double)size) : NULL;
+}
+
+bool gpu_buffer_is_sound(Gpu *gpu, GpuBuffer *buffer) {
+    (void)gpu;
+    return host_is_sound(buffer);
 }
 
 void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer) {
@@ -117,26 +131,17 @@ bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error) {
     return true;
 }
 
-struct GpuCompilation {
-    const GpuShader *shaders;
-    size_t count;
-};
-
+/* A pipeline can be bound at once, and the gpu_confirm after that waits for it. */
 GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
-    (void)gpu, (void)error;
-    GpuCompilation *compilation = malloc(sizeof *compilation);
-    if (!compilation) return NULL;
-    *compilation = (GpuCompilation){shaders, count};
+    (void)error;
     for (GpuShader *shader = shaders; shader < shaders + count; shader++)
         shader->pipeline = host_start_compiling(shader->source, shader->storage_count,
                                                 shader->writable, shader->uses_subgroups);
-    return compilation;
+    return (GpuCompilation *)gpu;
 }
 
 bool gpu_compile_finish(Gpu *gpu, GpuCompilation *compilation, Error *error) {
-    for (size_t i = 0; i < compilation->count; i++)
-        host_finish_compiling(compilation->shaders[i].pipeline);
-    free(compilation);
+    (void)compilation;
     return gpu_check(gpu, error);
 }
 
@@ -188,10 +193,13 @@ void gpu_read_start(Gpu *gpu, GpuBuffer *buffer, size_t size, GpuRead *read) {
     host_start_read(buffer, size);
 }
 
-void gpu_wait(Gpu *gpu, GpuRead *read) {
+bool gpu_wait(Gpu *gpu, GpuRead *read) {
     (void)gpu;
-    if (read->is_pending) read->has_failed = !host_finish_read(read->buffer);
-    read->is_pending = false;
+    if (!read->is_pending) return true;
+    ReadState state = host_read_state(read->buffer);
+    read->has_failed = state == READ_FAILED;
+    read->is_pending = state == READ_PENDING;
+    return !read->is_pending;
 }
 
 const uint8_t *gpu_read_bytes(Gpu *gpu, GpuRead *read, Error *error) {

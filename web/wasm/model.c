@@ -1,6 +1,6 @@
 /* The exports that load a model and issue its certificates. */
 #include "reply.h"
-#include "runtime/objects.h"
+#include "runtime/loader.h"
 
 IMPORT(onUpload) void host_on_upload(double done, double total);
 
@@ -77,24 +77,29 @@ static void on_progress(void *context, uint64_t done, uint64_t total) {
     host_on_upload((double)done, (double)total);
 }
 
-/* The program and the model last as long as the module, so nothing releases them. */
-static bool load(Reply *reply, const char *const *paths, size_t count, bool trust_export,
-                 const pteron_model_options *options) {
-    Error *error = &reply->error;
-    pteron_source *files = ARENA_NEW(&reply->arena, pteron_source, count);
-    TRY(files);
-    for (size_t i = 0; i < count; i++)
-        files[i].path = paths[i];
-    pteron_program_options program_options = {sizeof program_options, files + 1, count - 1,
-                                              trust_export};
-    pteron_program *program;
+typedef struct Load {
+    Probes probes;
     pteron_device *device;
-    pteron_model *model;
-    TRY(pteron_program_open(files, &program_options, &program, error) == PTERON_OK &&
-        pteron_device_open(NULL, &device, error) == PTERON_OK &&
-        pteron_model_load(device, program, options, &model, error) == PTERON_OK);
+    Loader loader;
+} Load;
 
-    reply_put_pointer(reply, "program", program);
+/* After a failure JavaScript ends the module, so nothing is released. */
+static pteron_model *load(Reply *reply, pteron_program *program,
+                          const pteron_model_options *options) {
+    Error *error = &reply->error;
+    if (!reply->progress) reply->progress = ARENA_NEW(&reply->arena, Load, 1);
+    Load *l = reply->progress;
+    bool is_loaded =
+        l &&
+        (l->device || device_create(&(pteron_device_options){0}, &l->probes, &l->device, error)) &&
+        run_probes(&l->probes, &l->device->pipelines, error) &&
+        (l->loader.model || loader_begin(&l->loader, l->device, program, options, NULL, error)) &&
+        loader_run(&l->loader, error);
+    return is_loaded ? loader_end(&l->loader, true, error) : NULL;
+}
+
+static bool put_model(Reply *reply, const pteron_model *model) {
+    const pteron_program *program = model->program;
     reply_put_pointer(reply, "model", model);
     json_put_string(&reply->json, "warning", pteron_program_warning(program));
     json_open(&reply->json, "methods", '[');
@@ -108,13 +113,12 @@ static bool load(Reply *reply, const char *const *paths, size_t count, bool trus
     return true;
 }
 
-/* The first path is the .pte's, and the others are those of .ptd files. */
 EXPORT(loadModel)
-const char *load_model(const char *const *paths, size_t count, bool half_cache, bool half_precision,
-                       bool trust_export) {
+const char *load_model(pteron_program *program, bool half_cache, bool half_precision) {
     pteron_model_options options = {sizeof options, on_progress, NULL, half_cache, half_precision};
     Reply *reply = reply_begin();
-    return reply_end(reply, load(reply, paths, count, trust_export, &options));
+    const pteron_model *model = load(reply, program, &options);
+    return reply_end(reply, model && put_model(reply, model));
 }
 
 EXPORT(certify)

@@ -1,28 +1,31 @@
-# The core as pteron.wasm, with the back ends of this folder in place of the native ones.
+# The core as WebAssembly, with the back ends of this folder in place of the native ones. What
+# only debugging needs is a module apart, which few pages download.
 list(FILTER core_sources EXCLUDE REGEX "/gpu/webgpu_[a-z]+\\.c$|_(posix|windows)\\.c$")
-file(GLOB web_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c")
-add_executable(core ${core_sources} ${web_sources} shader_files.c report_page.c)
-set_target_properties(core PROPERTIES SUFFIX .wasm POSITION_INDEPENDENT_CODE OFF)
-target_include_directories(core PRIVATE include src "${CMAKE_CURRENT_LIST_DIR}/libc")
-target_compile_definitions(core PRIVATE _GNU_SOURCE)
-target_compile_options(core PRIVATE -Oz -flto -mbulk-memory -mnontrapping-fptoint -msign-ext)
-target_link_libraries(core PRIVATE pteron_warnings)
+set(here "${CMAKE_CURRENT_LIST_DIR}")
+add_library(core OBJECT ${core_sources} shader_files.c report_page.c
+    "${here}/gpu.c" "${here}/program.c" "${here}/reply.c" "${here}/system.c")
+set_target_properties(core PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+target_include_directories(core PUBLIC include src "${here}/libc")
+target_compile_definitions(core PUBLIC _GNU_SOURCE)
+target_compile_options(core PUBLIC -Oz -flto -mbulk-memory -mnontrapping-fptoint -msign-ext)
+target_link_libraries(core PUBLIC pteron_warnings)
 # With the stack first, an overflow traps instead of reaching the data.
-target_link_options(core PRIVATE -Oz -flto -mexec-model=reactor
+target_link_options(core INTERFACE -Oz -flto -mexec-model=reactor
     "LINKER:--stack-first,-z,stack-size=2097152,--export=malloc,--export=free")
 
-# Asyncify lets a call be suspended while it waits: see src/instance.ts. It takes any call through a
-# pointer for one that can wait, and those of libc would make nearly every function longer.
-set(never_waiting "__fwritex,fwrite,vfprintf,sift,trinkle,__toread,__uflow")
-add_custom_command(
-    OUTPUT pteron.wasm
-    COMMAND "${PROJECT_SOURCE_DIR}/web/node_modules/.bin/wasm-opt" $<TARGET_FILE:core>
-            --asyncify "--pass-arg=asyncify-imports@waiting.*"
-            "--pass-arg=asyncify-removelist@${never_waiting}" -Oz --strip-debug --strip-producers
-            -o pteron.wasm
-    DEPENDS core
-    VERBATIM)
-add_custom_target(module ALL DEPENDS pteron.wasm)
+# A module holds what its exports reach.
+function(add_module name)
+    list(TRANSFORM ARGN PREPEND "${here}/")
+    add_executable(${name} ${ARGN})
+    set_target_properties(${name} PROPERTIES SUFFIX .linked.wasm POSITION_INDEPENDENT_CODE OFF)
+    target_link_libraries(${name} PRIVATE core)
+    add_custom_command(TARGET ${name} POST_BUILD
+        COMMAND "${PROJECT_SOURCE_DIR}/web/node_modules/.bin/wasm-opt" $<TARGET_FILE:${name}>
+                -Oz --strip-debug --strip-producers -o ${name}.wasm
+        VERBATIM)
+endfunction()
+add_module(pteron generator.c model.c session.c)
+add_module(debug debug.c)
 
 # Only this compiler knows where its libc lies, and clang-tidy reads the same commands.
 set(CMAKE_C_STANDARD_INCLUDE_DIRECTORIES ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES})

@@ -1,5 +1,8 @@
-/* Every export that can fail answers in JSON, with {"error": {"status", "message"}} or its results.
- * The answer lasts until the next such call. NULL means that memory ran out. */
+/* Every export answers in JSON, with {"error": {"status", "message"}} or its results. The answer
+ * lasts until the next call. NULL means that memory ran out.
+ *
+ * One that has to wait answers {"notYet": true}. JavaScript then waits, and calls it again with the
+ * same arguments, before any other. */
 #pragma once
 
 #include "base/arena.h"
@@ -9,8 +12,11 @@
 typedef struct Reply {
     Error error;
     Json json;
-    Arena arena; /* for what the answer points to */
     Text text;
+
+    /* These two last for as long as the call is resumed. */
+    Arena arena;
+    void *progress; /* NULL at first */
 } Reply;
 
 Reply *reply_begin(void);

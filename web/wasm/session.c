@@ -2,7 +2,6 @@
 #include <assert.h>
 #include <string.h>
 
-#include "pteron_debug.h"
 #include "reply.h"
 #include "runtime/run.h"
 
@@ -12,10 +11,16 @@ static_assert(sizeof(pteron_tensor) == 80 && offsetof(pteron_tensor, data) == 72
 
 EXPORT(createSession) const char *create_session(pteron_model *model) {
     Reply *reply = reply_begin();
-    pteron_session *session;
-    pteron_session_create(model, &session, &reply->error);
-    reply_put_pointer(reply, "session", session);
-    return reply_end(reply, session);
+    pteron_session *session = reply->progress;
+    if (!session) pteron_session_create(model, &session, &reply->error);
+    reply->progress = session;
+    bool is_made = session && gpu_confirm(model->device->gpu, &reply->error);
+    if (!is_made && !error_is_not_yet(&reply->error)) {
+        if (session) error_add_need(&reply->error, "the state", session->report.state_bytes);
+        pteron_session_release(session);
+    }
+    reply_put_pointer(reply, "session", is_made ? session : NULL);
+    return reply_end(reply, is_made);
 }
 
 EXPORT(resetSession) const char *reset_session(pteron_session *session) {
@@ -121,64 +126,90 @@ static void put_report(Json *json, const pteron_run_report *report) {
     json_close(json, '}');
 }
 
-static bool run_and_reply(Reply *reply, Run *run) {
-    Error *error = &reply->error;
-    pteron_program *program = run->session->model->program;
+typedef struct Call {
+    Run run;
     uint32_t method;
-    TRY(program_find_method(program, run->options.method, &method, error));
-    const Graph *g = &run->session->methods[method].graph;
-    TRY(check_gpu_inputs(g, run, error) && check_gpu_outputs(g, run->gpu_outputs, error));
-    run->output_count = g->outputs.count;
-    TRY(run->outputs = ARENA_NEW(&reply->arena, pteron_tensor, run->output_count));
-    if (!run_begin(run, method, error) || !run_to_end(run, error)) {
-        pteron_error_add_source(error, program, run->options.method);
-        return false;
-    }
+    Arena *arena;
+    LIST(pteron_dispatch_time) times;
+    bool has_lost_a_time;
+} Call;
 
-    json_open(&reply->json, "outputs", '[');
-    for (uint32_t i = 0; i < run->output_count; i++)
-        TRY(put_output(reply, run, i));
-    json_close(&reply->json, ']');
-    put_report(&reply->json, pteron_session_last_run(run->session));
-    return true;
+static void keep_time(void *context, const pteron_dispatch_time *time) {
+    Call *call = context;
+    pteron_dispatch_time kept = *time;
+    kept.operator_ids = arena_copy(call->arena, time->operator_ids,
+                                   time->operator_count * sizeof *time->operator_ids);
+    call->has_lost_a_time |= !kept.operator_ids || !LIST_PUSH(call->arena, &call->times, kept);
+}
+
+/* The numbers are the last arguments of debug.c's addDispatch. */
+static void put_time(Json *json, const pteron_dispatch_time *time) {
+    json_open(json, NULL, '{');
+    json_put_string(json, "kernel", time->kernel);
+    json_open(json, "operators", '[');
+    for (size_t i = 0; i < time->operator_count; i++) {
+        pteron_operator_id id = time->operator_ids[i];
+        json_put_integers(json, NULL, (int64_t[]){id.instruction, id.node_id}, 2);
+    }
+    json_close(json, ']');
+    json_open(json, "numbers", '[');
+    json_put_integer(json, NULL, (int64_t)time->main_operator);
+    json_put_real(json, NULL, time->seconds);
+    json_put_real(json, NULL, time->start_seconds);
+    json_put_integer(json, NULL, (int64_t)time->flops);
+    json_put_integer(json, NULL, (int64_t)time->bytes);
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static bool put_results(Reply *reply, const Call *call) {
+    Json *json = &reply->json;
+    json_open(json, "outputs", '[');
+    for (uint32_t i = 0; i < call->run.output_count; i++)
+        TRY(put_output(reply, &call->run, i));
+    json_close(json, ']');
+    put_report(json, pteron_session_last_run(call->run.session));
+    json_open(json, "times", '[');
+    for (size_t i = 0; i < call->times.count; i++)
+        put_time(json, &call->times.items[i]);
+    json_close(json, ']');
+    return !call->has_lost_a_time;
+}
+
+static bool check_call(Call *call, Error *error) {
+    Run *run = &call->run;
+    TRY(program_find_method(run->session->model->program, run->options.method, &call->method,
+                            error));
+    const Graph *g = &run->session->methods[call->method].graph;
+    run->output_count = g->outputs.count;
+    return check_gpu_inputs(g, run, error) && check_gpu_outputs(g, run->gpu_outputs, error) &&
+           (run->outputs = ARENA_NEW(call->arena, pteron_tensor, run->output_count));
 }
 
 /* A buffer with no handle stands for a tensor on the host. `certificate` can be NULL. */
 EXPORT(run)
 const char *run_method(pteron_session *session, const char *method, const char *certificate,
-                       const pteron_tensor *inputs, Buffer *input_buffers, size_t input_count,
-                       Buffer *output_buffers, size_t output_count) {
+                       bool is_timed, const pteron_tensor *inputs, Buffer *input_buffers,
+                       size_t input_count, Buffer *output_buffers, size_t output_count) {
     Reply *reply = reply_begin();
-    Run run = {session, {.method = method}, inputs, input_count};
-    bool has_run =
-        place_buffers(input_buffers, input_count, &reply->arena, &run.gpu_inputs) &&
-        place_buffers(output_buffers, output_count, &reply->arena, &run.gpu_outputs) &&
-        (!certificate || pteron_certificate_parse(certificate, strlen(certificate),
-                                                  &run.options.discard, NULL) == PTERON_OK) &&
-        run_and_reply(reply, &run);
-    pteron_certificate_release(run.options.discard);
+    Error *error = &reply->error;
+    Arena *arena = &reply->arena;
+    bool is_sound = reply->progress;
+    Call *call = reply->progress = is_sound ? reply->progress : ARENA_NEW(arena, Call, 1);
+    if (!call) return reply_end(reply, false);
+    Run *run = &call->run;
+    if (!is_sound) {
+        call->arena = arena;
+        *run = (Run){session, {0, method, is_timed ? keep_time : NULL, call}, inputs, input_count};
+        is_sound = place_buffers(input_buffers, input_count, arena, &run->gpu_inputs) &&
+                   place_buffers(output_buffers, output_count, arena, &run->gpu_outputs) &&
+                   (!certificate || pteron_certificate_parse(certificate, strlen(certificate),
+                                                             &run->options.discard,
+                                                             NULL) == PTERON_OK) &&
+                   check_call(call, error);
+    }
+    bool has_run = is_sound && run_begin(run, call->method, error) && run_to_end(run, error) &&
+                   put_results(reply, call);
+    if (!error_is_not_yet(error)) pteron_certificate_release(run->options.discard);
     return reply_end(reply, has_run);
-}
-
-static bool put_rendering(Reply *reply, const char *key, pteron_profile *profile,
-                          pteron_report_format format) {
-    pteron_report report;
-    TRY(pteron_profile_render(profile, format, &report, &reply->error) == PTERON_OK);
-    const char *text = arena_copy(&reply->arena, report.bytes, report.size);
-    json_put_string(&reply->json, key, text);
-    return text;
-}
-
-EXPORT(profile)
-const char *profile_method(pteron_session *session, const char *method, size_t runs,
-                           const pteron_tensor *inputs, size_t input_count) {
-    Reply *reply = reply_begin();
-    pteron_profile_options options = {sizeof options, {method}, runs};
-    pteron_profile *profile;
-    bool is_made = pteron_session_profile(session, &options, inputs, input_count, &profile,
-                                          &reply->error) == PTERON_OK &&
-                   put_rendering(reply, "json", profile, PTERON_REPORT_JSON) &&
-                   put_rendering(reply, "trace", profile, PTERON_REPORT_TRACE);
-    pteron_profile_release(profile);
-    return reply_end(reply, is_made);
 }

@@ -7,8 +7,7 @@
 
 IMPORT(findFile) FileHandle *host_find_file(const char *path);
 IMPORT(fileSize) double host_file_size(FileHandle *file);
-WAITING_IMPORT(readFile)
-void host_read_file(FileHandle *file, double offset, size_t size, void *into);
+IMPORT(readFile) bool host_read_file(FileHandle *file, double offset, size_t size, void *into);
 IMPORT(now) double host_milliseconds(void);
 
 bool file_exists(const char *path) {
@@ -27,8 +26,7 @@ FileStamp file_stamp(FileHandle *file) {
 
 /* A read that fails never returns: JavaScript ends the module. */
 const char *file_read_at(FileHandle *file, uint64_t offset, size_t size, void *into) {
-    host_read_file(file, (double)offset, size, into);
-    return NULL;
+    return host_read_file(file, (double)offset, size, into) ? NULL : "";
 }
 
 void file_close(FileHandle *file) {

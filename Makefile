@@ -145,13 +145,13 @@ serve: web
 	$(IN_WEB) vite demo
 
 test-web: all web $(VENV)/.has-test
-	@scripts/install-system chromium
+	@scripts/install-system chromium firefox
 	PYTHONPATH=python:tests/python $(BIN)/python web/tests/export.py build/web-programs
 	$(WITH_ADAPTER) web/node_modules/.bin/vitest run --root web $(ARGS)
 
 # Checks the shaders that test-python compiled.
 test-shaders: web
-	@scripts/install-system clang
+	@scripts/install-system clang glslang
 	@NAGA=$$(scripts/find-naga "$(TOOLS)") && export NAGA && \
 		node web/scripts/check-shaders.js $(SHADERS)
 

@@ -10,6 +10,14 @@ install(TARGETS ${libraries} EXPORT pteron RUNTIME_DEPENDENCY_SET borrowed
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS pteron_cli RUNTIME_DEPENDENCY_SET borrowed)
 install(FILES "${PROJECT_BINARY_DIR}/${webgpu_file_name}" DESTINATION "${shared_library_dir}")
+if(WIN32)
+    find_file(PTERON_DXC dxcompiler.dll HINTS "$ENV{VULKAN_SDK}/Bin" NO_DEFAULT_PATH
+              DOC "DXC 1.8.2502 or later, Direct3D's shader compiler")
+    if(PTERON_DXC)
+        configure_file("${PTERON_DXC}" dxcompiler.dll COPYONLY)
+        install(FILES "${PTERON_DXC}" DESTINATION "${shared_library_dir}" RENAME dxcompiler.dll)
+    endif()
+endif()
 install(DIRECTORY include/ TYPE INCLUDE)
 
 # A wheel goes to machines that lack these. On macOS the copies would need new names as well, which

@@ -6,6 +6,8 @@
 /* Appends the folder of the binary that holds Pteron, with its last separator. */
 void system_append_own_folder(Text *path);
 
+bool system_has_file(const char *path);
+
 /* Appends $PTERON_CACHE, or else Pteron's part of the user's cache folder, or else nothing. */
 void system_append_cache_folder(Text *path);
 

@@ -20,6 +20,10 @@ void system_append_own_folder(Text *path) {
 #define CACHES_AT_HOME ".cache"
 #endif
 
+bool system_has_file(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
 void system_append_cache_folder(Text *path) {
     const char *chosen = getenv("PTERON_CACHE");
     const char *caches = getenv("XDG_CACHE_HOME");

@@ -25,6 +25,12 @@ void system_append_own_folder(Text *path) {
     if (slash) append_wide(path, wide, (size_t)(slash + 1 - wide));
 }
 
+bool system_has_file(const char *path) {
+    wchar_t wide[PATH_CAPACITY];
+    return MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, PATH_CAPACITY) &&
+           GetFileAttributesW(wide) != INVALID_FILE_ATTRIBUTES;
+}
+
 void system_append_cache_folder(Text *path) {
     const wchar_t *chosen = _wgetenv(L"PTERON_CACHE");
     const wchar_t *folder = chosen ? chosen : _wgetenv(L"LOCALAPPDATA");

@@ -101,15 +101,31 @@ static GpuInfo describe(const WebGpu *api, WGPUAdapter adapter) {
     return info;
 }
 
+/* Direct3D's own compiler is old, and has no subgroups. DXC is taken if it lies beside Pteron. */
+static WGPUInstance create_instance(const WebGpu *api) {
+    Text dxc = {0};
+    system_append_own_folder(&dxc);
+    text_printf(&dxc, "dxcompiler.dll");
+    bool has_dxc = !dxc.failed && system_has_file(dxc.chars);
+    WGPUInstanceExtras extras = {
+        .chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
+        .backends = WGPUInstanceBackend_Primary,
+        .flags = WGPUInstanceFlag_DiscardHalLabels,
+        .dx12ShaderCompiler = has_dxc ? WGPUDx12Compiler_Dxc : WGPUDx12Compiler_Fxc,
+        .dxcPath = {dxc.chars, dxc.length},
+    };
+    WGPUInstance instance =
+        api->CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
+    text_free(&dxc);
+    return instance;
+}
+
 /* The preferred adapter comes first. */
 static bool find_adapters(WebGpu *api, WGPUInstance *out_instance, Adapters *adapters,
                           Error *error) {
     adapters->count = 0;
     TRY(webgpu_load(api, error));
-    WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
-                                 .backends = WGPUInstanceBackend_Primary,
-                                 .flags = WGPUInstanceFlag_DiscardHalLabels};
-    *out_instance = api->CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
+    *out_instance = create_instance(api);
     if (!*out_instance)
         return FAIL(error, DEVICE, "WebGPU did not start; update %s", SYSTEM_DRIVER);
 

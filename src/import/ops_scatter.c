@@ -40,10 +40,9 @@ static Node *lower_scatter(Call *c) {
     return build_narrow(c->g, y, result_dtype(c));
 }
 
-static Node *identity_of(Graph *g, Op op, bool is_float) {
-    if (op == OP_MAXIMUM) return is_float ? build_float(g, -INFINITY) : build_integer(g, INT32_MIN);
-    if (op == OP_MINIMUM) return is_float ? build_float(g, INFINITY) : build_integer(g, INT32_MAX);
-    return build_integer(g, op == OP_MUL);
+/* What a reduction can start from. For an extreme, any of its elements serves. */
+static Node *identity_of(Graph *g, Op op, Node *source) {
+    return op == OP_MAXIMUM || op == OP_MINIMUM ? source : build_integer(g, op == OP_MUL);
 }
 
 static Node *lower_scatter_reduce(Call *c) {
@@ -51,7 +50,7 @@ static Node *lower_scatter_reduce(Call *c) {
     Node *x = arg_tensor(c, 0);
     Op op = arg_reduction(c, 4);
     bool includes_self = arg_flag(c, 5);
-    if (!includes_self) x = scatter(c, x, identity_of(g, op, node_is_float(x)), SCATTER_REPLACE);
+    if (!includes_self) x = scatter(c, x, identity_of(g, op, arg_tensor(c, 3)), SCATTER_REPLACE);
     x = scatter(c, x, arg_tensor(c, 3), op);
     if (strcmp(arg_string(c, 4), "mean") == 0) {
         Node *one = build_integer(g, 1);
@@ -110,14 +109,14 @@ static Node *lower_embedding_bag(Call *c) {
     if (!arg_is_none(c, 6))
         rows = build_binary(g, OP_MUL, rows, build_unsqueeze(g, arg_tensor(c, 6), 1));
     Shape shape = SHAPE(sym_add(g, bags, SYM_ONE), table->shape.dims[1]);
-    Node *y = build_fill(g, sym_real(g, mode == BAG_MAX ? -INFINITY : 0), DTYPE_F32, shape);
+    Node *y = build_fill(g, sym_real(g, 0), DTYPE_F32, shape);
+    if (mode == BAG_MAX) y = build_scatter(g, y, bag_of, rows, 0, SCATTER_REPLACE);
     y = mode == BAG_MAX ? build_scatter(g, y, bag_of, rows, 0, OP_MAXIMUM)
                         : build_scatter(g, y, summed_in, rows, 0, OP_ADD);
 
     Node *sizes = build_fill(g, SYM_ZERO, DTYPE_I32, SHAPE(shape.dims[0], SYM_ONE));
     sizes = build_scatter(g, sizes, bag_of, build_expand(g, one, bag_of->shape), 0, OP_ADD);
-    if (mode == BAG_MEAN) y = build_binary(g, OP_DIV, y, sizes);
-    if (mode != BAG_SUM) y = build_where(g, sizes, y, build_float(g, 0));
+    if (mode == BAG_MEAN) y = build_binary(g, OP_DIV, y, build_binary(g, OP_MAXIMUM, sizes, one));
     return build_slice(g, y, 0, SYM_ZERO, bags, 1); /* the other results serve only gradients */
 }
 

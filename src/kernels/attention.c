@@ -39,7 +39,8 @@ static void arrange_few_queries(const Emitter *e, Attention *a, int64_t width) {
     a->lanes = a->is_step ? power_of_two_at_least(quads, THREADS) : THREADS;
     /* A step's time is that of one thread's chain of instructions, so more threads take fewer keys.
      */
-    bool has_room = e->gpu->workgroup_bytes >= WIDE_STEP_BYTES && !e->profile->is_cpu;
+    bool has_room = e->gpu->workgroup_bytes >= WIDE_STEP_BYTES &&
+                    e->gpu->most_threads >= STEP_KEYS * THREADS && !e->profile->is_cpu;
     a->threads = a->is_step && has_room ? STEP_KEYS * THREADS : THREADS;
     a->keys_per_thread = STEP_KEYS * THREADS / a->threads;
     int64_t wanted = filling / 2 / (a->sizes.heads * a->groups_per_head);

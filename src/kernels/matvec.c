@@ -75,7 +75,7 @@ static void share_the_depth(const Emitter *e, const Task *task, Teams *teams) {
     int64_t col_quads = ceil_div(tensor_width(&task->inputs[1]), 4);
     int64_t filling = threads_to_fill(e->profile) / col_quads;
     bool is_narrow = col_quads <= (int64_t)NARROWEST_SPREAD * e->profile->cores;
-    int threads = USUAL_THREADS;
+    int threads = e->gpu->most_threads < USUAL_THREADS ? USUAL_THREADS / 2 : USUAL_THREADS;
     int most_lanes = MOST_LANES;
     if (teams->rows > MOST_NORMALIZED_ROWS) {
         threads = USUAL_THREADS / 2;

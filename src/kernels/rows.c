@@ -3,8 +3,12 @@
 
 #include "kernels/emitters.h"
 
-enum { THREADS = 256, COLUMN_SPREAD = 8, CONTIGUOUS_LANES = 32 };
+enum { USUAL_THREADS = 256, COLUMN_SPREAD = 8, CONTIGUOUS_LANES = 32 };
 enum { SHORTEST_PART = 2048, FEWEST_PARTS = 8 };
+
+static int row_threads(const Emitter *e) {
+    return e->gpu->most_threads < USUAL_THREADS ? USUAL_THREADS / 2 : USUAL_THREADS;
+}
 
 /* As many lanes as there is work for, but no more than it takes to fill the device. */
 static int team_size(const Emitter *e, int64_t teams, int64_t steps, int fewest, int most) {
@@ -19,6 +23,14 @@ static Number identity_of(Op op, bool is_float) {
     case OP_MINIMUM: return number_real(is_float ? INFINITY : (double)INT32_MAX);
     default: return number_integer(0);
     }
+}
+
+/* What identity.wgsl reads. */
+static void describe_totals(Shader *s, Op op, bool is_float, int64_t length) {
+    bool is_extreme = (op == OP_MAXIMUM || op == OP_MINIMUM) && length > 0;
+    shader_combine(s, op, is_float);
+    shader_constant(s, "IS_EXTREME", is_extreme);
+    if (!is_extreme) shader_number(s, "identity", identity_of(op, is_float), is_float);
 }
 
 /* With more than one part, the task's result has an axis more, with a total for each part. */
@@ -41,17 +53,15 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
             order[i] = i + 1 == x->rank ? kept - 1 : i + (i >= kept - 1);
         Tensor columns_last = tensor_permute(x, order);
         shader_input(&s, "x", &columns_last, width, FOUR_LANES);
-        lanes = team_size(e, slots, length / 4, 1, THREADS / COLUMN_SPREAD);
+        lanes = team_size(e, slots, length / 4, 1, row_threads(e) / COLUMN_SPREAD);
     } else {
         shader_input(&s, "x", x, length, FOUR_LANES);
-        lanes = team_size(e, slots, part_length / 4, CONTIGUOUS_LANES, THREADS);
+        lanes = team_size(e, slots, part_length / 4, CONTIGUOUS_LANES, row_threads(e));
     }
     shader_team(&s, lanes, by_columns ? COLUMN_SPREAD : 1);
     shader_constant(&s, "BY_COLUMNS", by_columns);
 
-    bool is_float = node_is_float(task->node);
-    shader_combine(&s, task->node->reduce.op, is_float);
-    shader_number(&s, "identity", identity_of(task->node->reduce.op, is_float), is_float);
+    describe_totals(&s, task->node->reduce.op, node_is_float(task->node), length);
     shader_u32(&s, "length", length);
     shader_u32(&s, "parts", parts);
     shader_u32(&s, "part_length", part_length);
@@ -59,12 +69,12 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
     shader_u32(&s, "slots_per_row", slots_per_row);
     shader_epilogue(&s, width, by_columns ? FOUR_LANES : ONE_LANE);
     s.dispatch.turns = (by_columns ? length : part_length / 4) / lanes;
-    return shader_dispatch(&s, THREADS, ceil_div(slots, THREADS / lanes));
+    return shader_dispatch(&s, row_threads(e), ceil_div(slots, row_threads(e) / lanes));
 }
 
 /* A few long rows would leave the device idle, so they are cut into parts. */
 static int64_t parts_to_fill(const Emitter *e, int64_t rows, int64_t length) {
-    return MIN(length / SHORTEST_PART, 4 * threads_to_fill(e->profile) / THREADS / rows);
+    return MIN(length / SHORTEST_PART, 4 * threads_to_fill(e->profile) / row_threads(e) / rows);
 }
 
 bool emit_reduce(Emitter *e, const Task *task) {
@@ -106,7 +116,7 @@ static bool emit_parts(Emitter *e, const Task *task, const Task *delivery, int64
     int64_t part_length = 4 * ceil_div(ceil_div(length, 4), parts);
     Shader s = shader_begin(e, delivery, "normalize_parts");
     shader_constant(&s, "HAS_MOMENTS", moments != NULL);
-    shader_team(&s, THREADS / spread, spread);
+    shader_team(&s, row_threads(e) / spread, spread);
     shader_input(&s, "x", &task->inputs[0], length, FOUR_LANES);
     if (moments) shader_input(&s, "moments", moments, 4, FOUR_LANES);
     shader_symbol(&s, "epsilon", task->node->normalize.epsilon, true);
@@ -116,8 +126,8 @@ static bool emit_parts(Emitter *e, const Task *task, const Task *delivery, int64
     shader_u32(&s, "part_length", part_length);
     shader_epilogue(&s, moments ? length : 4, FOUR_LANES);
     s.dispatch.turns =
-        (2 + epilogue_turns(&task->epilogue)) * ceil_div(part_length * spread, 4L * THREADS);
-    return shader_dispatch(&s, THREADS, rows / spread * parts);
+        (2 + epilogue_turns(&task->epilogue)) * ceil_div(part_length * spread, 4L * row_threads(e));
+    return shader_dispatch(&s, row_threads(e), rows / spread * parts);
 }
 
 /* How many rows, if they are interleaved in memory, it takes to fill a line of the cache. */
@@ -133,7 +143,7 @@ static int rows_to_a_line(const Task *task, int64_t rows) {
 
 static bool emit_normalize_in_parts(Emitter *e, const Task *task, int64_t rows, int64_t parts) {
     int spread = rows_to_a_line(task, rows);
-    parts = MIN(parts * spread, THREADS);
+    parts = MIN(parts * spread, row_threads(e));
     Tensor moments;
     TRY(emitter_temporary(e, DTYPE_F32, (int64_t[]){rows * parts, 4}, 2, &moments));
     Task measure = task_storing(task->node, &moments, task->node->origins);
@@ -146,12 +156,12 @@ bool emit_normalize(Emitter *e, const Task *task) {
     NormalizeMode mode = task->node->normalize.mode;
     int64_t length = task_width(task);
     int64_t rows = tensor_count(&task->shape) / length;
-    int64_t parts = MIN(parts_to_fill(e, rows, length), THREADS);
+    int64_t parts = MIN(parts_to_fill(e, rows, length), row_threads(e));
     if (mode == NORMALIZE_LAYER && parts >= FEWEST_PARTS / 2 &&
         task_binding_count(task) < GPU_MAX_STORAGE_BINDINGS)
         return emit_normalize_in_parts(e, task, rows, parts);
 
-    int lanes = team_size(e, rows, ceil_div(length, 4), CONTIGUOUS_LANES, THREADS);
+    int lanes = team_size(e, rows, ceil_div(length, 4), CONTIGUOUS_LANES, row_threads(e));
 
     Shader s = shader_begin(e, task, "normalize");
     shader_option(&s, "mode", MODES[mode]);
@@ -163,13 +173,13 @@ bool emit_normalize(Emitter *e, const Task *task) {
     shader_u32(&s, "rows", rows);
     shader_epilogue(&s, length, FOUR_LANES);
     s.dispatch.turns = (2 + epilogue_turns(&task->epilogue)) * ceil_div(length, 4L * lanes);
-    return shader_dispatch(&s, THREADS, ceil_div(rows, THREADS / lanes));
+    return shader_dispatch(&s, row_threads(e), ceil_div(rows, row_threads(e) / lanes));
 }
 
 bool emit_spans(Emitter *e, const Task *task) {
     int64_t length = tensor_width(&task->inputs[0]);
     int64_t rows = tensor_count(&task->shape) / 4;
-    int lanes = team_size(e, rows, ceil_div(length, 4), CONTIGUOUS_LANES, THREADS);
+    int lanes = team_size(e, rows, ceil_div(length, 4), CONTIGUOUS_LANES, row_threads(e));
     Shader s = shader_begin(e, task, "spans");
     shader_team(&s, lanes, 1);
     shader_input(&s, "mask", &task->inputs[0], length, FOUR_LANES);
@@ -177,16 +187,14 @@ bool emit_spans(Emitter *e, const Task *task) {
     shader_u32(&s, "rows", rows);
     shader_epilogue(&s, 4, FOUR_LANES);
     s.dispatch.turns = ceil_div(length, 4L * lanes);
-    return shader_dispatch(&s, THREADS, ceil_div(rows, THREADS / lanes));
+    return shader_dispatch(&s, row_threads(e), ceil_div(rows, row_threads(e) / lanes));
 }
 
 bool emit_scan(Emitter *e, const Task *task) {
     int64_t length = tensor_width(&task->shape);
-    int threads = length > 4096 ? THREADS : CONTIGUOUS_LANES;
+    int threads = length > 4096 ? row_threads(e) : CONTIGUOUS_LANES;
     Shader s = shader_begin(e, task, "scan");
-    bool is_float = node_is_float(task->node);
-    shader_combine(&s, task->node->scan_op, is_float);
-    shader_number(&s, "identity", identity_of(task->node->scan_op, is_float), is_float);
+    describe_totals(&s, task->node->scan_op, node_is_float(task->node), length);
     shader_input(&s, "x", &task->inputs[0], length, ONE_LANE);
     shader_u32(&s, "length", length);
     shader_u32(&s, "run_length", ceil_div(length, threads));
@@ -203,6 +211,6 @@ bool emit_cutoff(Emitter *e, const Task *task) {
     shader_symbol(&s, "goal", task->node->goal, false);
     shader_u32(&s, "length", length);
     shader_epilogue(&s, 1, ONE_LANE);
-    s.dispatch.turns = length / THREADS;
-    return shader_dispatch(&s, THREADS, 1);
+    s.dispatch.turns = length / row_threads(e);
+    return shader_dispatch(&s, row_threads(e), 1);
 }

@@ -156,6 +156,7 @@ static bool suits(const Tile *tile, Product product) {
 }
 
 static bool fits(const Tile *tile, Product product, const Emitter *e) {
+    if ((uint32_t)tile_threads(tile) > e->gpu->most_threads) return false;
     if (tile->arithmetic != ARITHMETIC_PLAIN)
         return has_units(e, tile->arithmetic) && suits(tile, product) &&
                bytes_on_units(tile) <= e->gpu->workgroup_bytes;

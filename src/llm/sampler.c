@@ -12,6 +12,9 @@
 /* Chances are summed as integers, in which the order of the sum does not matter. */
 #define WHOLE_CHANCE 0x1p30
 
+/* A score that no noise can lift to the largest, which is 0. */
+#define NO_CHANCE (-1000.0)
+
 enum { ALL = 1 }; /* the one axis of the logits */
 enum { NO_CHOICE = -1 };
 
@@ -35,7 +38,7 @@ static Node *keep_largest(Graph *g, Node *scores, Sym applies, bool by_chance, S
                               build_binary(g, OP_MUL, weights, build_float(g, WHOLE_CHANCE)));
     }
     Node *is_dropped = build_binary(g, OP_LT, scores, build_cutoff(g, scores, weights, goal));
-    Node *kept = build_where(g, is_dropped, build_float(g, -INFINITY), scores);
+    Node *kept = build_where(g, is_dropped, build_float(g, NO_CHANCE), scores);
     g->cursor.guard = outer;
     return build_choose(g, applies, kept, scores);
 }
@@ -43,7 +46,10 @@ static Node *keep_largest(Graph *g, Node *scores, Sym applies, bool by_chance, S
 /* The largest of the scores plus Gumbel noise is a draw from their softmax. */
 static Node *draw(Graph *g, Node *logits, const Sym *numbers) {
     Node *scores = build_binary(g, OP_SUB, logits, build_reduce(g, logits, OP_MAXIMUM, ALL));
-    scores = build_binary(g, OP_DIV, scores, build_number(g, numbers[SAMPLER_TEMPERATURE]));
+    Sym temperature = numbers[SAMPLER_TEMPERATURE];
+    Node *lowest = build_number(g, sym_mul(g, temperature, sym_real(g, NO_CHANCE)));
+    scores = build_binary(g, OP_DIV, build_binary(g, OP_MAXIMUM, scores, lowest),
+                          build_number(g, temperature));
     Sym top_k = numbers[SAMPLER_TOP_K];
     Sym top_p = numbers[SAMPLER_TOP_P];
     scores = keep_largest(g, scores, sym_less(g, SYM_ZERO, top_k), false, top_k);
@@ -51,7 +57,7 @@ static Node *draw(Graph *g, Node *logits, const Sym *numbers) {
                           sym_unary(g, SYM_CEIL, sym_mul(g, top_p, sym_real(g, WHOLE_CHANCE))));
     Sym least = numbers[SAMPLER_LEAST_SCORE];
     scores = build_where(g, build_binary(g, OP_LT, scores, build_number(g, least)),
-                         build_float(g, -INFINITY), scores);
+                         build_float(g, NO_CHANCE), scores);
 
     Node *noise = build_uniform(g, &numbers[SAMPLER_KEY], logits->shape);
     noise = build_unary(g, OP_LOG, build_unary(g, OP_NEG, build_unary(g, OP_LOG, noise)));

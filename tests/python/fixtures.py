@@ -14,13 +14,11 @@ def delegate(request):
     return request.param
 
 
-@pytest.fixture(params=["adapter_limits", "default_limits"])
+@pytest.fixture(params=["adapter_limits", "least_limits"])
 def limits(request, monkeypatch):
-    """Runs a test with all that the adapter offers, and again with only what WebGPU promises."""
-    if request.param == "default_limits":
-        monkeypatch.setenv("PTERON_LIMITS", "default")
-    else:
-        monkeypatch.delenv("PTERON_LIMITS", raising=False)
+    """Runs a test with all that the adapter offers, and again with the least that WebGPU has."""
+    if request.param == "least_limits":
+        monkeypatch.setenv("PTERON_LIMITS", "compatibility")
 
 
 @pytest.fixture

@@ -1,10 +1,10 @@
 // Usage: node check-shaders.js FOLDER
 // Checks the shaders that PTERON_SAVE_SHADERS saved there with Tint, as Chrome would, and has
 // naga-cli ($NAGA, or from PATH) validate each one and translate it to Metal and HLSL. Then
-// clang++ compiles the Metal against the declarations in metal/.
+// clang++ compiles the Metal against the declarations in metal/, and glslang the HLSL.
 import { execFile } from "node:child_process";
-import { mkdtemp, readdir, readFile, rm } from "node:fs/promises";
-import { availableParallelism, tmpdir } from "node:os";
+import { mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { availableParallelism, devNull, tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
@@ -53,6 +53,16 @@ async function checkWithTint(path, source) {
   if (error) throw new Error(`Tint: ${error.message}`);
 }
 
+// glslang cannot cast a zero to an array or a struct, as Direct3D's compilers can.
+async function compileHlsl(path) {
+  const code = await readFile(path, "utf8");
+  await writeFile(path, code.replaceAll(/ = \(\w+(\[\d+\])*\)0;/g, ";"));
+  const flags = ["-D", "-V", "-Od", "--target-env", "vulkan1.1", "-S", "comp", "-e", "main"];
+  await run("glslangValidator", [...flags, path, "-o", devNull]).catch(({ stdout }) => {
+    throw new Error(`HLSL: ${stdout}`);
+  });
+}
+
 async function checkWithNaga(path) {
   const outputs = [".metal", ".hlsl"].map((suffix) => join(scratch, basename(path) + suffix));
   const versions = ["--metal-version", "2.3", "--shader-model", "60"];
@@ -60,6 +70,7 @@ async function checkWithNaga(path) {
   const headers = fileURLToPath(new URL("metal", import.meta.url));
   const flags = ["-xc++", "-std=c++14", "-fsyntax-only", "-Wno-unknown-attributes"];
   await run("clang++", [...flags, "-isystem", headers, outputs[0]]);
+  await compileHlsl(outputs[1]);
   await Promise.all(outputs.map((output) => rm(output)));
 }
 

@@ -6,7 +6,7 @@ import { MAP_MODE_READ, Usage } from "./flags.js";
 import { Handles } from "./handles.js";
 import { matrixSize } from "./matrices.js";
 import type { Memory, Pointer } from "./memory.js";
-import { nudging } from "./nudge.js";
+import { Nudger } from "./nudger.js";
 import type { Pacer } from "./pacer.js";
 import { providePipeline, type Pipeline } from "./pipelines.js";
 
@@ -61,6 +61,7 @@ export class Gpu {
   /** Until then the core is not asked to rest, so it always gets somewhere. */
   #hasConfirmed = false;
   readonly #errors: ErrorScopes;
+  readonly #nudger: Nudger;
 
   constructor(
     readonly device: GPUDevice,
@@ -68,6 +69,7 @@ export class Gpu {
     private readonly pacer: Pacer,
   ) {
     this.#errors = new ErrorScopes(device);
+    this.#nudger = new Nudger(device.queue);
   }
 
   readonly imports = {
@@ -132,14 +134,17 @@ export class Gpu {
       const shader = { source, storageCount, writable, usesSubgroups: subgroups !== 0 };
       return this.#pipelines.add(providePipeline(this.#watched(), shader));
     },
+    needPipeline: (handle: Handle): void => {
+      const { compiled, ready } = this.#pipelines.get(handle);
+      if (!compiled) this.#awaited.add(ready);
+    },
     bind: (pipeline: Handle, bindings: Pointer, count: number): Handle => {
       const entries = Array.from({ length: count }, (_, binding) => {
         const fields = this.memory.view(bindings + binding * BINDING_BYTES);
         const buffer = this.#buffers.get(u32(fields, 0));
         return { binding, resource: { buffer, offset: u64(fields, 8), size: u64(fields, 16) } };
       });
-      const { layout, compiled, ready } = this.#pipelines.get(pipeline);
-      if (!compiled) this.#awaited.add(ready);
+      const { layout } = this.#pipelines.get(pipeline);
       return this.#bindGroups.add(this.#watched().createBindGroup({ layout, entries }));
     },
     unbind: (handle: Handle): void => {
@@ -211,7 +216,7 @@ export class Gpu {
     this.#awaited.clear();
     this.#hasConfirmed = false;
     const work = Promise.allSettled([this.#errors.collect(), ...awaited]);
-    for (const outcome of await (awaited.length ? nudging(this.device.queue, work) : work)) {
+    for (const outcome of await (awaited.length ? this.#nudger.during(work) : work)) {
       if (outcome.status === "rejected") {
         this.#errors.fail(new PteronError("device", messageOf(outcome.reason)));
       }
@@ -224,6 +229,7 @@ export class Gpu {
   }
 
   close(): void {
+    this.#nudger.stop();
     this.#errors.close();
     for (const buffer of this.#owned) this.#destroy(buffer);
   }

@@ -33,6 +33,7 @@ IMPORT(clearBuffer) void host_clear(GpuBuffer *buffer);
 IMPORT(startCompiling)
 GpuPipeline *host_start_compiling(const char *source, int storage_count, unsigned writable,
                                   bool uses_subgroups);
+IMPORT(needPipeline) void host_need_pipeline(const GpuPipeline *pipeline);
 IMPORT(bind)
 GpuBindGroup *host_bind(const GpuPipeline *pipeline, const GpuBinding *bindings, int count);
 IMPORT(unbind) void host_unbind(GpuBindGroup *group);
@@ -131,23 +132,34 @@ bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error) {
     return true;
 }
 
-/* A pipeline can be bound at once, and the gpu_confirm after that waits for it. */
+struct GpuCompilation {
+    const GpuShader *shaders;
+    size_t count;
+};
+
 GpuCompilation *gpu_compile_start(Gpu *gpu, GpuShader *shaders, size_t count, Error *error) {
-    (void)error;
+    (void)gpu, (void)error;
+    GpuCompilation *compilation = malloc(sizeof *compilation);
+    if (!compilation) return NULL;
+    *compilation = (GpuCompilation){shaders, count};
     for (GpuShader *shader = shaders; shader < shaders + count; shader++)
         shader->pipeline = host_start_compiling(shader->source, shader->storage_count,
                                                 shader->writable, shader->uses_subgroups);
-    return (GpuCompilation *)gpu;
+    return compilation;
 }
 
+/* A pipeline can be bound before it is ready, so the wait is left to gpu_confirm. */
 bool gpu_compile_finish(Gpu *gpu, GpuCompilation *compilation, Error *error) {
-    (void)compilation;
+    for (size_t i = 0; i < compilation->count; i++)
+        host_need_pipeline(compilation->shaders[i].pipeline);
+    free(compilation);
     return gpu_check(gpu, error);
 }
 
 GpuBindGroup *gpu_bind(Gpu *gpu, const GpuPipeline *pipeline, const GpuBinding *bindings,
                        int count) {
     (void)gpu;
+    host_need_pipeline(pipeline); /* one that failed must fail each plan that would use it */
     return host_bind(pipeline, bindings, count);
 }
 

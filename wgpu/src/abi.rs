@@ -319,6 +319,7 @@ constants! {
     WGPUInstanceFlag_Debug: u64 = 0x1;
     WGPUInstanceFlag_Validation: u64 = 0x2;
     WGPUInstanceFlag_DiscardHalLabels: u64 = 0x4;
+    WGPUDx12Compiler_Dxc: u32 = 0x2;
     WGPUBufferUsage_MapRead: u64 = 0x1;
     WGPUBufferUsage_CopySrc: u64 = 0x4;
     WGPUBufferUsage_CopyDst: u64 = 0x8;

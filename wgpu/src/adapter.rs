@@ -2,10 +2,10 @@
 
 use std::sync::Once;
 
-use wgpu::{Backends, Features, InstanceFlags};
+use wgpu::{Backends, Dx12Compiler, Features, InstanceFlags};
 
 use crate::abi::*;
-use crate::convert::{find_in_chain, flags, ready, view};
+use crate::convert::{find_in_chain, flags, ready, text, view};
 use crate::limits;
 use crate::reporter::catch;
 
@@ -54,6 +54,12 @@ unsafe extern "C" fn wgpuCreateInstance(
         ];
         descriptor.backends = flags(extras.backends, Backends::empty(), &backends);
         descriptor.flags = flags(extras.flags, InstanceFlags::empty(), &options);
+        descriptor.backend_options.dx12.shader_compiler =
+            if extras.dx12ShaderCompiler == WGPUDx12Compiler_Dxc {
+                Dx12Compiler::DynamicDxc { dxc_path: unsafe { text(extras.dxcPath) }.to_owned() }
+            } else {
+                Dx12Compiler::Fxc
+            };
     }
     catch(|| {
         let found = ready(wgpu::Instance::new(descriptor).enumerate_adapters(Backends::all()));

@@ -7,13 +7,16 @@ alias Bools = vec4<bool>;
 
 fn plus(a: f32, b: f32) -> f32 { return a + b; }
 
-// Compilers may assume that floats are finite, so these go by the bits.
+// Compilers may assume that floats are finite, so these go by the bits. And a kernel makes no infinity
+// of its own, unless that is its result.
+const LOWEST = -0x1.fffffep127f;
 fn float_bits(bits: u32) -> f32 { return bitcast<f32>(bits); }
 fn infinity() -> f32 { return float_bits(0x7f800000u); }
 fn not_a_number() -> f32 { return float_bits(0x7fc00000u); }
 fn magnitude_bits(x: F) -> U { return bitcast<U>(x) & U(0x7fffffffu); }
 fn is_nan(x: F) -> Bools { return magnitude_bits(x) > U(0x7f800000u); }
 fn is_infinite(x: F) -> Bools { return magnitude_bits(x) == U(0x7f800000u); }
+fn is_minus_infinity(x: F) -> Bools { return bitcast<U>(x) == U(0xff800000u); }
 fn is_finite(x: F) -> Bools { return magnitude_bits(x) < U(0x7f800000u); }
 fn is_negative(x: F) -> Bools { return bitcast<I>(x) < I(0); }
 fn with_sign_of(x: F, signed: F) -> F {

@@ -27,7 +27,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let quad = thread % VALUE_QUADS;
     let slice = thread / VALUE_QUADS;
 #for b BLOCKS
-    var peak${b} = F(LOWEST);
+    var peak${b} = F(LEAST_PEAK);
     var total${b} = F();
 #for lane 4
     var sum${b}_${lane} = F();

@@ -14,7 +14,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let split = thread % LANES;
     // Splits past what the query sees may not have been written.
     let reach = u32(p.position) + (row / p.heads) % p.times + 1u;
-    var part = F(-0x1.fffffep127f, 0.0, 0.0, 0.0);
+    var part = F(LOWEST, 0.0, 0.0, 0.0);
     var part_sum = F();
     if (split < p.splits && split * keys_per_split() < reach) {
         part = statistics(row * p.splits + split, 0u);

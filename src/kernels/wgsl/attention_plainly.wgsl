@@ -6,7 +6,7 @@ const OWN_QUADS = (VALUE_QUADS + ROW_LANES - 1u) / ROW_LANES;
 fn attend_plainly(share: Share, query: U, first_quad: u32) {
     let row = row_of(share.heads, query).x;
     var sums: array<F, OWN_QUADS>;
-    var peak = LOWEST;
+    var peak = LEAST_PEAK;
     var total = 0.0;
     for (var key = share.start; key < min(share.end, reach_of(query).x); key++) {
         var product = 0.0;

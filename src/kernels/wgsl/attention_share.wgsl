@@ -3,7 +3,10 @@
 
 #include attention_split
 
-const LOWEST = -0x1.fffffep127f;
+// The score of a key that is not seen. A peak is never below LEAST_PEAK, beside which it weighs nothing;
+// and it is far enough from the end of the range that no difference from it overflows.
+const HIDDEN = -0x1p127f;
+const LEAST_PEAK = -0x1.fffffep126f;
 
 struct Heads {
     batch: u32,
@@ -73,10 +76,13 @@ fn capped(score: F) -> F {
 
 fn with_mask(score: F, given: F) -> F {
 #if MASK_REPLACES
-    return select(given, score, given == F());
+    let total = select(given, score, given == F());
+    let is_hidden = is_minus_infinity(given);
 #else
-    return score + given;
+    let total = score + given;
+    let is_hidden = is_minus_infinity(given) & is_finite(score);
 #end
+    return select(select(total, F(LEAST_PEAK), total < F(LEAST_PEAK)), F(HIDDEN), is_hidden | is_minus_infinity(total));
 }
 
 #if HAS_MASK
@@ -91,7 +97,7 @@ fn masked(score: F, heads: Heads, query: U, key: u32, end: u32) -> F {
 #if HAS_MASK
     total = with_mask(score, mask_of(heads, query, min(key, end - 1u)));
 #end
-    return select(F(-infinity()), total, U(key) < min(reach_of(query), U(end)));
+    return select(F(HIDDEN), total, U(key) < min(reach_of(query), U(end)));
 }
 
 fn deliver(row: u32, split: u32, quad: u32, sum: F, peak: f32, total: f32) {

@@ -13,7 +13,7 @@ var<workgroup> partial_sums: array<F, THREADS * QUERIES>;
 #include across name=sum_across type=F combine=add_f
 
 fn join_teams(share: Share, query: u32, quad: u32) {
-    var peak = LOWEST;
+    var peak = LEAST_PEAK;
     for (var team = 0u; team < TEAMS; team++) {
         peak = max(peak, peaks[team][query]);
     }
@@ -38,7 +38,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let key_quad = min(quad, KEY_QUADS - 1u);
     let queries = queries_from(heads, 0u);
     let rows = row_of(heads, queries);
-    var peak = F(LOWEST);
+    var peak = F(LEAST_PEAK);
     var total = F();
 #for lane 4
     let query${lane} = within_width(q(rows[${lane}], 4u * key_quad), key_quad);

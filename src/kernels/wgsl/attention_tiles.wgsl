@@ -67,7 +67,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let block${b} = y + ${b}u * THREADS_Y;
     let queries${b} = queries_from(heads, 4u * block${b});
     let spans${b} = spans_of(heads, queries${b});
-    var peak${b} = F(LOWEST);
+    var peak${b} = F(LEAST_PEAK);
     var total${b} = F();
 #for lane 4
 #for j QUADS

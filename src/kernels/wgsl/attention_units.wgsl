@@ -104,7 +104,7 @@ fn within_span(scores: F, span: Span, start: u32, key: u32) -> F {
         total = with_mask(scores, mask_from(start, min(key, (p.keys - 1u) & ~3u)));
     }
 #end
-    return select(F(-infinity()), total, (key + LANE_INDICES >= U(span.first)) & (key + LANE_INDICES < U(span.end)));
+    return select(F(HIDDEN), total, (key + LANE_INDICES >= U(span.first)) & (key + LANE_INDICES < U(span.end)));
 }
 
 fn across_row(x: f32) -> f32 { return subgroupShuffleXor(x, ROW_LANES - 1u); }
@@ -128,7 +128,7 @@ fn run(group: u32, thread: u32) {
 #else
     let mask_start${b} = 0u;
 #end
-    var peak${b} = LOWEST;
+    var peak${b} = LEAST_PEAK;
     var total${b} = F();
 #for d KEY_FRAGMENTS
     let loaded${b}_${d} = load_query(row${b}, ${d}u, thread);
@@ -195,7 +195,7 @@ fn run(group: u32, thread: u32) {
 #end
 
 #for b BLOCKS
-        var highest${b} = F(LOWEST);
+        var highest${b} = F(LEAST_PEAK);
 #for j STAGE_FRAGMENTS
 #for i PART_QUADS
         highest${b} = max(highest${b}, scores${b}_${j}.quads[${i}]);

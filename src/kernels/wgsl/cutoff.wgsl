@@ -1,4 +1,4 @@
-// The largest value such that it and those above it weigh at least the target, or -inf. One
+// The largest value such that it and those above it weigh at least the target, or the lowest. One
 // workgroup finds it a byte at a time, from a histogram of the values that still match.
 
 var<workgroup> histogram: array<atomic<u32>, 256>;
@@ -14,7 +14,9 @@ fn run(group: u32, thread: u32) {
     for (var byte = 0u; byte < 4u; byte++) {
         let shift = 24u - 8u * byte;
         let settled = ~(0xffffffffu >> (8u * byte));
-        atomicStore(&histogram[thread], 0u);
+        for (var bin = thread; bin < 256u; bin += THREADS) {
+            atomicStore(&histogram[bin], 0u);
+        }
         workgroupBarrier();
 
         // Neighbours mostly fall in one bin, so a thread adds up each run before it takes a turn.
@@ -50,6 +52,6 @@ fn run(group: u32, thread: u32) {
         prefix = atomicLoad(&found);
     }
     if (thread == 0u) {
-        finish(0u, 0u, select(bitcast<F>(flip(U(prefix))), F(-infinity()), prefix == 0xffffffffu));
+        finish(0u, 0u, select(bitcast<F>(flip(U(prefix))), F(LOWEST), prefix == 0xffffffffu));
     }
 }

@@ -25,7 +25,7 @@ fn run(group: u32, thread: u32) {
 
 #for i ROWS
 #for j QUADS
-    var sum${i}_${j} = Value();
+    var sum${i}_${j} = Value(0);
 #end
 #end
 

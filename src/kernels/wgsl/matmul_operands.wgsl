@@ -39,12 +39,12 @@ fn source_of(row: Row, depth: Depth) -> Tap { return Tap(row, true); }
 
 fn load_left(row: Row, depth: Depth) -> Value {
     let tap = source_of(row, depth);
-    var value = Value();
+    var value = Value(0);
     if (depth.is_inside & tap.is_inside) {
         value = ${exact_left}(tap.row, depth.channel);
     }
 #if IS_RAGGED
-    value = select(Value(), value, depth.channel + LANE_INDICES < U(p.channels));
+    value = select(Value(0), value, depth.channel + LANE_INDICES < U(p.channels));
 #end
     return value;
 }
@@ -83,7 +83,7 @@ fn decode_right(levels: right_Bits, group: Group, k: u32) -> Value {
 
 fn load_right(matrix: u32, k: u32, end: u32, col: u32) -> Value {
     let at = right_row_at(k, end);
-    var value = Value();
+    var value = Value(0);
     if (at.is_inside) {
         value = decode_right(fetch_levels(matrix, at.row >> (3u * IS_PACKED), col), fetch_group(matrix, at.row, col), k);
     }

@@ -11,16 +11,11 @@ fn inside(value: F, col: u32, otherwise: f32) -> F {
 
 // What is taken off every element of the row.
 fn center_of(row: u32, first: u32, thread: u32, subgroup_size: u32) -> f32 {
-    var peak = F(-infinity());
+    var peak = F(LOWEST);
     for (var col = first; col < p.length; col += 4u * LANES) {
-        peak = max(peak, inside(x(row, col), col, -infinity()));
+        peak = max(peak, inside(x(row, col), col, LOWEST));
     }
-    let largest = max_across(max(max(peak.x, peak.y), max(peak.z, peak.w)), thread, subgroup_size);
-#if mode == safe_softmax
-    return max(largest, -0x1.fffffep127f);
-#else
-    return largest;
-#end
+    return max_across(max(max(peak.x, peak.y), max(peak.z, peak.w)), thread, subgroup_size);
 }
 
 fn term(centered: F) -> F { return exp(centered); }
@@ -42,7 +37,7 @@ fn term(centered: F) -> F { return centered * centered; }
 
 fn normalized(centered: F, total: f32) -> F {
 #if mode == log_softmax
-    return centered - log(total);
+    return centered - log_f(F(total));
 #elif mode == safe_softmax
     return exp(centered) / select(total, 1.0, total == 0.0);
 #elif mode == softmax

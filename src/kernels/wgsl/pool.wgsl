@@ -12,11 +12,10 @@ fn run(group: u32, thread: u32) {
     let pixel = pixel_at(row);
 
 #if IS_MAX
-    let identity = F(-infinity());
+    var total = F(-infinity()); // only for a window that lies all in the padding
 #else
-    let identity = F();
+    var total = F();
 #end
-    var total = identity;
     var best_at = I(-1);
     var count = 0u;
     for (var z = 0u; z < KERNEL_Z; z++) {
@@ -25,11 +24,12 @@ fn run(group: u32, thread: u32) {
                 let offset = vec3<i32>(vec3(x, y, z)) * window_dilation();
                 let tap = tap_at(pixel, offset);
                 // Loading outside any branch lets the loads of all taps overlap.
-                let value = select(identity, image(select(0u, tap.row, tap.is_inside), col), tap.is_inside);
+                let value = select(F(), image(select(0u, tap.row, tap.is_inside), col), tap.is_inside);
 #if mode == weighted
                 total += value * F(weights((z * KERNEL_Y + y) * KERNEL_X + x, col));
 #elif mode == max
-                total = maximum_f(total, value);
+                total = select(total, select(maximum_f(total, value), value, count == 0u), tap.is_inside);
+                count += u32(tap.is_inside);
 #elif mode == max_index
                 let is_better = Bools(tap.is_inside) & ((value > total) | is_nan(value) | (best_at < I(0)));
                 total = select(total, value, is_better);

@@ -1,19 +1,22 @@
 // A workgroup for each row. Each thread combines its own run, then goes over it again knowing what
 // came before.
 
+#include identity
+
 var<workgroup> run_totals: array<Value, THREADS>;
 
 fn run(row: u32, thread: u32) {
     let start = min(thread * p.run_length, p.length);
     let end = min(start + p.run_length, p.length);
-    var total = Value(p.identity);
+    let identity = start_from(row, 0u);
+    var total = identity;
     for (var col = start; col < end; col++) {
         total = ${combine}(total, x(row, col));
     }
     run_totals[thread] = total;
     workgroupBarrier();
 
-    total = Value(p.identity);
+    total = identity;
     for (var earlier = 0u; earlier < thread && start < end; earlier++) {
         total = ${combine}(total, run_totals[earlier]);
     }

@@ -1,7 +1,18 @@
-import { describe, inject, onTestFinished, test } from "vitest";
+import { isSupported } from "pteron";
+import { describe, expect, inject, onTestFinished, test } from "vitest";
 
-import { casesOf, expectRight, gpu, isBrowser, openProgram } from "../support/programs.js";
+import {
+  bytesOf,
+  casesOf,
+  expectRight,
+  filesOf,
+  gpu,
+  isBrowser,
+  open,
+  openProgram,
+} from "../support/programs.js";
 
+const blobOf = async (path: string) => new Blob([await bytesOf(path)]);
 const folders = Object.keys(inject("programs")).filter((name) => name.startsWith("checked/"));
 
 describe.each(folders)("%s gives PyTorch's results", (folder) => {
@@ -9,13 +20,27 @@ describe.each(folders)("%s gives PyTorch's results", (folder) => {
     await expectRight(await openProgram(folder), await casesOf(folder));
   });
 
-  // Chromium's software adapter is too slow to compile everything twice.
+  test("from Blobs, which cannot be read without waiting", async () => {
+    const [file, ...data] = await Promise.all(filesOf(folder).map(blobOf));
+    await expectRight(await open(file!, { data }), await casesOf(folder));
+  });
+
+  // A browser's software adapter is too slow to compile everything twice.
   if (isBrowser) return;
-  test("at WebGPU's default limits", async () => {
-    const device = await (await gpu.requestAdapter())!.requestDevice();
+  test("on an adapter that has only compatibility mode, at its default limits", async () => {
+    const older = Object.create(gpu, {
+      requestAdapter: {
+        value: (options?: { featureLevel?: string }) =>
+          options?.featureLevel ? gpu.requestAdapter(options) : Promise.resolve(null),
+      },
+    }) as GPU;
+    expect(await isSupported({ gpu: older })).toBe(true);
+    const options = { featureLevel: "compatibility" };
+    const device = await (await older.requestAdapter(options))!.requestDevice();
     onTestFinished(() => {
       device.destroy();
     });
+    expect(device.limits.maxComputeInvocationsPerWorkgroup).toBe(128);
     await expectRight(await openProgram(folder, { device }), await casesOf(folder));
   });
 });

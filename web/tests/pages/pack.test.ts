@@ -69,11 +69,11 @@ test("the README's snippet for Node runs, and lets the process end", () => {
   expect(run(process.execPath, "node.js")).toBe("1,784\n");
 });
 
-test("all of its code takes at most 250 kB gzipped, file by file", () => {
+test("all but the debugger's module takes at most 250 kB gzipped, file by file", () => {
   const dist = join(project, "node_modules/pteron/dist");
   const sizes = fs
     .readdirSync(dist)
-    .filter((name) => name.endsWith(".js"))
+    .filter((name) => name.endsWith(".js") && name !== "debug-binary.js")
     .map((name) => gzipSync(fs.readFileSync(join(dist, name))).length);
   expect(sizes.length).toBeGreaterThan(1);
   expect(sizes.reduce((a, b) => a + b)).toBeLessThanOrEqual(250_000);

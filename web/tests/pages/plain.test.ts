@@ -12,4 +12,10 @@ test("runs from a plain script and in a worker, with no special headers", async 
     expectClose(JSON.parse(await page.locator(id).innerText()) as unknown[], outputs);
   }
   expect(await page.evaluate(() => crossOriginIsolated)).toBe(false);
+
+  const fetched = await page.evaluate(() =>
+    performance.getEntriesByType("resource").map(({ name }) => name.replace(/.*\//, "")),
+  );
+  expect(fetched).toContain("binary.js");
+  expect(fetched.filter((name) => /debug|chat|prompter/.test(name))).toEqual([]);
 });

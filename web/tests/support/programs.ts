@@ -1,4 +1,4 @@
-/** What the tests that run both in Node and in Chromium share. */
+/** What the tests that run in Node and in each browser share. */
 import {
   load,
   requestDevice,
@@ -83,9 +83,14 @@ export async function open(source: Source, options: LoadOptions = {}): Promise<M
   return model;
 }
 
+/** The `.pte`, and then any `.ptd` files. */
+export function filesOf(folder: string): string[] {
+  return [`${folder}/model.pte`, ...filesIn(folder, /\.ptd$/)];
+}
+
 export function openProgram(folder: string, options: LoadOptions = {}): Promise<Model> {
-  const data = filesIn(folder, /\.ptd$/).map(url);
-  return open(url(`${folder}/model.pte`), { data, ...options });
+  const [file, ...data] = filesOf(folder).map(url);
+  return open(file!, { data, ...options });
 }
 
 export function expectClose(got: readonly unknown[], wanted: readonly Tensor[]): void {

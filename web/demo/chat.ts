@@ -1,106 +1,130 @@
 /** The panel that chats with a language model. */
-import { Tokenizer } from "@huggingface/tokenizers";
 import { PteronError, type Chat as Conversation, type Model } from "pteron";
 
-import { attempt, element, panel } from "./view.js";
-
-const TEMPLATE = "chat_template.jinja";
-const CONFIG = "tokenizer_config.json";
-const GENERATION_CONFIG = "generation_config.json";
+import { Notices } from "./notices.js";
+import { startChat, withFiles, type TokenizerFiles } from "./tokenizer.js";
+import { element, formatNames, panel, quiet, removeButton } from "./view.js";
 
 export class Chat {
   readonly view: HTMLElement;
+  #files: TokenizerFiles = {};
   #conversation: Conversation | undefined;
-  #isStopped = false;
+  /** Set while an answer is being written. */
+  #answering: AbortController | undefined;
   readonly #messages = element("div", { className: "messages", role: "log" });
-  readonly #note = element(
-    "p",
-    { className: "quiet" },
-    "Drop the model's tokenizer files to chat.",
-  );
-  readonly #message = element("input", { type: "text", placeholder: "Message", required: true });
-  readonly #send = element("button", { disabled: true }, "Send");
-  readonly #stop = element("button", { type: "button", hidden: true }, "Stop");
-  readonly #restart = element("button", { className: "plain" }, "New chat");
+  readonly #notices = new Notices();
+  readonly #note = quiet();
+  readonly #source = quiet();
+  readonly #message = element("input", {
+    type: "text",
+    placeholder: "Message",
+    ariaLabel: "Message",
+  });
+  /** It is also Stop, so that it keeps the keyboard's focus. */
+  readonly #send = element("button", {}, "Send");
 
   /** Undefined if the model is no language model. */
   static async of(model: Model): Promise<Chat | undefined> {
     try {
-      (await model.generator()).dispose();
-      return new Chat(model);
+      const generator = await model.generator();
+      generator.dispose();
+      return new Chat(model, generator.info.vocabularySize);
     } catch (error) {
       if (error instanceof PteronError && error.code === "unsupported") return undefined;
       throw error;
     }
   }
 
-  private constructor(private readonly model: Model) {
-    const form = element("form", { className: "toolbar" }, this.#message, this.#send, this.#stop);
+  private constructor(
+    private readonly model: Model,
+    private readonly vocabularySize: number,
+  ) {
+    const form = element("form", { className: "toolbar" }, this.#message, this.#send);
     form.onsubmit = (event) => {
       event.preventDefault();
-      void attempt(() => this.#reply());
+      const [conversation, message] = [this.#conversation, this.#message.value];
+      if (!conversation || !message.trim() || this.#answering) return;
+      void this.#notices.attempt("chat", "Answering", () => this.#reply(conversation, message));
     };
-    this.#stop.onclick = () => (this.#isStopped = true);
-    this.#restart.onclick = () => attempt(() => this.#reset());
-    this.view = panel("chat", "Chat", [this.#restart], this.#messages, form, this.#note);
+    this.#send.onclick = () => this.#answering?.abort();
+    const restart = element("button", { className: "plain" }, "New chat");
+    restart.onclick = () =>
+      this.#notices.attempt("chat", "Starting afresh", async () => {
+        this.#clear();
+        await this.#conversation?.reset();
+      });
+    const below = [this.#notices.view, this.#note, this.#source];
+    this.view = panel("chat", "Chat", [restart], this.#messages, form, ...below);
+    this.#adopt({}, "tokenizer.json");
   }
 
-  /** Takes a tokenizer.json, under any name, with the files that come beside it. */
-  async useTokenizer(files: File[]): Promise<void> {
-    const text = (name: string) => files.find((file) => file.name === name)?.text();
-    const json = async (name: string) =>
-      JSON.parse((await text(name)) ?? "{}") as Record<string, unknown>;
-    const others = files
-      .map(({ name }) => name)
-      .filter((name) => !/(config|map)\.json$|\.jinja$/.test(name));
-    const name = others.includes("tokenizer.json") ? "tokenizer.json" : others[0];
-    if (!name) throw new Error("Drop a template or a configuration together with tokenizer.json.");
-    const conversation = await this.model.chat({
-      tokenizer: new Tokenizer(await json(name), await json(CONFIG)),
-      generationConfig: await json(GENERATION_CONFIG),
-      template: await text(TEMPLATE),
-    });
+  /** Returns the files now in use. Files that fail change nothing. */
+  async useTokenizer(added: File[]): Promise<File[]> {
+    const files = withFiles(this.#files, added);
+    this.#adopt(files, await startChat(this.model, this.vocabularySize, files));
+    return Object.values(files);
+  }
+
+  /** Takes a conversation, or the name of the file that one still needs. */
+  #adopt(files: TokenizerFiles, started: Conversation | string): void {
+    this.#clear();
     this.#conversation?.dispose();
-    this.#conversation = conversation;
-    await this.#reset();
-    this.#send.disabled = false;
+    const isReady = typeof started !== "string";
+    this.#files = files;
+    this.#conversation = isReady ? started : undefined;
+    this.#send.disabled = !isReady;
+    this.#note.textContent = isReady ? "" : `Drop the model's ${started} to chat.`;
+
+    const names = formatNames(Object.values(files));
+    const remove = removeButton("Remove", `Remove ${names}`, () => {
+      this.#adopt({}, "tokenizer.json");
+    });
+    this.#source.replaceChildren(...(names ? [`Using ${names} `, remove] : []));
   }
 
-  async #reset(): Promise<void> {
-    await this.#conversation?.reset();
+  #clear(): void {
+    this.#answering?.abort();
     this.#messages.replaceChildren();
+    this.#notices.clear();
     if (this.#conversation) this.#note.textContent = "";
   }
 
-  async #reply(): Promise<void> {
-    if (!this.#conversation || this.#send.hidden) return;
-    const message = this.#message.value;
+  async #reply(conversation: Conversation, message: string): Promise<void> {
+    const question = element("p", { className: "user" }, message);
     const answer = element("p", { className: "assistant" });
-    this.#messages.append(element("p", { className: "user" }, message), answer);
+    const turns = conversation.messages.length;
+    const { signal } = (this.#answering = new AbortController());
+    this.#messages.append(question, answer);
+    this.#messages.scrollTop = this.#messages.scrollHeight;
     this.#message.value = "";
-    this.#setBusy(true);
+    // Enter clicks a form's submit button, which must not stop the answer.
+    Object.assign(this.#send, { type: "button", textContent: "Stop" });
     try {
-      for await (const piece of this.#conversation.reply(message)) {
+      for await (const piece of conversation.reply(message, { signal })) {
         answer.append(piece);
-        this.#messages.scrollTop = this.#messages.scrollHeight;
-        this.#showRate(this.#conversation);
-        if (this.#isStopped) break;
+        this.#showProgress(conversation, answer);
       }
-      this.#showRate(this.#conversation);
+      this.#showProgress(conversation, answer);
+    } catch (error) {
+      if (conversation.messages.length === turns && question.isConnected) {
+        // The model never took the message, so it goes back to where it was typed.
+        question.remove();
+        answer.remove();
+        this.#message.value = `${message} ${this.#message.value}`.trim();
+      }
+      if (!signal.aborted) throw error;
     } finally {
-      this.#setBusy(false);
+      this.#answering = undefined;
+      Object.assign(this.#send, { type: "submit", textContent: "Send" });
     }
   }
 
-  #setBusy(isBusy: boolean): void {
-    this.#isStopped = false;
-    this.#send.hidden = this.#restart.disabled = isBusy;
-    this.#stop.hidden = !isBusy;
-  }
-
-  #showRate({ report, info }: Conversation): void {
-    const { generatedTokens, decodeSeconds, historyTokens } = report;
+  #showProgress({ report, info }: Conversation, answer: HTMLElement): void {
+    if (!answer.isConnected) return;
+    const { generatedTokens, decodeSeconds, historyTokens, finish } = report;
     const rate = decodeSeconds ? `, ${((generatedTokens - 1) / decodeSeconds).toFixed(1)}/s` : "";
-    this.#note.textContent = `${historyTokens} of ${info.contextLength} tokens${rate}`;
+    const full = finish === "contextFull" ? ". The context is full; start a new chat." : "";
+    this.#note.textContent = `${historyTokens} of ${info.contextLength} tokens${rate}${full}`;
+    this.#messages.scrollTop = this.#messages.scrollHeight;
   }
 }

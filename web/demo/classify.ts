@@ -1,49 +1,19 @@
 /** The panel that classifies a picture. */
-import type { Model, TensorInput } from "pteron";
+import type { Model } from "pteron";
 
-import { attempt, bars, element, panel } from "./view.js";
+import { isolate } from "./isolate.js";
+import { findLabels, type Labels } from "./labels.js";
+import { Notices } from "./notices.js";
+import { decode, resize, toTensor, type PictureShape } from "./picture.js";
+import { bars, breakable, element, panel, quiet, removeButton } from "./view.js";
 
 const SHOWN_CLASSES = 5;
-const IMAGENET = { mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
-const LUMA = [0.299, 0.587, 0.114];
 
-type PictureShape = [batch: number, channels: number, height: number, width: number];
-
-/** The shape of the input, if the model takes one picture and gives one row of scores. */
-export function pictureShape(model: Model): PictureShape | undefined {
-  const { inputs = [], outputs = [] } = model.methods.forward ?? {};
-  const [input] = inputs;
-  if (inputs.length !== 1 || !input?.dtype.includes("float") || input.shape.length !== 4) return;
-  const [batch, channels, height, width] = input.shape as PictureShape;
-  const fits = (batch === 1 || input.dynamic) && [1, 3].includes(channels);
-  return fits && outputs[0]?.shape.length === 2 ? [1, channels, height, width] : undefined;
-}
-
-/** Scales the picture to cover the canvas, and crops its middle. */
-function draw(picture: ImageBitmap, canvas: HTMLCanvasElement): ImageData {
-  const context = canvas.getContext("2d", { willReadFrequently: true });
-  if (!context) throw new Error("this browser cannot draw on a canvas");
-  const scale = Math.max(canvas.width / picture.width, canvas.height / picture.height);
-  const [width, height] = [picture.width * scale, picture.height * scale];
-  const [left, top] = [(canvas.width - width) / 2, (canvas.height - height) / 2];
-  context.reset();
-  context.imageSmoothingQuality = "high";
-  context.drawImage(picture, left, top, width, height);
-  return context.getImageData(0, 0, canvas.width, canvas.height);
-}
-
-function toTensor({ data: rgba }: ImageData, shape: PictureShape, normalize: boolean): TensorInput {
-  const [, channels, height, width] = shape;
-  const area = height * width;
-  const level = (pixel: number, channel: number): number => (rgba[4 * pixel + channel] ?? 0) / 255;
-  const data = new Float32Array(channels * area).map((_, i) => {
-    if (channels === 1) return LUMA.reduce((sum, weight, k) => sum + weight * level(i, k), 0);
-    const channel = Math.floor(i / area);
-    const value = level(i % area, channel);
-    if (!normalize) return value;
-    return (value - (IMAGENET.mean[channel] ?? 0)) / (IMAGENET.deviation[channel] ?? 1);
-  });
-  return { data, shape };
+/** What the page knows of a classifier that its file does not say. */
+export interface Known {
+  description: string;
+  labels: string[];
+  isLightOnBlack: boolean;
 }
 
 function softmax(scores: number[]): number[] {
@@ -55,39 +25,89 @@ function softmax(scores: number[]): number[] {
 
 export class Classifier {
   readonly view: HTMLElement;
-  labels: string[] = [];
-  picture: Blob | undefined;
-  readonly #canvas: HTMLCanvasElement;
-  readonly #results = element("div", {}, "Drop a picture anywhere on the page.");
-  readonly #normalize = element("input", {
-    type: "checkbox",
-    checked: true,
-    onchange: () => attempt(() => this.classify()),
-  });
+  #picture: File | undefined;
+  #labels: Labels | undefined;
+  #chances: number[] = [];
+  readonly #canvas = element("canvas", { role: "img", ariaLabel: "The model's input" });
+  readonly #caption = element("figcaption", { className: "quiet" });
+  readonly #results = element("div", {}, "Drop a picture anywhere on the page, or choose one.");
+  readonly #source = quiet();
+  /** Whether to prepare a picture as is usual for a model of its number of channels. */
+  readonly #prepare = element("input", { type: "checkbox" });
 
-  constructor(
-    private readonly model: Model,
-    private readonly shape: PictureShape,
-  ) {
-    const [, channels, height, width] = shape;
-    this.#canvas = element("canvas", {
-      width,
-      height,
-      role: "img",
-      ariaLabel: "The model's input",
-    });
-    const option = element("label", { className: "quiet" }, this.#normalize, " ImageNet's mean");
-    const body = element("div", { className: "picture" }, this.#canvas, this.#results);
-    this.view = panel("classify", "Classify a picture", channels === 3 ? [option] : [], body);
+  /** Undefined unless the model takes one picture and gives one row of scores. */
+  static of(model: Model, known?: Known): Classifier | undefined {
+    const { inputs = [], outputs = [] } = model.methods.forward ?? {};
+    const [input] = inputs;
+    if (inputs.length !== 1 || !input?.dtype.includes("float") || input.shape.length !== 4) return;
+    const [batch, channels, height, width] = input.shape as PictureShape;
+    const [, classes, ...more] = outputs[0]?.shape ?? [];
+    const fits = (batch === 1 || input.dynamic) && [1, 3].includes(channels);
+    if (!fits || !classes || more.length) return;
+    return new Classifier(model, [1, channels, height, width], classes, known);
   }
 
-  async classify(): Promise<void> {
-    if (!this.picture) return;
-    const pixels = draw(await createImageBitmap(this.picture), this.#canvas);
-    const [scores] = await this.model.run([toTensor(pixels, this.shape, this.#normalize.checked)]);
-    const rows = softmax(Array.from<number | bigint, number>(scores?.data ?? [], Number))
+  private constructor(
+    private readonly model: Model,
+    private readonly shape: PictureShape,
+    private readonly classes: number,
+    private readonly known: Known | undefined,
+  ) {
+    const [, channels, height, width] = shape;
+    Object.assign(this.#canvas, { width, height });
+    const notices = new Notices();
+    this.#prepare.checked = channels === 3 || Boolean(known?.isLightOnBlack);
+    this.#prepare.onchange = () =>
+      notices.attempt("picture", "Classifying", async () => {
+        if (this.#picture) await this.usePicture(this.#picture);
+      });
+    const preparation = channels === 3 ? " ImageNet's mean" : " Light on black";
+    const option = element("label", { className: "quiet" }, this.#prepare, preparation);
+    const figure = element("figure", {}, this.#canvas, this.#caption);
+    const body = element("div", { className: "picture" }, figure, this.#results);
+    const notes = [this.#source, quiet(known?.description ?? ""), notices.view];
+    this.view = panel("classify", "Classify", [option], body, ...notes);
+  }
+
+  /** A file that fails changes nothing. */
+  async usePicture(file: File): Promise<void> {
+    const [, channels] = this.shape;
+    const { checked } = this.#prepare;
+    const picture = await decode(file);
+    const pixels =
+      checked && channels === 1
+        ? resize(await isolate(picture), this.#canvas, Math.min)
+        : resize(picture, this.#canvas, Math.max);
+    const [scores] = await this.model.run([toTensor(pixels, this.shape, checked)]);
+
+    this.#picture = file;
+    this.#chances = softmax(Array.from<number | bigint, number>(scores?.data ?? [], Number));
+    this.#canvas.getContext("2d")?.putImageData(pixels, 0, 0);
+    this.#caption.replaceChildren(...breakable(file.name));
+    this.#showChances();
+  }
+
+  /** Returns the file that it took. */
+  async useLabels(files: File[]): Promise<File> {
+    const labels = await findLabels(files, this.classes);
+    const { name } = labels.file;
+    const remove = removeButton("Remove", `Remove ${name}`, () => {
+      this.#labels = undefined;
+      this.#source.replaceChildren();
+      this.#showChances();
+    });
+    this.#labels = labels;
+    this.#source.replaceChildren("Labels from ", ...breakable(name), " ", remove);
+    this.#showChances();
+    return labels.file;
+  }
+
+  #showChances(): void {
+    if (!this.#picture) return;
+    const names = this.#labels?.names ?? this.known?.labels;
+    const rows = this.#chances
       .map((chance, index) => ({
-        name: this.labels[index] ?? `class ${index}`,
+        name: names?.[index] ?? `class ${index}`,
         length: chance,
         value: `${(100 * chance).toFixed(1)}%`,
       }))

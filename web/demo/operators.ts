@@ -1,8 +1,9 @@
 /** The panel that runs a method on made-up inputs, and times each operator. */
 import type { Input, MethodInfo, Model, Tensor, ValueInfo } from "pteron";
 
+import { Notices } from "./notices.js";
 import { runnableMethods } from "./summary.js";
-import { attempt, bars, element, facts, formatSeconds, panel } from "./view.js";
+import { bars, element, facts, formatCount, formatSeconds, panel, quiet } from "./view.js";
 
 const SHOWN_VALUES = 4;
 
@@ -22,6 +23,10 @@ function preview({ data }: Tensor): string {
   return data.length > SHOWN_VALUES ? `${shown}, …` : shown;
 }
 
+function formatWork(seconds: number, dispatches: number): string {
+  return `${formatSeconds(seconds)} in ${formatCount(dispatches, "dispatch", "dispatches")}`;
+}
+
 async function measure(model: Model, { name: method, inputs }: MethodInfo): Promise<Node[]> {
   const values = inputs.map(madeUp);
   await model.run(values, { method }); // This one compiles.
@@ -29,42 +34,44 @@ async function measure(model: Model, { name: method, inputs }: MethodInfo): Prom
   const outputs = await model.run(values, { method });
   const seconds = (performance.now() - start) / 1e3;
   const results = facts([
-    ["whole run", `${formatSeconds(seconds)}, ${model.lastRun?.dispatches ?? 0} dispatches`],
+    ["whole run", formatWork(seconds, model.lastRun?.dispatches ?? 0)],
     ...outputs.map((output, i): [string, string] => [`output ${i}`, preview(output)]),
   ]);
   if (!model.device.features.has("timestamp-query")) {
-    return [results, element("p", { className: "quiet" }, "This GPU cannot time operators.")];
+    return [results, quiet("This GPU cannot time operators.")];
   }
 
   const { byOperator } = await model.profile(values, { method, runs: 3 });
   const longest = Math.max(byOperator[0]?.seconds ?? 0, Number.MIN_VALUE);
   const rows = byOperator.map(({ name, dispatches, seconds }) => ({
-    name: `${name || "copy"} × ${dispatches}`,
+    name: name || "copy",
     length: seconds / longest,
-    value: formatSeconds(seconds),
+    value: formatWork(seconds, dispatches),
   }));
-  const note = "Time on the GPU. A kernel that fuses several operators is charged to the main one.";
-  return [results, bars(rows), element("p", { className: "quiet" }, note)];
+  const note =
+    "Time on the GPU. A dispatch is one launch of a kernel: an operator can take several, and " +
+    "one that fuses operators is charged to the main one.";
+  return [results, bars(rows), quiet(note)];
 }
 
 export function operatorsPanel(model: Model): { view: HTMLElement; run: () => Promise<void> } {
   const methods = runnableMethods(model);
   const options = methods.map(({ name }) => element("option", {}, name));
   const choice = element("select", { ariaLabel: "Method", hidden: methods.length < 2 }, ...options);
-  const button = element("button", { onclick: () => attempt(run) }, "Run");
-  const hint = element("p", { className: "quiet" }, "Runs on random inputs of the largest shape.");
-  const view = panel("operators", "Operators", [choice, button], hint);
+  const button = element("button", { onclick: run }, "Run");
+  const hint = quiet("Runs on random inputs of the largest shape.");
+  const notices = new Notices();
+  const results = element("div", { className: "stack" });
 
   async function run(): Promise<void> {
     const method = methods[choice.selectedIndex];
-    if (!method) return;
-    button.disabled = true;
-    try {
-      const results = await measure(model, method);
-      view.replaceChildren(...[...view.children].slice(0, 2), ...results);
-    } finally {
-      button.disabled = false;
-    }
+    if (!method || button.ariaDisabled) return;
+    button.ariaDisabled = "true"; // A button that is `disabled` loses the keyboard's focus.
+    await notices.attempt("run", `Timing ${method.name}`, async () => {
+      results.replaceChildren(...(await measure(model, method)));
+    });
+    button.ariaDisabled = null;
   }
+  const view = panel("operators", "Operators", [choice, button], hint, notices.view, results);
   return { view, run };
 }

@@ -1,7 +1,7 @@
 /** The card that lists a model's methods and metadata. */
 import type { MethodInfo, Model, ValueInfo } from "pteron";
 
-import { element, facts, formatBytes } from "./view.js";
+import { breakable, element, facts, formatBytes, panel, quiet } from "./view.js";
 
 export function runnableMethods(model: Model): MethodInfo[] {
   return Object.values(model.methods).flatMap((method) =>
@@ -25,19 +25,18 @@ function methodFacts({ inputs, outputs, operators, weightBytes, stateBytes }: Me
   return facts(rows);
 }
 
-export function summary(name: string, model: Model): Node[] {
+export function summary(model: Model): HTMLElement {
   const metadata = Object.entries(model.metadata);
   const parts: Node[] = [
-    element("h2", {}, name),
-    element("p", { className: "quiet" }, model.warning ?? ""),
+    quiet(model.warning ?? ""),
     ...runnableMethods(model).flatMap((method) => [
-      element("h3", {}, method.name),
+      element("h4", {}, ...breakable(method.name)),
       methodFacts(method),
     ]),
   ];
   if (metadata.length) {
     const rows = metadata.map(([key, value]): [string, string] => [key, JSON.stringify(value)]);
-    parts.push(element("h3", {}, "metadata"), facts(rows));
+    parts.push(element("h4", {}, "metadata"), facts(rows));
   }
-  return parts;
+  return panel("model", "Methods", [], ...parts);
 }

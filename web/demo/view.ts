@@ -1,5 +1,7 @@
 /** Builds the page's elements. Strings become text nodes, so no name in a file is ever markup. */
 
+const SHOWN_NAMES = 4;
+
 export function element<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   properties: Partial<HTMLElementTagNameMap[Tag]>,
@@ -16,17 +18,37 @@ export function byId<Type extends HTMLElement>(id: string, type: new () => Type)
   return found;
 }
 
+/** A name that wraps between its parts, as in `max_pool2d`, before it wraps inside one. */
+export function breakable(name: string): (Node | string)[] {
+  const parts = name.split(/(?<=[_.:/,])(?=[^_.:/,])/);
+  return parts.flatMap((part, i) => (i ? [element("wbr", {}), part] : [part]));
+}
+
+export function quiet(...children: (Node | string)[]): HTMLElement {
+  return element("p", { className: "quiet" }, ...children);
+}
+
 export function panel(id: string, title: string, tools: Node[], ...body: Node[]): HTMLElement {
-  const toolbar = element("div", { className: "toolbar" }, element("h2", {}, title), ...tools);
-  return element("section", { id, className: "card" }, toolbar, ...body);
+  const toolbar = element("div", { className: "toolbar" }, element("h3", {}, title), ...tools);
+  return element("section", { id, className: "card", tabIndex: -1 }, toolbar, ...body);
+}
+
+/** A button that removes itself, and hands the keyboard's focus to the region around it. */
+export function removeButton(text: string, ariaLabel: string, remove: () => void): HTMLElement {
+  const button = element("button", { className: "link", ariaLabel }, text);
+  button.onclick = () => {
+    button.closest<HTMLElement>("[tabindex]")?.focus({ preventScroll: true });
+    remove();
+  };
+  return button;
 }
 
 export function facts(rows: [string, string][]): HTMLElement {
-  const cells = rows.flatMap(([name, value]) => [
-    element("dt", {}, name),
-    element("dd", {}, element("code", {}, value)),
-  ]);
-  return element("dl", {}, ...cells);
+  const toRow = ([name, value]: [string, string]): HTMLElement => {
+    const term = element("dt", {}, ...breakable(name));
+    return element("div", {}, term, element("dd", {}, element("code", {}, ...breakable(value))));
+  };
+  return element("dl", {}, ...rows.map(toRow));
 }
 
 export interface Bar {
@@ -38,24 +60,22 @@ export interface Bar {
 
 export function bars(rows: Bar[]): HTMLElement {
   const toRow = ({ name, length, value }: Bar): HTMLElement => {
-    const bar = element("div", {});
-    bar.style.width = `${100 * length}%`;
-    const cells = [element("td", {}, bar), element("td", {}, value)];
-    return element("tr", {}, element("th", { scope: "row" }, name), ...cells);
+    const bar = element("span", { className: "bar" });
+    bar.style.setProperty("--length", `${100 * length}%`);
+    const title = element("span", { className: "name" }, ...breakable(name));
+    return element("li", {}, title, element("span", { className: "value" }, value), bar);
   };
-  return element("table", { className: "bars" }, ...rows.map(toRow));
+  return element("ol", { className: "bars" }, ...rows.map(toRow));
 }
 
-/** Runs what the user asked for, and shows its failure. */
-export async function attempt(action: () => Promise<void>): Promise<void> {
-  const alert = byId("error", HTMLElement);
-  alert.hidden = true;
-  try {
-    await action();
-  } catch (error) {
-    alert.textContent = error instanceof Error ? error.message : String(error);
-    alert.hidden = false;
-  }
+export function formatCount(count: number, one: string, many = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
+}
+
+export function formatNames(files: File[]): string {
+  const names = files.slice(0, SHOWN_NAMES).map(({ name }) => name);
+  if (files.length > SHOWN_NAMES) names.push(`${files.length - SHOWN_NAMES} more`);
+  return new Intl.ListFormat("en-GB").format(names);
 }
 
 export function formatBytes(bytes: number): string {

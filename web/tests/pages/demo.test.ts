@@ -1,69 +1,99 @@
-import { readFileSync } from "node:fs";
-import { resolve } from "node:path";
-import type { Page } from "playwright";
-import { createServer, type ViteDevServer } from "vite";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { join } from "node:path";
+import { expect, test } from "vitest";
 
-import { useChromium } from "../support/pages.js";
+import { Demo, example, expectOnScreen, exported, hasFocus } from "./demo-page.js";
 
-const checkout = resolve(import.meta.dirname, "../../..");
-const read = (path: string): Buffer => readFileSync(resolve(checkout, path));
-const visit = useChromium();
-let server: ViteDevServer;
-/** One for all the tests, since the example takes seconds to compile. */
-let page: Page;
+const demo = new Demo();
 
-beforeAll(async () => {
-  const configFile = resolve(checkout, "web/demo/vite.config.ts");
-  server = await (await createServer({ configFile, logLevel: "error" })).listen(0);
-  page = await visit(server.resolvedUrls!.local[0]!);
-  await page.locator("#operators .bars").waitFor();
+test("opens with the example's result on a phone's first screen", async () => {
+  expect(await demo.text("#classify .name")).toBe("Ankle boot");
+  expect(await demo.text("#model")).toContain("float32 [1, 1, 28, 28]");
+  expect(await demo.page.evaluate(() => scrollY)).toBe(0);
+  await expectOnScreen(demo.page.locator("#classify .bars"));
 });
-afterAll(() => server.close());
 
-function choose(files: Record<string, Buffer>): Promise<void> {
-  const mimeType = "application/octet-stream";
-  const chosen = Object.entries(files).map(([name, buffer]) => ({ name, mimeType, buffer }));
-  return page.setInputFiles("#files", chosen);
-}
+test("counts dispatches apart from the operators' names", async () => {
+  const convolution = demo.page.locator("#operators li", { hasText: "convolution" });
+  expect(await convolution.locator(".name").innerText()).toMatch(/^[\w:.]+$/);
+  expect(await convolution.locator(".value").innerText()).toMatch(/^[\d.]+ ms in \d+ dispatches$/);
+});
 
-test("opens with the example classified and timed, and outlives a wrong file", async () => {
-  expect(await page.locator("#classify th").first().innerText()).toMatch(/ankle boot/i);
-  expect(await page.locator("#model").innerText()).toContain("float32 [1, 1, 28, 28]");
-  expect(await page.locator("#operators .bars").innerText()).toMatch(/conv.*ms/s);
+test("breaks no word, and does not scroll sideways, on a phone", async () => {
+  await demo.page.locator("#operators .bars").waitFor();
+  const broken = await demo.page.evaluate(() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    const words: string[] = [];
+    for (let text; (text = texts.nextNode());) {
+      for (const { 0: word, index } of text.textContent!.matchAll(/[a-z\d]+/gi)) {
+        const range = new Range();
+        range.setStart(text, index);
+        range.setEnd(text, index + word.length);
+        if (range.getClientRects().length > 1) words.push(word);
+      }
+    }
+    return words;
+  });
+  expect(broken).toEqual([]);
+  expect(await demo.page.evaluate(() => document.body.scrollWidth - innerWidth)).toBe(0);
+});
 
-  await choose({ "array.npy": read("examples/fashion/expected.npy") });
-  await page.getByText("array.npy is a NumPy array").waitFor();
-  await choose({ "labels.txt": Buffer.from("0\n1\n2\n3\n4\n5\n6\n7\n8\n<i>boot</i>\n") });
-  await page.locator("#classify th").first().getByText("<i>boot</i>").waitFor();
+test("Run shows progress, and keeps the keyboard's focus", async () => {
+  const progress = demo.page.getByRole("progressbar", { name: "Timing forward" });
+  await progress.waitFor({ state: "detached" });
+  await demo.button("Run").focus();
+  const shown = await demo.button("Run").evaluate((button: HTMLElement) => {
+    button.click();
+    button.click();
+    return document.querySelectorAll("#operators progress").length;
+  });
+  expect(shown).toBe(1);
+  await progress.waitFor({ state: "detached" });
+  expect(await hasFocus(demo.button("Run"))).toBe(true);
+});
+
+test("shows progress while the GPU compiles", async () => {
+  const page = await demo.visit("about:blank");
+  await page.addInitScript(() => {
+    GPUDevice.prototype.createComputePipelineAsync = () => new Promise(() => undefined);
+  });
+  await page.goto(demo.url);
+  const progress = page.getByRole("progressbar", { name: "Loading fashion.pte" });
+  await progress.waitFor();
+  await expectOnScreen(progress);
+  await page.close();
 });
 
 test("shows the names in a file as text", async () => {
-  const program = read("build/web-programs/methods/model.pte");
+  const program = exported("methods/model.pte");
   program.write("<img >", program.indexOf("\x06\0\0\0encode\0") + 4);
-  await choose({ "<b>bold.pte": program });
-  await page.getByRole("heading", { name: "<b>bold.pte" }).waitFor();
-  expect(await page.locator("#model h3").allInnerTexts()).toContain("<img >");
+  await demo.choose({ "<b>bold.pte": program, "<b>notes.md": "" });
+  expect(await demo.text("h2")).toBe("<b>bold.pte");
+  expect(await demo.notes()).toEqual(["Not used: <b>notes.md"]);
+  expect(await demo.page.locator("#model h4").allInnerTexts()).toContain("<img >");
 
-  await page.getByLabel("Method").selectOption("<img >");
-  await page.getByRole("button", { name: "Run" }).click();
-  await page.locator("#operators .bars").waitFor();
-  expect(await page.locator("main :is(img, b)").count()).toBe(0);
+  await demo.page.getByLabel("Method").selectOption("<img >");
+  await demo.button("Run").click();
+  await demo.page.locator("#operators .bars").waitFor();
+  expect(await demo.page.locator("img, b").count()).toBe(0);
 });
 
-test("chats with a language model", async () => {
-  const llama = (name: string): Buffer => read(`build/web-programs/llama/${name}`);
-  const { chat } = JSON.parse(llama("expected.json").toString()) as {
-    chat: { message: string; answer: number[] };
-  };
-  await choose({ "model.pte": llama("model.pte"), "t.json": llama("tokenizer.json") });
-  await page.getByPlaceholder("Message").fill(chat.message);
-  await page.getByRole("button", { name: "Send" }).click();
+test.each([
+  ["no WebGPU", "delete Navigator.prototype.gpu", /no WebGPU.*Chrome.*Safari.*Firefox/],
+  ["no adapter", "GPU.prototype.requestAdapter = async () => null", /acceleration.*Chrome/],
+  [
+    "an insecure page",
+    "Object.defineProperty(self, 'isSecureContext', { value: false }); delete Navigator.prototype.gpu",
+    /https/,
+  ],
+])("with %s, gives advice that a picture does not erase", async (_, script, advice) => {
+  const page = await demo.visit("about:blank");
+  await page.addInitScript(script);
+  await page.goto(demo.url);
+  await page.getByRole("heading", { name: "This page needs WebGPU" }).waitFor();
+  await demo.drop(join(demo.folder({ "boot.png": example("ankle_boot.png") }), "boot.png"), page);
 
-  const bytes = Uint8Array.from(chat.answer.filter((id) => id < 256));
-  const start = new TextDecoder().decode(bytes).replace(/\uFFFD+$/, "");
-  expect(start).not.toBe("");
-  const shown = async () =>
-    (await page.locator(".assistant").textContent())?.slice(0, start.length);
-  await expect.poll(shown, { timeout: 90_000 }).toBe(start);
+  expect(await page.locator("#panels").innerText()).toMatch(advice);
+  expect(await page.locator("body").innerText()).not.toContain("Node");
+  expect(await page.getByLabel("Choose files").isDisabled()).toBe(true);
+  await page.close();
 });

@@ -34,27 +34,24 @@ struct Weights {
     const NamedDataMap *map;
     std::string name;
     std::optional<FreeableBuffer> held;
-
-    const char *read(const char *wanted, uint64_t offset, size_t size, void *into) {
-        if (!held || name != wanted) {
-            held.reset();
-            if (!map) return "the method was loaded with no named data";
-            auto found = map->get_data(wanted);
-            if (!found.ok()) return "it is not in the method's named data";
-            name = wanted;
-            held.emplace(std::move(*found));
-        }
-        if (offset + size > held->size()) return "it is shorter than the program says";
-        std::memcpy(into, static_cast<const char *>(held->data()) + offset, size);
-        return nullptr;
-    }
 };
 
-const char *read_weight(void *weights, const char *name, uint64_t offset, size_t size,
+const char *read_weight(void *context, const char *name, uint64_t offset, size_t size,
                         void *into) noexcept try {
-    return static_cast<Weights *>(weights)->read(name, offset, size, into);
-} catch (const std::bad_alloc &) {
-    return "memory ran out";
+    auto &[map, held_name, held] = *static_cast<Weights *>(context);
+    if (!held || held_name != name) {
+        held.reset();
+        if (!map) return "the method was loaded with no named data";
+        auto found = map->get_data(name);
+        if (!found.ok()) return "it is not in the method's named data";
+        held_name = name;
+        held.emplace(std::move(*found));
+    }
+    if (offset + size > held->size()) return "it is shorter than the program says";
+    std::memcpy(into, static_cast<const char *>(held->data()) + offset, size);
+    return nullptr;
+} catch (...) {
+    return "memory ran out, or its loader failed";
 }
 
 bool is_on(const BackendInitContext &context, const char *option) {

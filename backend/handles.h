@@ -27,6 +27,7 @@ template <class Owner> class into {
     ~into() {
         owner_.reset(pointer_);
     }
+    // NOLINTNEXTLINE(misc-explicit-constructor): to convert is its purpose
     operator typename Owner::pointer *() {
         return &pointer_;
     }

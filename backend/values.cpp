@@ -103,8 +103,10 @@ Error deliver_tensor(const pteron_tensor &result, const Tensor &tensor) {
         using Element = typename decltype(type)::type;
         with_elements(result, [&](const auto *from) {
             auto *to = tensor.mutable_data_ptr<Element>();
+            // NOLINTBEGIN(bugprone-signed-char-misuse,cert-str34-c): int8 holds numbers
             for (ssize_t i = 0, count = tensor.numel(); i < count; i++)
                 to[is_in_order ? i : place_of(tensor, i)] = static_cast<Element>(from[i]);
+            // NOLINTEND(bugprone-signed-char-misuse,cert-str34-c)
         });
     });
     return is_known ? Error::Ok : fail_on_type(tensor);

@@ -21,7 +21,7 @@ jobs:
       fail-fast: false
       matrix:
         # test-shaders and test-fuzz use the shaders and exports that test-python left.
-        targets: [demo, lint, test test-shaders test-fuzz, test-web, test-install]
+        targets: [demo, lint, test test-shaders test-fuzz, test-backend, test-web, test-install]
     env:
       CHROMIUM: /usr/bin/google-chrome
     steps:

@@ -183,9 +183,9 @@ static bool time_runs(Profiler *p, pteron_session *session, size_t count,
     pteron_run_options options = {sizeof options, method->name, profiler_add_dispatch, p};
     for (size_t i = 0; i <= count; i++) {
         memset(outputs, 0, method->output_count * sizeof *outputs);
-        TRY(profiler_add_run(p) && pteron_session_run(session, &options, inputs, input_count,
-                                                      outputs, method->output_count,
-                                                      error) == PTERON_OK);
+        TRY(profiler_add_run(p) &&
+            pteron_session_run(session, &options, inputs, input_count, outputs,
+                               method->output_count, error) == PTERON_OK);
     }
     return true;
 }

@@ -164,7 +164,8 @@ bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, Error *err
 bool feeder_take_unseen(Feeder *feeder, Place token, Error *error) {
     feeder->work = (pteron_run_report){0};
     static const int32_t ANY_TOKEN = 0;
-    Chunk chunk = {(int32_t *)&ANY_TOKEN, 1, token, .needs_logits = true, .follows_other_work = true};
+    Chunk chunk = {(int32_t *)&ANY_TOKEN, 1, token, .needs_logits = true,
+                   .follows_other_work = true};
     return feed(feeder, chunk, error);
 }
 

@@ -21,8 +21,8 @@ struct pteron_generator {
     Sampler sampler;
     Transcript transcript;
     bool is_starting; /* a start has taken its prompt, and is to be resumed */
-    bool runs_ahead; /* unless the host must see each token that is fed */
-    Error early;     /* the failure of a step that ran ahead, which waits until the step is due */
+    bool runs_ahead;  /* unless the host must see each token that is fed */
+    Error early;      /* the failure of a step that ran ahead, which waits until the step is due */
 
     /* It can end in tokens whose text was not shown, which the report does not count. */
     Tokens history;
@@ -60,8 +60,8 @@ static bool queue_choice(pteron_generator *generator, Error *error) {
 static bool run_ahead(pteron_generator *generator, Error *error) {
     int64_t taken = generator->report.generated_tokens;
     int64_t queued = generator->sampler.queued;
-    if (!generator->runs_ahead || taken == 0 || queued > taken + 1 || queued == generator->allowed ||
-        generator->feeder.is_lost || queue_choice(generator, error))
+    if (!generator->runs_ahead || taken == 0 || queued > taken + 1 ||
+        queued == generator->allowed || generator->feeder.is_lost || queue_choice(generator, error))
         return true;
     TRY(!error_is_not_yet(error));
     error_set_out_of_memory(error);
@@ -388,7 +388,8 @@ pteron_status pteron_generator_reset(pteron_generator *generator, pteron_error *
     Error fallback;
     error = api_begin(error, &fallback);
     if (!api_require(generator, "the generator", error)) return api_end(false, error);
-    return api_end(end_generation(generator, 0, error) && feeder_start_over(&generator->feeder, error), error);
+    return api_end(
+        end_generation(generator, 0, error) && feeder_start_over(&generator->feeder, error), error);
 }
 
 const pteron_language_info *pteron_generator_info(const pteron_generator *generator) {

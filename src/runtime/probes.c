@@ -39,8 +39,9 @@ static bool ask(Probes *p, Pipelines *pipelines, Dispatch dispatch, uint32_t que
     Gpu *gpu = pipelines->gpu;
     dispatch.binding_count = 1;
     dispatch.writable = 1;
-    bool is_answered = (p->buffers[QUESTION] || prepare(p, pipelines, &dispatch, question, error)) &&
-                       await_answer(p, gpu, out_answer, error);
+    bool is_answered =
+        (p->buffers[QUESTION] || prepare(p, pipelines, &dispatch, question, error)) &&
+        await_answer(p, gpu, out_answer, error);
     if (error_is_not_yet(error)) return false;
     gpu_unbind(gpu, p->command.bindings);
     for (int i = 0; i < PROBE_BUFFERS; i++)

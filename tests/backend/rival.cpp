@@ -6,6 +6,7 @@ using namespace executorch::runtime;
 namespace {
 
 class Rival final : public BackendInterface {
+  public:
     [[nodiscard]] bool is_available() const override {
         return false;
     }

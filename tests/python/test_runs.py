@@ -8,6 +8,7 @@ from torch.export import Dim
 
 import pteron
 from harness import Case, assert_matches
+from test_normalization import Softmax
 
 
 class Interleaved(Case):
@@ -101,3 +102,12 @@ def test_default_limits_turn_optional_features_off(load, monkeypatch):
     assert (device.subgroups, device.float16, device.timestamps) == (False, False, False)
     assert device.max_binding_bytes == 128 << 20
     assert device.name in [adapter.name for adapter in pteron.devices()]
+
+
+def test_a_device_whose_subgroups_fail_the_probe_does_without(load, monkeypatch):
+    monkeypatch.delenv("PTERON_LIMITS", raising=False)
+    assert load(Softmax()).device.subgroups
+    monkeypatch.setenv("PTERON_LIMITS", "bad-subgroups")
+    model = load(Softmax())
+    assert not model.device.subgroups
+    assert_matches(model, Softmax())

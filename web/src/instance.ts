@@ -50,7 +50,10 @@ export class Instance {
     this.gpu = new Gpu(device, this.memory, this.#pacer);
   }
 
-  async start(source: ProgramFiles, onUpload: (done: number, total: number) => void): Promise<void> {
+  async start(
+    source: ProgramFiles,
+    onUpload: (done: number, total: number) => void,
+  ): Promise<void> {
     this.source = source;
     this.#files = new Files(source.files);
     await this.#wasm.start(binary, {

@@ -132,7 +132,11 @@ export class Session {
     const device = adapterName(instance.gpu.device.adapterInfo);
     return instance.enqueue((scratch) => {
       const tensors = writeTensors(scratch, checked);
-      const buffers = writeBuffers(scratch, checked.map(() => null), () => 0);
+      const buffers = writeBuffers(
+        scratch,
+        checked.map(() => null),
+        () => 0,
+      );
       const args = [scratch.string(method), 0, 1, tensors, buffers, checked.length, 0, 0] as const;
       return async (call) => {
         const session = await this.#open(call);

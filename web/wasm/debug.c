@@ -32,8 +32,9 @@ EXPORT(addDispatch)
 const char *add_dispatch(const char *kernel, const pteron_operator_id *ids, size_t count,
                          size_t main_operator, double seconds, double start_seconds, double flops,
                          double bytes) {
-    pteron_dispatch_time time = {kernel, NULL,          count,           seconds,        start_seconds,
-                                 ids,    main_operator, (uint64_t)flops, (uint64_t)bytes};
+    pteron_dispatch_time time = {kernel,         NULL, count,         seconds,
+                                 start_seconds,  ids,  main_operator, (uint64_t)flops,
+                                 (uint64_t)bytes};
     profiler_add_dispatch(&profiler, &time);
     return reply_end(reply_begin(), true);
 }

@@ -201,12 +201,12 @@ const char *run_method(pteron_session *session, const char *method, const char *
     if (!is_sound) {
         call->arena = arena;
         *run = (Run){session, {0, method, is_timed ? keep_time : NULL, call}, inputs, input_count};
-        is_sound = place_buffers(input_buffers, input_count, arena, &run->gpu_inputs) &&
-                   place_buffers(output_buffers, output_count, arena, &run->gpu_outputs) &&
-                   (!certificate || pteron_certificate_parse(certificate, strlen(certificate),
-                                                             &run->options.discard,
-                                                             NULL) == PTERON_OK) &&
-                   check_call(call, error);
+        is_sound =
+            place_buffers(input_buffers, input_count, arena, &run->gpu_inputs) &&
+            place_buffers(output_buffers, output_count, arena, &run->gpu_outputs) &&
+            (!certificate || pteron_certificate_parse(certificate, strlen(certificate),
+                                                      &run->options.discard, NULL) == PTERON_OK) &&
+            check_call(call, error);
     }
     bool has_run = is_sound && run_begin(run, call->method, error) && run_to_end(run, error) &&
                    put_results(reply, call);

@@ -12,6 +12,8 @@ import {
   openProgram,
 } from "../support/programs.js";
 
+type AdapterOptions = GPURequestAdapterOptions & { featureLevel?: string };
+
 const blobOf = async (path: string) => new Blob([await bytesOf(path)]);
 const folders = Object.keys(inject("programs")).filter((name) => name.startsWith("checked/"));
 
@@ -30,12 +32,12 @@ describe.each(folders)("%s gives PyTorch's results", (folder) => {
   test("on an adapter that has only compatibility mode, at its default limits", async () => {
     const older = Object.create(gpu, {
       requestAdapter: {
-        value: (options?: { featureLevel?: string }) =>
+        value: (options?: AdapterOptions) =>
           options?.featureLevel ? gpu.requestAdapter(options) : Promise.resolve(null),
       },
     }) as GPU;
     expect(await isSupported({ gpu: older })).toBe(true);
-    const options = { featureLevel: "compatibility" };
+    const options: AdapterOptions = { featureLevel: "compatibility" };
     const device = await (await older.requestAdapter(options))!.requestDevice();
     onTestFinished(() => {
       device.destroy();

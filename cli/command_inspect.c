@@ -20,10 +20,15 @@ static const pteron_method_info *method_at(const Inspection *subject, size_t ind
     return subject->only ? subject->only : pteron_program_method(subject->program, index);
 }
 
-static void print_values(const char *role, const pteron_value_info *values, size_t count) {
+static void print_values(const char *role, const pteron_value_info *values,
+                         const char *const *names, size_t count) {
     for (size_t i = 0; i < count; i++) {
         printf("  %s%zu: ", role, i);
         value_print(&values[i]);
+        if (names[i]) {
+            fputs(", named ", stdout);
+            print_name(names[i]);
+        }
         putchar('\n');
     }
 }
@@ -31,8 +36,8 @@ static void print_values(const char *role, const pteron_value_info *values, size
 static void print_method(const pteron_method_info *method) {
     print_name(method->name);
     putchar('\n');
-    print_values("input", method->inputs, method->input_count);
-    print_values("output", method->outputs, method->output_count);
+    print_values("input", method->inputs, method->input_names, method->input_count);
+    print_values("output", method->outputs, method->output_names, method->output_count);
     fputs("  weights: ", stdout);
     print_bytes(method->weight_bytes);
     fputs("\n  state: ", stdout);
@@ -63,10 +68,11 @@ static void print_inspection(const Inspection *subject) {
 }
 
 static void write_values(JsonWriter *json, const char *key, const pteron_value_info *values,
-                         size_t count) {
+                         const char *const *names, size_t count) {
     json_begin_array(json, key);
     for (size_t i = 0; i < count; i++) {
         json_begin_object(json, NULL);
+        if (names[i]) json_string(json, "name", names[i]);
         value_write_json(json, &values[i]);
         json_bool(json, "dynamic", values[i].dynamic);
         json_end_object(json);
@@ -77,8 +83,8 @@ static void write_values(JsonWriter *json, const char *key, const pteron_value_i
 static void write_method(JsonWriter *json, const pteron_method_info *method) {
     json_begin_object(json, NULL);
     json_string(json, "name", method->name);
-    write_values(json, "inputs", method->inputs, method->input_count);
-    write_values(json, "outputs", method->outputs, method->output_count);
+    write_values(json, "inputs", method->inputs, method->input_names, method->input_count);
+    write_values(json, "outputs", method->outputs, method->output_names, method->output_count);
     json_count(json, "weight_bytes", method->weight_bytes);
     json_count(json, "state_bytes", method->state_bytes);
     json_count(json, "delegate_calls", method->delegate_calls);

@@ -110,6 +110,39 @@ static InputList allocate_list(size_t count) {
     return (InputList){.tensors = allocate(count, sizeof(pteron_tensor)), .count = count};
 }
 
+/* The input that NAME=VALUE is for, or the count of inputs. */
+static size_t find_named(const char *text, const pteron_method_info *method) {
+    size_t length = strcspn(text, "=");
+    size_t i = 0;
+    for (; i < method->input_count; i++) {
+        const char *name = method->input_names[i];
+        if (text[length] && name && strlen(name) == length && strncmp(text, name, length) == 0)
+            break;
+    }
+    return i;
+}
+
+/* Those with no name fill the other places in order. There are as many as there are inputs. */
+static bool put_in_order(const Options *options, const pteron_method_info *method,
+                         const char **out_texts) {
+    size_t count = method->input_count;
+    for (size_t i = 0; i < count; i++) {
+        const char *text = options->inputs.items[i];
+        size_t at = find_named(text, method);
+        if (at == count) continue;
+        if (out_texts[at]) return FAIL("%s is given twice; give it once", method->input_names[at]);
+        out_texts[at] = strchr(text, '=') + 1;
+    }
+    for (size_t i = 0, at = 0; i < count; i++) {
+        if (find_named(options->inputs.items[i], method) < count) continue;
+        while (out_texts[at]) {
+            at++;
+        }
+        out_texts[at] = options->inputs.items[i];
+    }
+    return true;
+}
+
 bool inputs_read(const Options *options, const pteron_method_info *method, InputList *out_inputs) {
     *out_inputs = allocate_list(method->input_count);
     if (options->inputs.count != method->input_count) {
@@ -118,12 +151,14 @@ bool inputs_read(const Options *options, const pteron_method_info *method, Input
             method->name, method->input_count, plural(method->input_count), options->inputs.count);
     }
     bool saw_picture = false;
-    for (size_t i = 0; i < method->input_count; i++) {
-        if (!read_input(options->inputs.items[i], &options->picture, &method->inputs[i],
-                        &out_inputs->tensors[i], &saw_picture)) {
-            return false;
-        }
+    const char **texts = (const char **)allocate(method->input_count, sizeof(const char *));
+    bool ok = put_in_order(options, method, texts);
+    for (size_t i = 0; ok && i < method->input_count; i++) {
+        ok = read_input(texts[i], &options->picture, &method->inputs[i], &out_inputs->tensors[i],
+                        &saw_picture);
     }
+    free((void *)texts);
+    if (!ok) return false;
     out_inputs->wrong_usage = !saw_picture && !options_check_without_picture(options);
     return !out_inputs->wrong_usage;
 }

@@ -180,6 +180,9 @@ typedef struct pteron_method_info {
     uint64_t state_bytes;  /* for each session */
     /* For each input: the number or string that it was exported with. Others have no data. */
     const pteron_tensor *examples;
+    /* For each input and output: its name, or NULL. Only pteron.export stores these. */
+    const char *const *input_names;
+    const char *const *output_names;
 } pteron_method_info;
 
 /* Reads and checks a .pte file, or the one in a bundled .bpte. A program that cannot run, for
@@ -341,6 +344,17 @@ PTERON_API pteron_status pteron_model_load(pteron_device *device, pteron_program
                                            pteron_model **out_model, pteron_error *error);
 PTERON_API void pteron_model_release(pteron_model *model);
 
+/* Tensors on a device: results of one run that further runs, of any model there, take without a
+ * trip to the host. They never change, so threads can share them. */
+
+typedef struct pteron_device_tensor pteron_device_tensor;
+
+/* Its dtype, shape and size on the host, with no data. The result lives as long as the tensor. */
+PTERON_API const pteron_tensor *pteron_device_tensor_describe(const pteron_device_tensor *tensor);
+PTERON_API pteron_status pteron_device_tensor_read(const pteron_device_tensor *tensor, void *into,
+                                                   size_t size, pteron_error *error);
+PTERON_API void pteron_device_tensor_release(pteron_device_tensor *tensor);
+
 /* Sessions */
 
 typedef struct pteron_session pteron_session;
@@ -377,6 +391,12 @@ typedef struct pteron_run_options {
      * output's pteron_tensor, and its buffer, are then left untouched. If the claim does not hold
      * for this run, the run is a normal one, and the report gives the reason. */
     pteron_certificate *discard;
+    /* One for each input. Where it is not NULL, it takes the place of that pteron_tensor. */
+    const pteron_device_tensor *const *device_inputs;
+    /* Room for one for each output. Tensors then stay on the device, and are the caller's to
+     * release; other outputs, and all after a failure, get NULL. Unless the GPU has a check to
+     * make, such a run returns once its work is queued. */
+    pteron_device_tensor **device_outputs;
 } pteron_run_options;
 
 /* Makes a certificate the default of the calling thread's runs on this session, until the matching

@@ -9,6 +9,7 @@ from ._certificate import Certificate
 from ._chat import Chat
 from ._debug import compare, profile
 from ._device import Adapter, devices
+from ._device_tensor import Tensor
 from ._errors import (
     ArgumentError,
     CopyError,
@@ -54,6 +55,7 @@ __all__ = [
     "Profile",
     "RunReport",
     "Sampling",
+    "Tensor",
     "Total",
     "UnsupportedError",
     "Value",

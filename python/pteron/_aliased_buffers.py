@@ -15,14 +15,14 @@ def rejoin_aliased_buffers(module: Any, exported: Any) -> None:
     inputs = list(zip(specs, exported.graph.find_nodes(op="placeholder"), strict=True))
     tensors = dict(module.named_buffers(remove_duplicate=False))
     buffers = {
-        _place(tensors[spec.target]): node
+        place_of(tensors[spec.target]): node
         for spec, node in inputs
         if spec.kind == InputKind.BUFFER and spec.target in tensors
     }
     for spec, node in inputs:
         if spec.kind != InputKind.CONSTANT_TENSOR:
             continue
-        if buffer := buffers.get(_place(exported.constants[spec.target])):
+        if buffer := buffers.get(place_of(exported.constants[spec.target])):
             node.replace_all_uses_with(buffer)
             exported.graph.erase_node(node)
             specs.remove(spec)
@@ -30,7 +30,7 @@ def rejoin_aliased_buffers(module: Any, exported: Any) -> None:
     exported.graph_module.recompile()
 
 
-def _place(tensor: torch.Tensor) -> object:
+def place_of(tensor: torch.Tensor) -> object:
     """What two tensors have in common only if they are the same elements in memory."""
     if type(tensor) is not torch.Tensor or tensor.layout != torch.strided or not tensor.data_ptr():
         return id(tensor)

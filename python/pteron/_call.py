@@ -2,13 +2,15 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _capi
 from ._certificate import Certificate
+from ._device import Device
+from ._device_tensor import Tensor
 from ._errors import ArgumentError
 from ._program import Program, Value
 from ._tensors import ABSENT, BFLOAT16, Array, copy_of, is_plain, pack, plain_input
@@ -20,6 +22,7 @@ class Call:
     def __init__(self, program: Program, method: str) -> None:
         info = program.infos[method]
         self._program = program.handle
+        self._names = [value.name for value in program.methods[method].inputs]
         self._values = program.methods[method].outputs
         self._converted = {
             index
@@ -38,6 +41,47 @@ class Call:
         self._output_bytes = memoryview(self._outputs).cast("B") if self._values else bytearray()
         self._results: list[_capi.Tensor] = list(self._outputs)
         self._error = _capi.Error()
+
+    def in_order(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        """The first inputs are given by position, and the rest by name."""
+        names = [name for name in self._names if name is not None]
+        if len(names) < len(self._names):
+            raise ArgumentError(
+                f"cannot take {next(iter(named))!r}: the file has no names for its inputs; "
+                "pass them in order, or export with pteron.export"
+            )
+        wanted = names[len(inputs) :]
+        for name in named:
+            if name not in wanted:
+                problem = "is given twice" if name in names else "is no input of the method"
+                raise ArgumentError(f"{name!r} {problem}; pass {', '.join(names) or 'none'}")
+        if missing := [name for name in wanted if name not in named]:
+            raise ArgumentError(f"an input is missing; pass {', '.join(missing)} too")
+        return [*inputs, *(named[name] for name in wanted)]
+
+    def with_device_tensors(
+        self,
+        session: int,
+        inputs: Sequence[Any],
+        out: Sequence[Array | None] | None,
+        certificate: Certificate | None,
+        results_on: Device | None,
+    ) -> list[Any]:
+        """A run whose inputs can be Tensors, and whose results are if they have a device."""
+        if results_on and out is not None:
+            raise ArgumentError("results cannot go both to `out` and to the device; choose one")
+        held = [x._hold() if isinstance(x, Tensor) else None for x in inputs]
+        given = (ctypes.c_void_p * len(inputs))(*(x and x.handle for x in held))
+        made = (ctypes.c_void_p * len(self._values))()
+        self._options.device_inputs = ctypes.addressof(given)
+        self._options.device_outputs = ctypes.addressof(made) if results_on else None
+        try:
+            on_host = [None if isinstance(x, Tensor) else x for x in inputs]
+            results = self(session, on_host, [None] * len(made) if results_on else out, certificate)
+        finally:
+            self._options.device_inputs = self._options.device_outputs = None
+            tensors = [handle and results_on and Tensor(handle, results_on) for handle in made]
+        return [tensor or result for tensor, result in zip(tensors, results, strict=True)]
 
     def __call__(
         self,
@@ -74,6 +118,8 @@ class Call:
         return report.suppressed_output if report.suppressed else None
 
     def _output(self, index: int, target: Array | None) -> Any:
+        if self._options.device_outputs and self._values[index].kind == "tensor":
+            return None
         if target is None:
             return _python_value(self._values[index], self._results[index])
         return _live_part(target, self._results[index])

@@ -120,6 +120,8 @@ class RunOptions(Options):
         ("on_dispatch_time", c_void_p),
         ("context", c_void_p),
         ("discard", c_void_p),
+        ("device_inputs", c_void_p),
+        ("device_outputs", c_void_p),
     )
 
 
@@ -212,6 +214,9 @@ class MethodInfo(ctypes.Structure):
         ("delegate_calls", c_size_t),
         ("weight_bytes", c_uint64),
         ("state_bytes", c_uint64),
+        ("examples", POINTER(Tensor)),
+        ("input_names", POINTER(c_char_p)),
+        ("output_names", POINTER(c_char_p)),
     )
 
 
@@ -325,6 +330,9 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "pteron_session_reset": (_STATUS, _HANDLE, _ERROR),
     # Its pointers are untyped because ctypes converts plain addresses fastest.
     "pteron_session_run": (_STATUS, _HANDLE, c_void_p, *(c_void_p, c_size_t) * 2, c_void_p),
+    "pteron_device_tensor_describe": (POINTER(Tensor), _HANDLE),
+    "pteron_device_tensor_read": (_STATUS, _HANDLE, c_void_p, c_size_t, _ERROR),
+    "pteron_device_tensor_release": (None, _HANDLE),
     "pteron_session_last_run": (POINTER(RunReport), _HANDLE),
     "pteron_generator_create": (_STATUS, _HANDLE, POINTER(GeneratorOptions), _OUT_HANDLE, _ERROR),
     "pteron_generator_release": (None, _HANDLE),

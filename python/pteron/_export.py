@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,26 +14,36 @@ from .lineage import record
 if TYPE_CHECKING:
     import torch
 
+    Exportable = torch.nn.Module | torch.export.ExportedProgram
+
 
 def export(
-    module: "torch.nn.Module",
-    args: Sequence[Any],
+    module: "Exportable | Mapping[str, Exportable]",
+    args: Sequence[Any] | Mapping[str, Sequence[Any]],
     path: str | os.PathLike[str],
     dynamic_shapes: Any = None,
     *,
+    kwargs: Mapping[str, Any] | None = None,
+    metadata: Mapping[str, Any] | None = None,
     delegate: Literal["vulkan", "xnnpack"] | None = None,
     lineage: bool = False,
 ) -> Path:
-    """Writes a module's `forward`, as it behaves in eval mode, to a .pte file.
+    """Writes a module, as it behaves in eval mode, to a .pte file.
 
     The module is left as it was. Buffers that it mutates become state, which starts from their
     present values.
 
+    For several methods, `args` maps the names of the module's methods or submodules to their
+    examples, or `module` maps names to modules. `kwargs` and `dynamic_shapes` are then mappings
+    from those names too. The methods share weights and state.
+
     Args:
-        module: The PyTorch module.
+        module: The PyTorch module, or an ExportedProgram, which has its own examples and shapes.
         args: A tuple of example inputs.
         path: The file to write.
         dynamic_shapes: As for `torch.export.export`. Give each `Dim` a `max`.
+        kwargs: Example inputs by name. In the file they follow `args`, in this order.
+        metadata: Numbers, strings, tensors or lists of them. Each becomes a method that returns it.
         delegate: "vulkan" or "xnnpack" partitions the program for that backend of ExecuTorch.
             Pteron runs all of it on the GPU either way.
         lineage: Also writes `path`.lineage, with a graph "export", for `compare` and `profile`.
@@ -43,13 +53,12 @@ def export(
     """
     if delegate not in ("vulkan", "xnnpack", None):
         raise ArgumentError(f'there is no delegate {delegate!r}; pass "vulkan", "xnnpack" or None')
-    if not isinstance(args, tuple | list):
-        raise ArgumentError(f"args is a {type(args).__name__}; pass a tuple, such as (x,)")
 
     # Importing ExecuTorch's Vulkan backend turns on INFO messages for the whole process.
     log_level = logging.root.level
     try:
         from ._lowering import lower
+        from ._methods import find_examples
     except ImportError as error:
         raise ExportError(
             f"exporting needs PyTorch and ExecuTorch ({error}); run: pip install 'pteron[export]'"
@@ -57,9 +66,14 @@ def export(
     finally:
         logging.root.setLevel(log_level)
 
+    examples = find_examples(module, args, kwargs, dynamic_shapes)
+    if taken := examples.keys() & (metadata or {}).keys():
+        raise ArgumentError(f"{taken.pop()!r} names both a method and metadata; rename one")
     with record() if lineage else contextlib.nullcontext() as recording:
         try:
-            program = lower(module, tuple(args), dynamic_shapes, recording, delegate)
+            program = lower(examples, dict(metadata or {}), recording, delegate)
+        except ArgumentError:
+            raise
         except Exception as error:
             raise ExportError(f"cannot export {type(module).__name__}: {error}") from error
     if recording:

@@ -24,11 +24,11 @@ class Condition:
     """Where it is false, and the program was seen to be right all the same."""
 
 
-def find_conditions(module: Any, trace: Trace) -> list[Condition]:
+def find_conditions(trace: Trace) -> list[Condition]:
     inputs = trace.inputs
     can_be_empty = [s for s in inputs.sizes if inputs.lowest[s] == 0 and trace.may_test_for_empty]
     decisions = [Condition(e) for e in (*trace.decisions, *map(_is_not_empty, can_be_empty))]
-    _try_small_sizes(module, trace, decisions)
+    _try_small_sizes(trace, decisions)
     return [
         *(Condition(sympy.Ge(s, n, evaluate=False)) for s, n in inputs.lowest.items()),
         *(Condition(sympy.Le(s, n, evaluate=False)) for s, n in inputs.highest.items()),
@@ -41,7 +41,7 @@ def _is_not_empty(symbol: Any) -> Any:
     return sympy.Ge(symbol, 1, evaluate=False)
 
 
-def _try_small_sizes(module: Any, trace: Trace, decisions: list[Condition]) -> None:
+def _try_small_sizes(trace: Trace, decisions: list[Condition]) -> None:
     """Most decisions on sizes 0 and 1 only pick a shortcut. This gives those their exceptions.
 
     It traces again with one size fixed, and then with more, as far as decisions ask about them.
@@ -66,7 +66,7 @@ def _try_small_sizes(module: Any, trace: Trace, decisions: list[Condition]) -> N
     while waiting and len(tried) < MOST_RETRACES:
         fixed = waiting.pop(0)
         tried.append(fixed)
-        limits = _limits_of_agreement(module, trace, decomposed, fixed)
+        limits = _limits_of_agreement(trace, decomposed, fixed)
         if limits is None:
             continue
         here = sympy.And(*(sympy.Eq(s, n, evaluate=False) for s, n in fixed.items()), *limits)
@@ -77,15 +77,13 @@ def _try_small_sizes(module: Any, trace: Trace, decisions: list[Condition]) -> N
         waiting.sort(key=lambda sizes: 0 in sizes.values())  # Ones matter more.
 
 
-def _limits_of_agreement(
-    module: Any, trace: Trace, decomposed: Any, fixed: Sizes
-) -> list[Any] | None:
+def _limits_of_agreement(trace: Trace, decomposed: Any, fixed: Sizes) -> list[Any] | None:
     """The decisions on the other sizes of a trace at these. None if it computes something else."""
     inputs = trace.inputs
     try:
-        args, shapes = inputs.resized(module, fixed)
-        again = Trace(module, args, shapes)
-        if not agree(decomposed(), again.exported.run_decompositions({}), args):
+        example = inputs.resized(fixed)
+        again = Trace(example)
+        if not agree(decomposed(), again.exported.run_decompositions({}), tuple(example.leaves)):
             return None
     except Exception:
         return None

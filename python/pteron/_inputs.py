@@ -6,22 +6,22 @@ from typing import Any
 import sympy
 import torch
 from torch._export.non_strict_utils import _flatten_dynamic_shapes
-from torch.export.dynamic_shapes import _combine_args, _IntWrapper
+from torch.export.dynamic_shapes import _combine_args
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
+from ._example import Dims, Example
+
 
 class Inputs:
-    def __init__(self, module: Any, args: tuple[Any, ...], shapes: Any, exported: Any) -> None:
-        self._args = args
+    def __init__(self, example: Example, exported: Any) -> None:
+        self._example = example
         specs = exported.graph_signature.input_specs
         nodes = zip(exported.graph.find_nodes(op="placeholder"), specs, strict=True)
         given = [node for node, spec in nodes if spec.kind == InputKind.USER_INPUT]
-        self.names: list[str] = [node.name for node in given]
+        self.names = example.input_names()
         self._values = [node.meta["val"] for node in given]
-        self.strings = {
-            i: value for i, value in enumerate(pytree.tree_leaves(args)) if isinstance(value, str)
-        }
+        self.strings = {i: x for i, x in enumerate(example.leaves) if isinstance(x, str)}
         self.shape_env: Any = next((size.node.shape_env for *_, size in self._dynamic()), None)
 
         self.example_sizes: dict[Any, int] = {}
@@ -30,7 +30,7 @@ class Inputs:
         self.lowest: dict[Any, int] = {}
         self.highest: dict[Any, int] = {}
         """Of integer inputs. The file itself has the bounds of tensors."""
-        dims = _dims_by_input(module, args, shapes) if self.shape_env else []
+        dims = _dims_by_input(example) if self.shape_env else {}
         for index, axis, size in self._dynamic():
             self._note(size, axis, _dim_of(dims[index], axis, len(self._shape(index))))
 
@@ -63,34 +63,32 @@ class Inputs:
         size = self._values[index] if axis is None else self._shape(index)[axis]
         return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
 
-    def resized(self, module: Any, sizes: dict[Any, int]) -> tuple[tuple[Any, ...], Any]:
+    def resized(self, sizes: dict[Any, int]) -> Example:
         """The example cut down to some sizes, and dynamic shapes that leave the others free."""
-        leaves, structure = pytree.tree_flatten(self._args)
+        leaves = self._example.leaves
         numbers = {symbol: sympy.Integer(n) for symbol, n in (self.example_sizes | sizes).items()}
-        free: dict[int, dict[int | None, Any]] = {}
+        free: dict[int, Dims] = {}
         for index, axis, expression in self.expressions():
             if axis is not None:
                 part = leaves[index].narrow(axis, 0, int(expression.xreplace(numbers)))
                 leaves[index] = part.clone(memory_format=torch.contiguous_format)
             if expression.free_symbols - sizes.keys():
                 free.setdefault(index, {})[axis] = torch.export.Dim.AUTO
-
-        shapes, keys = torch.export.ShapesCollection(), list(leaves)
-        for index, dims in free.items():
-            if None in dims:
-                keys[index] = _IntWrapper(leaves[index])
-            shapes[keys[index]] = dims.get(None, dims)
-        args, keyed = (tuple(pytree.tree_unflatten(each, structure)) for each in (leaves, keys))
-        return args, shapes.dynamic_shapes(module, keyed, {})
+        return self._example.with_leaves(leaves).with_dims(free)
 
 
-def _dims_by_input(module: Any, args: tuple[Any, ...], shapes: Any) -> Any:
-    if isinstance(shapes, torch.export.ShapesCollection | torch.export.AdditionalInputs):
-        shapes = shapes.dynamic_shapes(module, args, {})
-    named = _combine_args(module, args, {})
-    return _flatten_dynamic_shapes(
+def _dims_by_input(example: Example) -> dict[int, Any]:
+    """Dynamic shapes follow the order of the parameters, and inputs that of the call."""
+    numbered = example.with_leaves(range(len(example.leaves)))
+    order = pytree.tree_leaves(_combine_args(example.module, numbered.args, numbered.kwargs))
+    named, shapes = (
+        _combine_args(example.module, example.args, example.kwargs),
+        example.dynamic_shapes,
+    )
+    dims = _flatten_dynamic_shapes(
         named if isinstance(shapes, dict) else type(shapes)(named.values()), shapes
     )
+    return dict(zip(order, dims, strict=True))
 
 
 def _dim_of(dims: Any, axis: int | None, rank: int) -> Any:

@@ -7,15 +7,18 @@ from typing import Any
 
 import torch
 from executorch.exir import ExecutorchBackendConfig
+from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.utils import _pytree as pytree
 
-from ._assertions import Assertions
 from ._delegates import to_edge
+from ._example import Example, leaf_names
 from ._experts import spell_out_experts
 from ._graphs import has_complex_values, state_names
 from ._guards import find_conditions
-from ._signature import signing
+from ._quantized import declare_quantized_operators
+from ._shared_state import keep_buffers_live, written_buffers
+from ._signature import Signature, signing
 from ._trace import Trace
 from .lineage import Recording
 
@@ -30,31 +33,55 @@ def _without_idle_warnings() -> Iterator[None]:
 
 @_without_idle_warnings()
 def lower(
-    module: Any,
-    args: tuple[Any, ...],
-    dynamic_shapes: Any,
+    examples: dict[str, Example],
+    metadata: dict[str, Any],
     recording: Recording | None,
     delegate: str | None,
 ) -> Any:
-    """Returns the ExecutorchProgramManager of the module's `forward`."""
-    examples = pytree.tree_map_only(torch.Tensor, _example_input, args)
-    with _evaluating(module), torch.no_grad():
-        trace = Trace(module, examples, dynamic_shapes)
-        conditions = find_conditions(module, trace)
-    exported, assertions = trace.exported, Assertions()
-    _compact_constants(exported)
-    _clone_copied_buffers(exported)
-    _keep_factors_wide(exported)
-    if recording:
-        recording.add("export", exported)
+    """Returns the ExecutorchProgramManager of these methods."""
+    programs, signatures = {}, {}
+    for name, example in examples.items():
+        programs[name], signatures[name] = _trace(example)
+    written = written_buffers(programs) if len(programs) > 1 else {}
+    shared = set[str]().union(*written.values())
+    for name, program in programs.items():
+        if delegate and shared:
+            keep_buffers_live(program, shared - written[name])
+        _compact_constants(program)
+        _clone_copied_buffers(program)
+        _keep_factors_wide(program)
+        declare_quantized_operators(program)
+        if recording:
+            recording.add("export", program, method=name)
 
     # The exporter fails on a complex view of a value that has a gradient.
-    with torch.no_grad() if has_complex_values(exported) else contextlib.nullcontext():
-        edge = to_edge(spell_out_experts(exported), delegate, assertions.keep)
-        # Without this pass the file holds only the shape of a mutable buffer.
-        keep_initial_state = InitializedMutableBufferPass(state_names(edge.exported_program()))
-        with signing(trace.inputs, conditions, assertions):
-            return edge.to_executorch(ExecutorchBackendConfig(passes=[keep_initial_state]))
+    is_complex = any(map(has_complex_values, programs.values()))
+    with torch.no_grad() if is_complex else contextlib.nullcontext():
+        edge = to_edge(
+            {name: spell_out_experts(program) for name, program in programs.items()},
+            delegate,
+            {name: signature.assertions.keep for name, signature in signatures.items()},
+            metadata,
+        )
+        states = [state for name in programs for state in state_names(edge.exported_program(name))]
+        config = ExecutorchBackendConfig(
+            # Without this pass the file holds only the shape of a mutable buffer.
+            passes=[InitializedMutableBufferPass(states)],
+            memory_planning_pass=MemoryPlanningPass(share_mutable_buffers=bool(shared)),
+        )
+        with signing(signatures):
+            return edge.to_executorch(config)
+
+
+def _trace(example: Example) -> tuple[Any, Signature]:
+    with _evaluating(example.module), torch.no_grad():
+        trace = Trace(example)
+        conditions = find_conditions(trace)
+    structure = trace.exported.call_spec.out_spec
+    names = leaf_names(pytree.tree_unflatten(range(structure.num_leaves), structure))
+    # A place in a tuple is no name.
+    names = ["" if name.replace(".", "").isdigit() else name for name in names]
+    return trace.exported, Signature(trace.inputs, names, conditions)
 
 
 @contextlib.contextmanager
@@ -67,18 +94,6 @@ def _evaluating(module: Any) -> Iterator[None]:
     finally:
         for part in training:
             part.training = True
-
-
-def _example_input(tensor: Any) -> Any:
-    """A copy in a layout that a program can declare.
-
-    Copying also parts a tensor that is given twice, which the exporter would take for one input.
-    """
-    channels_last = not tensor.is_contiguous() and tensor.is_contiguous(
-        memory_format=torch.channels_last
-    )
-    layout = torch.channels_last if channels_last else torch.contiguous_format
-    return tensor.detach().clone(memory_format=layout)
 
 
 def _compact_constants(exported: Any) -> None:

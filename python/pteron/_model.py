@@ -13,6 +13,7 @@ from ._certificate import Certificate, Proof, certify
 from ._chat import Chat
 from ._copying import Uncopyable
 from ._device import Adapter, release_with, shared_device
+from ._device_tensor import Tensor
 from ._errors import ArgumentError, DeviceError
 from ._fork import claim_gpu, has_lost_gpu
 from ._generator import Generator
@@ -117,16 +118,24 @@ class Model(Uncopyable):
         return self._device.adapter
 
     def run(
-        self, *inputs: Any, method: str = "forward", out: Sequence[Array | None] | None = None
+        self,
+        /,
+        *inputs: Any,
+        method: str = "forward",
+        out: Sequence[Array | None] | None = None,
+        on_device: bool = False,
+        **named: Any,
     ) -> list[Any]:
         """Runs a method and returns its outputs.
 
         Args:
-            inputs: NumPy arrays, torch tensors or Python numbers. Each can have any dtype of the
-                kind that the method declares: float, integer or bool.
+            inputs: NumPy arrays, torch tensors, Tensors or Python numbers. Each can have any dtype
+                of the kind that the method declares: float, integer or bool.
             method: The name of the method.
             out: For each output, an array to write it into, or None. An array that is larger than
                 the result is filled from its start, and that part is returned.
+            on_device: Leaves tensors on the GPU, and returns a Tensor for each.
+            named: The rest of the inputs, by the names that `methods` lists.
 
         Returns:
             An array for each tensor. A number, a string or None comes back as itself. An output
@@ -139,8 +148,12 @@ class Model(Uncopyable):
         claim_gpu()
         with self._lock:
             self._open_weights()
+            given = call.in_order(inputs, named) if named else inputs
+            arguments = (self._session, given, out, self._scope.certificate)
             try:
-                return call(self._session, inputs, out, self._scope.certificate)
+                if on_device or Tensor in map(type, given):
+                    return call.with_device_tensors(*arguments, self._device if on_device else None)
+                return call(*arguments)
             except DeviceError:
                 self._device.failed = True
                 raise

@@ -29,6 +29,8 @@ class Value:
     shape: tuple[int, ...]
     """Upper bounds, if `dynamic`."""
     dynamic: bool
+    name: str | None = None
+    """Only `pteron.export` stores names."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +98,8 @@ def c_source(source: Source) -> _capi.Source:
 def _describe_method(info: _capi.MethodInfo) -> Method:
     return Method(
         name=_capi.text(info.name),
-        inputs=tuple(map(_describe_value, info.inputs[: info.input_count])),
-        outputs=tuple(map(_describe_value, info.outputs[: info.output_count])),
+        inputs=tuple(map(_describe_value, info.inputs[: info.input_count], info.input_names)),
+        outputs=tuple(map(_describe_value, info.outputs[: info.output_count], info.output_names)),
         operators=tuple(
             Operator(_capi.text(operator.name), operator.count, operator.delegated)
             for operator in info.operators[: info.operator_count]
@@ -108,10 +110,11 @@ def _describe_method(info: _capi.MethodInfo) -> Method:
     )
 
 
-def _describe_value(info: _capi.ValueInfo) -> Value:
+def _describe_value(info: _capi.ValueInfo, name: bytes | None) -> Value:
     return Value(
         kind=_capi.VALUE_KINDS[info.kind],
         dtype=NUMPY_DTYPES[info.dtype],
         shape=tuple(info.shape[: info.rank]),
         dynamic=info.dynamic,
+        name=None if name is None else _capi.text(name),
     )

@@ -1,6 +1,7 @@
 """The signature that `pteron.export` stores in a file. docs/shapes.md has the format."""
 
 import contextlib
+import dataclasses
 import itertools
 import re
 from collections.abc import Iterator
@@ -19,24 +20,50 @@ from ._inputs import Inputs
 VERSION = 1
 
 
+@dataclasses.dataclass
+class Signature:
+    """What a method's trace showed."""
+
+    inputs: Inputs
+    output_names: list[str]
+    conditions: list[Condition]
+    assertions: Assertions = dataclasses.field(default_factory=Assertions)
+
+    def tokens(self, plan: Any) -> list[Token]:
+        records = itertools.chain(
+            _input_records(plan, self.inputs, self.conditions),
+            self.assertions.records(plan),
+            _name_records(plan, self.inputs.names, self.output_names),
+        )
+        return [VERSION, *(token for kind, body in records for token in (kind, len(body), *body))]
+
+
 @contextlib.contextmanager
-def signing(inputs: Inputs, conditions: list[Condition], assertions: Assertions) -> Iterator[None]:
-    """Adds the signature to a program as it is emitted, since only then do values have numbers."""
+def signing(signatures: dict[str, Signature]) -> Iterator[None]:
+    """Adds signatures to a program as it is emitted, since only then do values have numbers."""
     emit = _program.emit_program
 
     def emit_signed(*arguments: Any, **options: Any) -> Any:
         output = emit(*arguments, **options)
-        (plan,) = plans = output.program.execution_plan
-        records = itertools.chain(
-            _input_records(plan, inputs, conditions), assertions.records(plan)
-        )
-        tokens = [token for kind, body in records for token in (kind, len(body), *body)]
-        if tokens:
-            plans.append(_constant_method(f"pteron_signature.{plan.name}", [VERSION, *tokens]))
+        plans = output.program.execution_plan
+        plans += [
+            _constant_method(f"pteron_signature.{plan.name}", signatures[plan.name].tokens(plan))
+            for plan in plans
+            if plan.name in signatures
+        ]
         return output
 
     with mock.patch.object(_program, "emit_program", emit_signed):
         yield
+
+
+def _name_records(plan: Any, inputs: list[str], outputs: list[str]) -> Iterator[tuple[str, Tokens]]:
+    """The new values of inputs that the module changes come before its own outputs."""
+    for index, name in enumerate(inputs):
+        yield "input_name", [index, name]
+    for index, name in enumerate(outputs, len(plan.outputs) - len(outputs)):
+        if name:
+            yield "output_name", [index, name]
 
 
 def _input_records(

@@ -20,6 +20,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import uninteresting_files
 
 from ._aliased_buffers import rejoin_aliased_buffers
+from ._example import Example
 from ._inputs import Inputs
 
 _TORCH = f"{Path(torch.__file__).parent}{os.sep}"
@@ -35,14 +36,16 @@ uninteresting_files().add(__file__)
 
 
 class Trace:
-    def __init__(self, module: Any, args: tuple[Any, ...], dynamic_shapes: Any) -> None:
+    def __init__(self, example: Example) -> None:
         self._noted: list[Any] = []
         self.may_test_for_empty = False
         """SymPy takes sizes to be positive, so such a test is answered before it can be noted."""
-        with self._recording():
-            self.exported = torch.export.export(module, args, dynamic_shapes=dynamic_shapes)
-        rejoin_aliased_buffers(module, self.exported)
-        self.inputs = Inputs(module, args, dynamic_shapes, self.exported)
+        with self._recording(), _without_caches(example.module):
+            self.exported = torch.export.export(
+                example.module, example.args, example.kwargs, dynamic_shapes=example.dynamic_shapes
+            )
+        rejoin_aliased_buffers(example.module, self.exported)
+        self.inputs = Inputs(example, self.exported)
         self.decisions = self._find_decisions()
 
     @contextlib.contextmanager
@@ -93,6 +96,22 @@ class Trace:
         guards = [guard.expr for guard in shape_env.guards if not _guards_layout(guard)]
         replaced = dict.fromkeys(map(shape_env.replace, dict.fromkeys([*guards, *self._noted])))
         return [e for e in replaced if e.free_symbols and e.free_symbols <= known]
+
+
+def _without_caches(module: Any) -> Any:
+    """A transformers model returns its cache too, which is no tensor. For a `with`."""
+
+    def drop(_module: Any, _args: Any, result: Any) -> Any:
+        caches = sys.modules.get("transformers.cache_utils")
+        if caches is None or not isinstance(result, dict | tuple):
+            return result
+        items = result.items() if isinstance(result, dict) else enumerate(result)
+        kept = {key: value for key, value in items if not isinstance(value, caches.Cache)}
+        if len(kept) == len(result):
+            return result
+        return kept if isinstance(result, dict) else tuple(kept.values())
+
+    return module.register_forward_hook(drop)
 
 
 def _asker(frame: FrameType) -> CodeType:

@@ -13,8 +13,8 @@ static bool is_below(FileValue token, uint32_t limit) {
 }
 
 static RecordKind kind_of(FileValue token) {
-    static const char *const NAMES[] = {"string",  "integer", "axis",
-                                        "require", "assert",  "assert_all"};
+    static const char *const NAMES[] = {"string", "integer",    "axis",       "require",
+                                        "assert", "assert_all", "input_name", "output_name"};
     for (RecordKind kind = 0; token.kind == FILE_STRING && kind < RECORD_KIND_COUNT; kind++)
         if (strcmp(token.string, NAMES[kind]) == 0) return kind;
     return RECORD_KIND_COUNT;
@@ -32,6 +32,28 @@ static bool declare_input(PteMethod *method, Record record) {
     return true;
 }
 
+static uint32_t named_count(const PteMethod *method, RecordKind kind) {
+    return kind == RECORD_INPUT_NAME ? method->inputs.count : method->outputs.count;
+}
+
+static bool take_record(PteMethod *method, Record record) {
+    if (record.kind <= RECORD_INTEGER) return declare_input(method, record);
+    const FileValue *tokens = record.tokens.items;
+    return record.kind < RECORD_INPUT_NAME ||
+           (record.tokens.count == 2 && is_below(tokens[0], named_count(method, record.kind)) &&
+            tokens[1].kind == FILE_STRING);
+}
+
+const char **signature_names(const PteMethod *method, RecordKind kind, Arena *arena) {
+    const char **names = ARENA_NEW(arena, const char *, named_count(method, kind));
+    for (size_t i = 0; names && method->signature && i < method->signature->list.count; i++) {
+        Record record = method->signature->list.items[i];
+        if (record.kind == kind)
+            names[record.tokens.items[0].integer] = record.tokens.items[1].string;
+    }
+    return names;
+}
+
 static bool decode_signature(PteMethod *method, FileValues tokens, Arena *arena, Error *error) {
     if (tokens.count && tokens.items[0].kind == FILE_INT && tokens.items[0].integer != VERSION)
         return FAIL(error, UNSUPPORTED,
@@ -46,7 +68,7 @@ static bool decode_signature(PteMethod *method, FileValues tokens, Arena *arena,
                         is_below(tokens.items[at], tokens.count - at);
         if (is_sound)
             record.tokens = (FileValues){&tokens.items[at + 1], (uint32_t)tokens.items[at].integer};
-        if (!is_sound || (record.kind <= RECORD_INTEGER && !declare_input(method, record)))
+        if (!is_sound || !take_record(method, record))
             return FAIL_DAMAGED(error, "the signature of method '%s' makes no sense", method->name);
         TRY(LIST_PUSH(arena, &records->list, record));
         at += 1 + record.tokens.count;

@@ -11,6 +11,8 @@ typedef enum RecordKind {
     RECORD_REQUIRE,
     RECORD_ASSERT,
     RECORD_ASSERT_ALL,
+    RECORD_INPUT_NAME,
+    RECORD_OUTPUT_NAME,
     RECORD_KIND_COUNT
 } RecordKind;
 
@@ -22,6 +24,9 @@ typedef struct Record {
 struct Records {
     LIST(Record) list;
 };
+
+/* One for each input or output, as `kind` says; NULL where it has none, or if memory ran out. */
+const char **signature_names(const PteMethod *method, RecordKind kind, Arena *arena);
 
 /* Takes the methods that hold signatures out of the program, and gives each to its owner. */
 bool attach_signatures(Pte *pte, Error *error);

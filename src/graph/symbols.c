@@ -170,3 +170,13 @@ void symbols_evaluate(const Symbols *symbols, uint32_t stage, LeafReader read, v
                                             : apply(entry->op, a, b, values[entry->operands[2]]);
     }
 }
+
+bool symbols_have_leaf(const Symbols *symbols, SymOp op, size_t input) {
+    for (size_t i = 0; i < symbols->variables.count; i++) {
+        const SymEntry *entry = sym_entry(symbols, symbols->variables.items[i]);
+        if (entry->op == op &&
+            sym_entry(symbols, entry->operands[0])->constant.integer == (int64_t)input)
+            return true;
+    }
+    return false;
+}

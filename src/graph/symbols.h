@@ -87,6 +87,9 @@ static inline bool sym_is_constant(const Symbols *symbols, Sym sym) {
     return sym_entry(symbols, sym)->op == SYM_CONSTANT;
 }
 
+/* Whether any Sym is this kind of leaf, of this input. */
+bool symbols_have_leaf(const Symbols *symbols, SymOp op, size_t input);
+
 typedef Number (*LeafReader)(void *context, SymOp op, int64_t index, int64_t where);
 
 /* `values` has room for every Sym. Fill it once, then update it for each run. Evaluation cannot

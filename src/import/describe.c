@@ -1,6 +1,7 @@
 /* What a method takes, returns and calls, as pteron_program_method reports it. */
 #include <string.h>
 
+#include "format/signature.h"
 #include "format/vulkan.h"
 #include "format/xnnpack.h"
 #include "import/import.h"
@@ -142,10 +143,12 @@ bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, Aren
         .outputs = describe_values(method, method->outputs, arena),
         .output_count = method->outputs.count,
         .examples = list_examples(method, arena),
+        .input_names = signature_names(method, RECORD_INPUT_NAME, arena),
+        .output_names = signature_names(method, RECORD_OUTPUT_NAME, arena),
     };
     Survey survey = {.pte = pte, .arena = arena, .scratch = scratch, .error = error};
-    bool surveyed =
-        info->inputs && info->outputs && info->examples && survey_method(&survey, method, info);
+    bool surveyed = info->inputs && info->outputs && info->examples && info->input_names &&
+                    info->output_names && survey_method(&survey, method, info);
     *has_sliced_constant |= survey.has_sliced_constant;
     return surveyed;
 }

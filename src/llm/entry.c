@@ -44,16 +44,8 @@ static bool find_inputs(Entry *entry, EntryKind kind) {
            (entry->position == NO_INPUT) == (kind == IDS_TO_EMBEDDINGS);
 }
 
-static bool has_leaf(const Graph *g, SymOp op, int input) {
-    for (size_t i = 0; i < g->symbols.variables.count; i++) {
-        const SymEntry *leaf = sym_entry(&g->symbols, g->symbols.variables.items[i]);
-        if (leaf->op == op && constant_of(g, leaf->operands[0]) == input) return true;
-    }
-    return false;
-}
-
 bool entry_reads_tokens(const Entry *entry) {
-    return has_leaf(entry->graph, SYM_INPUT_ITEM, entry->tokens);
+    return symbols_have_leaf(&entry->graph->symbols, SYM_INPUT_ITEM, entry->tokens);
 }
 
 const char *entry_open(Entry *entry, const pteron_model *model, uint32_t method, EntryKind kind) {

@@ -66,7 +66,8 @@ static bool embed(Feeder *feeder, Chunk *chunk, Error *error) {
     Run options = {.gpu_outputs = {&feeder->feed.destination, 1}};
     feeder->is_embedded =
         feeder->is_embedded ||
-        (workspace_reserve(&feeder->session->workspace, feeder->embeddings, bytes, error) &&
+        ((feeder->feed.run.method ||
+          workspace_reserve(&feeder->session->workspace, feeder->embeddings, bytes, error)) &&
          run_entry(feeder, entry, ids, options, error));
     return feeder->is_embedded;
 }
@@ -81,6 +82,7 @@ static bool feed(Feeder *feeder, Chunk chunk, Error *error) {
                   run_entry(feeder, is_step ? &l->decode : &l->prefill, chunk, options, error);
     if (error_is_not_yet(error)) return false;
     feeder->is_embedded = false;
+    feeder->chunk_length = 0;
     feeder->consumed += chunk.count;
     feeder->is_lost |= !is_fed;
     return is_fed;
@@ -98,7 +100,9 @@ static int64_t next_chunk_length(const Feeder *feeder, int64_t left) {
 static bool feed_up_to(Feeder *feeder, int32_t *history, int64_t end, bool needs_logits,
                        Error *error) {
     for (int64_t left; (left = end - feeder->consumed) > 0;) {
-        int64_t count = next_chunk_length(feeder, left);
+        /* Choosing tries the method out, in the values that a run to be resumed still needs. */
+        if (!feeder->chunk_length) feeder->chunk_length = next_chunk_length(feeder, left);
+        int64_t count = feeder->chunk_length;
         Chunk chunk = {history + feeder->consumed, count,
                        .needs_logits = needs_logits && count == left};
         TRY(feed(feeder, chunk, error));

@@ -30,8 +30,11 @@ typedef struct Feeder {
     pteron_certificate *skips[2];
     int32_t *positions;
     Buffer *embeddings;
+
+    /* Of the chunk that is on its way in. */
     Feed feed;
-    bool is_embedded; /* the chunk that is on its way in */
+    int64_t chunk_length; /* 0 between chunks */
+    bool is_embedded;
 
     LIST(SavedState) saved;
     int64_t checkpoint; /* how many tokens the copies have taken; 0 for no checkpoint */

@@ -76,6 +76,15 @@ static bool check_fixed(const Run *run, size_t index, Error *error) {
                 index, port->string);
 }
 
+bool takes_gpu_input(const Graph *g, size_t index, DType dtype) {
+    const pteron_value_info *declared = &g->inputs.items[index].info;
+    return declared->kind == PTERON_VALUE_TENSOR &&
+           dtype_computed((DType)declared->dtype) == dtype_computed(dtype) &&
+           !symbols_have_leaf(&g->symbols, SYM_INPUT_ITEM, index) &&
+           !symbols_have_leaf(&g->symbols, SYM_INPUT_MIN, index) &&
+           !symbols_have_leaf(&g->symbols, SYM_INPUT_MAX, index);
+}
+
 bool check_inputs(const Run *run, Error *error) {
     const Graph *g = &run->method->graph;
     if (run->input_count != g->inputs.count)
@@ -168,6 +177,13 @@ bool reads_back(const Run *run, uint32_t output) {
     return !discards(run->discard, output) && !gpu_tensor_place(run->gpu_outputs, output);
 }
 
+static bool make_gpu_output(const Run *run, Buffer *buffer, int64_t count, Error *error) {
+    Workspace *workspace = &run->session->workspace;
+    buffer->size = 4 * (uint64_t)MAX(count, 1);
+    workspace->allocations++;
+    return (buffer->handle = gpu_buffer_create(workspace->gpu, GPU_STORAGE, buffer->size, error));
+}
+
 bool check_outputs(const Run *run, Error *error) {
     for (size_t i = 0; i < run->output_count && !run->leaves_outputs; i++) {
         if (discards(run->discard, i)) continue;
@@ -178,6 +194,8 @@ bool check_outputs(const Run *run, Error *error) {
                                     &run->session->workspace.allocations));
             continue;
         }
+        if (place && !place->buffer->handle)
+            TRY(make_gpu_output(run, place->buffer, count_of(&output), error));
         uint64_t needed = place ? 4 * (uint64_t)count_of(&output) : output.size;
         uint64_t room = place ? place->buffer->size - place->offset : run->outputs[i].size;
         if (room < needed)
@@ -199,6 +217,18 @@ static void deliver_from_host(const Run *run, const Port *port, const pteron_ten
         dtype_convert((DType)output->dtype, output->data, DTYPE_I64, &number.integer, 1);
 }
 
+bool deliver_elements(const pteron_tensor *tensor, void *into, const void *words, Error *error) {
+    DType dtype = (DType)tensor->dtype;
+    size_t count = (size_t)count_of(tensor);
+    if (dtype == dtype_computed(dtype)) {
+        gpu_copy_bytes(into, words, tensor->size);
+        return true;
+    }
+    return dtype_convert(dtype, into, dtype_computed(dtype), words, count) == count ||
+           FAIL(error, UNSUPPORTED, "a result has a value that %s cannot hold; use a wider dtype",
+                dtype_name(dtype));
+}
+
 bool deliver_outputs(Run *run, const uint8_t *results, Error *error) {
     for (size_t i = 0; i < run->output_count; i++) {
         if (discards(run->discard, i)) continue;
@@ -211,16 +241,11 @@ bool deliver_outputs(Run *run, const uint8_t *results, Error *error) {
     for (size_t i = 0; results && i < run->plan->downloads.count; i++) {
         const Transfer *download = &run->plan->downloads.items[i];
         if (!reads_back(run, download->output)) continue;
-        const Storage *storage = download->storage;
         const pteron_tensor *output = &run->outputs[download->output];
-        size_t count = (size_t)storage->count;
-        if ((DType)output->dtype == storage->dtype)
-            gpu_copy_bytes(output->data, results + storage->offset, output->size);
-        else if (dtype_convert((DType)output->dtype, output->data, storage->dtype,
-                               results + storage->offset, count) < count)
-            return FAIL(error, UNSUPPORTED,
-                        "output %u has a value that %s cannot hold; use a wider dtype",
-                        download->output, pteron_dtype_name(output->dtype));
+        if (deliver_elements(output, output->data, results + download->storage->offset, error))
+            continue;
+        error_prepend(error, "output %u: ", download->output);
+        return false;
     }
     return true;
 }

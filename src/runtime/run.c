@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "runtime/certificate.h"
+#include "runtime/device_tensor.h"
 
 static bool make_plan(Run *run, Plan **out_plan, Error *error) {
     pteron_session *session = run->session;
@@ -194,8 +195,9 @@ bool run_begin(Run *run, uint32_t method, Error *error) {
     run->start_seconds = seconds_now();
     run->key = derive_key(derive_key(session->seed, method), run->held->runs);
     if (session->is_spoiled && run->method->graph.states.count)
-        return FAIL(error, ARGUMENT,
-                    "an earlier call failed after it had changed the state; reset the state first");
+        return FAIL(error, ARGUMENT, "an earlier call failed after it had changed the state; %s",
+                    session->model->program->pte.is_lone_blob ? "load the method again"
+                                                              : "reset the state first");
     TRY(check_inputs(run, error));
     choose_discard(run, method);
     return start_stage(run, error);
@@ -240,6 +242,8 @@ pteron_status pteron_session_run(pteron_session *session, const pteron_run_optio
         api_require(session, "the session", error) &&
         api_options(&run.options, sizeof run.options, options, error) &&
         program_find_method(session->model->program, run.options.method, &method, error) &&
-        run_begin(&run, method, error) && run_to_end(&run, error);
+        (run.options.device_inputs || run.options.device_outputs
+             ? run_with_device_tensors(&run, method, error)
+             : run_begin(&run, method, error) && run_to_end(&run, error));
     return api_end(is_sound, error);
 }

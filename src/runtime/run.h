@@ -24,7 +24,7 @@ typedef struct Run {
     size_t output_count;
     /* Such an input's data on the host serves only the host's own checks. */
     GpuTensors gpu_inputs;
-    /* Such an output gets a shape but no data. */
+    /* Such an output gets a shape but no data. A buffer with no handle is made, to fit it. */
     GpuTensors gpu_outputs;
     /* The outputs stay on the GPU: they get a shape but no data, and the run ends without a wait.
      */
@@ -68,11 +68,15 @@ bool time_dispatches(Run *run, Error *error);
 bool report_dispatch_times(const Run *run, Error *error);
 
 /* The boundary between the caller's tensors and the GPU's. */
+/* Whether an input can come from the GPU. The host reads a position, a condition or indices. */
+bool takes_gpu_input(const Graph *g, size_t index, DType dtype);
 bool check_inputs(const Run *run, Error *error);
 Number read_leaf(void *context, SymOp op, int64_t index, int64_t where);
 bool upload_input(Run *run, const Transfer *upload, Error *error);
 bool reads_back(const Run *run, uint32_t output);
 /* Fails, having changed nothing, if a caller's buffer is too small. */
 bool check_outputs(const Run *run, Error *error);
+/* From the GPU's 32-bit `words` to elements like those of `tensor`. */
+bool deliver_elements(const pteron_tensor *tensor, void *into, const void *words, Error *error);
 /* `results` is NULL if nothing was read back. */
 bool deliver_outputs(Run *run, const uint8_t *results, Error *error);

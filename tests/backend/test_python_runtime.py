@@ -114,6 +114,26 @@ def test_a_bad_input_is_an_error_and_the_method_goes_on():
     assert_matches(method, case)
 
 
+class Tally(Case):
+    def __init__(self):
+        super().__init__()
+        self.table, self.total = nn.Embedding(10, 4), nn.Buffer(torch.zeros(3, 4))
+
+    def examples(self):
+        yield (torch.tensor([1, 4, 2]),)
+
+    def forward(self, ids):
+        return {"total": self.total.add_(self.table(ids + ids)) * 2}
+
+
+def test_state_that_a_bad_input_has_spoiled_is_refused():
+    method, ((ids,),) = Method(programs.partitioned(Tally())), Tally().inputs()
+    with pytest.raises(RuntimeError, match="out of range"):
+        method.run(ids + 3)
+    with pytest.raises(RuntimeError, match="load the method again"):
+        method.run(ids)
+
+
 def test_a_sliced_constant_is_refused_unless_trusted():
     with pytest.raises(RuntimeError, match=r"0x10.*a slice of a larger tensor"):
         Method(programs.sliced_weight())

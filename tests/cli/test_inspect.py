@@ -26,7 +26,11 @@ def test_shapes_and_operators_without_a_gpu(arithmetic):
 
 def test_text(arithmetic):
     text = succeed("inspect", arithmetic)
-    assert text.startswith("forward\n  input0: float32 up to [8, 3]\n  input1: float32 [3]\n")
+    assert text.splitlines()[:3] == [
+        "forward",
+        "  input0: float32 up to [8, 3], named inputs.0",
+        "  input1: float32 [3], named inputs.1",
+    ]
     assert text.endswith("Pteron can run this program.\n")
 
 

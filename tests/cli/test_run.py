@@ -18,6 +18,15 @@ def test_outputs_are_saved_at_their_live_shapes(arithmetic, npy, tmp_path):
     np.testing.assert_allclose(np.load(folder / "output1.npy"), x + y, rtol=1e-6, strict=True)
 
 
+def test_inputs_by_name(arithmetic, npy, tmp_path):
+    x, y = np.arange(6, dtype=np.float32).reshape(2, 3), np.float32([2, 3, 4])
+    for first in (f"inputs.0={npy(x)}", npy(x)):
+        succeed("run", arithmetic, "-i", f"inputs.1={npy(y)}", "-i", first, "-o", tmp_path)
+        np.testing.assert_array_equal(np.load(tmp_path / "output1.npy"), x + y)
+    twice = ("-i", f"inputs.1={npy(y)}") * 2
+    assert "inputs.1 is given twice" in refuse("run", arithmetic, *twice)
+
+
 def test_a_write_that_fails_leaves_the_old_file(arithmetic, tmp_path):
     old = tmp_path / "certificate"
     old.write_bytes(b"old")

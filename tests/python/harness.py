@@ -19,6 +19,10 @@ EXPORTER_SOURCES = [
     for name in (
         "export",
         "lowering",
+        "example",
+        "methods",
+        "shared_state",
+        "quantized",
         "trace",
         "aliased_buffers",
         "experts",

@@ -91,6 +91,28 @@ class EmbeddingsDecoder(Decoder):
         return self.decode(x, positions)
 
 
+class Staged(Decoder):
+    """The host reads a number from the GPU, and then uses that of a token."""
+
+    def decode(self, x, positions, last):
+        is_finite = (x.sum() < 1e9).long().item()
+        return super().decode(x, positions) * is_finite + self.bias_after(torch.full((), last))
+
+    def bias_after(self, token):
+        return (torch.arange(VOCABULARY) * token).sin()
+
+    def forward(self, tokens, positions):
+        return self.decode(self.embed(tokens), positions, tokens[0, -1].item())
+
+    def greedy(self, history, count):
+        tokens = list(history)
+        for _ in range(count):
+            x, positions = self.embed(torch.tensor([tokens])), torch.arange(len(tokens))
+            logits = self.attend(x, x[0], positions, positions)[0, -1]
+            tokens.append(int((logits + self.bias_after(tokens[-1])).argmax()))
+        return tokens[len(history) :]
+
+
 def traced(module, length=3, *, least=1, most=None):
     inputs = torch.ones(1, length, dtype=torch.long), torch.arange(length)
     size = most and Dim("length", min=least, max=most)
@@ -119,6 +141,7 @@ METHODS = {
     "ring of one window": lambda: traced(Decoder(WINDOW, WINDOW), most=16),
     "sinks": lambda: traced(Sinks(spells_ages=True), most=8),
     "sinks and a window that does not show": lambda: traced(Sinks(spells_ages=False), most=8),
+    "stages": lambda: traced(Staged(), most=8),
     "large vocabulary": lambda: traced(Decoder(vocabulary=1 << 20), most=CONTEXT - 1),
     "embedding alone": lambda: {"token_embedding": traced(Decoder().embed, most=8)},
 }
@@ -128,13 +151,13 @@ METHODS["caches apart"] = METHODS["prefill and decode"]
 @functools.cache
 def path(name):
     def write(folder):
-        from executorch.exir import ExecutorchBackendConfig, to_edge
+        from executorch.exir import EdgeCompileConfig, ExecutorchBackendConfig, to_edge
         from executorch.exir.passes import MemoryPlanningPass
 
         is_shared = "prefill" in name
         planning = MemoryPlanningPass(alloc_graph_input=False, share_mutable_buffers=is_shared)
         config = ExecutorchBackendConfig(memory_planning_pass=planning)
-        edge = to_edge(METHODS[name](), constant_methods=METADATA)
+        edge = to_edge(METHODS[name](), METADATA, EdgeCompileConfig(_check_ir_validity=False))
         (folder / "model.pte").write_bytes(edge.to_executorch(config).buffer)
 
     return cached_folder(name.replace(" ", "-"), write, origin=Decoder) / "model.pte"

@@ -1,9 +1,17 @@
 /** Checks a run's tensors, and lays them out as the structs that wasm/session.c takes. */
+import { DeviceTensor } from "./device-tensor.js";
 import { isCount, PteronError } from "./errors.js";
 import { Usage } from "./flags.js";
-import type { Pointer, Scratch } from "./memory.js";
+import type { Memory, Pointer, Scratch } from "./memory.js";
 import type { ValueInfo } from "./model.js";
-import { ARRAYS, type DType, type GpuTensor, type Input, type TensorInput } from "./tensors.js";
+import {
+  ARRAYS,
+  type DType,
+  type GpuTensor,
+  type Input,
+  type Inputs,
+  type TensorInput,
+} from "./tensors.js";
 
 const MAX_RANK = 8;
 const TENSOR = { bytes: 80, dtype: 0, rank: 4, shape: 8, data: 72, size: 76 };
@@ -30,7 +38,11 @@ export interface CheckedInput {
   shape: readonly number[];
   data?: ArrayBufferView;
   buffer?: GPUBuffer;
+  tensor?: DeviceTensor;
 }
+
+/** The inputs that the core must see, as it must a position or indices. */
+export const readOnHost = new WeakSet<ValueInfo>();
 
 const NONE: CheckedInput = { dtype: "uint8", shape: [0] };
 
@@ -38,13 +50,30 @@ function refuse(message: string): never {
   throw new PteronError("argument", message);
 }
 
+function inOrder(inputs: Inputs, declared: readonly ValueInfo[] = []): readonly Input[] {
+  if (Array.isArray(inputs)) return inputs as readonly Input[];
+  const isObject = typeof inputs === "object" && (inputs as unknown) !== null;
+  const given = new Map(
+    isObject && !("shape" in inputs && "data" in inputs) ? Object.entries(inputs) : [],
+  );
+  const names = declared.map(({ name }) => name ?? "");
+  if (given.size === 0 || names.includes("")) {
+    refuse(
+      "the inputs are no array; pass [{ data, shape }, ...], or for a file with names, an object",
+    );
+  }
+  if (given.size !== names.length || !names.every((name) => given.has(name))) {
+    refuse(`the inputs are named ${[...given.keys()].join(", ")}; pass ${names.join(", ")}`);
+  }
+  return names.map((name) => given.get(name) as Input);
+}
+
 /** The core checks the rest: the count of inputs, and their types and shapes against the method's. */
 export function checkInputs(
-  inputs: readonly Input[],
+  inputs: Inputs,
   declared: readonly ValueInfo[] | undefined,
 ): CheckedInput[] {
-  if (!Array.isArray(inputs)) refuse("the inputs are no array; pass [{ data, shape }, ...]");
-  return Array.from(inputs as readonly Input[], (input, i) => {
+  return Array.from(inOrder(inputs, declared), (input, i) => {
     const kind = declared?.[i]?.kind;
     if (kind === "tensor" || kind === "number") return checkInput(input, `input ${i}`);
     if (typeof input !== "string") return input === null ? NONE : checkInput(input, `input ${i}`);
@@ -54,6 +83,8 @@ export function checkInputs(
 }
 
 function checkInput(input: Input | undefined, name: string): CheckedInput {
+  if (input instanceof DeviceTensor)
+    return { dtype: input.dtype, shape: input.shape, tensor: input };
   if (typeof input === "boolean") return { dtype: "bool", shape: [], data: Uint8Array.of(+input) };
   if (typeof input === "number" && !Number.isSafeInteger(input)) {
     return { dtype: "float64", shape: [], data: Float64Array.of(input) };
@@ -138,17 +169,40 @@ export function writeTensors(scratch: Scratch, inputs: readonly CheckedInput[]):
   return scratch.copy(structs);
 }
 
+/** Stands for a buffer that the run is to make. */
+export const NEW_BUFFER = "new";
+
 /** An array of `Buffer`. */
 export function writeBuffers(
   scratch: Scratch,
-  buffers: readonly (GPUBuffer | null | undefined)[],
+  buffers: readonly (GPUBuffer | typeof NEW_BUFFER | null | undefined)[],
   handleOf: (buffer: GPUBuffer) => number,
 ): Pointer {
   const structs = new DataView(new ArrayBuffer(buffers.length * BUFFER.bytes));
   buffers.forEach((buffer, i) => {
     if (!buffer) return;
-    structs.setUint32(i * BUFFER.bytes + BUFFER.handle, handleOf(buffer), true);
-    structs.setBigUint64(i * BUFFER.bytes + BUFFER.size, BigInt(buffer.size), true);
+    const [handle, size] = buffer === NEW_BUFFER ? [0, 1] : [handleOf(buffer), buffer.size];
+    structs.setUint32(i * BUFFER.bytes + BUFFER.handle, handle, true);
+    structs.setBigUint64(i * BUFFER.bytes + BUFFER.size, BigInt(size), true);
   });
   return scratch.copy(structs);
+}
+
+/** The handle in one of those, which is 0 until the run has made a new buffer. */
+export function handleAt(memory: Memory, buffers: Pointer, index: number): number {
+  return memory.view(buffers + index * BUFFER.bytes).getUint32(BUFFER.handle, true);
+}
+
+/** Gives one of `writeTensors`' tensors its data. */
+export function writeData(
+  scratch: Scratch,
+  memory: Memory,
+  tensors: Pointer,
+  index: number,
+  data: ArrayBufferView,
+): void {
+  const at = scratch.copy(data);
+  const struct = memory.view(tensors + index * TENSOR.bytes);
+  struct.setUint32(TENSOR.data, at, true);
+  struct.setUint32(TENSOR.size, data.byteLength, true);
 }

@@ -205,8 +205,19 @@ export class Gpu {
     return this.#buffers.add(buffer);
   }
 
+  /** Takes a buffer that the core has made, for good. */
+  adopt(handle: Handle): GPUBuffer {
+    const buffer = this.#buffers.remove(handle);
+    this.#owned.delete(buffer);
+    return buffer;
+  }
+
   giveBack(handle: Handle): void {
     this.#buffers.remove(handle);
+  }
+
+  closeErrorScopes(): void {
+    this.#errors.close();
   }
 
   /** Waits for what the core has asked for, and until the errors of every call so far are known. */

@@ -1,5 +1,6 @@
 export type { Chat, ChatOptions } from "./chat.js";
 export { isSupported, requestDevice, type DeviceOptions } from "./device.js";
+export type { DeviceTensor } from "./device-tensor.js";
 export { PteronError, type ErrorCode } from "./errors.js";
 export type {
   GenerationReport,
@@ -22,5 +23,13 @@ export type { ChatTokenizer, Message } from "./prompter.js";
 export type { SamplingOptions } from "./sampling.js";
 export type { MethodOptions, ProfileOptions, RunOptions, RunReport, Session } from "./session.js";
 export type { Progress, Source } from "./sources.js";
-export type { DType, GpuTensor, Input, Tensor, TensorInput, TypedArray } from "./tensors.js";
+export type {
+  DType,
+  GpuTensor,
+  Input,
+  Inputs,
+  Tensor,
+  TensorInput,
+  TypedArray,
+} from "./tensors.js";
 export { decodeStream, type Tokenizer } from "./text.js";

@@ -6,6 +6,7 @@
  */
 import binary from "./binary.js";
 import type { Debugger } from "./debugger.js";
+import { messageOf, PteronError } from "./errors.js";
 import { Files, type OpenFile } from "./files.js";
 import { Gpu } from "./gpu.js";
 import { Scratch, type Pointer } from "./memory.js";
@@ -30,7 +31,9 @@ export function programArguments({ paths, trustExport }: ProgramFiles, scratch: 
 }
 
 export class Instance {
-  readonly #wasm = new Wasm();
+  readonly #wasm = new Wasm(() => {
+    this.gpu.closeErrorScopes();
+  });
   readonly #pacer = new Pacer();
   readonly memory = this.#wasm.memory;
   readonly gpu: Gpu;
@@ -90,10 +93,14 @@ export class Instance {
 
   /** The first use downloads it. Only queued work may use it. */
   async debugger(): Promise<Debugger> {
-    this.#debugger ??= import("./debugger.js").then(({ Debugger }) =>
-      Debugger.open(this.source, this.#files, () => this.#wait()),
+    this.#debugger ??= import("./debugger.js").then(
+      ({ Debugger }) => Debugger.open(this.source, this.#files, () => this.#wait()),
+      (cause: unknown) => {
+        const message = `cannot download Pteron's debugger (${messageOf(cause)}); check the network`;
+        throw new PteronError("io", message, { cause });
+      },
     );
-    return this.#debugger.catch((error: unknown) => {
+    return this.#unlessEnded(this.#debugger).catch((error: unknown) => {
       this.#debugger = undefined;
       throw error;
     });

@@ -1,3 +1,4 @@
+import { readOnHost } from "./arguments.js";
 import type { Chat, ChatOptions } from "./chat.js";
 import { PteronError, requireCount } from "./errors.js";
 import { TextGenerator, type GeneratorOptions } from "./generator.js";
@@ -9,6 +10,8 @@ import type { Tokenizer } from "./text.js";
 import type { LoadedModel } from "./wasm-calls.js";
 
 export interface ValueInfo {
+  /** Only `pteron.export` stores names. */
+  name: string | null;
   /** As outputs, a number is a tensor of rank 0, a string is its UTF-8, and None is empty. */
   kind: "tensor" | "number" | "string" | "none";
   dtype: DType;
@@ -56,7 +59,8 @@ export class Model extends Session {
   constructor(instance: Instance, { model, warning, methods }: LoadedModel) {
     const infos: [string, MethodInfo][] = [];
     const metadata: [string, Constant | Constant[]][] = [];
-    for (const { constants, ...info } of methods) {
+    for (const { constants, inputsOnHost, ...info } of methods) {
+      info.inputs.forEach((input, i) => inputsOnHost[i] && readOnHost.add(input));
       infos.push([info.name, info]);
       if (constants) metadata.push([info.name, constants.length > 1 ? constants : constants[0]]);
     }

@@ -1,11 +1,13 @@
-import { checkBuffer, checkInputs, writeBuffers, writeTensors } from "./arguments.js";
+import { checkBuffer, checkInputs, NEW_BUFFER } from "./arguments.js";
+import type { DeviceTensor } from "./device-tensor.js";
 import { adapterName } from "./device.js";
 import { PteronError, requireCount } from "./errors.js";
 import { ignore, type Call, type Instance } from "./instance.js";
 import type { Pointer } from "./memory.js";
 import type { MethodInfo } from "./model.js";
 import type { Profile } from "./profile.js";
-import { ARRAYS, type GpuTensor, type Input, type Tensor } from "./tensors.js";
+import { RunBuffers, type Target } from "./run-buffers.js";
+import { ARRAYS, type GpuTensor, type Inputs, type Tensor } from "./tensors.js";
 import { culpritOf } from "./wasm.js";
 import type { RawOutput, RunAnswer } from "./wasm-calls.js";
 
@@ -19,6 +21,8 @@ export interface RunOptions extends MethodOptions {
   discard?: string;
   /** By output: a buffer to leave it in, in 32-bit elements, or null to read it back. */
   out?: readonly (GPUBuffer | null)[];
+  /** Leaves each tensor on the GPU, as a DeviceTensor. */
+  onDevice?: boolean;
 }
 
 export interface ProfileOptions extends MethodOptions {
@@ -65,79 +69,74 @@ export class Session {
    * or bool. Arrays are copied at the call; a GPUBuffer is used at any time until the run ends.
    */
   run(
-    inputs: readonly Input[],
-    options?: MethodOptions & { discard?: never; out?: never },
+    inputs: Inputs,
+    options?: MethodOptions & { discard?: never; out?: never; onDevice?: false },
   ): Promise<Tensor[]>;
-  run(inputs: readonly Input[], options: RunOptions & { out?: never }): Promise<(Tensor | null)[]>;
-  run(inputs: readonly Input[], options: RunOptions): Promise<(Tensor | GpuTensor | null)[]>;
+  run(
+    inputs: Inputs,
+    options: RunOptions & { out?: never; onDevice?: false },
+  ): Promise<(Tensor | null)[]>;
+  run(
+    inputs: Inputs,
+    options: RunOptions & { onDevice?: false },
+  ): Promise<(Tensor | GpuTensor | null)[]>;
+  run(inputs: Inputs, options: RunOptions): Promise<(Tensor | GpuTensor | DeviceTensor | null)[]>;
   async run(
-    inputs: readonly Input[],
-    { method = "forward", discard, out = [] }: RunOptions = {},
-  ): Promise<(Tensor | GpuTensor | null)[]> {
+    inputs: Inputs,
+    options: RunOptions = {},
+  ): Promise<(Tensor | GpuTensor | DeviceTensor | null)[]> {
     this.#requireAlive();
-    const checked = checkInputs(inputs, this.methods[method]?.inputs);
-    if (!(Symbol.iterator in Object(out))) {
-      throw new PteronError("argument", "`out` is no array; pass a buffer or null for each output");
-    }
-    const targets = [...out];
-    targets.forEach((buffer, i) => {
-      if (buffer) checkBuffer(buffer, "COPY_DST", `output ${i}`);
-    });
-
-    const { gpu } = this.instance;
-    const borrowed: number[] = [];
-    const borrow = (buffer: GPUBuffer): number => {
-      const handle = gpu.borrow(buffer);
-      borrowed.push(handle);
-      return handle;
-    };
+    const { method = "forward", discard } = options;
+    const info = this.methods[method];
+    const checked = checkInputs(inputs, info?.inputs);
+    const targets = targetsOf(options, info);
+    const buffers = new RunBuffers(this.instance, targets);
     try {
       return await this.instance.enqueue((scratch) => {
-        const inputBuffers = checked.map(({ buffer }) => buffer);
-        const args = [
-          scratch.string(method),
-          discard === undefined ? 0 : scratch.string(discard),
-          0,
-          writeTensors(scratch, checked),
-          writeBuffers(scratch, inputBuffers, borrow),
-          checked.length,
-          writeBuffers(scratch, targets, borrow),
-          targets.length,
-        ] as const;
+        const certificate = discard === undefined ? 0 : scratch.string(discard);
+        const args = [scratch.string(method), certificate, 0] as const;
+        const tensors = buffers.write(scratch, checked, info?.inputs);
         return async (call) => {
-          if (discard !== undefined) await call("hashProgram", this.instance.program);
+          await buffers.fetch();
+          if (certificate) await call("hashProgram", this.instance.program);
           const session = await this.#open(call);
-          const { outputs, report } = await this.#citing(method, call("run", session, ...args));
+          const { outputs, report } = await this.#citing(
+            method,
+            call("run", session, ...args, ...tensors),
+          ).catch((error: unknown) => {
+            for (const buffer of buffers.takeNewBuffers()) buffer?.destroy();
+            throw error;
+          });
           this.#lastRun = report;
-          return outputs.map((output, i) => output && this.#take(output, targets[i]));
+          const made = buffers.takeNewBuffers();
+          return outputs.map(
+            (output, i) =>
+              output &&
+              (made[i] ? buffers.tensorIn(made[i], output) : this.#take(output, targets[i])),
+          );
         };
       });
     } finally {
-      for (const handle of borrowed) gpu.giveBack(handle);
+      buffers.release();
     }
   }
 
   /** Times each dispatch on the GPU. The runs change state, as any run does. */
   async profile(
-    inputs: readonly Input[],
+    inputs: Inputs,
     { method = "forward", runs = 0 }: ProfileOptions = {},
   ): Promise<Profile> {
     this.#requireAlive();
     requireCount("runs", runs);
     const checked = checkInputs(inputs, this.methods[method]?.inputs);
-    if (checked.some(({ buffer }) => buffer)) {
-      throw new PteronError("argument", "profile takes no GPUBuffer; pass arrays");
+    if (checked.some(({ buffer, tensor }) => buffer ?? tensor)) {
+      throw new PteronError("argument", "profile takes no GPUBuffer or DeviceTensor; pass arrays");
     }
     const { instance } = this;
     const device = adapterName(instance.gpu.device.adapterInfo);
     return instance.enqueue((scratch) => {
-      const tensors = writeTensors(scratch, checked);
-      const buffers = writeBuffers(
-        scratch,
-        checked.map(() => null),
-        () => 0,
-      );
-      const args = [scratch.string(method), 0, 1, tensors, buffers, checked.length, 0, 0] as const;
+      const tensors = new RunBuffers(instance, []).write(scratch, checked);
+      const args = [scratch.string(method), 0, 1, ...tensors] as const;
       return async (call) => {
         const session = await this.#open(call);
         return (await instance.debugger()).profile({ method, device, runs }, async () => {
@@ -196,9 +195,25 @@ export class Session {
     }
   }
 
-  #take({ dtype, shape, data, size }: RawOutput, buffer?: GPUBuffer | null): Tensor | GpuTensor {
-    if (buffer) return { buffer, shape, dtype: dtype === "float32" ? dtype : "int32" };
+  #take({ dtype, shape, data, size }: RawOutput, buffer?: Target): Tensor | GpuTensor {
+    if (buffer && buffer !== NEW_BUFFER) {
+      return { buffer, shape, dtype: dtype.startsWith("float") ? "float32" : "int32" };
+    }
     const bytes = this.instance.memory.bytes(data, size).slice();
     return { data: new ARRAYS[dtype](bytes.buffer), shape, dtype };
   }
+}
+
+function targetsOf({ out, onDevice }: RunOptions, method: MethodInfo | undefined): Target[] {
+  if (onDevice) {
+    if (out) throw new PteronError("argument", "`out` and `onDevice` are both given; choose one");
+    return (method?.outputs ?? []).map(({ kind }) => (kind === "tensor" ? NEW_BUFFER : null));
+  }
+  if (out !== undefined && !(Symbol.iterator in Object(out))) {
+    throw new PteronError("argument", "`out` is no array; pass a buffer or null for each output");
+  }
+  return Array.from(out ?? [], (buffer, i) => {
+    if (buffer) checkBuffer(buffer, "COPY_DST", `output ${i}`);
+    return buffer;
+  });
 }

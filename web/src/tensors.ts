@@ -1,4 +1,5 @@
 /** The values that methods take and give. */
+import type { DeviceTensor } from "./device-tensor.js";
 
 /** In the order of `pteron_dtype`, with the array that holds each. */
 export const ARRAYS = {
@@ -47,4 +48,8 @@ export interface GpuTensor {
 }
 
 /** Null stands for an input that the method declares as None. */
-export type Input = TensorInput | GpuTensor | number | bigint | boolean | string | null;
+export type Input =
+  TensorInput | GpuTensor | DeviceTensor | number | bigint | boolean | string | null;
+
+/** In the method's order, or by the names that it lists. */
+export type Inputs = readonly Input[] | Readonly<Record<string, Input>>;

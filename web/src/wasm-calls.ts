@@ -9,7 +9,7 @@ import type { OperatorId } from "./wasm.js";
 export interface LoadedModel {
   model: Pointer;
   warning: string | null;
-  methods: (MethodInfo & { constants?: [Constant, ...Constant[]] })[];
+  methods: (MethodInfo & { inputsOnHost: boolean[]; constants?: [Constant, ...Constant[]] })[];
 }
 
 export interface RawOutput {

@@ -43,6 +43,9 @@ export class Wasm {
   readonly memory = new Memory();
   #exports!: Exports;
 
+  /** `onReturn` follows each return from the module, before anything else can run. */
+  constructor(private readonly onReturn?: () => void) {}
+
   /** `binary` is as scripts/embed-wasm.js writes it. */
   async start(binary: string, imports: WebAssembly.ModuleImports): Promise<void> {
     const module = compiled.get(binary) ?? compile(binary);
@@ -59,6 +62,7 @@ export class Wasm {
   async call(name: string, args: number[], wait: () => Promise<unknown>): Promise<Answer> {
     for (;;) {
       const reply = this.#exports[name]?.(...args);
+      this.onReturn?.();
       if (!reply) throw outOfMemory();
       const answer = JSON.parse(this.memory.readString(reply)) as Answer;
       if (!answer.notYet) return answer;

@@ -18,6 +18,7 @@ import checksum_model
 import odd_files
 import programs
 import pteron
+import test_language_files as layouts
 import tiny_llama
 from harness import Case, cached_folder, exported, integers
 from test_dynamic_shapes import Images
@@ -39,6 +40,23 @@ class Heads(Case):
     def forward(self, x):
         hidden = x.flatten(1) * 2
         return {"hidden": hidden, "chances": hidden.softmax(-1), "gates": hidden.sigmoid()}
+
+
+class Same(Heads):
+    def forward(self, x):
+        return {"x": x * 1}
+
+
+class Lookup(Case):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(5, 3)
+
+    def examples(self):
+        yield (torch.tensor([4, 0, 2]),)
+
+    def forward(self, ids):
+        return {"rows": self.table(ids), "ids": ids.clone()}
 
 
 class Types(Case):
@@ -184,6 +202,13 @@ def write_chats(folder: Path) -> None:
     (folder / "expected.json").write_text(json.dumps({"chats": chats, "stopped": stopped}))
 
 
+def write_decoder(folder: Path, layout: str, decoder) -> None:
+    """With what follows each of two prompts. The second takes several chunks."""
+    prompts = [layouts.prompt(3), layouts.prompt(13, seed=1)]
+    expected = [{"prompt": prompt, "tokens": decoder.greedy(prompt, 6)} for prompt in prompts]
+    (write(folder, layouts.path(layout)) / "expected.json").write_text(json.dumps(expected))
+
+
 def main(root: Path) -> None:
     shutil.rmtree(root, ignore_errors=True)
     checked = {
@@ -197,6 +222,8 @@ def main(root: Path) -> None:
         write(root / "checked" / name, exported(case, delegate), case)
     write(root / "checked" / "external", programs.external_weights("vulkan")[0], programs.Encoder())
 
+    write(root / "same", exported(Same()))
+    write(root / "lookup", exported(Lookup()), Lookup())
     write(root / "signed", exported(Scaled()))
     write(root / "unsigned", unsigned(Scaled()))
     write(root / "wide", exported(Wide()), Wide())
@@ -212,6 +239,8 @@ def main(root: Path) -> None:
     (llama / "tokenizer.json").unlink()
     (llama / "tokenizer.json").write_text(json.dumps(tokenizer | SAVED_KEYS))
     (llama / "expected.json").write_text(json.dumps(greedy_continuations()))
+    write_decoder(root / "staged", "stages", layouts.Staged())
+    write_decoder(root / "split", "embedding and decoder", layouts.Decoder())
     write_chats(write(root / "checksum", checksum_model.path()))
 
 

@@ -1,15 +1,18 @@
 /* The exports that load a model and issue its certificates. */
 #include "reply.h"
 #include "runtime/loader.h"
+#include "runtime/run.h"
 
 IMPORT(onUpload) void host_on_upload(double done, double total);
 
 static const char *const KIND_NAMES[] = {"tensor", "number", "string", "none"};
 
-static void put_values(Json *json, const char *key, const pteron_value_info *values, size_t count) {
+static void put_values(Json *json, const char *key, const pteron_value_info *values,
+                       const char *const *names, size_t count) {
     json_open(json, key, '[');
     for (size_t i = 0; i < count; i++) {
         json_open(json, NULL, '{');
+        json_put_string(json, "name", names[i]);
         json_put_string(json, "kind", KIND_NAMES[values[i].kind]);
         json_put_string(json, "dtype", pteron_dtype_name(values[i].dtype));
         json_put_integers(json, "shape", values[i].shape, values[i].rank);
@@ -57,8 +60,8 @@ static bool put_constants(Reply *reply, const Graph *g) {
 
 static void put_method(Json *json, const pteron_method_info *method) {
     json_put_string(json, "name", method->name);
-    put_values(json, "inputs", method->inputs, method->input_count);
-    put_values(json, "outputs", method->outputs, method->output_count);
+    put_values(json, "inputs", method->inputs, method->input_names, method->input_count);
+    put_values(json, "outputs", method->outputs, method->output_names, method->output_count);
     json_open(json, "operators", '[');
     for (size_t i = 0; i < method->operator_count; i++) {
         json_open(json, NULL, '{');
@@ -70,6 +73,13 @@ static void put_method(Json *json, const pteron_method_info *method) {
     json_close(json, ']');
     json_put_integer(json, "weightBytes", (int64_t)method->weight_bytes);
     json_put_integer(json, "stateBytes", (int64_t)method->state_bytes);
+}
+
+static void put_inputs_on_host(Json *json, const Graph *g) {
+    json_open(json, "inputsOnHost", '[');
+    for (size_t i = 0; i < g->inputs.count; i++)
+        json_put_bool(json, NULL, !takes_gpu_input(g, i, (DType)g->inputs.items[i].info.dtype));
+    json_close(json, ']');
 }
 
 static void on_progress(void *context, uint64_t done, uint64_t total) {
@@ -106,6 +116,7 @@ static bool put_model(Reply *reply, const pteron_model *model) {
     for (size_t i = 0; i < pteron_program_method_count(program); i++) {
         json_open(&reply->json, NULL, '{');
         put_method(&reply->json, pteron_program_method(program, i));
+        put_inputs_on_host(&reply->json, &model->methods[i].graph);
         TRY(put_constants(reply, &model->methods[i].graph));
         json_close(&reply->json, '}');
     }

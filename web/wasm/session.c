@@ -38,33 +38,28 @@ EXPORT(releaseSession) const char *release_session(pteron_session *session) {
     return reply_end(reply_begin(), true);
 }
 
+/* A buffer with no handle stands for a tensor on the host. If it has a size, the run makes one. */
 static bool place_buffers(Buffer *buffers, size_t count, Arena *arena, GpuTensors *out_tensors) {
     Place *places = ARENA_NEW(arena, Place, count);
     TRY(places);
     for (size_t i = 0; i < count; i++)
-        places[i].buffer = buffers[i].handle ? &buffers[i] : NULL;
+        places[i].buffer = buffers[i].handle || buffers[i].size ? &buffers[i] : NULL;
     *out_tensors = (GpuTensors){places, count};
     return true;
 }
 
 static bool check_gpu_inputs(const Graph *g, const Run *run, Error *error) {
-    GpuTensors inputs = run->gpu_inputs;
-    for (size_t i = 0; i < MIN(inputs.count, g->inputs.count); i++) {
+    for (size_t i = 0; i < g->inputs.count; i++) {
+        if (!gpu_tensor_place(run->gpu_inputs, i)) continue;
+        DType given = (DType)run->inputs[i].dtype;
         DType wanted = dtype_computed((DType)g->inputs.items[i].info.dtype);
-        if (gpu_tensor_place(inputs, i) && (DType)run->inputs[i].dtype != wanted)
+        if (dtype_computed(given) != wanted)
             return FAIL(error, ARGUMENT, "input %zu is a GPUBuffer of %s; fill one with %s", i,
-                        pteron_dtype_name(run->inputs[i].dtype), dtype_name(wanted));
-    }
-    /* The host reads an input that holds a position, a condition or indices. */
-    for (size_t i = 0; i < g->symbols.variables.count; i++) {
-        const SymEntry *entry = sym_entry(&g->symbols, g->symbols.variables.items[i]);
-        if (entry->op != SYM_INPUT_ITEM && entry->op != SYM_INPUT_MIN && entry->op != SYM_INPUT_MAX)
-            continue;
-        size_t input = (size_t)sym_entry(&g->symbols, entry->operands[0])->constant.integer;
-        if (gpu_tensor_place(inputs, input))
+                        dtype_name(given), dtype_name(wanted));
+        if (!takes_gpu_input(g, i, given))
             return FAIL(error, ARGUMENT,
                         "input %zu is read on the CPU, so it cannot be a GPUBuffer; pass an array",
-                        input);
+                        i);
     }
     return true;
 }
@@ -99,10 +94,9 @@ static bool put_output(Reply *reply, const Run *run, uint32_t index) {
         return true;
     }
     pteron_tensor *output = &run->outputs[index];
-    if (reads_back(run, index))
-        TRY(widen(output, &reply->arena));
-    else
-        output->dtype = (pteron_dtype)dtype_computed((DType)output->dtype);
+    if (reads_back(run, index)) TRY(widen(output, &reply->arena));
+    if (output->dtype == PTERON_FLOAT16 || output->dtype == PTERON_BFLOAT16)
+        output->dtype = PTERON_FLOAT32;
     json_open(json, NULL, '{');
     json_put_string(json, "dtype", pteron_dtype_name(output->dtype));
     json_put_integers(json, "shape", output->shape, output->rank);
@@ -186,7 +180,7 @@ static bool check_call(Call *call, Error *error) {
            (run->outputs = ARENA_NEW(call->arena, pteron_tensor, run->output_count));
 }
 
-/* A buffer with no handle stands for a tensor on the host. `certificate` can be NULL. */
+/* `certificate` can be NULL. */
 EXPORT(run)
 const char *run_method(pteron_session *session, const char *method, const char *certificate,
                        bool is_timed, const pteron_tensor *inputs, Buffer *input_buffers,

@@ -12,11 +12,11 @@ import {
 
 const ACCUMULATOR = "checked/accumulator";
 
-/** Makes the next buffer of at least this size invalid, as a lack of memory would. */
-function spoilNextBuffer(device: GPUDevice, leastSize = 0): void {
+/** Makes the next buffer that `fails` picks invalid, as a lack of memory would. */
+function spoilNextBuffer(device: GPUDevice, fails: (size: number) => boolean = () => true): void {
   const create = device.createBuffer.bind(device);
   const spy = vi.spyOn(device, "createBuffer").mockImplementation((wanted) => {
-    if (wanted.size < leastSize) return create(wanted);
+    if (!fails(wanted.size)) return create(wanted);
     spy.mockRestore();
     return create({ ...wanted, usage: 0 });
   });
@@ -43,22 +43,51 @@ test("a buffer that fails leaves the state, and is made again", async () => {
   await expectRight(model, cases);
 });
 
-test("a generation that fails at a new buffer can be asked for again", async () => {
-  const { prompt, first } = await jsonOf<{ prompt: number[]; first: number[] }>(
-    "programs/llama/expected.json",
-  );
-  const model = await openProgram("programs/llama");
+interface Continuation {
+  prompt: number[];
+  tokens: number[];
+}
+
+function continuations(folder: string) {
+  return jsonOf<[Continuation, Continuation]>(`${folder}/expected.json`);
+}
+
+test("a model that the host must wait for within a run generates PyTorch's tokens", async () => {
+  const model = await openProgram("programs/staged");
+  for (const { prompt, tokens } of await continuations("programs/staged")) {
+    expect(await collect(model.generate(prompt, { maxTokens: tokens.length }))).toEqual(tokens);
+  }
+});
+
+test("after any of a prompt's first buffers has failed, another prompt is right", async () => {
+  const [first, { prompt, tokens }] = await continuations("programs/split");
+  const model = await openProgram("programs/split");
   spoilNextBuffer(model.device);
   await expectRefusal(model.generator(), "device", /refused/);
-  const generator = await model.generator();
-  const generate = () => collect(generator.generate(prompt, { maxTokens: first.length }));
-  spoilNextBuffer(model.device);
-  await expectRefusal(generate(), "device", /refused/);
-  expect(await generate()).toEqual(first);
+  for (let spared = 0; spared < 6; spared++) {
+    const generator = await model.generator();
+    let seen = 0;
+    spoilNextBuffer(model.device, () => spared === seen++);
+    await expectRefusal(collect(generator.generate(first.prompt)), "device", /refused/);
+    expect(await collect(generator.generate(prompt, { maxTokens: 6 }))).toEqual(tokens);
+  }
+});
+
+test("two models on one device each get their own errors", async () => {
+  const [a, b] = [await openProgram(ACCUMULATOR), await openProgram(ACCUMULATOR)];
+  await Promise.all([a.seed(0), b.seed(0)]);
+  const create = a.device.createCommandEncoder.bind(a.device);
+  const spy = vi.spyOn(a.device, "createCommandEncoder").mockImplementation(() => {
+    spy.mockRestore();
+    a.device.createBuffer({ size: 4, usage: 0 });
+    return create();
+  });
+  const outcomes = await Promise.allSettled([a.reset(), b.reset()]);
+  expect(outcomes.map(({ status }) => status)).toEqual(["rejected", "fulfilled"]);
 });
 
 test("a weight's buffer that fails, fails the load", async () => {
   const { device } = await openProgram(ACCUMULATOR);
-  spoilNextBuffer(device, 1 << 20);
+  spoilNextBuffer(device, (size) => size >= 1 << 20);
   await expectRefusal(openProgram("programs/wide"), "device", /refused/);
 });

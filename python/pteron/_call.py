@@ -71,7 +71,7 @@ class Call:
         if results_on and out is not None:
             raise ArgumentError("results cannot go both to `out` and to the device; choose one")
         held = [x._hold() if isinstance(x, Tensor) else None for x in inputs]
-        given = (ctypes.c_void_p * len(inputs))(*(x and x.handle for x in held))
+        given = (ctypes.c_void_p * len(inputs))(*(x.handle if x else None for x in held))
         made = (ctypes.c_void_p * len(self._values))()
         self._options.device_inputs = ctypes.addressof(given)
         self._options.device_outputs = ctypes.addressof(made) if results_on else None

@@ -43,7 +43,7 @@ class Tensor(Uncopyable):
     @property
     def dtype(self) -> np.dtype[Any]:
         """NumPy has no bfloat16, so that appears as float32."""
-        return NUMPY_DTYPES[self._info.dtype]
+        return NUMPY_DTYPES[int(self._info.dtype)]
 
     @property
     def device(self) -> Adapter:

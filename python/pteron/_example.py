@@ -24,7 +24,7 @@ class Example:
 
     @property
     def leaves(self) -> list[Any]:
-        return pytree.tree_leaves((self.args, self.kwargs))
+        return list(pytree.tree_leaves((self.args, self.kwargs)))
 
     def with_leaves(self, leaves: Sequence[Any]) -> "Example":
         args, kwargs = pytree.tree_unflatten(

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ._errors import ArgumentError, ExportError
 from ._writing import replacing
@@ -14,7 +14,7 @@ from .lineage import record
 if TYPE_CHECKING:
     import torch
 
-    Exportable = torch.nn.Module | torch.export.ExportedProgram
+    Exportable: TypeAlias = torch.nn.Module | torch.export.ExportedProgram
 
 
 def export(

@@ -53,7 +53,7 @@ def _calling(module: Any, name: str) -> Any:
     return _Calling(module, getattr(module, name))
 
 
-class _Calling(torch.nn.Module):
+class _Calling(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, module: Any, method: Any) -> None:
         super().__init__()
         for table in ("_modules", "_parameters", "_buffers", "_non_persistent_buffers_set"):

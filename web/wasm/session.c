@@ -176,8 +176,8 @@ static bool check_call(Call *call, Error *error) {
                             error));
     const Graph *g = &run->session->methods[call->method].graph;
     run->output_count = g->outputs.count;
-    return check_gpu_inputs(g, run, error) && check_gpu_outputs(g, run->gpu_outputs, error) &&
-           (run->outputs = ARENA_NEW(call->arena, pteron_tensor, run->output_count));
+    TRY(run->outputs = ARENA_NEW(call->arena, pteron_tensor, run->output_count));
+    return check_gpu_inputs(g, run, error) && check_gpu_outputs(g, run->gpu_outputs, error);
 }
 
 /* `certificate` can be NULL. */

@@ -102,11 +102,15 @@ static GpuInfo describe(const WebGpu *api, WGPUAdapter adapter) {
 }
 
 /* Direct3D's own compiler is old, and has no subgroups. DXC is taken if it lies beside Pteron. */
-static WGPUInstance create_instance(const WebGpu *api) {
+static bool create_instance(const WebGpu *api, WGPUInstance *out_instance, Error *error) {
     Text dxc = {0};
     system_append_own_folder(&dxc);
     text_printf(&dxc, "dxcompiler.dll");
-    bool has_dxc = !dxc.failed && system_has_file(dxc.chars);
+    if (dxc.failed) {
+        text_free(&dxc);
+        return false;
+    }
+    bool has_dxc = system_has_file(dxc.chars);
     WGPUInstanceExtras extras = {
         .chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
         .backends = WGPUInstanceBackend_Primary,
@@ -114,20 +118,16 @@ static WGPUInstance create_instance(const WebGpu *api) {
         .dx12ShaderCompiler = has_dxc ? WGPUDx12Compiler_Dxc : WGPUDx12Compiler_Fxc,
         .dxcPath = {dxc.chars, dxc.length},
     };
-    WGPUInstance instance =
-        api->CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
+    *out_instance = api->CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
     text_free(&dxc);
-    return instance;
+    return *out_instance || FAIL(error, DEVICE, "WebGPU did not start; update %s", SYSTEM_DRIVER);
 }
 
 /* The preferred adapter comes first. */
 static bool find_adapters(WebGpu *api, WGPUInstance *out_instance, Adapters *adapters,
                           Error *error) {
     adapters->count = 0;
-    TRY(webgpu_load(api, error));
-    *out_instance = create_instance(api);
-    if (!*out_instance)
-        return FAIL(error, DEVICE, "WebGPU did not start; update %s", SYSTEM_DRIVER);
+    TRY(webgpu_load(api, error) && create_instance(api, out_instance, error));
 
     size_t count = api->InstanceEnumerateAdapters(*out_instance, NULL, NULL);
     WGPUAdapter *handles = (WGPUAdapter *)calloc(count + 1, sizeof(WGPUAdapter));

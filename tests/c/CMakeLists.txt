@@ -24,8 +24,8 @@ foreach(source IN LISTS tests)
     set_target_properties(${name} PROPERTIES
         RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}" ENABLE_EXPORTS ON)
     add_test(NAME ${name} COMMAND ${name})
-    # Once more on wgpu-native, but for those that need our own library, and the slow one.
-    if(TARGET pteron_wgpu AND NOT name MATCHES "^test_(own_|tiles)")
+    # Once more on wgpu-native, but for those that need our own library, and the slow ones.
+    if(TARGET pteron_wgpu AND NOT name MATCHES "^test_(own_|tiles|attention)")
         add_test(NAME ${name}_stock COMMAND ${name})
         set_tests_properties(${name}_stock PROPERTIES
             ENVIRONMENT "PTERON_WEBGPU_LIBRARY=${CMAKE_BINARY_DIR}/${stock_file_name}")
@@ -37,6 +37,7 @@ if(TARGET pteron_wgpu)
     set_tests_properties(test_wgpu_abi PROPERTIES
         ENVIRONMENT "CC=${CMAKE_C_COMPILER};WEBGPU_INCLUDE_DIR=${WEBGPU_INCLUDE_DIR}")
 endif()
+set_tests_properties(test_tiles test_attention PROPERTIES COST 100) # The slowest start first.
 target_sources(test_large_blob PRIVATE ../fuzz/flat_writer.c)
 if(NOT APPLE)
     target_link_options(test_injection PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)

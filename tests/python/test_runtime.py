@@ -42,6 +42,7 @@ def test_script_sees_what_executorch_gives(as_source):
     path = exported(Mixed())
     facts, outputs = script(pteron.runtime, as_source(path))
     their_facts, their_outputs = script(importlib.import_module("executorch.runtime"), path)
+    their_facts[0].remove("pteron_signature.forward")  # Pteron reads it, and does not list it.
     assert facts == their_facts
     torch.testing.assert_close(outputs, their_outputs, rtol=0, atol=0)
 

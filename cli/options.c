@@ -31,7 +31,7 @@ static const char INDEX_SYNTAX[] = "a whole number from 0 to 1000000";
 
 static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
     [OPTION_INPUT] = {'i', "input", "INPUT",
-                      "a .npy file, picture or number, in order or as NAME=INPUT", NULL},
+                      "a .npy file, picture or number; in order, or NAME=INPUT", NULL},
     [OPTION_OUTPUT] = {'o', "output", "DIR", "write output0.npy, output1.npy... there", "a folder"},
     [OPTION_DISCARD] = {0, "discard", "FILE", "skip the output that this certificate names",
                         "a file"},

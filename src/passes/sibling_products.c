@@ -184,7 +184,7 @@ static void merge_gated(const Merger *m, Node *node) {
         Node *up = argument_of(node, OP_MUL, !side);
         Node *both = gate ? join_gate_and_up(m, gate, up) : NULL;
         if (gate && !both) both = whole_of_gate_and_up(m, gate, up);
-        if (!both) continue;
+        if (!both || !graph_ok(g)) continue;
 
         inherit_origins(g, node);
         inherit_origins(g, gated);

@@ -16,6 +16,7 @@ def test_shapes_and_operators_without_a_gpu(arithmetic):
     )
     [method] = program["methods"]
     assert method["name"] == "forward"
+    assert [value.pop("name") for value in method["inputs"]] == ["inputs.0", "inputs.1"]
     assert method["inputs"] == [tensor([8, 3], dynamic=True), tensor([3], dynamic=False)]
     assert method["outputs"] == [tensor([8, 3], dynamic=True)] * 2
     assert method["delegate_calls"] == 0

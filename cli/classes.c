@@ -49,6 +49,18 @@ bool labels_read(const char *path, LabelList *out_labels) {
     return true;
 }
 
+LabelList labels_of_program(const pteron_program *program) {
+    size_t count = 0;
+    const pteron_tensor *texts = pteron_program_metadata(program, "labels", &count);
+    LabelList labels = {.names = (const char **)allocate(count, sizeof(const char *))};
+    for (size_t i = 0; i < count; i++) {
+        if (texts[i].dtype != PTERON_UINT8) return labels;
+        labels.names[i] = texts[i].data;
+    }
+    labels.count = count;
+    return labels;
+}
+
 void labels_release(LabelList *labels) {
     free((void *)labels->names);
     free(labels->text);

@@ -17,6 +17,8 @@ typedef struct RankedClass {
 
 /* Release the list even if this fails. */
 bool labels_read(const char *path, LabelList *out_labels);
+/* Those of its metadata, or none. The program must outlive them. */
+LabelList labels_of_program(const pteron_program *program);
 void labels_release(LabelList *labels);
 
 /* Whether the last axis, not counting trailing axes of size 1, has a score for each label. */

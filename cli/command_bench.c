@@ -149,8 +149,7 @@ static ExitStatus execute_bench(const Options *options) {
     LoadedModel model = {0};
     InputList inputs = {0};
     Timings times = {0};
-    bool ok = model_open(options, &model) &&
-              inputs_read_or_synthesize(options, model.method, &inputs) &&
+    bool ok = model_open(options, &model) && inputs_read_or_synthesize(options, &model, &inputs) &&
               model_upload(&model, options) && measure(options, &model, &inputs, &times);
     if (ok) (options->json ? write_report : print_report)(&model, &inputs, &times);
     free(times.sorted_ms);

@@ -118,7 +118,7 @@ static ExitStatus execute_compare(const Options *options) {
     pteron_comparison *comparison = NULL;
     bool reads_inputs = options->inputs.count > 0 || !options->reference;
     bool ok = model_open(options, &model) &&
-              (!reads_inputs || inputs_read(options, model.method, &inputs)) &&
+              (!reads_inputs || inputs_read(options, &model, &inputs)) &&
               model_open_device(&model, options->device) &&
               compare(options, &model, &inputs, &comparison) && conclude(options, comparison);
     pteron_comparison_release(comparison);

@@ -1,8 +1,13 @@
 #include "command.h"
 #include "generate.h"
+#include "system.h"
 #include "terminal.h"
 
 static bool check_usage(const Options *options) {
+    if (!options->tokenizer && !system_is_folder(options->model)) {
+        return FAIL("generate needs --tokenizer PATH, or a model's folder; see 'pteron generate "
+                    "--help'");
+    }
     if (!options->prompt && !options->chat) {
         return FAIL("generate needs --prompt TEXT or --chat; see 'pteron generate --help'");
     }
@@ -21,15 +26,14 @@ const Command GENERATE_COMMAND = {
         "it ended. A chat takes the form of the template beside the tokenizer (ChatML,\n"
         "Llama 3, Gemma, Phi or Mistral), and lasts until the end of stdin.\n"
         "\n"
-        "  pteron generate model.pte --tokenizer tokenizer.json --prompt 'Once upon a'\n"
-        "  pteron generate model.pte --tokenizer tokenizer.json --chat --temperature 0.7\n",
+        "  pteron generate FOLDER --chat --temperature 0.7\n"
+        "  pteron generate model.pte --tokenizer tokenizer.json --prompt 'Once upon a'\n",
     .syntax.takes_model = true,
     .syntax.options = OPTION(TOKENIZER) | OPTION(PROMPT) | OPTION(CHAT) | OPTION(SYSTEM) |
                       OPTION(MAX_TOKENS) | OPTION(TEMPERATURE) | OPTION(TOP_K) | OPTION(TOP_P) |
                       OPTION(MIN_P) | OPTION(REPETITION_PENALTY) | OPTION(LOGIT_BIAS) |
                       OPTION(STOP) | OPTION(SEED) | OPTION(HALF_CACHE) | OPTION(DATA) |
                       OPTION(TRUST_EXPORT) | OPTION(DEVICE) | OPTION(HALF_PRECISION) | OPTION(JSON),
-    .syntax.required = OPTION(TOKENIZER),
     .check_usage = check_usage,
     .execute = execute_generate,
 };

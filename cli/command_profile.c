@@ -99,8 +99,7 @@ static ExitStatus execute_profile(const Options *options) {
     LoadedModel model = {0};
     InputList inputs = {0};
     pteron_profile *profile = NULL;
-    bool ok = model_open(options, &model) &&
-              inputs_read_or_synthesize(options, model.method, &inputs) &&
+    bool ok = model_open(options, &model) && inputs_read_or_synthesize(options, &model, &inputs) &&
               model_upload(&model, options) && measure(options, &model, &inputs, &profile) &&
               conclude(options, profile);
     pteron_profile_release(profile);

@@ -8,6 +8,7 @@
 #include "file.h"
 #include "inputs.h"
 #include "loader.h"
+#include "system.h"
 #include "tensor.h"
 #include "terminal.h"
 #include "values.h"
@@ -178,8 +179,15 @@ static bool run_once(const Options *options, LoadedModel *model, const InputList
 }
 
 static bool check_usage(const Options *options) {
-    return options->labels || !(options->given & OPTION(TOP)) ||
+    return options->labels || !(options->given & OPTION(TOP)) || system_is_folder(options->model) ||
            FAIL("--top counts classes; add --labels FILE to name them");
+}
+
+static bool find_labels(const Options *options, const pteron_program *program,
+                        LabelList *out_labels) {
+    if (options->labels) return labels_read(options->labels, out_labels);
+    *out_labels = labels_of_program(program);
+    return true;
 }
 
 static ExitStatus execute_run(const Options *options) {
@@ -187,8 +195,8 @@ static ExitStatus execute_run(const Options *options) {
     LoadedModel model = {0};
     InputList inputs = {0};
     LabelList labels = {0};
-    bool ok = model_open(options, &model) && inputs_read(options, model.method, &inputs) &&
-              (!options->labels || labels_read(options->labels, &labels)) &&
+    bool ok = model_open(options, &model) && inputs_read(options, &model, &inputs) &&
+              find_labels(options, model.program, &labels) &&
               (!options->certificate || model_read_certificate(&model, options->certificate)) &&
               (!folder || file_make_folder(folder)) && model_upload(&model, options) &&
               run_once(options, &model, &inputs) && (!folder || save_outputs(&model, folder)) &&
@@ -207,6 +215,7 @@ const Command RUN_COMMAND = {
         "Runs a method (forward by default) and prints its outputs. Give one -i for each\n"
         "input, in order. A PNG or JPEG is scaled and cropped to fit its input.\n"
         "\n"
+        "  pteron run FOLDER -i cat.jpg\n"
         "  pteron run model.pte -i x.npy -i 0.5 -o results\n"
         "  pteron run resnet.pte -i cat.jpg --labels imagenet.txt --resize 256 \\\n"
         "      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n",

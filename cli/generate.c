@@ -8,12 +8,16 @@
 #include "reply.h"
 #include "terminal.h"
 
+static const char *tokenizer_path(const Options *options) {
+    return options->tokenizer ? options->tokenizer : options->model;
+}
+
 static bool open_tokenizer(Speaker *speaker) {
     const Options *options = speaker->options;
     if (options->prompt && !*options->prompt) {
         return FAIL("the prompt is empty; give --prompt some text");
     }
-    pteron_source source = {.path = options->tokenizer};
+    pteron_source source = {.path = tokenizer_path(options)};
     pteron_error error;
     return succeeded(pteron_tokenizer_open(&source, &speaker->tokenizer, &error), &error);
 }
@@ -91,7 +95,7 @@ static bool check_system(const Options *options, const ChatStyle *style) {
 
 static bool converse(Speaker *speaker, LoadedModel *model) {
     ChatStyle style;
-    bool ok = chat_style_find(speaker->tokenizer, speaker->options->tokenizer, &style) &&
+    bool ok = chat_style_find(speaker->tokenizer, tokenizer_path(speaker->options), &style) &&
               check_system(speaker->options, &style) && load_generator(speaker, model) &&
               chat_hold(speaker, &style);
     chat_style_release(&style);

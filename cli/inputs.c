@@ -143,7 +143,8 @@ static bool put_in_order(const Options *options, const pteron_method_info *metho
     return true;
 }
 
-bool inputs_read(const Options *options, const pteron_method_info *method, InputList *out_inputs) {
+bool inputs_read(const Options *options, const LoadedModel *model, InputList *out_inputs) {
+    const pteron_method_info *method = model->method;
     *out_inputs = allocate_list(method->input_count);
     if (options->inputs.count != method->input_count) {
         return FAIL(
@@ -152,9 +153,11 @@ bool inputs_read(const Options *options, const pteron_method_info *method, Input
     }
     bool saw_picture = false;
     const char **texts = (const char **)allocate(method->input_count, sizeof(const char *));
-    bool ok = put_in_order(options, method, texts);
+    PictureOptions picture;
+    bool ok = options_for_pictures(options, model->program, &picture) &&
+              put_in_order(options, method, texts);
     for (size_t i = 0; ok && i < method->input_count; i++) {
-        ok = read_input(texts[i], &options->picture, &method->inputs[i], &out_inputs->tensors[i],
+        ok = read_input(texts[i], &picture, &method->inputs[i], &out_inputs->tensors[i],
                         &saw_picture);
     }
     free((void *)texts);
@@ -196,9 +199,10 @@ static bool synthesize_input(const pteron_value_info *input, const pteron_tensor
     return true;
 }
 
-bool inputs_read_or_synthesize(const Options *options, const pteron_method_info *method,
+bool inputs_read_or_synthesize(const Options *options, const LoadedModel *model,
                                InputList *out_inputs) {
-    if (options->inputs.count > 0) return inputs_read(options, method, out_inputs);
+    if (options->inputs.count > 0) return inputs_read(options, model, out_inputs);
+    const pteron_method_info *method = model->method;
     *out_inputs = allocate_list(method->input_count);
     for (size_t i = 0; i < method->input_count; i++) {
         if (!synthesize_input(&method->inputs[i], &method->examples[i], &out_inputs->tensors[i])) {

@@ -1,8 +1,7 @@
 /* The tensors for a method's inputs. Release the list even if making it fails. */
 #pragma once
 
-#include "options.h"
-#include "pteron.h"
+#include "loader.h"
 
 typedef struct InputList {
     pteron_tensor *tensors;
@@ -11,11 +10,11 @@ typedef struct InputList {
 } InputList;
 
 /* From the -i options. The library, not this, judges their shapes and dtypes. */
-bool inputs_read(const Options *options, const pteron_method_info *method, InputList *out_inputs);
+bool inputs_read(const Options *options, const LoadedModel *model, InputList *out_inputs);
 
 /* Without -i, each is made up at the upper bound of its shape. Floats are random; all else is zero,
  * a valid index. */
-bool inputs_read_or_synthesize(const Options *options, const pteron_method_info *method,
+bool inputs_read_or_synthesize(const Options *options, const LoadedModel *model,
                                InputList *out_inputs);
 
 void inputs_release(InputList *inputs);

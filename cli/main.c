@@ -11,6 +11,14 @@ static const Command *const COMMANDS[] = {
     &PROFILE_COMMAND, &COMPARE_COMMAND,  &CERTIFY_COMMAND, &DEVICES_COMMAND,
 };
 
+/* These need Python's libraries, so the Python package's command has them, and calls this one. */
+static const Command PYTHON_COMMANDS[] = {
+    {.name = "convert", .summary = "turn a model on Hugging Face into a folder"},
+    {.name = "transcribe", .summary = "print what is said in recordings"},
+    {.name = "embed", .summary = "print the vectors of texts"},
+    {.name = "serve", .summary = "answer OpenAI's API"},
+};
+
 static void print_overview(FILE *stream) {
     fputs("Usage: pteron COMMAND [OPTION]...\n"
           "\n"
@@ -20,6 +28,10 @@ static void print_overview(FILE *stream) {
           stream);
     for (size_t i = 0; i < ARRAY_LENGTH(COMMANDS); i++) {
         fprintf(stream, "  %-10s %s\n", COMMANDS[i]->name, COMMANDS[i]->summary);
+    }
+    fputs("\nWith the Python package:\n", stream);
+    for (size_t i = 0; i < ARRAY_LENGTH(PYTHON_COMMANDS); i++) {
+        fprintf(stream, "  %-10s %s\n", PYTHON_COMMANDS[i].name, PYTHON_COMMANDS[i].summary);
     }
     fputs("\n"
           "'pteron COMMAND --help' lists its options; 'pteron --version' prints the version.\n"
@@ -34,7 +46,7 @@ static void print_overview(FILE *stream) {
 
 static void print_help(const Command *command) {
     printf("Usage: pteron %s %s[OPTION]...\n\n%s\nOptions:\n", command->name,
-           command->syntax.takes_model ? "MODEL.pte " : "", command->description);
+           command->syntax.takes_model ? "MODEL " : "", command->description);
     options_print_help(command->syntax);
 }
 
@@ -73,6 +85,11 @@ static ExitStatus dispatch(int argc, char **argv) {
     }
     for (size_t i = 0; i < ARRAY_LENGTH(COMMANDS); i++) {
         if (strcmp(word, COMMANDS[i]->name) == 0) return execute(COMMANDS[i], argc - 1, argv + 1);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(PYTHON_COMMANDS); i++) {
+        if (strcmp(word, PYTHON_COMMANDS[i].name) != 0) continue;
+        note("%s comes with the Python package; install that, and run its pteron command", word);
+        return STATUS_FAILED;
     }
     note("'%s' is not a command; see 'pteron --help'", word);
     return STATUS_WRONG_USAGE;

@@ -319,9 +319,26 @@ bool options_check_without_picture(const Options *options) {
     return true;
 }
 
+bool options_for_pictures(const Options *options, const pteron_program *program,
+                          PictureOptions *out_picture) {
+    Options merged = *options;
+    for (int id = 0; id < OPTION_COUNT; id++) {
+        if (!((PICTURE_OPTIONS & ~options->given) >> id & 1)) continue;
+        char name[32];
+        snprintf(name, sizeof name, "picture_%s", OPTION_ROWS[id].name);
+        const pteron_tensor *text = pteron_program_metadata(program, name, NULL);
+        if (text && (text->dtype != PTERON_UINT8 || !store((OptionId)id, text->data, &merged))) {
+            return FAIL("the model's %s is not %s; give --%s", name, OPTION_ROWS[id].expects,
+                        OPTION_ROWS[id].name);
+        }
+    }
+    *out_picture = merged.picture;
+    return true;
+}
+
 static bool check_complete(Syntax syntax, const char *command, const Options *options) {
     if (syntax.takes_model && !options->model) {
-        return FAIL("%s needs a .pte file; see 'pteron %s --help'", command, command);
+        return FAIL("%s needs a .pte file or its folder; see 'pteron %s --help'", command, command);
     }
     for (int id = 0; id < OPTION_COUNT; id++) {
         if (!((syntax.required & ~options->given) >> id & 1)) continue;

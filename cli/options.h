@@ -115,6 +115,9 @@ void options_release(Options *options);
 
 /* Refuses any option for pictures. Only the content of an input shows that it is none. */
 bool options_check_without_picture(const Options *options);
+/* Those that were not given come from the program's metadata, if it has them. */
+bool options_for_pictures(const Options *options, const pteron_program *program,
+                          PictureOptions *out_picture);
 
 void options_print_help(Syntax syntax);
 

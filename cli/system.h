@@ -20,6 +20,8 @@ FILE *system_standard_stream(const char *path);
 /* Opens a new file for writing. Sets errno if it fails, to EEXIST if the name is taken. */
 FILE *system_create_file(const char *path);
 
+bool system_is_folder(const char *path);
+
 /* Sets errno if it fails. */
 bool system_make_folder(const char *path);
 

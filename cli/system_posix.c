@@ -34,6 +34,11 @@ FILE *system_create_file(const char *path) {
     return fopen(path, "wbx");
 }
 
+bool system_is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 bool system_make_folder(const char *path) {
     return mkdir(path, 0777) == 0;
 }

@@ -59,6 +59,11 @@ FILE *system_create_file(const char *path) {
     return descriptor < 0 ? NULL : _fdopen(descriptor, "wb");
 }
 
+bool system_is_folder(const char *path) {
+    DWORD attributes = GetFileAttributesA(path);
+    return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY);
+}
+
 bool system_make_folder(const char *path) {
     return _mkdir(path) == 0;
 }

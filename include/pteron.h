@@ -183,10 +183,16 @@ typedef struct pteron_method_info {
     /* For each input and output: its name, or NULL. Only pteron.export stores these. */
     const char *const *input_names;
     const char *const *output_names;
+    /* For each output, if the method does nothing but return numbers and strings; else NULL. A zero
+     * byte follows each string. */
+    const pteron_tensor *constants;
 } pteron_method_info;
 
 /* Reads and checks a .pte file, or the one in a bundled .bpte. A program that cannot run, for
- * unsupported operators or a missing .ptd, still opens so that it can be inspected. */
+ * unsupported operators or a missing .ptd, still opens so that it can be inspected.
+ *
+ * A folder stands for its model.pte, or its only .pte; and unless `data` is given, for its .ptd
+ * files too. */
 PTERON_API pteron_status pteron_program_open(const pteron_source *source,
                                              const pteron_program_options *options,
                                              pteron_program **out_program, pteron_error *error);
@@ -227,6 +233,9 @@ PTERON_API const pteron_method_info *pteron_program_method(const pteron_program 
 PTERON_API pteron_status pteron_program_find_method(const pteron_program *program, const char *name,
                                                     const pteron_method_info **out_method,
                                                     pteron_error *error);
+/* The `constants` of the method of that name, or NULL. */
+PTERON_API const pteron_tensor *pteron_program_metadata(const pteron_program *program,
+                                                        const char *name, size_t *out_count);
 
 /* Certificates: the claim that one output of one method of one file can be skipped, with no effect
  * on the other outputs or on state. A run proves the claim again before it relies on it. */

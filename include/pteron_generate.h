@@ -1,8 +1,8 @@
 /* Text generation with a language model, token by token.
  *
  * The model takes token ids [1, T] and their position, keeps a KV cache or other state, and returns
- * logits. Its methods are "forward", or "prefill" and "decode", or "token_embedding" and
- * "text_decoder". pteron_tokenizer.h turns text into ids and back.
+ * logits. Its methods are "forward", or "prefill" and "decode", or "text_decoder" with
+ * "token_embedding" or "encoder". pteron_tokenizer.h turns text into ids and back.
  *
  * A generator holds a history: every prompt that it was given and every token that it generated,
  * stop tokens included. A new prompt continues that history, or replaces it.
@@ -48,9 +48,21 @@ typedef struct pteron_language_info {
     int64_t begin_token;        /* from the file's metadata, or -1 */
     const int32_t *stop_tokens; /* from the file's metadata, or else the tokenizer's */
     size_t stop_token_count;
+    const pteron_value_info *source; /* what the model's encoder takes; NULL if it has none */
+    /* The encoder takes token ids, as T5's does. Each prompt is then its source, and stands alone:
+     * the history is `start_tokens`, and what is generated after them. */
+    bool encodes_prompts;
+    const int32_t *start_tokens;
+    size_t start_token_count;
 } pteron_language_info;
 
 PTERON_API const pteron_language_info *pteron_generator_info(const pteron_generator *generator);
+
+/* Gives an encoder what the decoder is to attend to, such as a spectrogram, and forgets the
+ * history. The source is copied, and what the encoder makes of it stays on the device. */
+PTERON_API pteron_status pteron_generator_set_source(pteron_generator *generator,
+                                                     const pteron_tensor *source,
+                                                     pteron_error *error);
 
 typedef struct pteron_logit_bias {
     int32_t token;

@@ -20,6 +20,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "runtime": _CORE,
     "debug": _CORE | {"runtime"},
     "llm": _CORE | {"runtime"},
+    "speech": _CORE | {"runtime", "llm"},
 }
 WEBGPU_HEADERS = {"webgpu.h", "wgpu.h"}
 

@@ -7,6 +7,7 @@
 from . import lineage
 from ._certificate import Certificate
 from ._chat import Chat
+from ._convert import convert
 from ._debug import compare, profile
 from ._device import Adapter, devices
 from ._device_tensor import Tensor
@@ -27,6 +28,7 @@ from ._model import Model, RunReport, load
 from ._program import Method, Operator, Value
 from ._reports import ComparedValue, Comparison, Difference, Dispatch, Profile, Total
 from ._sampling import Sampling
+from ._transcript import Segment, Transcript
 
 __version__ = "0.1.0"
 
@@ -55,11 +57,14 @@ __all__ = [
     "Profile",
     "RunReport",
     "Sampling",
+    "Segment",
     "Tensor",
     "Total",
+    "Transcript",
     "UnsupportedError",
     "Value",
     "compare",
+    "convert",
     "devices",
     "export",
     "lineage",

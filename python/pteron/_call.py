@@ -12,8 +12,8 @@ from ._certificate import Certificate
 from ._device import Device
 from ._device_tensor import Tensor
 from ._errors import ArgumentError
-from ._program import Program, Value
-from ._tensors import ABSENT, BFLOAT16, Array, copy_of, is_plain, pack, plain_input
+from ._program import Program
+from ._tensors import ABSENT, BFLOAT16, Array, is_plain, pack, plain_input, python_value
 
 
 class Call:
@@ -121,7 +121,7 @@ class Call:
         if self._options.device_outputs and self._values[index].kind == "tensor":
             return None
         if target is None:
-            return _python_value(self._values[index], self._results[index])
+            return python_value(self._values[index].kind, self._results[index])
         return _live_part(target, self._results[index])
 
     def _new_targets(self) -> list[Array | None]:
@@ -147,17 +147,6 @@ class Call:
                     f"pass a writable, C-contiguous NumPy array of {value.dtype}"
                 )
         return list(out)
-
-
-def _python_value(value: Value, result: _capi.Tensor) -> Any:
-    match value.kind:
-        case "tensor":
-            return copy_of(result)
-        case "number":
-            return copy_of(result).item()
-        case "string":
-            return _capi.text(copy_of(result).tobytes())
-    return None
 
 
 def _live_part(target: Array, result: _capi.Tensor) -> Array:

@@ -217,6 +217,7 @@ class MethodInfo(ctypes.Structure):
         ("examples", POINTER(Tensor)),
         ("input_names", POINTER(c_char_p)),
         ("output_names", POINTER(c_char_p)),
+        ("constants", POINTER(Tensor)),
     )
 
 
@@ -263,6 +264,39 @@ class LanguageInfo(ctypes.Structure):
         ("begin_token", c_int64),
         ("stop_tokens", POINTER(c_int32)),
         ("stop_token_count", c_size_t),
+        ("source", POINTER(ValueInfo)),
+        ("encodes_prompts", c_bool),
+        ("start_tokens", POINTER(c_int32)),
+        ("start_token_count", c_size_t),
+    )
+
+
+class TranscriberOptions(Options):
+    _fields_ = (  # type: ignore[assignment]
+        ("start_token", c_int32),
+        ("language_count", c_int32),
+        ("transcribe_token", c_int32),
+        ("no_timestamps_token", c_int32),
+        ("end_token", c_int32),
+        ("latest_opening", c_int32),
+        ("max_length", c_int32),
+        ("suppressed", POINTER(c_int32)),
+        ("suppressed_count", c_size_t),
+        ("suppressed_first", POINTER(c_int32)),
+        ("suppressed_first_count", c_size_t),
+    )
+
+
+class TranscriptionOptions(Options):
+    _fields_ = (("language", c_int32), ("timestamps", c_bool))  # type: ignore[assignment]
+
+
+class Segment(ctypes.Structure):
+    _fields_ = (
+        ("start_seconds", c_double),
+        ("end_seconds", c_double),
+        ("tokens", POINTER(c_int32)),
+        ("token_count", c_size_t),
     )
 
 
@@ -358,7 +392,26 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
         _ERROR,
     ),
     "pteron_generator_leftover": (c_void_p, _HANDLE, POINTER(c_size_t)),
+    "pteron_generator_set_source": (_STATUS, _HANDLE, c_void_p, _ERROR),
     "pteron_usual_stop_token": (c_char_p, c_size_t),
+    "pteron_transcriber_create": (
+        _STATUS,
+        _HANDLE,
+        POINTER(TranscriberOptions),
+        _OUT_HANDLE,
+        _ERROR,
+    ),
+    "pteron_transcriber_release": (None, _HANDLE),
+    "pteron_transcriber_start": (
+        _STATUS,
+        _HANDLE,
+        c_void_p,
+        c_size_t,
+        POINTER(TranscriptionOptions),
+        _ERROR,
+    ),
+    "pteron_transcriber_next": (_STATUS, _HANDLE, POINTER(POINTER(Segment)), _ERROR),
+    "pteron_transcriber_language": (c_int32, _HANDLE),
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self, Unpack
 from ._arguments import token_array
 from ._copying import Stream, Uncopyable
 from ._errors import ArgumentError
-from ._generator import GenerationReport, Generator
+from ._generator import GenerationReport, Generator, LanguageInfo
 from ._prompter import Message, Prompter, plain_copy
 from ._sampling import Sampling
 from ._tokenizer import Tokenizer
@@ -62,6 +62,10 @@ class Chat(Uncopyable):
     def messages(self) -> list[dict[str, Any]]:
         """A copy of the conversation, with as much of the latest answer as has been yielded."""
         return copy.deepcopy(self._messages)
+
+    @property
+    def info(self) -> LanguageInfo:
+        return self._generator.info
 
     @property
     def report(self) -> GenerationReport:

@@ -35,3 +35,8 @@ class ExportError(Error):
 
 class CopyError(Error, TypeError):
     """An object that lives on the GPU was to be copied or pickled."""
+
+
+def first_line(error: BaseException) -> str:
+    """Of another library's error, to quote within one of ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".")

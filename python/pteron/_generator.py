@@ -7,7 +7,7 @@ import functools
 import itertools
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self, Unpack, overload
+from typing import Any, Self, Unpack, overload
 
 from . import _capi
 from ._arguments import token_array
@@ -16,6 +16,7 @@ from ._device import release_with
 from ._errors import ArgumentError
 from ._fork import claim_gpu, has_lost_gpu
 from ._sampling import Sampling, c_options
+from ._tensors import pack, plain_input
 from ._tokenizer import Tokenizer
 from ._weights import Weights
 
@@ -31,6 +32,10 @@ class LanguageInfo:
     vocabulary_size: int
     begin_token: int | None
     stop_tokens: tuple[int, ...]
+    source_shape: tuple[int, ...] | None = None
+    """The most that the model's encoder takes, if it has one."""
+    encodes_prompts: bool = False
+    """Whether that encoder reads tokens, as T5's does. Each prompt then stands alone."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,7 +123,8 @@ class Generator(Uncopyable):
         A bad prompt or option raises here, and changes nothing. The iterator of an unfinished
         generation ends where it is. A stop token joins the history, but is not yielded.
         """
-        is_first = sampling.get("replace_history") or self.report.history_tokens == 0
+        is_whole = self._info.encodes_prompts
+        is_first = is_whole or sampling.get("replace_history") or self.report.history_tokens == 0
         leftover = [] if is_first else self._leftover()
         if not isinstance(prompt, str):
             options = c_options(sampling, self._info.vocabulary_size)
@@ -128,8 +134,16 @@ class Generator(Uncopyable):
             return Stream(self._tokens(self._start(given and leftover + given, options)))
         if not prompt:
             raise ArgumentError("the prompt is empty; pass some text")
-        ids = leftover + self._needed_tokenizer().encode_prompt(prompt, is_first=is_first)
-        return Stream(self._text_after(ids, ids, sampling))
+        tokenizer = self._needed_tokenizer()
+        ids = leftover + tokenizer.encode_prompt(prompt, is_first=is_first, is_whole=is_whole)
+        return Stream(self._text_after(ids, () if is_whole else ids, sampling))
+
+    def set_source(self, source: Any) -> None:
+        """Gives the encoder a tensor, such as a spectrogram, and forgets the history."""
+        array = plain_input(source, 0)
+        with self._turn():
+            _capi.call(self._library.pteron_generator_set_source, self._handle, pack(array))
+            self._generation += 1
 
     @property
     def report(self) -> GenerationReport:
@@ -162,7 +176,8 @@ class Generator(Uncopyable):
     def _needed_tokenizer(self) -> Tokenizer:
         if self._tokenizer is None:
             raise ArgumentError(
-                "text needs a tokenizer; pass one to model.generator, or pass token ids"
+                "text needs a tokenizer; load a folder that has one, pass one to model.generator, "
+                "or pass token ids"
             )
         return self._tokenizer
 
@@ -223,12 +238,15 @@ class Generator(Uncopyable):
 
 
 def _describe(info: _capi.LanguageInfo) -> LanguageInfo:
+    source = info.source.contents if info.source else None
     return LanguageInfo(
         context_length=info.context_length,
         chunk_length=info.chunk_length,
         vocabulary_size=info.vocabulary_size,
         begin_token=_token_or_none(info.begin_token),
         stop_tokens=tuple(info.stop_tokens[: info.stop_token_count]),
+        source_shape=None if source is None else tuple(source.shape[: source.rank]),
+        encodes_prompts=info.encodes_prompts,
     )
 
 

@@ -1,25 +1,32 @@
 """Loading and running."""
 
 import contextlib
+import copy
 import dataclasses
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Self
 
 from . import _capi
 from ._arguments import checked_integer
+from ._audio import Audio, read_audio
 from ._call import Call
 from ._certificate import Certificate, Proof, certify
 from ._chat import Chat
 from ._copying import Uncopyable
 from ._device import Adapter, release_with, shared_device
 from ._device_tensor import Tensor
+from ._embedder import Embedder, Vectors
 from ._errors import ArgumentError, DeviceError
 from ._fork import claim_gpu, has_lost_gpu
 from ._generator import Generator
 from ._program import Method, Program, Source
 from ._tensors import Array
 from ._tokenizer import Tokenizer, TokenizerSource
+from ._transcriber import Transcriber
+from ._transcript import Transcript
 from ._weights import Weights
 
 
@@ -58,7 +65,8 @@ def load(
     """Reads a .pte file and puts its weights on a GPU.
 
     Args:
-        source: The file's path, or its bytes.
+        source: The file's path, or its bytes; or a folder, which also brings its .ptd files, its
+            tokenizer and its chat template.
         data: The .ptd files that hold external weights, each a path or bytes.
         device: One of `devices()`, its index, or part of its name. The default is
             $PTERON_DEVICE, or else the preferred adapter.
@@ -97,6 +105,9 @@ class Model(Uncopyable):
         library = _capi.library()
         self._device = weights.device
         self._methods = weights.program.methods
+        self._metadata, self._folder = weights.program.metadata, weights.program.folder
+        self._own_tokenizer: Tokenizer | None = None
+        self._transcriber: Transcriber | None = None
         self._scope = _Scope()
         self._lock = threading.RLock()
         self._calls = {name: Call(weights.program, name) for name in self._methods}
@@ -111,6 +122,11 @@ class Model(Uncopyable):
     def methods(self) -> Mapping[str, Method]:
         """The program's methods, by name."""
         return dict(self._methods)
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """What the methods that only return numbers and strings return. Several make a list."""
+        return copy.deepcopy(self._metadata)
 
     @property
     def device(self) -> Adapter:
@@ -209,16 +225,17 @@ class Model(Uncopyable):
 
         Args:
             tokenizer: The path of a tokenizer.json or of its folder, or a `tokenizers.Tokenizer`.
-                Without one, the generator takes and gives token ids alone.
+                The default is that of the model's folder. Without one, the generator takes and
+                gives token ids alone.
             keep_all_logits: Computes the logits of every chunk of a prompt, though only the last
                 are needed.
         """
-        opened = None if tokenizer is None else Tokenizer(tokenizer)
+        opened = self._folders_tokenizer() if tokenizer is None else Tokenizer(tokenizer)
         return Generator(self._open_weights(), opened, keep_all_logits=keep_all_logits)
 
     def chat(
         self,
-        tokenizer: TokenizerSource,
+        tokenizer: "TokenizerSource | None" = None,
         *,
         system: str | None = None,
         template: str | None = None,
@@ -233,7 +250,46 @@ class Model(Uncopyable):
             template: Jinja text to use in place of that template.
             variables: Further ones for the template, such as "enable_thinking" or "tools".
         """
-        return Chat(self._open_weights(), Tokenizer(tokenizer), system, template, variables)
+        opened = Tokenizer(self._tokenizer_folder() if tokenizer is None else tokenizer)
+        return Chat(self._open_weights(), opened, system, template, variables)
+
+    def transcribe(
+        self,
+        audio: Audio,
+        *,
+        language: str | None = None,
+        timestamps: bool = False,
+        sample_rate: int | None = None,
+    ) -> Transcript:
+        """What is said in a recording of any length, by a Whisper model from a folder.
+
+        Args:
+            audio: A WAV, FLAC, MP3 or Ogg file: its path, its bytes, or opened. Or an array of
+                samples, whose shorter axis, if it has two, is that of the channels.
+            language: A code such as "en". By default it is detected.
+            timestamps: Cuts a recording of up to 30 seconds into timed segments, as a longer one
+                always is. The model can then choose other words.
+            sample_rate: That of an array, by default 16,000.
+        """
+        with self._lock:
+            transcriber = self._open_transcriber()
+            samples = read_audio(audio, sample_rate)
+            segments = transcriber.segments(samples, language, timestamps)
+            return transcriber.transcript(samples, segments)
+
+    def embed(self, texts: str | Iterable[str], *, truncate: bool = True) -> Vectors:
+        """A vector for each text, pooled and normalized as the converted model says.
+
+        Args:
+            texts: Any number of them. One string alone gives one vector, with no axis for texts.
+            truncate: Reads only as much of a text as the model takes, as sentence-transformers
+                does. Otherwise a longer text gets the mean of the vectors of its parts.
+        """
+        if isinstance(texts, str):
+            return self.embed([texts], truncate=truncate)[0]  # type: ignore[no-any-return]
+        with self._lock:
+            embedder = Embedder(self)
+            return embedder.embed(embedder.encode(self._needed_tokenizer(), texts, truncate))
 
     def session(self) -> "Model":
         """Another model over the same weights, with state of its own, as it was after loading."""
@@ -259,7 +315,9 @@ class Model(Uncopyable):
         if has_lost_gpu():
             return
         with self._lock:
-            self._weights = None
+            if self._transcriber:
+                self._transcriber.close()
+            self._weights = self._transcriber = None
             self._release()
 
     def __enter__(self) -> Self:
@@ -271,6 +329,28 @@ class Model(Uncopyable):
     def __repr__(self) -> str:
         place = "closed" if self._weights is None else f"on {self.device.name}"
         return f"<pteron.Model with {', '.join(self._methods)}, {place}>"
+
+    def _tokenizer_folder(self) -> Path:
+        if self._folder is None or not (self._folder / "tokenizer.json").exists():
+            raise ArgumentError(
+                "this needs the model's tokenizer; load a folder that holds its tokenizer.json"
+            )
+        return self._folder
+
+    def _needed_tokenizer(self) -> Tokenizer:
+        self._own_tokenizer = self._own_tokenizer or Tokenizer(self._tokenizer_folder())
+        return self._own_tokenizer
+
+    def _folders_tokenizer(self) -> Tokenizer | None:
+        """Token ids need no tokenizer, and so must work without its package."""
+        is_there = self._folder and (self._folder / "tokenizer.json").exists()
+        return self._needed_tokenizer() if is_there and find_spec("tokenizers") else None
+
+    def _open_transcriber(self) -> Transcriber:
+        claim_gpu()
+        weights = self._open_weights()
+        self._transcriber = self._transcriber or Transcriber(weights, self._needed_tokenizer())
+        return self._transcriber
 
     def _open_weights(self) -> Weights:
         if self._weights is None:

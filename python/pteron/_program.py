@@ -5,6 +5,7 @@ import warnings
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from . import _capi
 from ._arguments import checked_path
 from ._errors import ArgumentError
-from ._tensors import NUMPY_DTYPES
+from ._tensors import NUMPY_DTYPES, python_value
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 SOURCE_TYPES = (str, os.PathLike, bytes, bytearray, memoryview)
@@ -79,6 +80,11 @@ class Program:
         infos = [library.pteron_program_method(self.handle, i).contents for i in range(count)]
         self.infos: dict[str, _capi.MethodInfo] = {_capi.text(info.name): info for info in infos}
         self.methods = {name: _describe_method(info) for name, info in self.infos.items()}
+        self.metadata = {
+            name: _constants(info) for name, info in self.infos.items() if info.constants
+        }
+        is_folder = isinstance(source, str | os.PathLike) and Path(source).is_dir()
+        self.folder = Path(source).absolute() if is_folder else None  # type: ignore[arg-type]
 
     def warn(self) -> None:
         """Tells the caller's caller of any fault of the exporter that was let pass."""
@@ -93,6 +99,12 @@ def c_source(source: Source) -> _capi.Source:
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"cannot load from {type(source).__name__}; pass a path or bytes")
     return _capi.Source(path=checked_path(source))
+
+
+def _constants(info: _capi.MethodInfo) -> Any:
+    kinds = (_capi.VALUE_KINDS[output.kind] for output in info.outputs[: info.output_count])
+    values = list(map(python_value, kinds, info.constants))
+    return values if len(values) > 1 else values[0]
 
 
 def _describe_method(info: _capi.MethodInfo) -> Method:

@@ -34,7 +34,7 @@ class Prompter:
             self._template = Template(config.template, config.template_name)
         else:
             self._template = Template(_usual_template(tokenizer), "the chat template")
-            self._opening = tokenizer.opening_tokens()
+            self._opening, _ = tokenizer.framing_tokens()
 
         # A tokenizer need not mark what frames a turn as special, so a sample shows it.
         before, _, after = self._sample().partition("Answer.")

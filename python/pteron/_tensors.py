@@ -94,3 +94,14 @@ def copy_of(tensor: _capi.Tensor) -> Array:
         array <<= 16
         return array.view(np.float32)
     return array
+
+
+def python_value(kind: str, result: _capi.Tensor) -> Any:
+    match kind:
+        case "tensor":
+            return copy_of(result)
+        case "number":
+            return copy_of(result).item()
+        case "string":
+            return _capi.text(copy_of(result).tobytes())
+    return None

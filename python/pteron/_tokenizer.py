@@ -63,17 +63,26 @@ class Tokenizer:
         if ordinary := [token for token in known if not token.special]:
             self._api.make_special(ordinary)
 
-    def opening_tokens(self) -> list[int]:
-        """What goes before a text. What would close it is left out, as that ends generation."""
+    def framing_tokens(self) -> tuple[list[int], list[int]]:
+        """What goes before a whole text, and what goes after it."""
         bare, framed = self.encode_plain("a", is_first=True), self._api.encode_framed("a")
         starts = range(len(framed) - len(bare) + 1)
-        return framed[: next(i for i in starts if framed[i : i + len(bare)] == bare)]
+        start = next(i for i in starts if framed[i : i + len(bare)] == bare)
+        return framed[:start], framed[start + len(bare) :]
 
-    def encode_prompt(self, text: str, *, is_first: bool) -> list[int]:
-        """A special token's spelling is that token. A first prompt gets the opening tokens."""
-        ids = self._api.encode(_checked(text), is_first=is_first, is_plain=False)
-        opening = self.opening_tokens() if is_first else []
-        return ids if ids[: len(opening)] == opening else opening + ids
+    def encode_prompt(self, text: str, *, is_first: bool, is_whole: bool = False) -> list[int]:
+        """A first prompt gets the opening tokens, and one that is not continued the closing too."""
+        ids = self.encode_spelled(text, is_first=is_first)
+        opening, closing = self.framing_tokens() if is_first else ([], [])
+        ids = ids if ids[: len(opening)] == opening else opening + ids
+        return ids + closing if is_whole and ids[len(ids) - len(closing) :] != closing else ids
+
+    def encode_spelled(self, text: str, *, is_first: bool = True) -> list[int]:
+        """A special token's spelling is that token."""
+        return self._api.encode(_checked(text), is_first=is_first, is_plain=False)
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self._api.opening.decode(tokens, skip_special_tokens=True))
 
     def encode_plain(self, text: str, *, is_first: bool) -> list[int]:
         """A special token's spelling is text like any other."""

@@ -1,13 +1,12 @@
 """What the files beside a tokenizer.json say: its chat template, and its named tokens."""
 
 import dataclasses
-import json
 import os
 from pathlib import Path
 from typing import Any
 
 from ._errors import FormatError
-from ._reading import read_text_or_start
+from ._reading import read_json_object, read_text
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,26 +17,30 @@ class TokenizerConfig:
     """Spellings, by such names as "eos_token"."""
     stop_tokens: tuple[int, ...] = ()
     """Those of generation_config.json."""
+    generation: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """All of that file."""
 
 
 def read_config(folder: Path) -> TokenizerConfig:
     path = folder / "tokenizer_config.json"
-    config = _read_object(path)
-    fields = _read_object(folder / "special_tokens_map.json") | {
+    config = read_json_object(path)
+    fields = read_json_object(folder / "special_tokens_map.json") | {
         name: value for name, value in config.items() if value is not None
     }
     spellings = {
         name: _spelling(value) for name, value in fields.items() if name.endswith("_token")
     }
-    stops = _read_object(folder / "generation_config.json").get("eos_token_id")
+    generation = read_json_object(folder / "generation_config.json")
+    stops = generation.get("eos_token_id")
     template = config.get("chat_template")
     if os.path.lexists(own_file := folder / "chat_template.jinja"):
-        path, template = own_file, _read_text(own_file)
+        path, template = own_file, read_text(own_file)
     return TokenizerConfig(
         _default_template(template, path),
         f"the chat template in {path}",
         {name: spelling for name, spelling in spellings.items() if spelling},
         tuple(id_ for id_ in (stops if isinstance(stops, list) else [stops]) if type(id_) is int),
+        generation,
     )
 
 
@@ -55,25 +58,3 @@ def _default_template(template: Any, path: Path) -> str | None:
     if template is None or isinstance(template, str):
         return template
     raise FormatError(f"{path} has no default chat template; fetch the file again")
-
-
-def _read_text(path: Path) -> str:
-    try:
-        text = read_text_or_start(path).decode("utf-8-sig")
-        if "\0" not in text:
-            return text
-    except UnicodeDecodeError:
-        pass
-    raise FormatError(f"{path} is not text in UTF-8; fetch the file again")
-
-
-def _read_object(path: Path) -> dict[str, Any]:
-    if not os.path.lexists(path):
-        return {}
-    try:
-        fields = json.loads(_read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"{path} is not JSON ({error}); fetch the file again") from None
-    if not isinstance(fields, dict):
-        raise FormatError(f"{path} is not a JSON object; fetch the file again")
-    return fields

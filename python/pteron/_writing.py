@@ -1,6 +1,7 @@
-"""Files that are written whole or not at all."""
+"""Files and folders that are written whole or not at all."""
 
 import contextlib
+import errno
 import io
 import os
 import secrets
@@ -12,6 +13,8 @@ from pathlib import Path
 
 from ._arguments import checked_path
 from ._errors import FileError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextlib.contextmanager
@@ -29,6 +32,37 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[io.BufferedRandom]:
         raise  # It is of another file, which the block wrote.
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def new_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A hidden folder, whose files appear at `path` only if the block ends well."""
+    checked_path(path)
+    target = Path(path)
+    try:
+        existed = target.exists()
+        if existed and (not target.is_dir() or any(target.iterdir())):
+            raise FileError(f"{path} exists, and is no empty folder; remove it, or choose another")
+        # An empty one stays in its place, since it can be a mount point or someone's directory.
+        partial = (target if existed else target.parent) / f".pteron-{secrets.token_hex(8)}"
+        partial.mkdir(parents=True)
+        try:
+            yield partial
+            if not existed:
+                partial.rename(target)
+                return
+            for file in sorted(partial.iterdir(), key=lambda file: file.suffix == ".pte"):
+                file.rename(target / file.name)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    except OSError as error:
+        cause = error.__context__ if isinstance(error, FileError) else error
+        if isinstance(cause, OSError) and cause.errno in _NO_ROOM and not error.__cause__:
+            mend = "make room, or choose smaller weights or another folder"
+            raise FileError(f"cannot write {path}: {cause.strerror}; {mend}") from None
+        if isinstance(error, FileError):
+            raise
+        raise FileError(f"cannot write {path}: {error.strerror or error}; choose another") from None
 
 
 def _open_stream(path: Path) -> io.BufferedWriter | None:

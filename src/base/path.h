@@ -5,3 +5,8 @@
 
 /* As fopen does. Programs that the process starts do not inherit the file. */
 FILE *path_open_to_read(const char *path);
+
+#ifdef _WIN32
+/* From malloc. Sets errno if it fails. */
+wchar_t *path_widen(const char *path);
+#endif

@@ -4,15 +4,19 @@
 
 #include "base/path.h"
 
-FILE *path_open_to_read(const char *path) {
+wchar_t *path_widen(const char *path) {
     int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
     wchar_t *wide = length ? calloc((size_t)length, sizeof *wide) : NULL;
-    if (!wide) {
+    if (wide)
+        MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length);
+    else
         errno = length ? ENOMEM : EILSEQ;
-        return NULL;
-    }
-    MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, length);
-    FILE *stream = _wfopen(wide, L"rbN");
+    return wide;
+}
+
+FILE *path_open_to_read(const char *path) {
+    wchar_t *wide = path_widen(path);
+    FILE *stream = wide ? _wfopen(wide, L"rbN") : NULL;
     free(wide);
     return stream;
 }

@@ -17,6 +17,9 @@ typedef struct FileStamp {
 } FileStamp;
 
 bool file_exists(const char *path);
+/* False if the path is no folder that can be read. */
+bool file_list_folder(const char *path, void (*on_name)(void *context, const char *name),
+                      void *context);
 /* These two return NULL, or else the cause of their failure: "" for bytes that a browser has yet to
  * fetch. */
 const char *file_open(const char *path, FileHandle **out_file);

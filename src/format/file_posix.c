@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,6 +15,16 @@
 
 bool file_exists(const char *path) {
     return access(path, F_OK) == 0;
+}
+
+bool file_list_folder(const char *path, void (*on_name)(void *context, const char *name),
+                      void *context) {
+    DIR *folder = opendir(path);
+    if (!folder) return false;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        on_name(context, entry->d_name);
+    closedir(folder);
+    return true;
 }
 
 const char *file_open(const char *path, FileHandle **out_file) {

@@ -1,5 +1,7 @@
+#include <dirent.h>
 #include <errno.h>
 #include <io.h>
+#include <stdlib.h>
 #include <string.h>
 #include <windows.h>
 
@@ -17,6 +19,20 @@ bool file_exists(const char *path) {
     bool exists = file || errno != ENOENT;
     file_close(file);
     return exists;
+}
+
+bool file_list_folder(const char *path, void (*on_name)(void *context, const char *name),
+                      void *context) {
+    wchar_t *wide = path_widen(path);
+    _WDIR *folder = wide ? _wopendir(wide) : NULL;
+    free(wide);
+    if (!folder) return false;
+    char name[4 * MAX_PATH];
+    for (const struct _wdirent *entry; (entry = _wreaddir(folder));)
+        if (WideCharToMultiByte(CP_UTF8, 0, entry->d_name, -1, name, sizeof name, NULL, NULL))
+            on_name(context, name);
+    _wclosedir(folder);
+    return true;
 }
 
 const char *file_open(const char *path, FileHandle **out_file) {

@@ -62,6 +62,9 @@ void require_within(Graph *g, Sym start, Sym length, int64_t step, Sym size);
 
 /* Leaves and views */
 
+/* These two add an input to a graph that is the library's own: a tensor, or a number. */
+Node *build_input(Graph *g, const pteron_tensor *like);
+Sym build_number_input(Graph *g);
 Node *build_constant(Graph *g, FileRange range, DType dtype, Shape shape);
 Node *build_iota(Graph *g, Sym count);
 /* 1, 2, 3..., which a search turns into "how many are at most 0, 1, 2...". */

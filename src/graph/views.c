@@ -20,6 +20,28 @@ static Node *add_view(Graph *g, Node *x, Node view) {
     return graph_add(g, view, &x, 1);
 }
 
+static uint32_t add_port(Graph *g, Port port) {
+    uint32_t index = (uint32_t)g->inputs.count;
+    if (!LIST_PUSH(g->arena, &g->inputs, port)) graph_fail_for_memory(g);
+    return index;
+}
+
+Node *build_input(Graph *g, const pteron_tensor *like) {
+    Port port = {{PTERON_VALUE_TENSOR, like->dtype, like->rank}};
+    Node node = {PRIM_INPUT, (DType)like->dtype, {(int)like->rank}};
+    for (uint32_t axis = 0; axis < like->rank; axis++) {
+        port.info.shape[axis] = like->shape[axis];
+        node.shape.dims[axis] = sym_int(g, like->shape[axis]);
+    }
+    node.index = add_port(g, port);
+    return graph_add(g, node, NULL, 0);
+}
+
+Sym build_number_input(Graph *g) {
+    uint32_t index = add_port(g, (Port){{PTERON_VALUE_NUMBER, PTERON_FLOAT64}});
+    return sym_leaf(&g->symbols, SYM_INPUT_ITEM, index, SYM_ZERO, true);
+}
+
 Node *build_constant(Graph *g, FileRange range, DType dtype, Shape shape) {
     Node node = {PRIM_CONSTANT, dtype_stored(dtype), shape, .constant = {range, dtype}};
     return graph_add(g, node, NULL, 0);

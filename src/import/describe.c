@@ -46,21 +46,28 @@ static const pteron_value_info *describe_values(const PteMethod *method, Indices
     return infos;
 }
 
-static pteron_tensor example_of(const FileValue *value) {
+static pteron_tensor literal_of(const FileValue *value) {
     pteron_value_info info = describe_value(value);
-    pteron_tensor example = {info.dtype, info.rank, {info.shape[0]}};
+    pteron_tensor literal = {info.dtype, info.rank, {info.shape[0]}};
     if (info.kind != PTERON_VALUE_NUMBER && info.kind != PTERON_VALUE_STRING)
         return (pteron_tensor){0};
-    example.data = value->kind == FILE_STRING ? (void *)value->string : (void *)&value->integer;
-    example.size = (size_t)dtype_bytes((DType)info.dtype, count_of(&example));
-    return example;
+    literal.data = value->kind == FILE_STRING ? (void *)value->string : (void *)&value->integer;
+    literal.size = (size_t)dtype_bytes((DType)info.dtype, count_of(&literal));
+    return literal;
 }
 
-static const pteron_tensor *list_examples(const PteMethod *method, Arena *arena) {
-    pteron_tensor *examples = ARENA_NEW(arena, pteron_tensor, method->inputs.count);
-    for (uint32_t i = 0; examples && i < method->inputs.count; i++)
-        examples[i] = example_of(&method->values.items[method->inputs.items[i]]);
-    return examples;
+static const pteron_tensor *list_literals(const PteMethod *method, Indices indices, Arena *arena) {
+    pteron_tensor *literals = ARENA_NEW(arena, pteron_tensor, indices.count);
+    for (uint32_t i = 0; literals && i < indices.count; i++)
+        literals[i] = literal_of(&method->values.items[indices.items[i]]);
+    return literals;
+}
+
+static bool is_metadata(const PteMethod *method) {
+    TRY(!method->inputs.count && !method->instruction_count && method->outputs.count);
+    for (uint32_t i = 0; i < method->outputs.count; i++)
+        TRY(literal_of(&method->values.items[method->outputs.items[i]]).data);
+    return true;
 }
 
 static bool count_operator(Survey *survey, const char *name, bool is_delegated, bool is_backend) {
@@ -142,10 +149,11 @@ bool describe_method(const Pte *pte, const PteMethod *method, Arena *arena, Aren
         .input_count = method->inputs.count,
         .outputs = describe_values(method, method->outputs, arena),
         .output_count = method->outputs.count,
-        .examples = list_examples(method, arena),
+        .examples = list_literals(method, method->inputs, arena),
         .input_names = signature_names(method, RECORD_INPUT_NAME, arena),
         .output_names = signature_names(method, RECORD_OUTPUT_NAME, arena),
     };
+    if (is_metadata(method)) TRY(info->constants = list_literals(method, method->outputs, arena));
     Survey survey = {.pte = pte, .arena = arena, .scratch = scratch, .error = error};
     bool surveyed = info->inputs && info->outputs && info->examples && info->input_names &&
                     info->output_names && survey_method(&survey, method, info);

@@ -290,7 +290,9 @@ const bool *find_states_that_remember(const Entry *entry, Arena *scratch) {
         leaks |= source && source != state->before;
         remembers[i] |= is_read[i] && !keeps_its_slots(state, stale);
     }
-    for (size_t i = 0; leaks && i < g->states.count; i++)
-        remembers[i] = true;
+    for (size_t i = 0; i < g->states.count; i++) {
+        bool is_written = g->states.items[i].after != g->states.items[i].before;
+        remembers[i] = is_written && (remembers[i] || leaks);
+    }
     return remembers;
 }

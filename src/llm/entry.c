@@ -37,6 +37,9 @@ static bool find_inputs(Entry *entry, EntryKind kind) {
             entry->tokens = i;
         else if (entry->position == NO_INPUT && holds_position(input))
             entry->position = i;
+        else if (entry->encoded == NO_INPUT && kind == IDS_TO_LOGITS_AFTER_ENCODER &&
+                 is_float(input))
+            entry->encoded = i;
         else if (input->kind != PTERON_VALUE_NONE)
             return false;
     }
@@ -53,9 +56,10 @@ const char *entry_open(Entry *entry, const pteron_model *model, uint32_t method,
         [IDS_TO_LOGITS] = "does not take token ids [1, T] and a position",
         [IDS_TO_EMBEDDINGS] = "does not take token ids [1, T] alone",
         [EMBEDDINGS_TO_LOGITS] = "does not take embeddings [1, T, width] and a position",
+        [IDS_TO_LOGITS_AFTER_ENCODER] = "does not take token ids [1, T] and a position",
     };
     const Graph *g = &model->methods[method].graph;
-    *entry = (Entry){method, g, NO_INPUT, NO_INPUT};
+    *entry = (Entry){method, g, NO_INPUT, NO_INPUT, NO_INPUT};
     if (!find_inputs(entry, kind)) return WRONG_INPUTS[kind];
     bool gives_rows = g->outputs.count == 1 && is_float(entry_result(entry)) &&
                       entry_result(entry)->rank >= 2 && entry_width(entry) > 0;
@@ -76,11 +80,11 @@ void entry_shape_inputs(const Entry *entry, int64_t count, pteron_tensor *out_in
     for (int i = 0; i < (int)entry->graph->inputs.count; i++) {
         pteron_tensor *input = &out_inputs[i];
         *input = (pteron_tensor){0};
-        if (i != entry->tokens && i != entry->position) continue;
+        if (i != entry->tokens && i != entry->position && i != entry->encoded) continue;
         *input = tensor_like(&entry->graph->inputs.items[i].info);
         if (i == entry->tokens)
             input->shape[1] = count;
-        else if (count_of(input) > 1)
+        else if (i == entry->position && count_of(input) > 1)
             input->shape[input->rank - 1] = count;
         input->size = (size_t)count_of(input) * sizeof(int32_t);
     }

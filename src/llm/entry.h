@@ -11,9 +11,15 @@ typedef struct Entry {
     /* The places of these among the inputs. The others were exported as None. */
     int tokens; /* ids [1, T], or embeddings [1, T, width] */
     int position;
+    int encoded; /* an encoder's result, or NO_INPUT */
 } Entry;
 
-typedef enum EntryKind { IDS_TO_LOGITS, IDS_TO_EMBEDDINGS, EMBEDDINGS_TO_LOGITS } EntryKind;
+typedef enum EntryKind {
+    IDS_TO_LOGITS,
+    IDS_TO_EMBEDDINGS,
+    EMBEDDINGS_TO_LOGITS,
+    IDS_TO_LOGITS_AFTER_ENCODER,
+} EntryKind;
 
 /* Returns why the method is not of that kind, or NULL. */
 const char *entry_open(Entry *entry, const pteron_model *model, uint32_t method, EntryKind kind);
@@ -37,7 +43,7 @@ static inline bool entry_takes_one_token(const Entry *entry) {
 /* Whether a run depends on the host knowing the tokens, as for `.item()` of one. */
 bool entry_reads_tokens(const Entry *entry);
 
-/* The inputs for `count` tokens, without their data. */
+/* The inputs for `count` tokens and the longest source, without their data. */
 void entry_shape_inputs(const Entry *entry, int64_t count, pteron_tensor *out_inputs);
 
 /* These two try a run on the host alone, in the numbers of the session. */

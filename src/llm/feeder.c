@@ -21,6 +21,10 @@ static void describe_feed(Feeder *feeder, const Entry *entry, Chunk chunk, Run r
     feed->inputs[entry->tokens].data = chunk.ids;
     feed->places[entry->tokens] = chunk.place;
     if (entry->position != NO_INPUT) feed->inputs[entry->position].data = feeder->positions;
+    if (entry->encoded != NO_INPUT) {
+        feed->inputs[entry->encoded] = feeder->language.encoder.result;
+        feed->places[entry->encoded] = feeder->language.encoder.kept;
+    }
 
     run.session = feeder->session;
     run.inputs = feed->inputs;
@@ -37,9 +41,7 @@ static void describe_feed(Feeder *feeder, const Entry *entry, Chunk chunk, Run r
 static bool run_entry(Feeder *feeder, const Entry *entry, Chunk chunk, Run options, Error *error) {
     Run *run = &feeder->feed.run;
     if (!run->method) describe_feed(feeder, entry, chunk, options);
-    bool has_run = run_begin(run, entry->method, error) && run_to_end(run, error);
-    if (!error_is_not_yet(error)) run->method = NULL;
-    TRY(has_run);
+    TRY(run_whole(run, entry->method, error));
 
     const pteron_run_report *report = &feeder->session->report;
     feeder->work.dispatches += report->dispatches;
@@ -154,6 +156,7 @@ static bool gives_every_logit(const Entry *entry) {
 
 bool feeder_catch_up(Feeder *feeder, int32_t *history, int64_t count, Error *error) {
     feeder->work = (pteron_run_report){0};
+    TRY(encoder_catch_up(&feeder->language.encoder, feeder->session, error));
     if (feeder->due)
         TRY(feed_up_to(feeder, history, feeder->due, false, error) &&
             take_checkpoint(feeder, error));
@@ -180,6 +183,7 @@ bool feeder_takes_unseen_tokens(const Feeder *feeder) {
 
 bool feeder_start_over(Feeder *feeder, Error *error) {
     feeder->consumed = feeder->checkpoint = feeder->due = 0;
+    feeder->language.encoder.has_run = false;
     feeder->is_lost = pteron_session_reset(feeder->session, error) != PTERON_OK;
     return !feeder->is_lost;
 }
@@ -236,6 +240,8 @@ bool feeder_open(Feeder *feeder, pteron_model *model, bool keeps_all_logits, Are
         describe_language(l, &feeder->metadata, feeder->session, error));
     TRY(feeder->positions = ARENA_NEW(arena, int32_t, (size_t)l->info.chunk_length));
     TRY(feeder->embeddings = workspace_add_buffer(&feeder->session->workspace));
+    if (l->decode.encoded != NO_INPUT)
+        TRY(encoder_keep_result(&l->encoder, &feeder->session->workspace, error));
 
     Arena scratch = {0};
     bool listed = list_saved_states(feeder, &l->prefill, arena, &scratch) &&
@@ -249,6 +255,7 @@ bool feeder_open(Feeder *feeder, pteron_model *model, bool keeps_all_logits, Are
 
 void feeder_close(Feeder *feeder) {
     pteron_session_release(feeder->session);
+    encoder_close(&feeder->language.encoder);
     for (size_t i = 0; i < COUNT_OF(feeder->skips); i++)
         pteron_certificate_release(feeder->skips[i]);
 }

@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "llm/feeder.h"
-#include "llm/sampler.h"
 #include "llm/transcript.h"
 
 enum { NO_TOKEN = -1 };
@@ -83,20 +82,22 @@ static bool check_options(const pteron_generator *generator, const pteron_sampli
     return sampler_check_options(&generator->sampler, options, error);
 }
 
-/* It is to follow that many `earlier` tokens. */
-static bool check_prompt(const pteron_language_info *info, int64_t earlier, const int32_t *prompt,
-                         size_t count, Error *error) {
+static bool check_room(const pteron_language_info *info, int64_t earlier, size_t count,
+                       Error *error) {
+    if (count < (size_t)(info->context_length - earlier)) return true;
+    error_set(error, PTERON_ERROR_ARGUMENT, "a prompt of %zu tokens", count);
+    if (earlier) error_append(error, ", after %" PRId64 " earlier ones,", earlier);
+    error_append(error,
+                 " leaves no room in the context of %" PRId64
+                 "; shorten it, start afresh, or export with a longer context",
+                 info->context_length);
+    return false;
+}
+
+static bool check_tokens(const pteron_language_info *info, const int32_t *prompt, size_t count,
+                         Error *error) {
     if (count == 0) return FAIL(error, ARGUMENT, "the prompt is empty; pass at least one token");
     TRY(api_require(prompt, "the prompt", error));
-    if (count >= (size_t)(info->context_length - earlier)) {
-        error_set(error, PTERON_ERROR_ARGUMENT, "a prompt of %zu tokens", count);
-        if (earlier) error_append(error, ", after %" PRId64 " earlier ones,", earlier);
-        error_append(error,
-                     " leaves no room in the context of %" PRId64
-                     "; shorten it, start afresh, or export with a longer context",
-                     info->context_length);
-        return false;
-    }
     for (size_t i = 0; i < count; i++)
         if (prompt[i] < 0 || prompt[i] >= info->vocabulary_size)
             return FAIL(error, ARGUMENT,
@@ -185,14 +186,66 @@ static bool keep_options(pteron_generator *generator, const pteron_sampling_opti
            sampler_begin(&generator->sampler, options, history->items, history->count, error);
 }
 
+bool generator_set_source(pteron_generator *generator, const pteron_tensor *source, Place place,
+                          Error *error) {
+    Feeder *feeder = &generator->feeder;
+    return end_generation(generator, 0, error) && feeder_go_back(feeder, 0, error) &&
+           encoder_take_source(&feeder->language.encoder, source, place);
+}
+
+void generator_follow_rules(pteron_generator *generator, TimestampRules rules) {
+    generator->sampler.rules = rules;
+}
+
+static bool set_source(pteron_generator *generator, const pteron_tensor *source, Error *error) {
+    TRY(api_require(generator && source, "an argument", error));
+    Feeder *feeder = &generator->feeder;
+    if (!feeder->language.encoder.graph)
+        return FAIL(error, ARGUMENT,
+                    "the model has no encoder, so it takes no source; pass a prompt");
+    return encoder_check_source(&feeder->language.encoder, feeder->session, source, error) &&
+           generator_set_source(generator, source, (Place){0}, error);
+}
+
+pteron_status pteron_generator_set_source(pteron_generator *generator, const pteron_tensor *source,
+                                          pteron_error *error) {
+    Error fallback;
+    error = api_begin(error, &fallback);
+    return api_end(set_source(generator, source, error), error);
+}
+
+static bool encode_prompt(pteron_generator *generator, const int32_t *prompt, size_t count,
+                          Error *error) {
+    const pteron_language_info *info = &generator->feeder.language.info;
+    if (count > (size_t)info->source->shape[1])
+        return FAIL(error, ARGUMENT,
+                    "a prompt of %zu tokens is longer than the %" PRId64
+                    " that the encoder takes; shorten it, or export with a longer context",
+                    count, info->source->shape[1]);
+    pteron_tensor ids = {
+        PTERON_INT32, 2, {1, (int64_t)count}, (void *)prompt, count * sizeof *prompt};
+    return check_tokens(info, info->start_tokens, info->start_token_count, error) &&
+           set_source(generator, &ids, error);
+}
+
 static bool take_prompt(pteron_generator *generator, const int32_t *prompt, size_t count,
                         const pteron_sampling_options *given, Error *error) {
+    const Language *l = &generator->feeder.language;
     pteron_sampling_options options;
-    TRY(api_options(&options, sizeof options, given, error));
+    TRY(api_options(&options, sizeof options, given, error) &&
+        check_options(generator, &options, error) && check_tokens(&l->info, prompt, count, error));
+    if (l->info.encodes_prompts) {
+        TRY(encode_prompt(generator, prompt, count, error));
+        prompt = l->info.start_tokens;
+        count = l->info.start_token_count;
+    }
+    if (l->encoder.graph && l->encoder.source.rank == 0)
+        return FAIL(
+            error, ARGUMENT,
+            "the model's encoder has no source yet; set one first, or for speech, transcribe");
     const pteron_generation_report *report = &generator->report;
     int64_t kept = options.replace_history ? 0 : report->history_tokens;
-    TRY(check_options(generator, &options, error) &&
-        check_prompt(&generator->feeder.language.info, kept, prompt, count, error));
+    TRY(check_room(&l->info, kept, count, error));
 
     generator->earlier_stop_token = report->stop_token;
     TRY(end_generation(generator, report->history_tokens, error));

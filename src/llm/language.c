@@ -11,6 +11,7 @@ typedef struct Convention {
     const char *prefill;
     const char *decode;
     const char *embedding;
+    const char *encoder;
 } Convention;
 
 static const Convention CONVENTIONS[] = {
@@ -18,6 +19,8 @@ static const Convention CONVENTIONS[] = {
     {"forward", "forward"},
     {"text_decoder", "text_decoder", "token_embedding"},
     {"text_model", "text_model", "token_embedding"},
+    {"text_decoder", "text_decoder", .encoder = "encoder"},
+    {"decoder", "decoder", .encoder = "encoder"},
     {"prefill", "prefill"},
     {"decode", "decode"},
 };
@@ -62,16 +65,41 @@ static void settle_methods(const pteron_session *session, Language *l) {
     l->prefill = l->decode;
 }
 
+/* Whether the decoder sees anything of the encoder's work. */
+static bool follows_encoder(const pteron_session *session, const Language *l) {
+    const Encoder *encoder = &l->encoder;
+    for (size_t i = 0; i < encoder->graph->states.count; i++)
+        if (has_state(session, &l->decode, session->held[encoder->method].states[i])) return true;
+    return l->decode.encoded != NO_INPUT;
+}
+
+static bool open_encoder(const pteron_session *session, const char *name, Language *l,
+                         Error *error) {
+    const pteron_model *model = session->model;
+    uint32_t method;
+    TRY(program_find_method(model->program, name, &method, error));
+    const char *mismatch = encoder_open(&l->encoder, model, method);
+    if (mismatch) return refuse(model, name, mismatch, error);
+    if (!follows_encoder(session, l))
+        return refuse(model, name, "gives the decoder neither its result nor any state", error);
+    return l->decode.encoded == NO_INPUT ||
+           !symbols_have_leaf(&l->decode.graph->symbols, SYM_INPUT_ITEM, l->decode.encoded) ||
+           refuse(model, name, "has a result that the decoder reads on the host", error);
+}
+
 static bool follow_convention(const pteron_session *session, const Convention *names, Language *l,
                               Error *error) {
     const pteron_model *model = session->model;
-    EntryKind kind = names->embedding ? EMBEDDINGS_TO_LOGITS : IDS_TO_LOGITS;
+    EntryKind kind = names->embedding ? EMBEDDINGS_TO_LOGITS
+                     : names->encoder ? IDS_TO_LOGITS_AFTER_ENCODER
+                                      : IDS_TO_LOGITS;
     *l = (Language){0};
     TRY(open_entry(&l->prefill, model, names->prefill, kind, error) &&
         open_entry(&l->decode, model, names->decode, kind, error));
     const char *fixed = "takes a fixed number of tokens at a time";
     if (!entry_takes_one_token(&l->decode)) return refuse(model, names->decode, fixed, error);
     settle_methods(session, l);
+    if (names->encoder) return open_encoder(session, names->encoder, l, error);
     if (!names->embedding) return true;
 
     TRY(open_entry(&l->embedding, model, names->embedding, IDS_TO_EMBEDDINGS, error));
@@ -86,13 +114,14 @@ static bool find_methods(const pteron_session *session, Language *l, Error *erro
     for (size_t i = 0; i < COUNT_OF(CONVENTIONS); i++) {
         const Convention *names = &CONVENTIONS[i];
         if (has_method(model, names->prefill) && has_method(model, names->decode) &&
-            has_method(model, names->embedding) && follow_convention(session, names, l, &first))
+            has_method(model, names->embedding) && has_method(model, names->encoder) &&
+            follow_convention(session, names, l, &first))
             return true;
     }
     *error = first;
     return refuse(model, "it",
-                  "has no method forward, nor prefill and decode, nor token_embedding and "
-                  "text_decoder",
+                  "has no method forward, nor prefill and decode, nor text_decoder with "
+                  "token_embedding or encoder",
                   error);
 }
 
@@ -107,6 +136,21 @@ static bool find_limits(Language *l) {
 
 bool find_language_methods(const pteron_session *session, Language *out_language, Error *error) {
     return find_methods(session, out_language, error) && find_limits(out_language);
+}
+
+static bool describe_source(Language *l, const Metadata *metadata, const pteron_model *model,
+                            Error *error) {
+    if (!l->encoder.graph) return true;
+    pteron_language_info *info = &l->info;
+    info->source = encoder_input(&l->encoder);
+    info->encodes_prompts =
+        dtype_kind((DType)info->source->dtype) == KIND_INTEGER && info->source->rank == 2;
+    info->start_tokens = metadata->start_tokens.items;
+    info->start_token_count = metadata->start_tokens.count;
+    return !info->encodes_prompts || info->start_token_count ||
+           FAIL(error, UNSUPPORTED,
+                "%s does not say how its decoder starts; export it with decoder_start_token_id",
+                model->program->pte.files[0].name);
 }
 
 bool describe_language(Language *language, const Metadata *metadata, pteron_session *session,
@@ -129,7 +173,7 @@ bool describe_language(Language *language, const Metadata *metadata, pteron_sess
     int64_t chunk = entry_longest_chunk(&l->prefill, session, context, l->limits.ring_length);
     l->info.chunk_length =
         l->embedding.graph ? entry_longest_chunk(&l->embedding, session, context, chunk) : chunk;
-    return true;
+    return describe_source(l, metadata, session->model, error);
 }
 
 static bool knows_named_tokens(const pteron_language_info *info, int64_t known) {

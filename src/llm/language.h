@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llm/caches.h"
+#include "llm/encoder.h"
 #include "llm/metadata.h"
 #include "pteron_generate.h"
 
@@ -9,6 +10,7 @@ typedef struct Language {
     Entry prefill;   /* for many tokens at a time */
     Entry decode;    /* for one; it can be the same method */
     Entry embedding; /* goes before either, if it has a graph */
+    Encoder encoder;
     CacheLimits limits;
     pteron_language_info info;
 } Language;

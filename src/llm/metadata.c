@@ -40,6 +40,7 @@ bool read_metadata(Metadata *metadata, pteron_session *session, Arena *arena, Er
         {"get_bos_id", &metadata->begin_token},
         {"get_eos_ids", &metadata->stop_tokens},
         {"get_eos_id", &metadata->stop_tokens},
+        {"decoder_start_token_id", &metadata->start_tokens},
     };
     for (size_t *at = &metadata->methods_read; *at < COUNT_OF(methods); ++*at)
         TRY(read_method(&metadata->run, session, methods[*at].name, methods[*at].integers, arena,

@@ -11,6 +11,7 @@ typedef struct Metadata {
     Integers sequence_length;
     Integers begin_token;
     Integers stop_tokens;
+    Integers start_tokens; /* of a decoder that follows an encoder */
 
     size_t methods_read;
     Run run;

@@ -98,18 +98,14 @@ static bool build(Sampler *sampler, Arena *arena, Error *error) {
     Node *tensors[SAMPLER_TENSORS];
     for (uint32_t i = 0; i < SAMPLER_TENSORS; i++) {
         pteron_tensor like = tensor_input(sampler, i);
-        Port port = {{PTERON_VALUE_TENSOR, like.dtype, 1, {like.shape[0]}}};
-        TRY(LIST_PUSH(arena, &g->inputs, port));
-        Node input = {PRIM_INPUT, (DType)like.dtype, SHAPE(sym_int(g, like.shape[0])), .index = i};
-        tensors[i] = graph_add(g, input, NULL, 0);
+        tensors[i] = build_input(g, &like);
     }
     Sym numbers[SAMPLER_INPUTS];
-    for (uint32_t i = SAMPLER_TENSORS; i < SAMPLER_INPUTS; i++) {
-        TRY(LIST_PUSH(arena, &g->inputs, (Port){{PTERON_VALUE_NUMBER, PTERON_FLOAT64}}));
-        numbers[i] = sym_leaf(&g->symbols, SYM_INPUT_ITEM, i, SYM_ZERO, true);
-    }
+    for (uint32_t i = SAMPLER_TENSORS; i < SAMPLER_INPUTS; i++)
+        numbers[i] = build_number_input(g);
 
-    Node *logits = adjust(g, tensors, numbers);
+    Node *logits = build_timestamp_rules(g, adjust(g, tensors, numbers), tensors[SAMPLER_LATEST],
+                                         &numbers[SAMPLER_TIMESTAMPS]);
     Sym is_random = sym_less(g, SYM_ZERO, numbers[SAMPLER_TEMPERATURE]);
     g->cursor.guard = is_random;
     Node *drawn = draw(g, logits, numbers);
@@ -234,6 +230,7 @@ bool sampler_begin(Sampler *sampler, const pteron_sampling_options *options, con
     numbers[SAMPLER_TOP_K] = options->top_k < sampler->vocabulary_size ? (double)options->top_k : 0;
     numbers[SAMPLER_TOP_P] = options->top_p < 1 ? options->top_p : 0;
     numbers[SAMPLER_LEAST_SCORE] = options->min_p > 0 ? log(options->min_p) : -FLT_MAX;
+    timestamps_begin(sampler->rules, &numbers[SAMPLER_TIMESTAMPS]);
     sampler->seed = options->seed || options->has_seed ? options->seed : new_seed(sampler);
     sampler->queued = 0;
     return (!options->logit_bias_count || upload_biases(sampler, options, error)) &&
@@ -257,6 +254,10 @@ bool sampler_queue(Sampler *sampler, Workspace *upstream, Place logits, int64_t 
     choice->inputs[SAMPLER_LATEST].data = (void *)&NO_LATEST;
     choice->inputs[SAMPLER_LATEST].size = sizeof NO_LATEST;
 
+    /* This slot still holds the choice before the latest. */
+    if (sampler->queued)
+        timestamps_advance(sampler->queued > 1 ? choice->token : NO_CHOICE,
+                           &sampler->numbers[SAMPLER_TIMESTAMPS]);
     for (int word = 0; word < 2; word++)
         sampler->numbers[SAMPLER_KEY + word] =
             key_word(derive_key(sampler->seed, (uint64_t)position), word);

@@ -1,6 +1,7 @@
 /* Chooses the next token on the GPU, as a small graph of the ordinary primitives. */
 #pragma once
 
+#include "llm/timestamps.h"
 #include "pteron_generate.h"
 #include "runtime/run.h"
 
@@ -17,7 +18,8 @@ enum {
     SAMPLER_TOP_P,
     SAMPLER_LEAST_SCORE, /* the logarithm of min_p */
     SAMPLER_KEY,         /* two words */
-    SAMPLER_INPUTS = SAMPLER_KEY + 2
+    SAMPLER_TIMESTAMPS = SAMPLER_KEY + 2,
+    SAMPLER_INPUTS = SAMPLER_TIMESTAMPS + TIMESTAMP_NUMBERS
 };
 
 enum { CHOICES_IN_FLIGHT = 2 };
@@ -39,6 +41,7 @@ typedef struct Sampler {
     Choice choices[CHOICES_IN_FLIGHT];
     Buffer *biases; /* these two are empty until an option needs them */
     Buffer *seen;
+    TimestampRules rules; /* for the next generation */
 
     /* Of this generation. */
     double numbers[SAMPLER_INPUTS];

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "format/folder.h"
 #include "format/lone_blob.h"
 #include "import/import.h"
 #include "runtime/certificate.h"
@@ -30,6 +31,19 @@ static bool try_import(pteron_program *program, uint32_t index, Arena *scratch, 
 #define SLICED_CONSTANT \
     "a constant is a slice of a larger tensor, whose offset the exporter does not store"
 
+/* Of what `pteron convert` writes: its methods, its metadata and the files beside it. */
+enum { FOLDER_VERSION = 1 };
+
+static void check_folder_version(pteron_program *program) {
+    size_t count;
+    const pteron_tensor *version = pteron_program_metadata(program, "pteron_folder", &count);
+    if (version && (version->dtype != PTERON_INT64 || *(int64_t *)version->data != FOLDER_VERSION))
+        error_set(
+            &program->obstacle, PTERON_ERROR_UNSUPPORTED,
+            "%s was converted by a later Pteron; upgrade this one, or convert the model again",
+            program->pte.files[0].name);
+}
+
 static bool examine(pteron_program *program, Arena *scratch, Error *error) {
     Pte *pte = &program->pte;
     TRY(program->strict_obstacles = ARENA_NEW(&pte->arena, const char **, pte->method_count));
@@ -42,6 +56,7 @@ static bool examine(pteron_program *program, Arena *scratch, Error *error) {
         error_prepend(error, "%s: ", pte->files[0].name);
         return false;
     }
+    check_folder_version(program);
     TRY(list_unsupported(program, scratch));
     if (program->has_sliced_constant && !pte->is_trusted)
         error_set(&program->obstacle, PTERON_ERROR_UNSUPPORTED,
@@ -103,7 +118,11 @@ static bool open_program(const pteron_source *source, const pteron_program_optio
 
     pteron_program *program = calloc(1, sizeof *program);
     TRY(program);
-    bool is_read = pte_open(&program->pte, source, options.data, options.data_count, error);
+    Arena paths = {0};
+    ProgramFiles files = {source, options.data, options.data_count};
+    bool is_read = folder_resolve(&files, &paths, error) &&
+                   pte_open(&program->pte, files.program, files.data, files.data_count, error);
+    arena_free(&paths);
     program->pte.is_trusted = options.trust_export;
     return hand_over(program, is_read, out_program, error);
 }
@@ -190,6 +209,15 @@ bool program_find_method(const pteron_program *program, const char *name, uint32
     for (uint32_t i = 0; i < program->pte.method_count; i++)
         error_append(error, "%s %s", i ? "," : "", program->methods[i].name);
     return false;
+}
+
+const pteron_tensor *pteron_program_metadata(const pteron_program *program, const char *name,
+                                             size_t *out_count) {
+    uint32_t index;
+    bool is_found = program && name && program_find_method(program, name, &index, &(Error){0});
+    const pteron_method_info *method = is_found ? &program->methods[index] : NULL;
+    if (out_count) *out_count = method && method->constants ? method->output_count : 0;
+    return method ? method->constants : NULL;
 }
 
 pteron_status pteron_program_find_method(const pteron_program *program, const char *name,

@@ -223,6 +223,12 @@ bool run_to_end(Run *run, Error *error) {
     return true;
 }
 
+bool run_whole(Run *run, uint32_t method, Error *error) {
+    bool has_run = run_begin(run, method, error) && run_to_end(run, error);
+    if (!error_is_not_yet(error)) run->method = NULL;
+    return has_run;
+}
+
 Place run_output_place(const Run *run, uint32_t output) {
     const Transfer *download = run->plan->downloads.items;
     while (download->output != output)

@@ -52,6 +52,8 @@ typedef struct Run {
 /* The fields down to `upstream` are the caller's to set. */
 bool run_begin(Run *run, uint32_t method, Error *error);
 bool run_to_end(Run *run, Error *error);
+/* Does both. Afterwards `run->method` is NULL, unless the run is to be resumed. */
+bool run_whole(Run *run, uint32_t method, Error *error);
 /* Where the last stage, once started, puts an output that is not empty. */
 Place run_output_place(const Run *run, uint32_t output);
 

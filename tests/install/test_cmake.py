@@ -17,7 +17,7 @@ def declared(*headers: str) -> set[str]:
     return set(re.findall(r"^PTERON_API [^(;]*?(\w+)\(", text, re.MULTILINE))
 
 
-CORE_API = declared("pteron.h", "pteron_debug.h", "pteron_generate.h")
+CORE_API = declared("pteron.h", "pteron_debug.h", "pteron_generate.h", "pteron_transcribe.h")
 TOKENIZER_API = declared("pteron_tokenizer.h")
 
 

@@ -22,37 +22,23 @@ static void put_values(Json *json, const char *key, const pteron_value_info *val
     json_close(json, ']');
 }
 
-static bool is_constant(const Graph *g, const Port *output) {
-    return output->info.kind == PTERON_VALUE_STRING ||
-           (output->info.kind == PTERON_VALUE_NUMBER &&
-            sym_is_constant(&g->symbols, output->number));
-}
-
-/* What a method of metadata returns. To run it would take a session, and so a whole KV cache. */
-static bool put_constants(Reply *reply, const Graph *g) {
-    bool is_metadata = g->inputs.count == 0 && g->outputs.count > 0;
-    for (size_t i = 0; i < g->outputs.count; i++)
-        is_metadata &= is_constant(g, &g->outputs.items[i]);
-    if (!is_metadata) return true;
-
+static bool put_constants(Reply *reply, const pteron_method_info *method) {
+    if (!method->constants) return true;
     Json *json = &reply->json;
     json_open(json, "constants", '[');
-    for (size_t i = 0; i < g->outputs.count; i++) {
-        const Port *output = &g->outputs.items[i];
-        if (output->info.kind == PTERON_VALUE_STRING) {
-            const char *string =
-                arena_copy(&reply->arena, output->string, (size_t)output->info.shape[0]);
+    for (size_t i = 0; i < method->output_count; i++) {
+        const pteron_tensor *constant = &method->constants[i];
+        if (method->outputs[i].kind == PTERON_VALUE_STRING) {
+            const char *string = arena_copy(&reply->arena, constant->data, constant->size);
             TRY(string);
             json_put_string(json, NULL, string);
-            continue;
+        } else if (constant->dtype == PTERON_BOOL) {
+            json_put_bool(json, NULL, *(const bool *)constant->data);
+        } else if (constant->dtype == PTERON_FLOAT64) {
+            json_put_real(json, NULL, *(const double *)constant->data);
+        } else {
+            json_put_integer(json, NULL, *(const int64_t *)constant->data);
         }
-        Number number = sym_entry(&g->symbols, output->number)->constant;
-        if (output->info.dtype == PTERON_BOOL)
-            json_put_bool(json, NULL, number.integer);
-        else if (number.is_real)
-            json_put_real(json, NULL, number.real);
-        else
-            json_put_integer(json, NULL, number.integer);
     }
     json_close(json, ']');
     return true;
@@ -117,7 +103,7 @@ static bool put_model(Reply *reply, const pteron_model *model) {
         json_open(&reply->json, NULL, '{');
         put_method(&reply->json, pteron_program_method(program, i));
         put_inputs_on_host(&reply->json, &model->methods[i].graph);
-        TRY(put_constants(reply, &model->methods[i].graph));
+        TRY(put_constants(reply, pteron_program_method(program, i)));
         json_close(&reply->json, '}');
     }
     json_close(&reply->json, ']');

@@ -14,6 +14,13 @@ bool file_exists(const char *path) {
     return host_find_file(path);
 }
 
+/* A URL cannot be listed, so JavaScript finds a folder's files. */
+bool file_list_folder(const char *path, void (*on_name)(void *context, const char *name),
+                      void *context) {
+    (void)path, (void)on_name, (void)context;
+    return false;
+}
+
 const char *file_open(const char *path, FileHandle **out_file) {
     *out_file = host_find_file(path);
     return *out_file ? NULL : "it was not given to load";

@@ -1,4 +1,4 @@
-/* Added tokens: strings that become one token wherever they stand, before BPE sees the text. */
+/* Added tokens: strings that become one token wherever they stand, before the model sees them. */
 #pragma once
 
 #include "span.h"

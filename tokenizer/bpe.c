@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/numbers.h"
 #include "utf8.h"
 
 /* A token of the word, in a list that shortens as neighbors merge. */
@@ -71,16 +70,15 @@ static void add_symbol(Word *word, int32_t id) {
 }
 
 static bool add_bytes(Word *word, Span bytes) {
-    const int32_t *byte_tokens = word->bpe->byte_tokens;
+    const Vocabulary *vocabulary = word->bpe->vocabulary;
+    TRY(vocabulary_has_bytes(vocabulary, bytes));
     for (size_t i = 0; i < bytes.size; i++)
-        TRY(byte_tokens[(uint8_t)bytes.chars[i]] != NO_TOKEN);
-    for (size_t i = 0; i < bytes.size; i++)
-        add_symbol(word, byte_tokens[(uint8_t)bytes.chars[i]]);
+        add_symbol(word, vocabulary->byte_tokens[(uint8_t)bytes.chars[i]]);
     return true;
 }
 
 static bool add_character(Word *word, Span character) {
-    int32_t id = vocabulary_find(&word->bpe->vocabulary, character);
+    int32_t id = vocabulary_find(word->bpe->vocabulary, character);
     if (id == NO_TOKEN) return add_bytes(word, character);
     add_symbol(word, id);
     return true;
@@ -88,12 +86,13 @@ static bool add_character(Word *word, Span character) {
 
 static void split_into_symbols(Word *word) {
     const Bpe *bpe = word->bpe;
+    int32_t unknown = bpe->vocabulary->unknown_token;
     bool previous_known = true;
     for (Span rest = word->text; rest.size;) {
         Span unit = {rest.chars, bpe->byte_level ? 1 : first_character(rest).size};
         bool known = bpe->byte_level ? add_bytes(word, unit) : add_character(word, unit);
-        if (!known && bpe->unknown_token != NO_TOKEN && (previous_known || !bpe->fuse_unknown))
-            add_symbol(word, bpe->unknown_token);
+        if (!known && unknown != NO_TOKEN && (previous_known || !bpe->fuse_unknown))
+            add_symbol(word, unknown);
         previous_known = known;
         rest = span_from(rest, unit.size);
     }
@@ -107,7 +106,7 @@ static Merge find_merge(const Word *word, int32_t index) {
 
     /* Each byte made one symbol, so an index is also an offset into the text. */
     Span joined = span_slice(word->text, (size_t)index, (size_t)right->next);
-    int32_t id = vocabulary_find(&word->bpe->vocabulary, joined);
+    int32_t id = vocabulary_find(word->bpe->vocabulary, joined);
     return (Merge){.result = id, .rank = (uint32_t)(id + 1)};
 }
 
@@ -154,20 +153,8 @@ static bool reserve(BpeScratch *scratch, size_t count) {
     return true;
 }
 
-bool tokens_append(pteron_tokens *tokens, int32_t id) {
-    if (tokens->count == tokens->capacity) {
-        size_t capacity = MAX(2 * tokens->capacity, (size_t)64);
-        int32_t *ids = realloc(tokens->ids, capacity * sizeof *ids);
-        TRY(ids);
-        tokens->ids = ids;
-        tokens->capacity = capacity;
-    }
-    tokens->ids[tokens->count++] = id;
-    return true;
-}
-
 bool bpe_encode(const Bpe *bpe, Span word, BpeScratch *scratch, pteron_tokens *tokens) {
-    int32_t whole = bpe->whole_words_first ? vocabulary_find(&bpe->vocabulary, word) : NO_TOKEN;
+    int32_t whole = bpe->whole_words_first ? vocabulary_find(bpe->vocabulary, word) : NO_TOKEN;
     if (whole != NO_TOKEN) return tokens_append(tokens, whole);
 
     TRY(reserve(scratch, word.size));

@@ -2,7 +2,7 @@
  * the lowest rank first. A heap of the possible merges makes that O(n log n). */
 #pragma once
 
-#include "pteron_tokenizer.h"
+#include "tokens.h"
 #include "vocabulary.h"
 
 typedef struct Merge {
@@ -13,16 +13,14 @@ typedef struct Merge {
 } Merge;
 
 typedef struct Bpe {
-    Vocabulary vocabulary;
+    const Vocabulary *vocabulary;
     /* A hash table. Without one, any neighbors that spell a token merge, and its id is the rank;
      * that needs `byte_level` and a token for every byte. */
     Merge *merges;
     size_t merge_capacity;
-    bool byte_level;          /* a word starts as bytes, not as characters */
-    bool whole_words_first;   /* a word that is in the vocabulary skips the merges */
-    int32_t byte_tokens[256]; /* NO_TOKEN where there is none */
-    int32_t unknown_token;    /* for what has no token; with NO_TOKEN, that is dropped */
-    bool fuse_unknown;        /* one stands for a whole run */
+    bool byte_level;        /* a word starts as bytes, not as characters */
+    bool whole_words_first; /* a word that is in the vocabulary skips the merges */
+    bool fuse_unknown;      /* one unknown token stands for a whole run */
 } Bpe;
 
 bool bpe_reserve_merges(Arena *arena, Bpe *bpe, size_t count);
@@ -37,6 +35,6 @@ typedef struct BpeScratch {
 
 void bpe_scratch_free(BpeScratch *scratch);
 
-/* These append to `tokens`, and fail only for lack of memory. */
+/* Appends to `tokens`, and fails only for lack of memory. Where the vocabulary has no unknown
+ * token, what it lacks is dropped. */
 bool bpe_encode(const Bpe *bpe, Span word, BpeScratch *scratch, pteron_tokens *tokens);
-bool tokens_append(pteron_tokens *tokens, int32_t id);

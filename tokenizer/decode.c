@@ -54,7 +54,7 @@ static void move_whole_characters(Text *waiting, Text *ready) {
 }
 
 static bool push_token(pteron_decoder *decoder, int32_t id, pteron_text *out_text, Error *error) {
-    const Vocabulary *vocabulary = &decoder->tokenizer->bpe.vocabulary;
+    const Vocabulary *vocabulary = &decoder->tokenizer->vocabulary;
     if (id < 0 || (size_t)id >= vocabulary->count)
         return FAIL(error, ARGUMENT,
                     "token %" PRId32 " is outside the tokenizer's vocabulary of %zu; use the "

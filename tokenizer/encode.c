@@ -1,6 +1,4 @@
-/* Sends a text down the steps, depth first, so that its words reach BPE in order. */
-#include <stdlib.h>
-
+/* Sends a text down the steps, depth first, so that its words reach the model in order. */
 #include "call.h"
 #include "tokenizer.h"
 #include "utf8.h"
@@ -9,7 +7,8 @@ typedef struct Encoder {
     const pteron_tokenizer *tokenizer;
     pteron_encode_options options;
     Searcher searcher;
-    BpeScratch scratch;
+    BpeScratch bpe_scratch;
+    UnigramScratch unigram_scratch;
     pteron_tokens *tokens;
 } Encoder;
 
@@ -81,11 +80,19 @@ static bool encode_split(Encoder *encoder, const Step *step, Piece piece) {
     return end_part(encoder, &split, piece.text.size);
 }
 
+static bool encode_word(Encoder *encoder, Span word) {
+    const pteron_tokenizer *tokenizer = encoder->tokenizer;
+    if (tokenizer->unigram)
+        return unigram_encode(tokenizer->unigram, word, &encoder->unigram_scratch, encoder->tokens,
+                              encoder->searcher.error);
+    return bpe_encode(&tokenizer->bpe, word, &encoder->bpe_scratch, encoder->tokens);
+}
+
 static bool encode_piece(Encoder *encoder, const Step *step, Piece piece) {
     const pteron_tokenizer *tokenizer = encoder->tokenizer;
     if (!piece.text.size) return true;
     if (step == tokenizer->steps.items + tokenizer->steps.count)
-        return bpe_encode(&tokenizer->bpe, piece.text, &encoder->scratch, encoder->tokens);
+        return encode_word(encoder, piece.text);
     switch (step->kind) {
     case STEP_ADDED_TOKENS: return encode_around_added(encoder, step, piece);
     case STEP_SPLIT: return encode_split(encoder, step, piece);
@@ -170,12 +177,7 @@ pteron_status pteron_tokenizer_encode(const pteron_tokenizer *tokenizer, const c
               encode_text(&encoder, (Span){text, size}, error);
     if (!ok) tokens->count = count_before;
     searcher_free(&encoder.searcher);
-    bpe_scratch_free(&encoder.scratch);
+    bpe_scratch_free(&encoder.bpe_scratch);
+    unigram_scratch_free(&encoder.unigram_scratch);
     return call_end(ok, error);
-}
-
-void pteron_tokens_release(pteron_tokens *tokens) {
-    if (!tokens) return;
-    free(tokens->ids);
-    *tokens = (pteron_tokens){0};
 }

@@ -1,5 +1,8 @@
 /* Normalizers, pre-tokenizers and decoders, each as a few steps. */
+#include <stdio.h>
+
 #include "reader.h"
+#include "utf8.h"
 
 static const char GPT2_WORD_PATTERN[] =
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
@@ -57,6 +60,20 @@ static bool read_normal_form(Reader *reader, const json_t *component) {
                                    .compatible = strchr(name, 'K')});
 }
 
+static bool read_character_map(Reader *reader, const json_t *component) {
+    Step step = {.kind = STEP_MAP_CHARACTERS};
+    Span base64;
+    return field_string(reader, component, "precompiled_charsmap", &base64) &&
+           character_map_read(reader->arena, base64, &step.map, reader->error) &&
+           add_step(reader, step);
+}
+
+static bool read_strip(Reader *reader, const json_t *component) {
+    return add_step(reader, (Step){.kind = STEP_STRIP,
+                                   .strip_left = field_flag(component, "strip_left", true),
+                                   .strip_right = field_flag(component, "strip_right", true)});
+}
+
 static bool read_prepend(Reader *reader, const json_t *component) {
     Span text;
     return field_string(reader, component, "prepend", &text) &&
@@ -77,8 +94,10 @@ const Part NORMALIZER = {"normalizer", "normalizers",
                              {"NFD", read_normal_form},
                              {"NFKC", read_normal_form},
                              {"NFKD", read_normal_form},
+                             {"Precompiled", read_character_map},
                              {"Prepend", read_prepend},
                              {"Replace", read_replace},
+                             {"Strip", read_strip},
                              {0},
                          }};
 
@@ -97,12 +116,23 @@ static bool read_mark(Reader *reader, const json_t *component, Span *out_mark, i
     return field_string(reader, component, "replacement", out_mark);
 }
 
+/* What WhitespaceSplit and then Metaspace come to: each word but the first starts with a mark. */
+static bool add_word_marking(Reader *reader, Span mark) {
+    if (!mark.size || first_character(mark).size < mark.size)
+        return FAIL(reader->error, FORMAT, "a Metaspace's \"replacement\" is not one character");
+    char gap[sizeof "\\s+\\x{10FFFF}?"];
+    snprintf(gap, sizeof gap, "\\s+\\x{%X}?", (unsigned)first_character(mark).code);
+    return add_step(reader, (Step){.kind = STEP_STRIP, .strip_left = true, .strip_right = true}) &&
+           add_replace(reader, span_of(gap), PATTERN_REGEX, mark);
+}
+
 static bool read_space_marking(Reader *reader, const json_t *component) {
     Span mark;
     int scheme;
     TRY(read_mark(reader, component, &mark, &scheme));
-    bool any_space = field_is(component, "whitespace_match", "any_unicode");
-    TRY(add_replace(reader, span_of(any_space ? "\\s+" : " "), PATTERN_REGEX, mark));
+    TRY(field_is(component, "whitespace_match", "any_unicode")
+            ? add_word_marking(reader, mark)
+            : add_replace(reader, span_of(" "), PATTERN_LITERAL, mark));
     PrependRule rule = scheme == MARK_FIRST ? PREPEND_IF_MISSING_AT_START : PREPEND_IF_MISSING;
     return scheme == MARK_NEVER || add_prepend(reader, rule, mark);
 }
@@ -164,12 +194,18 @@ static bool read_split(Reader *reader, const json_t *component) {
            add_search(reader, step, source, syntax);
 }
 
+static bool read_white_space_split(Reader *reader, const json_t *component) {
+    (void)component;
+    return add_split(reader, SPLIT_REMOVED, span_of("\\s+"), PATTERN_REGEX);
+}
+
 const Part PRE_TOKENIZER = {"pre_tokenizer", "pretokenizers",
                             (const ComponentType[]){
                                 {"ByteLevel", read_byte_level},
                                 {"Digits", read_digits},
                                 {"Metaspace", read_metaspace},
                                 {"Split", read_split},
+                                {"WhitespaceSplit", read_white_space_split},
                                 {0},
                             }};
 
@@ -203,7 +239,7 @@ static bool read_metaspace_decoder(Reader *reader, const json_t *component) {
     return add_replace(reader, mark, PATTERN_LITERAL, span_of(" "));
 }
 
-static bool read_strip(Reader *reader, const json_t *component) {
+static bool read_strip_decoder(Reader *reader, const json_t *component) {
     json_int_t start = json_integer_value(json_object_get(component, "start"));
     json_int_t stop = json_integer_value(json_object_get(component, "stop"));
     if (!reader->decodes_as_whole || !field_is(component, "content", " ") || start < 0 || stop)
@@ -219,6 +255,6 @@ const Part DECODER = {"decoder", "decoders",
                           {"Fuse", read_fuse},
                           {"Metaspace", read_metaspace_decoder},
                           {"Replace", read_replace},
-                          {"Strip", read_strip},
+                          {"Strip", read_strip_decoder},
                           {0},
                       }};

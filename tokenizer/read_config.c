@@ -101,8 +101,7 @@ static bool read_template_file(ConfigReader *r) {
 static bool add_named_stop_token(pteron_tokenizer *tokenizer) {
     const char *spelling = tokenizer->info.eos_spelling;
     int32_t id = pteron_tokenizer_find_special(tokenizer, spelling);
-    if (spelling && id == NO_TOKEN)
-        id = vocabulary_find(&tokenizer->bpe.vocabulary, span_of(spelling));
+    if (spelling && id == NO_TOKEN) id = vocabulary_find(&tokenizer->vocabulary, span_of(spelling));
     return add_stop_token(tokenizer, id);
 }
 

@@ -25,6 +25,29 @@ static bool read_steps(Reader *reader, const json_t *root, StepRange *out_normal
            read_part(reader, root, &PIECE_NORMALIZER) && read_part(reader, root, &PRE_TOKENIZER);
 }
 
+static bool count_added_ids(Reader *reader, const json_t *added, size_t *out_count) {
+    *out_count = 0;
+    for (size_t i = 0; i < json_array_size(added); i++) {
+        int32_t id;
+        TRY(read_id(reader, json_object_get(json_array_get(added, i), "id"), MAX_TOKENS, &id));
+        *out_count = MAX(*out_count, (size_t)id + 1);
+    }
+    return true;
+}
+
+/* Older files name no type, and it shows in the form of the vocabulary. */
+static bool read_model(Reader *reader, const json_t *root) {
+    const json_t *model = json_object_get(root, "model");
+    Span type = has_field(model, "type")
+                    ? span_of_json(json_object_get(model, "type"))
+                    : span_of(json_is_array(json_object_get(model, "vocab")) ? "Unigram" : "BPE");
+    size_t count;
+    TRY(count_added_ids(reader, json_object_get(root, "added_tokens"), &count));
+    if (span_is(type, "BPE")) return read_bpe(reader, model, count);
+    if (span_is(type, "Unigram")) return read_unigram(reader, model, count);
+    return REFUSE_FEATURE(reader, "the model \"%.*s\"", SHOWN(type));
+}
+
 static bool read_added_token(Reader *reader, const json_t *entry, StepRange normalizer) {
     pteron_tokenizer *tokenizer = reader->tokenizer;
     AddedToken token = {
@@ -43,7 +66,7 @@ static bool read_added_token(Reader *reader, const json_t *entry, StepRange norm
         TRY(steps_rewrite(reader->arena, normalizer.first, normalizer.count, &reader->searcher,
                           &token.spelling));
         /* The match takes in any space that the normalizer puts first, so the text has it too. */
-        tokenizer->bpe.vocabulary.tokens[token.id].text = token.spelling;
+        tokenizer->vocabulary.tokens[token.id].text = token.spelling;
     }
     return !token.spelling.size || LIST_PUSH(reader->arena, &added->list, token);
 }
@@ -52,7 +75,7 @@ static bool read_added_token(Reader *reader, const json_t *entry, StepRange norm
 static bool read_decoder(Reader *reader, const json_t *root) {
     Steps *steps = reader->steps = &reader->decoding;
     TRY(read_part(reader, root, &DECODER));
-    Vocabulary *vocabulary = &reader->tokenizer->bpe.vocabulary;
+    Vocabulary *vocabulary = &reader->tokenizer->vocabulary;
     if (steps->count && reader->tokenizer->bpe.byte_level)
         return REFUSE_FEATURE(reader, "%s", "a decoder that replaces text in a byte-level model");
 
@@ -60,7 +83,7 @@ static bool read_decoder(Reader *reader, const json_t *root) {
         TRY(steps_rewrite(reader->arena, steps->items, steps->count, &reader->searcher,
                           &vocabulary->tokens[id].text));
     for (int byte = 0; reader->decodes_bytes && byte < 256; byte++) {
-        int32_t id = find_fallback_token(vocabulary, (uint8_t)byte);
+        int32_t id = vocabulary_find_fallback(vocabulary, (uint8_t)byte);
         if (id == NO_TOKEN) continue;
         vocabulary->tokens[id].text = (Span){&(char){(char)byte}, 1};
         TRY(span_keep(reader->arena, &vocabulary->tokens[id].text));

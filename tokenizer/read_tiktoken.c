@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
+#include "base64.h"
 #include "tokenizer.h"
 
 /* Other models publish this format too, with other patterns. The smallest is GPT-2's. */
@@ -20,9 +21,6 @@ static const char *const SPECIAL_NAMES[256] = {
     [11] = "image",
 };
 
-static const char BASE64_DIGITS[] =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
 /* Moves past the next line that is not blank, and returns it; it is empty at the end. */
 static Span take_line(Span *rest) {
     while (rest->size && (rest->chars[0] == '\n' || rest->chars[0] == '\r'))
@@ -32,24 +30,6 @@ static Span take_line(Span *rest) {
         line.size++;
     *rest = span_from(*rest, line.size);
     return line;
-}
-
-/* With no `out_bytes`, it only checks. */
-static bool decode_base64(Span digits, Text *out_bytes) {
-    while (digits.size && digits.chars[digits.size - 1] == '=')
-        digits.size--;
-    uint32_t bits = 0;
-    int bit_count = 0;
-    for (size_t i = 0; i < digits.size; i++) {
-        const char *digit = strchr(BASE64_DIGITS, digits.chars[i]);
-        TRY(digit && *digit);
-        bits = bits << 6 | (uint32_t)(digit - BASE64_DIGITS);
-        bit_count += 6;
-        if (bit_count < 8) continue;
-        bit_count -= 8;
-        if (out_bytes) text_append(out_bytes, &(char){(char)(bits >> bit_count)}, 1);
-    }
-    return digits.size > 1;
 }
 
 static bool parse_id(Span digits, int32_t *out_id) {
@@ -66,7 +46,7 @@ static bool parse_line(Span line, Text *out_spelling, int32_t *out_id) {
     const char *space = memchr(line.chars, ' ', line.size);
     TRY(space);
     size_t at = (size_t)(space - line.chars);
-    return decode_base64(span_slice(line, 0, at), out_spelling) &&
+    return base64_decode(span_slice(line, 0, at), out_spelling) &&
            parse_id(span_from(line, at + 1), out_id);
 }
 
@@ -77,7 +57,7 @@ bool looks_like_tiktoken(Span file) {
 
 static bool read_token(pteron_tokenizer *tokenizer, Span line, size_t count, Text *spelling,
                        Error *error) {
-    Vocabulary *vocabulary = &tokenizer->bpe.vocabulary;
+    Vocabulary *vocabulary = &tokenizer->vocabulary;
     int32_t id;
     spelling->length = 0;
     if (!parse_line(line, spelling, &id))
@@ -100,10 +80,10 @@ static bool read_tokens(pteron_tokenizer *tokenizer, Span file, size_t count, Er
     return ok;
 }
 
-static bool find_byte_tokens(Bpe *bpe, Error *error) {
+static bool find_byte_tokens(Vocabulary *vocabulary, Error *error) {
     for (int byte = 0; byte < 256; byte++) {
-        bpe->byte_tokens[byte] = vocabulary_find(&bpe->vocabulary, (Span){&(char){(char)byte}, 1});
-        if (bpe->byte_tokens[byte] == NO_TOKEN)
+        vocabulary->byte_tokens[byte] = vocabulary_find(vocabulary, (Span){&(char){(char)byte}, 1});
+        if (vocabulary->byte_tokens[byte] == NO_TOKEN)
             return FAIL(error, FORMAT, "it has no token for the byte 0x%02x; is it cut short?",
                         byte);
     }
@@ -140,12 +120,12 @@ bool tokenizer_read_tiktoken(pteron_tokenizer *tokenizer, Span file, Error *erro
             count, LLAMA3_COUNT);
 
     Arena *arena = &tokenizer->arena;
-    Bpe *bpe = &tokenizer->bpe;
-    *bpe = (Bpe){.byte_level = true, .whole_words_first = true, .unknown_token = NO_TOKEN};
+    Vocabulary *vocabulary = &tokenizer->vocabulary;
+    tokenizer->bpe = (Bpe){.vocabulary = vocabulary, .byte_level = true, .whole_words_first = true};
     Step specials = {.kind = STEP_ADDED_TOKENS, .added = &tokenizer->added_before_normalizing};
     Step words = {.kind = STEP_SPLIT, .split = SPLIT_ISOLATED};
-    return vocabulary_init(arena, &bpe->vocabulary, count + COUNT_OF(SPECIAL_NAMES)) &&
-           read_tokens(tokenizer, file, count, error) && find_byte_tokens(bpe, error) &&
+    return vocabulary_init(arena, vocabulary, count + COUNT_OF(SPECIAL_NAMES)) &&
+           read_tokens(tokenizer, file, count, error) && find_byte_tokens(vocabulary, error) &&
            add_special_tokens(tokenizer, (int32_t)count) &&
            steps_add(arena, &tokenizer->steps, specials, error) &&
            steps_add_search(arena, &tokenizer->steps, words, span_of(WORD_PATTERN), PATTERN_REGEX,

@@ -34,10 +34,12 @@ bool read_part(Reader *reader, const json_t *root, const Part *part);
 
 extern const Part NORMALIZER, PIECE_NORMALIZER, PRE_TOKENIZER, POST_PROCESSOR, DECODER;
 
-/* Makes the vocabulary, with room for the added tokens, and the merges. */
-bool read_model(Reader *reader, const json_t *root);
-/* The token such as <0x0A> that stands for a byte, or NO_TOKEN. */
-int32_t find_fallback_token(const Vocabulary *vocabulary, uint8_t byte);
+/* Sixteen times the largest vocabulary in use. Every id below the largest takes memory. */
+enum { MAX_TOKENS = 1 << 22 };
+
+/* These make the model, and a vocabulary with room for at least so many ids. */
+bool read_bpe(Reader *reader, const json_t *model, size_t least_count);
+bool read_unigram(Reader *reader, const json_t *model, size_t least_count);
 
 /* Fields. A missing one and a null are the same. */
 

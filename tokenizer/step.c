@@ -3,13 +3,15 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
+#include "utf8.h"
+
 bool steps_add(Arena *arena, Steps *steps, Step step, Error *error) {
     if (steps->count == MAX_STEPS)
         return FAIL(error, UNSUPPORTED, "it has more than %d steps, the most that Pteron takes",
                     MAX_STEPS);
     TRY(span_keep(arena, &step.text));
     steps->items[steps->count++] = step;
-    steps->need_unicode |= step.kind == STEP_NORMALIZE;
+    steps->need_unicode |= step.kind == STEP_NORMALIZE || step.kind == STEP_MAP_CHARACTERS;
     return true;
 }
 
@@ -62,6 +64,15 @@ static bool normalize(const Step *step, Span text, Text *out_text) {
     return normalize_part(step, span_from(text, start), out_text);
 }
 
+static bool strip(const Step *step, Span text, Text *out_text) {
+    while (step->strip_left && text.size && is_white_space(first_character(text).code))
+        text = span_from(text, first_character(text).size);
+    while (step->strip_right && text.size && is_white_space(last_character(text).code))
+        text.size -= last_character(text).size;
+    text_append_span(out_text, text);
+    return true;
+}
+
 static bool prepend(const Step *step, Piece piece, Text *out_text) {
     bool applies = step->prepend != PREPEND_IF_MISSING_AT_START || piece.starts_input;
     bool needed = step->prepend == PREPEND_ALWAYS || !span_starts_with(piece.text, step->text);
@@ -88,11 +99,27 @@ static bool replace(const Step *step, Span text, Searcher *searcher, Text *out_t
     return true;
 }
 
+static bool map_characters(const Step *step, Span text, Searcher *searcher, Text *out_text) {
+    for (MapCursor cursor = {.rest = text}; cursor.rest.size;) {
+        text_append_span(out_text, character_map_next(step->map, &cursor));
+        TRY(!out_text->failed && has_room(searcher, out_text));
+    }
+    return true;
+}
+
+static bool apply(const Step *step, Piece piece, Searcher *searcher, Text *out_text) {
+    switch (step->kind) {
+    case STEP_NORMALIZE: return normalize(step, piece.text, out_text);
+    case STEP_MAP_CHARACTERS: return map_characters(step, piece.text, searcher, out_text);
+    case STEP_STRIP: return strip(step, piece.text, out_text);
+    case STEP_PREPEND: return prepend(step, piece, out_text);
+    default: return replace(step, piece.text, searcher, out_text);
+    }
+}
+
 bool step_rewrite(const Step *step, Piece piece, Searcher *searcher, Text *out_text) {
-    bool ok = step->kind == STEP_NORMALIZE ? normalize(step, piece.text, out_text)
-              : step->kind == STEP_PREPEND ? prepend(step, piece, out_text)
-                                           : replace(step, piece.text, searcher, out_text);
-    TRY(ok && !out_text->failed && has_room(searcher, out_text));
+    TRY(apply(step, piece, searcher, out_text) && !out_text->failed &&
+        has_room(searcher, out_text));
     searcher->room -= out_text->length;
     return true;
 }

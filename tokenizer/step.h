@@ -1,13 +1,16 @@
-/* A text passes through a list of steps on its way to BPE. Each takes one piece of it, and either
- * rewrites the piece or cuts it into smaller ones. Every normalizer and pre-tokenizer of a
+/* A text passes through a list of steps on its way to the model. Each takes one piece of it, and
+ * either rewrites the piece or cuts it into smaller ones. Every normalizer and pre-tokenizer of a
  * tokenizer.json comes down to these. */
 #pragma once
 
 #include "added.h"
+#include "character_map.h"
 #include "pattern.h"
 
 typedef enum StepKind {
     STEP_NORMALIZE, /* to a Unicode normal form */
+    STEP_MAP_CHARACTERS,
+    STEP_STRIP, /* white space from the ends */
     STEP_PREPEND,
     STEP_REPLACE,
     STEP_SPLIT,
@@ -35,6 +38,9 @@ typedef struct Step {
     Span text;        /* what replaces it, or is prepended */
     bool composed;    /* NFC or NFKC */
     bool compatible;  /* NFKC or NFKD */
+    const CharacterMap *map;
+    bool strip_left;
+    bool strip_right;
     PrependRule prepend;
     SplitRule split;
     bool inverted; /* what lies between the matches counts as the matches */
@@ -61,7 +67,7 @@ typedef struct Piece {
     bool starts_input;
 } Piece;
 
-/* Applies a step that normalizes, prepends or replaces, and appends the result to `out_text`. */
+/* Applies a step that does not cut the piece, and appends the result to `out_text`. */
 bool step_rewrite(const Step *step, Piece piece, Searcher *searcher, Text *out_text);
 
 /* Applies several such steps to a span, and points it at the result, in the arena. */

@@ -69,7 +69,7 @@ static bool read_all(pteron_tokenizer *tokenizer, pteron_source source, Error *e
     added_index(&tokenizer->added_before_normalizing);
     added_index(&tokenizer->added_after_normalizing);
     added_index(&tokenizer->specials);
-    tokenizer->info.vocabulary_size = (int64_t)tokenizer->bpe.vocabulary.count;
+    tokenizer->info.vocabulary_size = (int64_t)tokenizer->vocabulary.count;
     return source.bytes || tokenizer_read_config(tokenizer, folder_of(source.path), error);
 }
 
@@ -87,7 +87,7 @@ static bool open_tokenizer(const pteron_source *source, pteron_tokenizer **out_t
 
 bool tokenizer_name_added(pteron_tokenizer *tokenizer, AddedToken *token) {
     TRY(span_keep(&tokenizer->arena, &token->spelling));
-    Token *named = &tokenizer->bpe.vocabulary.tokens[token->id];
+    Token *named = &tokenizer->vocabulary.tokens[token->id];
     *named = (Token){token->spelling, token->special};
     if (token->special && token->spelling.size)
         TRY(LIST_PUSH(&tokenizer->arena, &tokenizer->specials.list, *token));
@@ -120,5 +120,5 @@ const pteron_tokenizer_info *pteron_tokenizer_describe(const pteron_tokenizer *t
 int32_t pteron_tokenizer_find_special(const pteron_tokenizer *tokenizer, const char *spelling) {
     if (!tokenizer || !spelling) return NO_TOKEN;
     const Token *token = table_get(&tokenizer->special_by_spelling, spelling, strlen(spelling));
-    return token ? (int32_t)(token - tokenizer->bpe.vocabulary.tokens) : NO_TOKEN;
+    return token ? (int32_t)(token - tokenizer->vocabulary.tokens) : NO_TOKEN;
 }

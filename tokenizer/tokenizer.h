@@ -5,6 +5,7 @@
 
 #include "bpe.h"
 #include "step.h"
+#include "unigram.h"
 
 struct pteron_tokenizer {
     atomic_size_t references;
@@ -16,6 +17,8 @@ struct pteron_tokenizer {
     AddedTokens added_after_normalizing;
     AddedTokens specials; /* from both of those, as the file spells them */
     LIST(int32_t) stop_tokens;
+    Vocabulary vocabulary;
+    const Unigram *unigram; /* NULL if the model is BPE */
     Bpe bpe;
     Table special_by_spelling; /* to a Token */
     size_t leading_spaces;     /* that encoding puts before a text, and decoding takes away */

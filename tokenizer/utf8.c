@@ -38,6 +38,19 @@ size_t well_formed_size(Span text) {
     return size;
 }
 
+size_t first_grapheme_size(Span text) {
+    Character last = first_character(text);
+    size_t size = last.size;
+    utf8proc_int32_t state = 0;
+    while (size < text.size) {
+        Character next = first_character(span_from(text, size));
+        if (utf8proc_grapheme_break_stateful(last.code, next.code, &state)) break;
+        size += next.size;
+        last = next;
+    }
+    return size;
+}
+
 bool is_white_space(int32_t code) {
     return (code >= '\t' && code <= '\r') || code == 0x85 ||
            utf8proc_category_string(code)[0] == 'Z';

@@ -14,7 +14,9 @@ typedef struct Token {
 typedef struct Vocabulary {
     Token *tokens;
     size_t count;
-    Table by_spelling; /* those that BPE can make */
+    Table by_spelling;        /* those that the model can make */
+    int32_t byte_tokens[256]; /* NO_TOKEN where there is none */
+    int32_t unknown_token;    /* for what has no token, or NO_TOKEN */
 } Vocabulary;
 
 /* Makes room for every id below `count`. */
@@ -25,3 +27,9 @@ bool vocabulary_add(Arena *arena, Vocabulary *vocabulary, int32_t id, Span spell
 
 /* An id, or NO_TOKEN. */
 int32_t vocabulary_find(const Vocabulary *vocabulary, Span spelling);
+/* The token such as <0x0A> that stands for a byte, or NO_TOKEN. */
+int32_t vocabulary_find_fallback(const Vocabulary *vocabulary, uint8_t byte);
+
+/* Makes those tokens the `byte_tokens`. */
+void vocabulary_fall_back_on_bytes(Vocabulary *vocabulary);
+bool vocabulary_has_bytes(const Vocabulary *vocabulary, Span bytes);

@@ -66,15 +66,23 @@ def certificates() -> Iterator[bytes]:
 def tokenizers() -> Iterator[bytes]:
     """The families of the tokenizer's tests, with few merges, so that changes land elsewhere."""
     import families as f
+    from character_maps import character_map
     from texts import SENTENCES
 
     f.train = functools.partial(f.train, rounds=2, merges_per_round=8)
+    f.nfkc_map = functools.partial(character_map, {"\t": " ", "<": "", "è": "e", "é": "e\u0301"})
+    scored = [["<unk>", 0], ["a", -1.5], ["b", -2], ["ab", -3.5], ["<0x31>", 0]]
+    tiny_models = {
+        "BPE": {"vocab": {"a": 0, "b": 1, "ab": 2, "<unk>": 3}, "merges": ["a b"]},
+        "Unigram": {"vocab": scored, "byte_fallback": True},
+    }
     flagged = f.added("<x>", single_word=True, lstrip=True, rstrip=True, normalized=True)
     files = [family() for family in f.FAMILIES.values()]
     files.append(f.on_characters([flagged], normalizer=f.LLAMA2_NORMALIZER))
+    files.append(f.on_scores(normalizer=f.part("Strip", strip_left=True, strip_right=True)))
     for file in files:
         yield from (f.as_bytes(file) + SEPARATOR + text.encode() for text in SENTENCES[:2])
-        file["model"] |= {"vocab": {"a": 0, "b": 1, "ab": 2, "<unk>": 3}, "merges": ["a b"]}
+        file["model"] |= tiny_models[file["model"]["type"]]
         yield f.as_bytes(file) + SEPARATOR + b"ab <x> <s>ba<|im_end|> 12"
     yield f.tiktoken_model() + SEPARATOR + f"{SENTENCES[1]}<|eot_id|>".encode()
 

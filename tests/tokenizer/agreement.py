@@ -17,6 +17,11 @@ def open_both(content):
     return Tokenizer(content), open_theirs(content)
 
 
+def saved_again(content):
+    """Version 1 of the package reads version 1.0 of the format and writes 2.0."""
+    return tokenizers.Tokenizer.from_str(content.decode()).to_str().encode()
+
+
 def plain_encoder(content):
     """To this function, a special token's spelling is text."""
     theirs = open_theirs(content)

@@ -2,11 +2,15 @@
 
 import base64
 import json
+import math
+import struct
+import unicodedata
 from collections import Counter
 from functools import cache
 from itertools import pairwise
 
-from texts import varied_texts
+from character_maps import character_map
+from texts import SENTENCES, SPACES, varied_texts
 
 LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -17,6 +21,7 @@ QWEN2_PATTERN = LLAMA3_PATTERN.replace("{1,3}", "")
 VISIBLE_BYTES = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 HIDDEN_BYTES = [byte for byte in range(256) if byte not in VISIBLE_BYTES]
 BYTE_LETTERS = {byte: chr(0x100 + index) for index, byte in enumerate(HIDDEN_BYTES)}
+BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 def train(text, alphabet, rounds=40, merges_per_round=60):
@@ -55,6 +60,29 @@ def trained_on_characters():
     # With these, merges could spell a special token.
     alphabet = [letter for letter, _ in Counter(text).most_common(250) if letter not in "<["]
     return train(text, alphabet)
+
+
+@cache
+def scored_tokens():
+    """As in SentencePiece, a mark can only start a token, and a score is a float32."""
+    text = training_text().replace(" ", "▁")
+    tokens = [token for token in trained_on_characters()[0] if "▁" not in token[1:]]
+    scores = (math.log((text.count(token) + 1) / len(text)) for token in tokens)
+    return [
+        (token, *struct.unpack("f", struct.pack("f", score)))
+        for token, score in zip(tokens, scores, strict=True)
+    ]
+
+
+@cache
+def nfkc_map():
+    """Like SentencePiece's default, for the characters of our sentences."""
+    letters = sorted(set("".join(SENTENCES)))
+    forms = [*letters, *(unicodedata.normalize("NFD", letter) for letter in letters)]
+    normal = {form: unicodedata.normalize("NFKC", form) for form in forms}
+    spaces = dict.fromkeys([*SPACES, *"▁\u200b\u200d\ufeff\ufffd"], " ")
+    replacements = normal | spaces | dict.fromkeys("\x01\x04\x1c\x7f", "")
+    return character_map({old: new for old, new in replacements.items() if old != new})
 
 
 def part(kind, **fields):
@@ -103,9 +131,8 @@ def template(ids, *names):
     return part("TemplateProcessing", single=single, pair=pair, special_tokens=specials)
 
 
-def tokenizer_json(tokens, merges, added_tokens, model, around=(), **parts):
-    vocab = {token: index for index, token in enumerate(tokens)}
-    ids = dict(vocab)
+def file_with(model, tokens, added_tokens=(), around=(), **parts):
+    ids = {token: index for index, token in enumerate(tokens)}
     for token in added_tokens:
         ids.setdefault(token["content"], len(ids))
     return {
@@ -114,9 +141,20 @@ def tokenizer_json(tokens, merges, added_tokens, model, around=(), **parts):
         "normalizer": None,
         "pre_tokenizer": None,
         "post_processor": template(ids, *around) if around else None,
-        "model": part("BPE", vocab=vocab, merges=merges, **model),
+        "model": model,
         **parts,
     }
+
+
+def tokenizer_json(tokens, merges, added_tokens, model, around=(), **parts):
+    vocab = {token: index for index, token in enumerate(tokens)}
+    model = part("BPE", vocab=vocab, merges=merges, **model)
+    return file_with(model, tokens, added_tokens, around, **parts)
+
+
+def unigram_json(vocab, model=(), **parts):
+    model = part("Unigram", **{"vocab": vocab, "unk_id": 0, **dict(model)})
+    return file_with(model, [entry[0] for entry in vocab], **parts)
 
 
 def on_bytes(pre_tokenizer, added_tokens=(), model=(), without="", **parts):
@@ -134,12 +172,20 @@ def on_bytes(pre_tokenizer, added_tokens=(), model=(), without="", **parts):
 def on_characters(added_tokens=(), model=(), **parts):
     tokens, merges = trained_on_characters()
     specials = ["<unk>", "<s>", "</s>"]
-    tokens = [*specials, *(f"<0x{byte:02X}>" for byte in range(256)), *tokens]
+    tokens = [*specials, *BYTE_TOKENS, *tokens]
     model = {"unk_token": "<unk>", "fuse_unk": True, "byte_fallback": True, **dict(model)}
     strip = part("Strip", content=" ", start=1, stop=0)
     decoder = sequence("decoders", replace("▁", " "), part("ByteFallback"), part("Fuse"), strip)
     parts = {"decoder": decoder, "around": ("<s>", "A"), **parts}
     return tokenizer_json(tokens, merges, [*map(added, specials), *added_tokens], model, **parts)
+
+
+def on_scores(more_tokens=(), model=(), **parts):
+    specials = ["<unk>", "<s>", "</s>"]
+    vocab = [*((token, 0.0) for token in [*specials, *more_tokens]), *scored_tokens()]
+    added_tokens = [*map(added, specials), added("<left>", lstrip=True)]
+    parts = {"decoder": metaspace("always", split=True), "around": ("A", "</s>"), **parts}
+    return unigram_json(vocab, model, added_tokens=added_tokens, **parts)
 
 
 CHATML = [added("<|endoftext|>"), added("<|im_start|>"), added("<|im_end|>")]
@@ -177,7 +223,30 @@ def mistral():
     return on_characters([added("[INST]")], pre_tokenizer=metaspace("first", split=False))
 
 
-FAMILIES = {family.__name__: family for family in (gpt2, smollm2, llama3, qwen2, llama2, mistral)}
+def bart():
+    file = on_bytes(byte_level(), [added(name, normalized=True) for name in ("<s>", "</s>")])
+    begin, end = ([token["content"], token["id"]] for token in file["added_tokens"])
+    file["post_processor"] = part(
+        "RobertaProcessing", cls=begin, sep=end, trim_offsets=True, add_prefix_space=False
+    )
+    return file
+
+
+def t5():
+    words = sequence("pretokenizers", part("WhitespaceSplit"), metaspace("always", split=True))
+    return on_scores(normalizer=nfkc_map(), pre_tokenizer=words)
+
+
+def flan_t5():
+    one_space = part("Replace", pattern={"Regex": " {2,}"}, content=" ")
+    normalizer = sequence("normalizers", nfkc_map(), one_space)
+    return on_scores(normalizer=normalizer, pre_tokenizer=metaspace("always", split=True))
+
+
+FAMILIES = {
+    family.__name__: family
+    for family in (gpt2, smollm2, llama3, qwen2, llama2, mistral, bart, t5, flan_t5)
+}
 
 
 def as_bytes(file):

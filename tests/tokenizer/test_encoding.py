@@ -1,8 +1,7 @@
 import time
 
 import pytest
-import tokenizers
-from agreement import assert_same_ids
+from agreement import assert_same_ids, saved_again
 from binding import Refusal, Status, Tokenizer, Tokens, c, library
 from families import (
     FAMILIES,
@@ -53,11 +52,6 @@ VARIANTS = {
         normalizer=part("Replace", pattern={"Regex": " {2,}"}, content="▁")
     ),
 }
-
-
-def saved_again(content):
-    """Version 1 of the package reads version 1.0 of the format and writes 2.0."""
-    return tokenizers.Tokenizer.from_str(content.decode()).to_str().encode()
 
 
 @pytest.mark.parametrize("family", FAMILIES)

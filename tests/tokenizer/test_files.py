@@ -55,7 +55,7 @@ def test_a_byte_order_mark_and_crlf_are_fine(make, tmp_path):
         ("pre_tokenizer", split("[a-z&&b]"), "uses '&' inside a class"),
         ("pre_tokenizer", split("(a"), "the pattern '(a'"),
         ("pre_tokenizer", sequence("pretokenizers", byte_level(), split("a")), "after ByteLevel"),
-        ("post_processor", part("RobertaProcessing"), 'post_processor "RobertaProcessing"'),
+        ("post_processor", part("BertProcessing"), 'post_processor "BertProcessing"'),
         ("post_processor", part("TemplateProcessing", single=[]), "the text 0 times"),
         ("decoder", part("WordPiece"), 'decoder "WordPiece"'),
         ("decoder", byte_level(), "ByteLevel decoder"),
@@ -70,7 +70,7 @@ def test_a_component_that_we_lack_is_named(key, value, named):
 @pytest.mark.parametrize(
     ("key", "value", "status", "named"),
     [
-        ("type", "Unigram", Status.UNSUPPORTED, 'model "Unigram"'),
+        ("type", "WordPiece", Status.UNSUPPORTED, 'model "WordPiece"'),
         ("dropout", 0.1, Status.UNSUPPORTED, "dropout"),
         ("continuing_subword_prefix", "##", Status.UNSUPPORTED, "continuing_subword_prefix"),
         ("end_of_word_suffix", "</w>", Status.UNSUPPORTED, "end_of_word_suffix"),

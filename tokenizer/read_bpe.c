@@ -1,12 +1,7 @@
-/* The "model" of a tokenizer.json: its vocabulary and merges. */
-#include <stdio.h>
-
+/* A BPE "model": its vocabulary and merges. */
 #include "base/numbers.h"
 #include "reader.h"
 #include "utf8.h"
-
-/* Sixteen times the largest vocabulary in use. Every id below the largest takes memory. */
-enum { MAX_TOKENS = 1 << 22 };
 
 /* A byte-level file writes the bytes that are visible in Latin-1 as those characters, and the 68
  * others, in order, as the characters from U+0100 on. This gives -1 for any other character. */
@@ -35,9 +30,6 @@ static bool append_spelling(const Bpe *bpe, Span written, Text *spelling) {
 }
 
 static bool check_features(Reader *reader, const json_t *model) {
-    if (has_field(model, "type") && !field_is(model, "type", "BPE"))
-        return REFUSE_FEATURE(reader, "the model \"%.*s\"",
-                              SHOWN(span_of_json(json_object_get(model, "type"))));
     if (!json_is_object(json_object_get(model, "vocab")) ||
         !json_is_array(json_object_get(model, "merges")))
         return FAIL(reader->error, FORMAT,
@@ -52,34 +44,31 @@ static bool check_features(Reader *reader, const json_t *model) {
     return true;
 }
 
-static bool count_ids(Reader *reader, json_t *vocab, const json_t *added, size_t *out_count) {
-    int32_t id, largest = -1;
+static bool count_ids(Reader *reader, json_t *vocab, size_t *out_count) {
     const char *written;
     json_t *value;
+    *out_count = 0;
     json_object_foreach(vocab, written, value) {
+        int32_t id;
         TRY(read_id(reader, value, MAX_TOKENS, &id));
-        largest = MAX(largest, id);
+        *out_count = MAX(*out_count, (size_t)id + 1);
     }
-    for (size_t i = 0; i < json_array_size(added); i++) {
-        TRY(read_id(reader, json_object_get(json_array_get(added, i), "id"), MAX_TOKENS, &id));
-        largest = MAX(largest, id);
-    }
-    *out_count = (size_t)largest + 1;
-    return largest >= 0 || FAIL(reader->error, FORMAT, "its vocabulary is empty");
+    return true;
 }
 
 static bool read_vocabulary(Reader *reader, json_t *vocab, Text *spelling) {
-    Bpe *bpe = &reader->tokenizer->bpe;
+    const Bpe *bpe = &reader->tokenizer->bpe;
+    Vocabulary *vocabulary = &reader->tokenizer->vocabulary;
     const char *written;
     json_t *value;
     json_object_foreach(vocab, written, value) {
         int32_t id = (int32_t)json_integer_value(value);
         spelling->length = 0;
         if (append_spelling(bpe, span_of(written), spelling)) {
-            TRY(vocabulary_add(reader->arena, &bpe->vocabulary, id, span_of_text(spelling)));
+            TRY(vocabulary_add(reader->arena, vocabulary, id, span_of_text(spelling)));
         } else {
-            bpe->vocabulary.tokens[id].text = span_of(written);
-            TRY(span_keep(reader->arena, &bpe->vocabulary.tokens[id].text));
+            vocabulary->tokens[id].text = span_of(written);
+            TRY(span_keep(reader->arena, &vocabulary->tokens[id].text));
         }
     }
     return !spelling->failed;
@@ -113,9 +102,9 @@ static bool read_merge(Reader *reader, const json_t *entry, uint32_t rank, Text 
 
     Span joined = span_of_text(spelling);
     Merge merge = {
-        .left = vocabulary_find(&bpe->vocabulary, span_slice(joined, 0, middle)),
-        .right = vocabulary_find(&bpe->vocabulary, span_from(joined, middle)),
-        .result = vocabulary_find(&bpe->vocabulary, joined),
+        .left = vocabulary_find(bpe->vocabulary, span_slice(joined, 0, middle)),
+        .right = vocabulary_find(bpe->vocabulary, span_from(joined, middle)),
+        .result = vocabulary_find(bpe->vocabulary, joined),
         .rank = rank,
     };
     if (merge.left == NO_TOKEN || merge.right == NO_TOKEN || merge.result == NO_TOKEN)
@@ -133,34 +122,28 @@ static bool read_merges(Reader *reader, const json_t *merges, Text *spelling) {
     return true;
 }
 
-int32_t find_fallback_token(const Vocabulary *vocabulary, uint8_t byte) {
-    char spelling[sizeof "<0xFF>"];
-    snprintf(spelling, sizeof spelling, "<0x%02X>", byte);
-    return vocabulary_find(vocabulary, span_of(spelling));
-}
-
-static void find_byte_tokens(Bpe *bpe, bool byte_fallback) {
+static void find_byte_tokens(Vocabulary *vocabulary) {
     for (int byte = 0; byte < 256; byte++)
-        bpe->byte_tokens[byte] =
-            bpe->byte_level ? vocabulary_find(&bpe->vocabulary, (Span){&(char){(char)byte}, 1})
-            : byte_fallback ? find_fallback_token(&bpe->vocabulary, (uint8_t)byte)
-                            : NO_TOKEN;
+        vocabulary->byte_tokens[byte] = vocabulary_find(vocabulary, (Span){&(char){(char)byte}, 1});
 }
 
-bool read_model(Reader *reader, const json_t *root) {
-    const json_t *model = json_object_get(root, "model");
-    json_t *vocab = json_object_get(model, "vocab");
-    Bpe *bpe = &reader->tokenizer->bpe;
-    size_t count;
-    TRY(check_features(reader, model));
-    TRY(count_ids(reader, vocab, json_object_get(root, "added_tokens"), &count));
-    TRY(vocabulary_init(reader->arena, &bpe->vocabulary, count));
+static int32_t find_unknown_token(const json_t *model) {
+    const char *written = json_string_value(json_object_get(model, "unk_token"));
+    const json_t *id = written ? json_object_get(json_object_get(model, "vocab"), written) : NULL;
+    return id ? (int32_t)json_integer_value(id) : NO_TOKEN;
+}
 
-    const json_t *unknown =
-        has_field(model, "unk_token")
-            ? json_object_get(vocab, span_of_json(json_object_get(model, "unk_token")).chars)
-            : NULL;
-    bpe->unknown_token = unknown ? (int32_t)json_integer_value(unknown) : NO_TOKEN;
+bool read_bpe(Reader *reader, const json_t *model, size_t least_count) {
+    json_t *vocab = json_object_get(model, "vocab");
+    Vocabulary *vocabulary = &reader->tokenizer->vocabulary;
+    size_t count;
+    TRY(check_features(reader, model) && count_ids(reader, vocab, &count));
+    if (!count && !least_count) return FAIL(reader->error, FORMAT, "its vocabulary is empty");
+    TRY(vocabulary_init(reader->arena, vocabulary, MAX(count, least_count)));
+    vocabulary->unknown_token = find_unknown_token(model);
+
+    Bpe *bpe = &reader->tokenizer->bpe;
+    bpe->vocabulary = vocabulary;
     bpe->fuse_unknown = field_flag(model, "fuse_unk", false);
     bpe->whole_words_first = field_flag(model, "ignore_merges", false);
     bpe->byte_level |= field_flag(model, "byte_level", false);
@@ -169,6 +152,9 @@ bool read_model(Reader *reader, const json_t *root) {
     bool ok = read_vocabulary(reader, vocab, &spelling) &&
               read_merges(reader, json_object_get(model, "merges"), &spelling);
     text_free(&spelling);
-    find_byte_tokens(bpe, field_flag(model, "byte_fallback", false));
+    if (bpe->byte_level)
+        find_byte_tokens(vocabulary);
+    else if (field_flag(model, "byte_fallback", false))
+        vocabulary_fall_back_on_bytes(vocabulary);
     return ok;
 }

@@ -1,6 +1,6 @@
 /* Text to token ids and back. This is libpteron_tokenizer, which needs no other part of Pteron.
  *
- * It reads Hugging Face's tokenizer.json (byte-level BPE, and BPE with byte fallback) and Llama 3's
+ * It reads Hugging Face's tokenizer.json (BPE on bytes or on characters, and Unigram) and Llama 3's
  * tokenizer.model. A file that asks for anything else is refused, and the error names the feature.
  *
  * Errors, options and lifetimes are as in pteron.h. Text is UTF-8 and travels with its size. Any
@@ -63,11 +63,13 @@ typedef struct pteron_span {
     size_t end;
 } pteron_span;
 
+/* A Unigram model can make a special token of plain text, if its own vocabulary lists the spelling,
+ * as T5's does </s>. */
 typedef struct pteron_encode_options {
     size_t size;
     bool parse_special; /* a special token's spelling becomes that token; by default it is text */
-    bool add_begin_tokens;
-    bool add_end_tokens;
+    bool add_begin_tokens; /* those of pteron_tokenizer_info, such as <s> */
+    bool add_end_tokens;   /* likewise, such as </s> */
     bool continues; /* other tokens come before, so no space is put in for the start of the input */
     /* In order: where a spelling is text in spite of `parse_special`, as in a chat's messages. */
     const pteron_span *plain_spans;

@@ -74,17 +74,20 @@ bool character_map_read(Arena *arena, Span base64, const CharacterMap **out_map,
     return ok && parse(bytes, map, error);
 }
 
-/* The replacement of the shortest key that starts the text, or NULL. */
-static const char *find(const CharacterMap *map, Span text) {
+/* Looks for the shortest key that starts the text. */
+static bool find(const CharacterMap *map, Span text, Span *out_replacement) {
     size_t base = base_of(0, unit_at(map->trie, 0));
     for (size_t i = 0; i < text.size && text.chars[i]; i++) {
         uint8_t byte = (uint8_t)text.chars[i];
         uint32_t child = unit_at(map->trie, base ^ byte);
         if ((child & (IS_VALUE | LABEL)) != byte) break;
         base = base_of(base ^ byte, child);
-        if (child & ENDS_KEY) return map->replacements.chars + replacement_start(map, base);
+        if (child & ENDS_KEY) {
+            *out_replacement = span_of(map->replacements.chars + replacement_start(map, base));
+            return true;
+        }
     }
-    return NULL;
+    return false;
 }
 
 static Span take(MapCursor *cursor, size_t size) {
@@ -98,16 +101,15 @@ static Span take(MapCursor *cursor, size_t size) {
  * a short grapheme that starts with a key, and otherwise each of its characters. */
 Span character_map_next(const CharacterMap *map, MapCursor *cursor) {
     enum { MAX_SHORT_GRAPHEME_BYTES = 5 };
+    Span replacement;
     if (!cursor->grapheme_size) {
         size_t size = cursor->grapheme_size = first_grapheme_size(cursor->rest);
-        const char *whole =
-            size <= MAX_SHORT_GRAPHEME_BYTES ? find(map, span_slice(cursor->rest, 0, size)) : NULL;
-        if (whole) {
+        Span grapheme = span_slice(cursor->rest, 0, size);
+        if (size <= MAX_SHORT_GRAPHEME_BYTES && find(map, grapheme, &replacement)) {
             take(cursor, size);
-            return span_of(whole);
+            return replacement;
         }
     }
     Span character = take(cursor, first_character(cursor->rest).size);
-    const char *replacement = find(map, character);
-    return replacement ? span_of(replacement) : character;
+    return find(map, character, &replacement) ? replacement : character;
 }

@@ -53,6 +53,7 @@ static bool load_generator(Speaker *speaker, LoadedModel *model) {
     return succeeded(status, &error);
 }
 
+/* A prompt for an encoder is a whole text, which nothing continues. */
 static bool encode_prompt(const Speaker *speaker, bool add_begin_tokens,
                           pteron_tokens *out_prompt) {
     const char *text = speaker->options->prompt;
@@ -60,6 +61,7 @@ static bool encode_prompt(const Speaker *speaker, bool add_begin_tokens,
         .size = sizeof options,
         .parse_special = true,
         .add_begin_tokens = add_begin_tokens,
+        .add_end_tokens = speaker->generator && speaker_encodes_prompts(speaker),
     };
     pteron_error error;
     out_prompt->count = 0;
@@ -77,12 +79,17 @@ static bool has_begin_tokens(const Speaker *speaker, const pteron_tokens *prompt
     return true;
 }
 
+static bool frame_prompt(const Speaker *speaker, pteron_tokens *out_prompt) {
+    return encode_prompt(speaker, false, out_prompt) &&
+           (has_begin_tokens(speaker, out_prompt) || encode_prompt(speaker, true, out_prompt));
+}
+
 static bool continue_prompt(Speaker *speaker, LoadedModel *model) {
     pteron_tokens prompt = {0};
     Bytes said = {0};
-    bool ok = encode_prompt(speaker, false, &prompt) &&
-              (has_begin_tokens(speaker, &prompt) || encode_prompt(speaker, true, &prompt)) &&
-              load_generator(speaker, model) && speak(speaker, &prompt, NULL, &said) == PTERON_OK;
+    bool ok = frame_prompt(speaker, &prompt) && load_generator(speaker, model) &&
+              (!speaker_encodes_prompts(speaker) || frame_prompt(speaker, &prompt)) &&
+              speak(speaker, &prompt, NULL, &said) == PTERON_OK;
     free(said.data);
     pteron_tokens_release(&prompt);
     return ok;
@@ -105,7 +112,7 @@ static bool converse(Speaker *speaker, LoadedModel *model) {
 bool generate_text(const Options *options) {
     LoadedModel model = {0};
     Speaker speaker = {.options = options};
-    bool ok = model_open(options, &model) && open_tokenizer(&speaker) &&
+    bool ok = model_open_program(options, &model) && open_tokenizer(&speaker) &&
               (options->chat ? converse : continue_prompt)(&speaker, &model);
     pteron_generator_release(speaker.generator);
     pteron_tokenizer_release(speaker.tokenizer);

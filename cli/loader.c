@@ -30,21 +30,22 @@ bool program_open(const Options *options, pteron_program **out_program) {
     return true;
 }
 
-bool model_open(const Options *options, LoadedModel *out_model) {
+bool model_open_program(const Options *options, LoadedModel *out_model) {
     *out_model = (LoadedModel){0};
     double start = monotonic_seconds();
     if (!program_open(options, &out_model->program)) return false;
-
-    pteron_error error;
-    pteron_status status = pteron_program_check(out_model->program, &error);
-    if (status == PTERON_OK) {
-        status = pteron_program_find_method(out_model->program, options->method, &out_model->method,
-                                            &error);
-    }
-    if (!succeeded(status, &error)) return false;
-
-    out_model->outputs = allocate(out_model->method->output_count, sizeof(pteron_tensor));
     out_model->load_seconds = monotonic_seconds() - start;
+    pteron_error error;
+    return succeeded(pteron_program_check(out_model->program, &error), &error);
+}
+
+bool model_open(const Options *options, LoadedModel *out_model) {
+    if (!model_open_program(options, out_model)) return false;
+    pteron_error error;
+    pteron_status status =
+        pteron_program_find_method(out_model->program, options->method, &out_model->method, &error);
+    if (!succeeded(status, &error)) return false;
+    out_model->outputs = allocate(out_model->method->output_count, sizeof(pteron_tensor));
     return true;
 }
 

@@ -20,7 +20,9 @@ typedef struct LoadedModel {
     double load_seconds;         /* to read the file and bring the weights to the GPU */
 } LoadedModel;
 
-/* Reads the program and finds the method. Release the model even if this fails. */
+/* Reads the program, and checks that it can run. Release the model even if this fails. */
+bool model_open_program(const Options *options, LoadedModel *out_model);
+/* Does that, and finds the method. */
 bool model_open(const Options *options, LoadedModel *out_model);
 /* Reads a certificate for every run to use. One that does not hold is no failure. */
 bool model_read_certificate(LoadedModel *model, const char *path);

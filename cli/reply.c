@@ -104,7 +104,9 @@ static void write_report(const Reply *reply, const pteron_tokens *prompt,
     write_ids(&json, "prompt_ids", prompt->ids + report->reused_tokens,
               (size_t)report->prompt_tokens);
     /* A stop token is in the history, but was not handed out; a stop string's are the reverse. */
-    size_t kept = (size_t)report->history_tokens - prompt->count;
+    const pteron_language_info *info = pteron_generator_info(reply->speaker->generator);
+    size_t given = info->encodes_prompts ? info->start_token_count : prompt->count;
+    size_t kept = (size_t)report->history_tokens - given;
     write_ids(&json, "generated_ids", reply->ids, kept < reply->id_count ? kept : reply->id_count);
     json_count(&json, "reused_tokens", (uint64_t)report->reused_tokens);
     json_count(&json, "prompt_tokens", (uint64_t)report->prompt_tokens);
@@ -124,7 +126,8 @@ static void write_report(const Reply *reply, const pteron_tokens *prompt,
 static pteron_status start(Reply *reply, const pteron_tokens *prompt, const int32_t *end_of_turn,
                            pteron_error *error) {
     const Speaker *speaker = reply->speaker;
-    pteron_decoder_options decoding = {.size = sizeof decoding, .continues = !end_of_turn};
+    pteron_decoder_options decoding = {
+        .size = sizeof decoding, .continues = !end_of_turn && !speaker_encodes_prompts(speaker)};
     pteron_status status =
         pteron_decoder_create(speaker->tokenizer, &decoding, &reply->decoder, error);
     if (status != PTERON_OK) return status;

@@ -12,6 +12,10 @@ typedef struct Speaker {
     const char *device_name;
 } Speaker;
 
+static inline bool speaker_encodes_prompts(const Speaker *speaker) {
+    return pteron_generator_info(speaker->generator)->encodes_prompts;
+}
+
 /* In a chat, `end_of_turn` is a token that stops the reply too; otherwise it is NULL. The text is
  * appended to `said`. A failure is told on stderr. One with PTERON_ERROR_ARGUMENT is a refused
  * prompt, which changes nothing. */

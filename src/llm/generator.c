@@ -234,7 +234,8 @@ static bool take_prompt(pteron_generator *generator, const int32_t *prompt, size
     pteron_sampling_options options;
     TRY(api_options(&options, sizeof options, given, error) &&
         check_options(generator, &options, error) && check_tokens(&l->info, prompt, count, error));
-    if (l->info.encodes_prompts) {
+    size_t source_tokens = l->info.encodes_prompts ? count : 0;
+    if (source_tokens) {
         TRY(encode_prompt(generator, prompt, count, error));
         prompt = l->info.start_tokens;
         count = l->info.start_token_count;
@@ -253,10 +254,12 @@ static bool take_prompt(pteron_generator *generator, const int32_t *prompt, size
     swap_histories(generator);
     Tokens *history = &generator->history;
     history->count = 0;
-    return (append(generator, history, generator->earlier_history.items, (size_t)kept) &&
-            append(generator, history, prompt, count) && keep_options(generator, &options, error) &&
-            reuse_prefix(generator, &options, error)) ||
-           cancel(generator, error);
+    bool is_taken = append(generator, history, generator->earlier_history.items, (size_t)kept) &&
+                    append(generator, history, prompt, count) &&
+                    keep_options(generator, &options, error) &&
+                    reuse_prefix(generator, &options, error);
+    if (source_tokens) generator->report.prompt_tokens = (int64_t)source_tokens;
+    return is_taken || cancel(generator, error);
 }
 
 static bool start(pteron_generator *generator, const int32_t *prompt, size_t count,

@@ -115,7 +115,7 @@ static bool build(Sampler *sampler, Arena *arena, Error *error) {
     Port token = {{PTERON_VALUE_TENSOR, PTERON_INT32, 1, {1}},
                   build_choose(g, is_random, drawn, likeliest)};
     TRY(LIST_PUSH(arena, &g->outputs, token) && graph_tidy(g));
-    return optimize(g, (PassOptions){.max_binding_bytes = UINT64_MAX}) && graph_seal(g);
+    return optimize(g, (PassOptions){UINT64_MAX, .has_no_load = true}) && graph_seal(g);
 }
 
 /* It holds the buffers that the choices share. */

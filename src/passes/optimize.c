@@ -18,6 +18,8 @@ bool optimize(Graph *g, PassOptions options) {
     halve_caches(g, options.half_cache);
     TRY(fuse_maps(g));
     TRY(nest_concats(g));
+    for (size_t i = 0; options.has_no_load && i < g->nodes.count; i++)
+        g->nodes.items[i]->is_constant = false;
     choose_weights(g);
     choose_layouts(g);
     return true;

@@ -7,6 +7,7 @@ typedef struct PassOptions {
     uint64_t max_binding_bytes; /* the one fact of the device that passes need */
     bool half_cache;
     bool half_weights;
+    bool has_no_load; /* so its constants are computed in every run */
 } PassOptions;
 
 /* Runs them all. */

@@ -85,7 +85,7 @@ static bool build(Spectrogram *s, Arena *arena, Error *error) {
         {{PTERON_VALUE_TENSOR, PTERON_FLOAT32, 1, {1}}, peak},
     };
     TRY(LIST_PUSH(arena, &g->outputs, outputs[0]) && LIST_PUSH(arena, &g->outputs, outputs[1]));
-    return graph_tidy(g) && optimize(g, (PassOptions){.max_binding_bytes = UINT64_MAX}) &&
+    return graph_tidy(g) && optimize(g, (PassOptions){UINT64_MAX, .has_no_load = true}) &&
            graph_seal(g);
 }
 

@@ -125,11 +125,21 @@ static bool begin_saying(pteron_transcriber *t) {
     return write_prompt(t);
 }
 
+/* A model that is told to say none can still say one, which no rule then keeps in order. */
+static void drop_timestamps(pteron_transcriber *t) {
+    size_t kept = 0;
+    for (size_t i = 0; i < t->tokens.count; i++)
+        if (t->tokens.items[i] <= t->model.no_timestamps_token)
+            t->tokens.items[kept++] = t->tokens.items[i];
+    t->tokens.count = kept;
+}
+
 static bool end_window(pteron_transcriber *t) {
+    if (!t->has_timestamps) drop_timestamps(t);
     SpokenWindow window = {
         .tokens = t->tokens.items + t->prompt_length,
         .count = t->tokens.count - t->prompt_length,
-        .first_timestamp = t->has_timestamps ? t->model.no_timestamps_token + 1 : INT32_MAX,
+        .first_timestamp = t->model.no_timestamps_token + 1,
         .first_frame = t->heard,
         .frames = MIN(t->recording.length / HOP - t->heard, t->spectrogram.frames),
         .total_seconds = (double)t->recording.count / PTERON_SAMPLE_RATE,
@@ -268,7 +278,8 @@ static bool check_tokens(const pteron_transcriber *t, Error *error) {
     const pteron_transcriber_options *m = &t->model;
     int64_t last_language = (int64_t)m->start_token + m->language_count;
     return (0 <= m->end_token && m->end_token < m->start_token && m->language_count >= 0 &&
-            last_language < m->no_timestamps_token && m->max_length >= 0 &&
+            last_language < m->no_timestamps_token &&
+            m->transcribe_token < m->no_timestamps_token && m->max_length >= 0 &&
             m->no_timestamps_token < vocabulary_size(t) - 1) ||
            FAIL(error, ARGUMENT,
                 "the special tokens are not those of this model; use the tokenizer that came with "

@@ -59,7 +59,7 @@ def load_pipeline(source: str, scheduler: str | None = None) -> Any:
     if kind != "StableDiffusionPipeline":
         raise Unusable(f"it is a {kind}; choose a StableDiffusionPipeline")
     pipeline = diffusers.StableDiffusionPipeline.from_pretrained(
-        source, safety_checker=None, requires_safety_checker=False
+        source, torch_dtype=torch.float32, safety_checker=None, requires_safety_checker=False
     )
     if scheduler:
         choices = {each.__name__: each for each in pipeline.scheduler.compatibles}
@@ -68,7 +68,7 @@ def load_pipeline(source: str, scheduler: str | None = None) -> Any:
         # Clipping is DDIM's default, which the pipeline turns off only in its first scheduler.
         config = pipeline.scheduler.config
         pipeline.scheduler = choices[scheduler].from_config(config, clip_sample=False)
-    return pipeline.to(torch.float32)
+    return pipeline
 
 
 def check_parts(pipeline: Any) -> None:
@@ -159,7 +159,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         pipeline = load_pipeline(arguments.pipeline, arguments.scheduler)
         print(f"Exporting {arguments.pipeline}, without a safety checker...", file=sys.stderr)
         convert(pipeline, arguments.out, arguments.steps, arguments.size)
-    except (Unusable, OSError, pteron.Error) as error:
+    except (Unusable, ImportError, OSError, pteron.Error) as error:
         sys.exit(f"{arguments.pipeline}: {error}")
     script = str(Path(__file__).with_name("draw.py"))
     command = ["python", script, "a lighthouse at dusk", f"--model={arguments.out}"]

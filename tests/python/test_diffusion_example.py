@@ -129,7 +129,6 @@ def assert_same_picture(painter, pipeline, prompt=PROMPT, **options):
     want = expected(pipeline, prompt, noise, **options)
     assert np.mean((want > 0) & (want < 1)) > 0.9, "the clamp would hide errors"
     got = painter.draw(prompt, noise, **options)
-    print("ERR", np.abs(got - want).max())
     assert_outputs([got], {"picture": torch.from_numpy(want)})
 
 
@@ -167,7 +166,7 @@ def test_schedulers(folder, painter, tmp_path, monkeypatch, name, prediction):
     assert_same_picture(painter, pipeline)
 
 
-def test_only_the_picture_is_read_back(painter, monkeypatch):
+def test_no_step_reads_back(painter, monkeypatch):
     model, run, reports = painter.model, painter.model.run, []
 
     def reporting(*inputs, method, **options):
@@ -224,6 +223,12 @@ def assert_refused(source, out, message, flags=""):
 )
 def test_options_that_are_refused(folder, tmp_path, flags, message):
     assert_refused(folder / "pipeline", tmp_path / "out", message, flags)
+
+
+def test_a_pipeline_in_float16_is_widened(pipeline, tmp_path):
+    pipeline.to(torch.float16).save_pretrained(tmp_path)
+    stages = convert.Stages(convert.load_pipeline(str(tmp_path)))
+    assert {weight.dtype for weight in stages.parameters()} == {torch.float32}
 
 
 def test_another_kind_of_pipeline_is_refused(tmp_path):

@@ -4,6 +4,7 @@
 #include "inputs.h"
 #include "loader.h"
 #include "report.h"
+#include "tensor.h"
 #include "terminal.h"
 
 enum { MAX_TOTALS_SHOWN = 10 };
@@ -23,10 +24,17 @@ static void print_work(const pteron_work *work, const pteron_profile_info *info)
            per(1e-9 * (double)work->bytes, work->seconds));
 }
 
-static void print_dispatch(const pteron_profiled_dispatch *dispatch,
-                           const pteron_profile_info *info) {
+static void print_shapes(const pteron_dispatch_shapes *shapes) {
+    for (size_t i = 0; i < shapes->input_count; i++) {
+        printf(" %s", format_shape(shapes->inputs[i].sizes, shapes->inputs[i].rank).text);
+    }
+    printf(" -> %s", format_shape(shapes->result.sizes, shapes->result.rank).text);
+}
+
+static void print_dispatch(const pteron_profile_info *info, size_t index) {
+    const pteron_profiled_dispatch *dispatch = &info->dispatches[index];
     print_work(&dispatch->work, info);
-    printf("%-10s ", dispatch->kernel);
+    printf("%-15s ", dispatch->kernel);
     if (dispatch->operator_count) {
         const pteron_traced_operator *main_operator = dispatch->operators[0];
         print_name(main_operator->name);
@@ -34,6 +42,7 @@ static void print_dispatch(const pteron_profiled_dispatch *dispatch,
         putchar(' ');
         if (main_operator->provenance.line_count) print_place(main_operator->provenance.lines[0]);
     }
+    print_shapes(&info->shapes[index]);
     putchar('\n');
 }
 
@@ -62,7 +71,7 @@ static void print_profile(const pteron_profile_info *info) {
            info->dispatch_count == 1 ? "" : "es");
     print_heading("dispatch");
     for (size_t i = 0; i < info->dispatch_count; i++) {
-        print_dispatch(&info->dispatches[i], info);
+        print_dispatch(info, i);
     }
     print_totals("operator", info->by_operator, info);
     print_totals("module", info->by_module, info);

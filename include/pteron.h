@@ -368,6 +368,18 @@ PTERON_API pteron_status pteron_session_reset(pteron_session *session, pteron_er
 /* Starts the numbers of `rand` and its kin again, from this seed. A new session's is 0. */
 PTERON_API void pteron_session_seed(pteron_session *session, uint64_t seed);
 
+typedef struct pteron_shape {
+    uint32_t rank;
+    int64_t sizes[PTERON_MAX_RANK];
+} pteron_shape;
+
+/* As the kernel sees them, in this run. An axis along which an input repeats has size 1. */
+typedef struct pteron_dispatch_shapes {
+    const pteron_shape *inputs; /* the kernel's own, then those of what is fused after it */
+    size_t input_count;
+    pteron_shape result;
+} pteron_dispatch_shapes;
+
 typedef struct pteron_dispatch_time {
     const char *kernel;
     const char *const *operators; /* those of the file that it covers */
@@ -378,6 +390,7 @@ typedef struct pteron_dispatch_time {
     size_t main_operator; /* the one whose kernel this is; the others are fused into it */
     uint64_t flops;       /* a multiply-add counts as two */
     uint64_t bytes;       /* read and written, each counted once */
+    pteron_dispatch_shapes shapes;
 } pteron_dispatch_time;
 
 typedef struct pteron_run_options {

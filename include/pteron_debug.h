@@ -219,6 +219,7 @@ typedef struct pteron_profile_info {
     pteron_totals by_operator;
     pteron_totals by_module; /* these two are empty without lineage */
     pteron_totals by_line;
+    const pteron_dispatch_shapes *shapes; /* for each of the dispatches */
 } pteron_profile_info;
 
 typedef struct pteron_profile_options {

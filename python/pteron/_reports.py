@@ -147,6 +147,10 @@ class Work:
 class Dispatch(Work, Provenance):
     kernel: str
     start_seconds: float
+    input_shapes: tuple[tuple[int, ...], ...]
+    """As the kernel sees them: its own, then those of what is fused after it."""
+    shape: tuple[int, ...]
+    """Of its result."""
     operators: tuple[TracedOperator, ...]
     """The totals charge the first; the others are fused into it."""
 
@@ -241,6 +245,8 @@ def _read(kind: type[_Record], report: Any, **fields: Any) -> _Record:
             value = value and SourceLine(**value)
         elif each.name == "sources":
             value = [SourceLine(**source) for source in value]
+        elif each.name == "input_shapes":
+            value = [tuple(shape) for shape in value]
         elif each.type is float:
             value = float(value)  # JSON has NaN and infinity as strings.
         fields[each.name] = tuple(value) if isinstance(value, list) else value

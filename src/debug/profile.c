@@ -67,7 +67,10 @@ static bool add_dispatch(Profiler *p, const pteron_dispatch_time *time) {
                                          citations_provenance(&citations)};
     run->end = dispatch.start_seconds + time->seconds;
     add_work(&run->work, dispatch.work);
-    return dispatch.kernel && LIST_PUSH(arena, &run->dispatches, dispatch);
+    pteron_dispatch_shapes shapes = time->shapes;
+    shapes.inputs = arena_copy(arena, shapes.inputs, shapes.input_count * sizeof *shapes.inputs);
+    return dispatch.kernel && shapes.inputs && LIST_PUSH(arena, &run->dispatches, dispatch) &&
+           LIST_PUSH(arena, &run->shapes, shapes);
 }
 
 bool profiler_add_run(Profiler *profiler) {
@@ -92,6 +95,7 @@ static void keep_median_run(Profiler *p) {
     const TimedRun *median = &runs[(count - 1) / 2];
     p->out->info.work = median->work;
     p->out->info.dispatches = median->dispatches.items;
+    p->out->info.shapes = median->shapes.items;
     p->out->info.dispatch_count = median->dispatches.count;
 }
 

@@ -20,6 +20,7 @@ struct pteron_profile {
 
 typedef struct TimedRun {
     LIST(pteron_profiled_dispatch) dispatches;
+    LIST(pteron_dispatch_shapes) shapes;
     pteron_work work;
     double stage_start;
     double end;

@@ -147,10 +147,21 @@ static void put_work(Json *json, const pteron_work *work) {
                   work->seconds > 0 ? (double)work->bytes / work->seconds : 0);
 }
 
-static void put_dispatch(Json *json, const char *key, const pteron_profiled_dispatch *dispatch) {
+static void put_shapes(Json *json, const pteron_dispatch_shapes *shapes) {
+    json_open(json, "input_shapes", '[');
+    for (size_t i = 0; i < shapes->input_count; i++)
+        json_put_integers(json, NULL, shapes->inputs[i].sizes, shapes->inputs[i].rank);
+    json_close(json, ']');
+    json_put_integers(json, "shape", shapes->result.sizes, shapes->result.rank);
+}
+
+static void put_dispatch(Json *json, const char *key, const pteron_profile_info *info,
+                         size_t index) {
+    const pteron_profiled_dispatch *dispatch = &info->dispatches[index];
     json_open(json, key, '{');
     json_put_string(json, "kernel", dispatch->kernel);
     json_put_real(json, "start_seconds", dispatch->start_seconds);
+    put_shapes(json, &info->shapes[index]);
     put_work(json, &dispatch->work);
     put_provenance(json, &dispatch->provenance);
     json_open(json, "operators", '[');
@@ -181,7 +192,7 @@ static void put_profile(Json *json, const char *key, const pteron_profile_info *
     put_work(json, &info->work);
     json_open(json, "dispatches", '[');
     for (size_t i = 0; i < info->dispatch_count; i++)
-        put_dispatch(json, NULL, &info->dispatches[i]);
+        put_dispatch(json, NULL, info, i);
     json_close(json, ']');
     put_totals(json, "by_operator", info->by_operator);
     put_totals(json, "by_module", info->by_module);
@@ -204,7 +215,7 @@ static void put_trace(Json *json, const pteron_profile_info *info) {
         json_put_integer(json, "tid", 1);
         json_put_real(json, "ts", 1e6 * dispatch->start_seconds);
         json_put_real(json, "dur", 1e6 * dispatch->work.seconds);
-        put_dispatch(json, "args", dispatch);
+        put_dispatch(json, "args", info, i);
         json_close(json, '}');
     }
     json_close(json, ']');

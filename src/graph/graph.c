@@ -104,7 +104,7 @@ bool origins_add(Origins *to, Origins more, Arena *arena) {
         i += i < a.count && a.items[i] == items[count];
         k += k < b.count && b.items[k] == items[count];
     }
-    *to = (Origins){items, count};
+    *to = (Origins){items, count, a.lead ? a.lead : b.lead};
     return true;
 }
 

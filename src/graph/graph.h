@@ -66,7 +66,13 @@ static inline pteron_operator_id origin_id(const Origin *origin) {
 typedef struct Origins {
     const uint32_t *items;
     uint32_t count;
+    uint32_t lead; /* one more than the origin that does most of the work; 0 for the first */
 } Origins;
+
+/* The one that a profile charges. The set is not empty. */
+static inline uint32_t origins_lead(Origins origins) {
+    return origins.lead ? origins.lead - 1 : origins.items[0];
+}
 
 typedef struct Shape {
     int rank;
@@ -326,7 +332,8 @@ Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count);
 void graph_begin_operator(Graph *g, Origin origin);
 /* For passes: builds as if in the place of `node`. */
 void graph_move_cursor(Graph *g, const Node *node);
-/* A set of a thousand grows no further, since each union is a copy. */
+/* Keeps the lead of `to`, if it has one. A set of a thousand grows no further, since each union is
+ * a copy. */
 bool origins_add(Origins *to, Origins more, Arena *arena);
 void graph_add_origins(Graph *g, Origins *to, const Node *from);
 

@@ -83,20 +83,50 @@ static Cost task_cost(const Emitter *e, const Task *task, int64_t keys) {
     Cost cost = epilogue_cost(&task->epilogue);
     if (!task->node) return cost;
     return (Cost){cost.flops + primitive_flops(e, task, keys),
-                  cost.bytes + primitive_bytes(task, keys), task->node->origins};
+                  cost.bytes + primitive_bytes(task, keys)};
 }
 
-void note_cost(Emitter *e, const Task *task, size_t first) {
-    if (first == e->dispatches.count) return;
+static void add_cost(Emitter *e, const Task *task, size_t first) {
     Cost cost = task_cost(e, task, keys_seen(e, task));
     Cost most = task_cost(e, task, task->inputs[1].sizes[1]); /* a plan serves a full cache too */
     Dispatch *dispatch = &e->dispatches.items[first];
-    dispatch->cost =
-        (Cost){dispatch->cost.flops + cost.flops, dispatch->cost.bytes + cost.bytes, cost.payer};
+    dispatch->cost.flops += cost.flops;
+    dispatch->cost.bytes += cost.bytes;
     if (dispatch->is_in_halves) most.flops /= HALF_SPEEDUP;
     dispatch->work += most.flops + FLOPS_PER_BYTE * most.bytes;
-    for (size_t i = first + 1; i < e->dispatches.count; i++) {
-        e->dispatches.items[i].cost.payer = cost.payer;
+    for (size_t i = first + 1; i < e->dispatches.count; i++)
         e->dispatches.items[i].work = FLOPS_PER_BYTE * cost.bytes;
-    }
+}
+
+static pteron_shape shape_of(const Tensor *tensor) {
+    pteron_shape shape = {(uint32_t)MIN(tensor->rank, PTERON_MAX_RANK)};
+    for (uint32_t i = 0; i < shape.rank; i++)
+        shape.sizes[i] = tensor->strides[i] ? tensor->sizes[i] : MIN(tensor->sizes[i], 1);
+    return shape;
+}
+
+static bool find_shapes(Emitter *e, const Task *task, pteron_dispatch_shapes *out_shapes) {
+    const Epilogue *epilogue = &task->epilogue;
+    size_t count = (size_t)task->input_count + (size_t)epilogue->operand_count;
+    pteron_shape *inputs = ARENA_NEW(e->arena, pteron_shape, count);
+    TRY(inputs);
+    for (int i = 0; i < task->input_count; i++)
+        inputs[i] = shape_of(&task->inputs[i]);
+    for (int i = 0; i < epilogue->operand_count; i++)
+        inputs[task->input_count + i] = shape_of(&epilogue->operands[i]);
+    *out_shapes = (pteron_dispatch_shapes){inputs, count,
+                                           shape_of(task->node ? &task->shape : &epilogue->result)};
+    return true;
+}
+
+bool note_costs(Emitter *e, const Batch *batch, size_t first) {
+    if (first == e->dispatches.count) return true;
+    const Task *payer = batch->tasks[0];
+    Cost shared = {.payer = payer->node ? payer->node->origins : payer->origins};
+    TRY(find_shapes(e, payer, &shared.shapes));
+    for (size_t i = first; i < e->dispatches.count; i++)
+        e->dispatches.items[i].cost = shared;
+    for (int i = 0; i < batch->count; i++)
+        add_cost(e, batch->tasks[i], first);
+    return true;
 }

@@ -74,6 +74,7 @@ typedef struct Cost {
     uint64_t flops;
     uint64_t bytes;
     Origins payer; /* the primitive's own, without what is fused around it */
+    pteron_dispatch_shapes shapes;
 } Cost;
 
 /* A run of workgroups, as the parameters of entry.wgsl give it. It is folded into two axes. */
@@ -156,5 +157,5 @@ bool emitter_temporary(Emitter *e, DType dtype, const int64_t *sizes, int rank, 
 int task_rounds_inputs(const Emitter *e, const Task *task);
 bool emit_maps(Emitter *e, const Batch *batch);
 bool emit_task(Emitter *e, const Task *task);
-/* Gives a task's cost to its dispatches, which are those from `first` on. */
-void note_cost(Emitter *e, const Task *task, size_t first);
+/* Gives a batch's cost to its dispatches, which are those from `first` on. Its first task pays. */
+bool note_costs(Emitter *e, const Batch *batch, size_t first);

@@ -133,6 +133,7 @@ Node *recover_attention(Graph *g, Node *node) {
     Node *q = skip_scales(&match, product->inputs[0]);
     Node *k = skip_scales(&match, product->inputs[1]);
     g->cursor.origins = match.origins;
+    inherit_lead(g, product);
     k = build_transpose(g, by_head(g, k, shape), 2, 3);
     Node *v = by_head(g, node->inputs[1], shape);
     Node *shared[] = {distinct_heads(g, k), distinct_heads(g, v)};

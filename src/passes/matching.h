@@ -67,6 +67,12 @@ static inline void inherit_origins(Graph *g, const Node *node) {
     graph_add_origins(g, &g->cursor.origins, node);
 }
 
+/* The same, and a profile charges it to that node's operator. */
+static inline void inherit_lead(Graph *g, const Node *node) {
+    inherit_origins(g, node);
+    if (node->origins.count) g->cursor.origins.lead = origins_lead(node->origins) + 1;
+}
+
 /* Each gives what takes the place of `node`, if that ends its pattern, and otherwise NULL. */
 Node *recover_attention(Graph *g, Node *node);
 Node *recover_causality(Graph *g, Node *node);

@@ -38,6 +38,7 @@ static Node *normalize(Graph *g, Node *rows, const Node *root, Op root_op) {
     const Node *parts[] = {root, sum, mean, squares};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         inherit_origins(g, parts[i]);
+    inherit_lead(g, unreshaped(argument_of(mean, OP_DIV, 0)));
     unsigned last = 1U << (rows->shape.rank - 1);
     Node *x = centered(g, rows);
     if (!x) return build_normalize(g, rows, NORMALIZE_RMS, last, number_of(epsilon));

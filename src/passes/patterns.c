@@ -26,7 +26,7 @@ static Node *recover_safe_softmax(Graph *g, Node *node) {
         !shape_equal(&node->shape, &x->shape))
         return NULL;
 
-    inherit_origins(g, softmax);
+    inherit_lead(g, softmax);
     return build_normalize(g, x, NORMALIZE_SAFE_SOFTMAX, 1U << (x->shape.rank - 1), SYM_ZERO);
 }
 
@@ -34,6 +34,7 @@ static bool rewrite(Graph *g, Node *(*recover)(Graph *g, Node *node)) {
     for (size_t i = 0, count = g->nodes.count; i < count; i++) {
         Node *node = g->nodes.items[i];
         graph_move_cursor(g, node);
+        inherit_lead(g, node);
         node->replacement = recover(g, node);
     }
     return graph_tidy(g);

@@ -45,6 +45,7 @@ static bool follows(Graph *g, const HeadNorm *first, const HeadNorm *second) {
 
 static void merge(Graph *g, const HeadNorm pair[2]) {
     graph_move_cursor(g, pair[0].norm);
+    inherit_lead(g, pair[0].norm);
     Sym width = size_of(g, pair[0].gains, 0);
     Sym heads[2];
     Node *gains[2];

@@ -96,6 +96,7 @@ static Node *join_inputs(Graph *g, const Siblings *siblings, int input) {
 static Node *join(Graph *g, const Siblings *siblings) {
     const Node *first = siblings->items[0];
     graph_move_cursor(g, first);
+    inherit_lead(g, first);
     for (int i = 0; i < siblings->count; i++)
         inherit_origins(g, siblings->items[i]);
     Matrices matrices = {join_inputs(g, siblings, 1), .is_packed = first->format.is_packed};
@@ -171,6 +172,7 @@ static Node *whole_of_gate_and_up(const Merger *m, Node *gate, Node *up) {
         !is_half_of(g, up, whole, 1) || up->uses != 1)
         return NULL;
     graph_move_cursor(g, product);
+    inherit_lead(g, product);
     return graph_add(g, *product, product->inputs, product->input_count);
 }
 

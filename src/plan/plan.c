@@ -55,8 +55,7 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
     for (Batch batch; (batch = next_batch(&tasks, &at, joins_maps)).count;) {
         size_t first = e->dispatches.count;
         TRY(batch.count > 1 ? emit_maps(e, &batch) : emit_task(e, batch.tasks[0]));
-        for (int i = 0; i < batch.count; i++)
-            note_cost(e, batch.tasks[i], first);
+        TRY(note_costs(e, &batch, first));
     }
     TRY(!error_is_set(e->error));
     plan->dispatches = e->dispatches.items;

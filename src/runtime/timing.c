@@ -14,12 +14,14 @@ static bool tell_caller(const Run *run, const Dispatch *dispatch, GpuSpan span, 
                                  .start_seconds = span.start,
                                  .operator_ids = ids,
                                  .flops = cost->flops,
-                                 .bytes = cost->bytes};
+                                 .bytes = cost->bytes,
+                                 .shapes = cost->shapes};
     for (uint32_t i = 0; i < origins.count; i++) {
         const Origin *origin = &run->method->graph.origins.items[origins.items[i]];
         names[i] = origin->name;
         ids[i] = origin_id(origin);
-        if (cost->payer.count && origins.items[i] == cost->payer.items[0]) time.main_operator = i;
+        if (cost->payer.count && origins.items[i] == origins_lead(cost->payer))
+            time.main_operator = i;
     }
     run->options.on_dispatch_time(run->options.context, &time);
     return true;

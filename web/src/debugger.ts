@@ -48,10 +48,12 @@ export class Debugger {
     return parseProfile(json, trace);
   }
 
-  #addDispatch({ kernel, operators, numbers }: DispatchTime): Promise<object> {
+  #addDispatch({ kernel, operators, shapes, numbers }: DispatchTime): Promise<object> {
     return this.#withScratch((scratch) => {
       const ids = scratch.copy(Int32Array.from(operators.flat()));
-      return this.#call("addDispatch", scratch.string(kernel), ids, operators.length, ...numbers);
+      const sizes = scratch.copy(Int32Array.from(shapes.flatMap((s) => [s.length, ...s])));
+      const lists = [ids, operators.length, sizes, shapes.length] as const;
+      return this.#call("addDispatch", scratch.string(kernel), ...lists, ...numbers);
     });
   }
 

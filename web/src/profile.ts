@@ -32,6 +32,10 @@ export interface ProfiledOperator extends Provenance {
 export interface ProfiledDispatch extends Work, Provenance {
   kernel: string;
   startSeconds: number;
+  /** As the kernel sees them: its own, then those of what is fused after it. */
+  inputShapes: number[][];
+  /** Of its result. */
+  shape: number[];
   /** The totals charge the first; the others are fused into it. */
   operators: ProfiledOperator[];
 }

@@ -31,6 +31,8 @@ interface Reported {
 export interface DispatchTime {
   kernel: string;
   operators: OperatorId[];
+  /** The result's, then those of the inputs. */
+  shapes: number[][];
   numbers: number[];
 }
 
@@ -49,7 +51,14 @@ export interface DebugCalls extends ProgramCalls {
   findSource(program: Pointer, method: Pointer, ...culprit: OperatorId): { citation: string };
   beginProfile(program: Pointer, method: Pointer, device: Pointer): { usualRuns: number };
   addRun(): object;
-  addDispatch(kernel: Pointer, operators: Pointer, count: number, ...numbers: number[]): object;
+  addDispatch(
+    kernel: Pointer,
+    operators: Pointer,
+    operatorCount: number,
+    shapes: Pointer,
+    shapeCount: number,
+    ...numbers: number[]
+  ): object;
   endProfile(): { json: string; trace: string };
 }
 

@@ -28,15 +28,32 @@ EXPORT(addRun) const char *add_run(void) {
     return reply_end(reply_begin(), profiler_add_run(&profiler));
 }
 
+/* Each is its rank, then its sizes. NULL if memory ran out. */
+static pteron_shape *read_shapes(const int32_t *words, size_t count, Arena *arena) {
+    pteron_shape *shapes = ARENA_NEW(arena, pteron_shape, count);
+    for (size_t i = 0; shapes && i < count; i++) {
+        shapes[i].rank = (uint32_t)*words++;
+        for (uint32_t axis = 0; axis < shapes[i].rank; axis++)
+            shapes[i].sizes[axis] = *words++;
+    }
+    return shapes;
+}
+
+/* The first shape is the result's. */
 EXPORT(addDispatch)
 const char *add_dispatch(const char *kernel, const pteron_operator_id *ids, size_t count,
-                         size_t main_operator, double seconds, double start_seconds, double flops,
-                         double bytes) {
-    pteron_dispatch_time time = {kernel,         NULL, count,         seconds,
-                                 start_seconds,  ids,  main_operator, (uint64_t)flops,
-                                 (uint64_t)bytes};
+                         const int32_t *shape_words, size_t shape_count, size_t main_operator,
+                         double seconds, double start_seconds, double flops, double bytes) {
+    Reply *reply = reply_begin();
+    const pteron_shape *shapes = read_shapes(shape_words, shape_count, &reply->arena);
+    if (!shapes) return reply_end(reply, false);
+    pteron_dispatch_time time = {kernel,          NULL,
+                                 count,           seconds,
+                                 start_seconds,   ids,
+                                 main_operator,   (uint64_t)flops,
+                                 (uint64_t)bytes, {shapes + 1, shape_count - 1, shapes[0]}};
     profiler_add_dispatch(&profiler, &time);
-    return reply_end(reply_begin(), true);
+    return reply_end(reply, true);
 }
 
 static bool put_rendering(Reply *reply, const char *key, pteron_report_format format) {

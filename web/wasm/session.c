@@ -133,7 +133,10 @@ static void keep_time(void *context, const pteron_dispatch_time *time) {
     pteron_dispatch_time kept = *time;
     kept.operator_ids = arena_copy(call->arena, time->operator_ids,
                                    time->operator_count * sizeof *time->operator_ids);
-    call->has_lost_a_time |= !kept.operator_ids || !LIST_PUSH(call->arena, &call->times, kept);
+    kept.shapes.inputs = arena_copy(call->arena, time->shapes.inputs,
+                                    time->shapes.input_count * sizeof *time->shapes.inputs);
+    call->has_lost_a_time |=
+        !kept.operator_ids || !kept.shapes.inputs || !LIST_PUSH(call->arena, &call->times, kept);
 }
 
 /* The numbers are the last arguments of debug.c's addDispatch. */
@@ -145,6 +148,11 @@ static void put_time(Json *json, const pteron_dispatch_time *time) {
         pteron_operator_id id = time->operator_ids[i];
         json_put_integers(json, NULL, (int64_t[]){id.instruction, id.node_id}, 2);
     }
+    json_close(json, ']');
+    json_open(json, "shapes", '[');
+    json_put_integers(json, NULL, time->shapes.result.sizes, time->shapes.result.rank);
+    for (size_t i = 0; i < time->shapes.input_count; i++)
+        json_put_integers(json, NULL, time->shapes.inputs[i].sizes, time->shapes.inputs[i].rank);
     json_close(json, ']');
     json_open(json, "numbers", '[');
     json_put_integer(json, NULL, (int64_t)time->main_operator);

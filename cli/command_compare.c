@@ -8,11 +8,13 @@
 #include "tensor.h"
 #include "terminal.h"
 
-static void print_row(const pteron_compared_value *value) {
+static void print_row(const pteron_compared_value *value, const char *part) {
     const pteron_difference *d = &value->difference;
     printf("%-3s %9.2e %9.2e %9.2e %7.1f  ", d->is_bad ? "BAD" : "", d->max_error, d->mse, d->l1,
            d->snr);
-    print_name(value->node->name);
+    if (value->node) print_name(value->node->name);
+    if (value->node && part) fputs(", ", stdout);
+    if (part) print_name(part);
     fputs(" (", stdout);
     print_name(value->operator_name);
     fputs(") ", stdout);
@@ -61,19 +63,27 @@ static void print_first_bad(const pteron_comparison_info *info) {
            info->rerun->max_error);
 }
 
-static void print_comparison(const pteron_comparison_info *info) {
-    if (info->has_reference) {
-        printf("    %9s %9s %9s %7s  node\n", "max error", "MSE", "L1", "SNR, dB");
-        for (size_t i = 0; i < info->value_count; i++) {
-            print_row(&info->values[i]);
-        }
-        putchar('\n');
+static void print_coverage(const pteron_comparison_info *info) {
+    if (info->has_reference && !info->graph) {
+        puts("checked     only the outputs; to check each operator, export with lineage=True");
+        return;
     }
     printf("checked     %zu of %zu operators ", info->operator_count - info->uncompared_count,
            info->operator_count);
     fputs(info->has_reference ? "against the graph " : "for NaN and infinity", stdout);
     if (info->has_reference) print_name(info->graph);
     printf("; %zu could not be\n", info->uncompared_count);
+}
+
+static void print_comparison(const pteron_comparison_info *info) {
+    if (info->has_reference) {
+        printf("    %9s %9s %9s %7s  node\n", "max error", "MSE", "L1", "SNR, dB");
+        for (size_t i = 0; i < info->value_count; i++) {
+            print_row(&info->values[i], info->parts[i]);
+        }
+        putchar('\n');
+    }
+    print_coverage(info);
     if (info->first_bad) {
         print_first_bad(info);
     } else {
@@ -132,8 +142,9 @@ const Command COMPARE_COMMAND = {
     .summary = "find the first operator that differs from PyTorch, and its source line",
     .description =
         "Compares the result of each operator with a reference, which holds the inputs\n"
-        "too. This needs the model's lineage. With -i in place of a reference, it finds\n"
-        "the first NaN or infinity. The exit status is 1 if an operator is bad.\n",
+        "too. Without the model's lineage, it compares only the outputs. With -i in place\n"
+        "of a reference, it finds the first NaN or infinity. The exit status is 1 if an\n"
+        "operator is bad.\n",
     .syntax.takes_model = true,
     .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(REFERENCE) |
                       OPTION(GRAPH) | OPTION(LINEAGE) | OPTION(TOLERANCE) | OPTION(HTML) |

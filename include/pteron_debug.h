@@ -128,7 +128,8 @@ typedef struct pteron_difference {
 typedef struct pteron_compared_value {
     pteron_operator_id id;
     const char *operator_name;
-    const pteron_graph_node *node; /* whose result this is; NULL without lineage */
+    const pteron_graph_node
+        *node; /* whose result this is; NULL without lineage, and for an output */
     /* Of the operator, and of those before it whose results could not be compared. */
     pteron_provenance provenance;
     uint32_t rank;
@@ -149,15 +150,20 @@ typedef struct pteron_comparison_info {
     size_t uncompared_count;                /* those of them that are not among the values */
     const pteron_compared_value *first_bad; /* NULL if all is well */
     /* `first_bad` once more, from the reference's values for its inputs. If this is bad too, the
-     * fault is in the operator or its weights; if not, it is drift. NULL without a reference. */
+     * fault is in the operator or its weights; if not, it is drift. NULL without a reference, and
+     * for an output. */
     const pteron_difference *rerun;
+    /* For each of the values: NULL if it is a node's result. Otherwise it is a step on the way to
+     * that, such as "bmm 1 of 2" within attention, or one of the method's, such as "output 0". */
+    const char *const *parts;
 } pteron_comparison_info;
 
 typedef struct pteron_compare_options {
     size_t size;
     pteron_subject subject;
     /* From pteron.lineage.save_reference. It holds the inputs too, so pass none. Without one, a
-     * value is bad if it holds a NaN or an infinity that is no part of a mask. */
+     * value is bad if it holds a NaN or an infinity that is no part of a mask. Without lineage,
+     * only the outputs are compared with it. */
     const pteron_source *reference;
     /* The error allowed, as a fraction of `magnitude`. The default is 1e-4; for float16, 1e-2; for
      * bfloat16, 5e-2. Integers must be equal. At the default, a result of a method with 16-bit

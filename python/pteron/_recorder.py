@@ -74,8 +74,6 @@ class Recorder:
         vulkan = "executorch.backends.vulkan.vulkan_preprocess"
         xnnpack = "executorch.backends.xnnpack.xnnpack_preprocess"
         hooks: dict[str, Callable[..., Any]] = {
-            "torch.fx.proxy:TracerBase.create_node": self._on_node,
-            "torch.fx.traceback:NodeSource.__init__": self._on_source,
             "torch.fx:Node.replace_all_uses_with": self._on_replacement,
             "executorch.exir.program._program:_generate_edge_program": self._on_edge,
             f"{vulkan}:VulkanBackend.preprocess": self._on_preprocess,
@@ -84,9 +82,18 @@ class Recorder:
             f"{xnnpack}:get_node_visitors": self._on_xnnpack_blob,
             "executorch.exir.emit._emitter:_Emitter.call_function": self._on_emission,
         }
-        with contextlib.ExitStack() as stack:
+        with self.watching_traces(), contextlib.ExitStack() as stack:
             for path, hook in hooks.items():
                 stack.enter_context(_hooked(path, hook))
+            yield
+
+    @contextlib.contextmanager
+    def watching_traces(self) -> Iterator[None]:
+        """Only notes the line of each node, for which it needs no ExecuTorch."""
+        with (
+            _hooked("torch.fx.proxy:TracerBase.create_node", self._on_node),
+            _hooked("torch.fx.traceback:NodeSource.__init__", self._on_source),
+        ):
             yield
 
     def method(self, program: Any, plan: Any) -> tuple[Graph, list[Operator]] | None:
@@ -199,6 +206,10 @@ class Recorder:
         for instruction in instructions:
             self._emitted.setdefault(id(instruction), (instruction, calls))
         return result
+
+
+def is_recording() -> bool:
+    return hasattr(pkgutil.resolve_name("torch.fx.proxy:TracerBase.create_node"), "is_pteron_hook")
 
 
 @contextlib.contextmanager

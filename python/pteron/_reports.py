@@ -113,6 +113,8 @@ class ComparedValue(Difference, TracedOperator):
 
     node: str | None
     """The node whose result this is."""
+    part: str | None
+    """If it is no node's result: a step within one, such as "bmm 1 of 2", or "output 0"."""
     shape: tuple[int, ...]
     only_when_fused: bool
     """It is right when each operator runs alone, and wrong in the fused kernel of a normal run."""

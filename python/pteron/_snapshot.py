@@ -8,7 +8,7 @@ import operator
 import os
 import re
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -97,7 +97,15 @@ def operations(module: Any) -> Iterator[tuple[str, Any]]:
 
 def fingerprint(module: Any) -> str:
     """The same for two exports of one model, whatever their weights."""
-    return hashlib.sha256(" ".join(name for name, _ in operations(module)).encode()).hexdigest()
+    return fingerprint_of_names(name for name, _ in operations(module))
+
+
+def fingerprint_of_names(names: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(names).encode()).hexdigest()
+
+
+def is_reshape(target: str) -> bool:
+    return bool(_RESHAPE.match(target))
 
 
 def snapshot(name: str, module: Any, identities: Identities) -> Graph:
@@ -107,8 +115,8 @@ def snapshot(name: str, module: Any, identities: Identities) -> Graph:
         Node(
             name=node_name,
             target=target_name(node),
-            module=_module_path(node),
-            place=_place(node),
+            module=module_path(node),
+            place=source_place(node),
             handle=node.meta.get("debug_handle") or 0,
             role=role(node),
             item=node.args[1] if node.target is operator.getitem else None,
@@ -135,7 +143,7 @@ def role(node: Any) -> Role:
     if any(_QUANTIZATION.search(name) for name in (target, *(s.target for s in _sources(node)))):
         return Role.QUANTIZATION
     is_copy = _COPY.search(target) and _result_types(node) == _result_types(node.args[0])
-    return Role.RESHAPE if is_copy or _RESHAPE.match(target) else Role.COMPUTE
+    return Role.RESHAPE if is_copy or is_reshape(target) else Role.COMPUTE
 
 
 def _sources(node: Any) -> Iterator[Any]:
@@ -158,7 +166,7 @@ def _type(tensor: Any) -> str:
     return f"{str(tensor.dtype).removeprefix('torch.')}[{sizes}]"
 
 
-def _module_path(node: Any) -> str:
+def module_path(node: Any) -> str:
     paths = [path for path, _ in (node.meta.get("nn_module_stack") or {}).values()]
     real = [path for path in paths if not path.startswith("_empty_nn_module_stack")]
     return re.sub(r"^L\['self'\]\.?", "", real[-1]) if real else ""
@@ -176,7 +184,7 @@ def calling_place(frame: FrameType | None) -> Place | None:
     return None
 
 
-def _place(node: Any) -> Place | None:
+def source_place(node: Any) -> Place | None:
     """A node's own trace has only the frames of `forward` methods, so it comes second."""
     seen = [node.meta.get(PLACE), *(getattr(source, PLACE, None) for source in _sources(node))]
     trace = _FRAME.findall(node.meta.get("stack_trace") or "")

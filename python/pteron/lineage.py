@@ -110,7 +110,7 @@ def record() -> Iterator[Recording]:
     It hooks into PyTorch and ExecuTorch for the whole process, so export on one thread only.
     """
     with contextlib.ExitStack() as stack:
-        with _importing_exporter():
+        with importing_exporter():
             from ._recorder import Recorder
 
             recorder = Recorder()
@@ -137,16 +137,19 @@ def trace(
         data: The .ptd files that hold external weights.
         lineage: The lineage file. The default is the one beside the .pte.
     """
-    library = _capi.library()
     program = Program(source, data, trust_export=True)  # It is not run.
-    options = _capi.LineageOptions(subject=subject(method, graph, lineage))
-    handle = _capi.create(library.pteron_lineage_open, program.handle, options)
+    return trace_program(program, subject(method, graph, lineage))
+
+
+def trace_program(program: Program, about: _capi.Subject) -> Ancestry:
+    options = _capi.LineageOptions(subject=about)
+    handle = _capi.create(_capi.library().pteron_lineage_open, program.handle, options)
     return read_ancestry(Rendering(handle, "lineage"))
 
 
 def save_reference(exported: Any, args: Sequence[Any], path: str | os.PathLike[str]) -> Path:
     """Runs an ExportedProgram in PyTorch, and saves what `pteron compare --reference` reads."""
-    with _importing_exporter():
+    with importing_exporter():
         from ._reference import write_reference
 
     with replacing(path) as file:
@@ -155,7 +158,7 @@ def save_reference(exported: Any, args: Sequence[Any], path: str | os.PathLike[s
 
 
 @contextlib.contextmanager
-def _importing_exporter() -> Iterator[None]:
+def importing_exporter() -> Iterator[None]:
     # Importing ExecuTorch's Vulkan backend turns on INFO messages for the whole process.
     log_level = logging.root.level
     try:

@@ -7,6 +7,7 @@
 
 #include "base/numbers.h"
 #include "base/table.h"
+#include "debug/steps.h"
 
 enum { MAX_LISTED_NODES = 40 };
 
@@ -183,5 +184,5 @@ bool ancestry_trace(const FxGraph *edge, const FxGraph *ancestor, uint32_t ident
         TRY(find_relatives(&t, i));
     TRY(require_matches(&t, error) && pair_final_results(&t));
     share_partners(&t);
-    return true;
+    return pair_steps(edge, out_ancestry->descents, arena);
 }

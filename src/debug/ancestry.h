@@ -7,6 +7,7 @@
 typedef struct Partner {
     uint32_t node; /* plus one; 0 if there is none */
     uint32_t result;
+    const char *step; /* if it is only a step on the way to the node's result: see steps.h */
 } Partner;
 
 /* What an edge node is to the ancestor. */

@@ -57,6 +57,7 @@ bool capture_run(Capture *capture, const Target *target, Error *error) {
                         ? target->inputs[i]
                         : capture->substitutes.items[i - target->input_count].tensor;
     capture->target = target;
+    capture->outputs = outputs;
     capture->tensors = outputs + method->output_count;
 
     pteron_model *model;
@@ -88,16 +89,13 @@ static void mark_ends(const Plan *plan, bool *is_end, bool *is_inner) {
     }
 }
 
-bool find_kernel_ends(const Target *target, bool *out_is_end, size_t origin_count, Error *error) {
-    Capture normal = {0};
-    bool *is_inner = ARENA_NEW(&normal.arena, bool, origin_count);
-    bool ran = is_inner && capture_run(&normal, target, error);
-    if (ran) {
-        const SessionMethod *held = &normal.session->held[target->method];
-        uint32_t last_stage = normal.session->model->methods[target->method].graph.last_stage;
-        for (uint32_t stage = 0; stage <= last_stage; stage++)
-            mark_ends(held->stages[stage].plans[0], out_is_end, is_inner);
-    }
-    capture_end(&normal);
-    return ran;
+bool find_kernel_ends(Capture *normal, bool *out_is_end, size_t origin_count) {
+    bool *is_inner = ARENA_NEW(&normal->arena, bool, origin_count);
+    TRY(is_inner);
+    uint32_t method = normal->target->method;
+    const SessionMethod *held = &normal->session->held[method];
+    uint32_t last_stage = normal->session->model->methods[method].graph.last_stage;
+    for (uint32_t stage = 0; stage <= last_stage; stage++)
+        mark_ends(held->stages[stage].plans[0], out_is_end, is_inner);
+    return true;
 }

@@ -26,6 +26,7 @@ typedef struct Capture {
     LIST(Substitute) substitutes;
 
     const Target *target;
+    pteron_tensor *outputs; /* the method's own */
     pteron_tensor *tensors; /* for each of `results`, as float32 or int32 */
     pteron_session *session;
     Arena arena;
@@ -35,5 +36,5 @@ typedef struct Capture {
 bool capture_run(Capture *capture, const Target *target, Error *error);
 void capture_end(Capture *capture);
 
-/* Sets, by origin, whether a normal run has a kernel that ends with that operator. */
-bool find_kernel_ends(const Target *target, bool *out_is_end, size_t origin_count, Error *error);
+/* Sets, by origin, whether a capture of no results had a kernel that ends with that operator. */
+bool find_kernel_ends(Capture *normal, bool *out_is_end, size_t origin_count);

@@ -7,11 +7,13 @@
 #include "debug/compare.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "debug/capture.h"
 #include "debug/difference.h"
+#include "debug/outputs.h"
 #include "debug/reference.h"
 #include "debug/survey.h"
 
@@ -23,7 +25,8 @@ typedef enum Mode { ALONE, FUSED, MODE_COUNT } Mode;
 typedef struct Probe {
     pteron_compared_value value;
     const StoredTensor *expected;
-    const char *expected_type;
+    const char *expected_type; /* NULL for a step */
+    const char *step;
     bool was_measured;
     bool is_suspect;
     bool follows_inputs;
@@ -40,8 +43,11 @@ typedef struct Comparer {
     Graph graph;
     const bool *is_working; /* by origin */
     double *roundings;      /* by origin: the tolerance of its 16-bit results, or 0 */
-    bool has_roundings;     /* and the caller chose no tolerance */
+    double rounding;        /* the largest of those; 0 if the caller chose a tolerance */
     Probe *probes;
+    bool *is_step;
+    bool *is_end; /* by origin: a kernel of a normal run ends with it */
+    ComparedOutputs outputs;
     bool *is_observed[MODE_COUNT];
     const Region *regions[MODE_COUNT];
 } Comparer;
@@ -51,11 +57,17 @@ static bool find_partner(const Comparer *c, const OperatorResult *result, Probe 
     const pteron_lineage *lineage = c->out->lineage;
     Partner partner =
         lineage ? lineage_partner(lineage, probe->value.id, result->index) : (Partner){0};
-    if (!partner.node) return !c->reference;
+    if (!partner.node || (partner.step && !c->reference)) return !c->reference;
     probe->value.node = &lineage->info.nodes[partner.node - 1];
     if (!c->reference) return true;
 
     const FxNode *node = &lineage->graph->nodes.items[partner.node - 1];
+    if (partner.step) {
+        probe->step = partner.step;
+        probe->expected =
+            reference_find_step(c->reference, node->info.name, partner.step, partner.result);
+        return probe->expected;
+    }
     TRY(partner.result < node->results.count);
     probe->expected_type = node->results.items[partner.result];
     probe->expected = reference_find(c->reference, node->info.name, partner.result);
@@ -71,17 +83,27 @@ static bool find_roundings(Comparer *c) {
             dtype_bits(result->dtype) > 16)
             continue;
         c->roundings[result->origin] = tolerance_for(result->dtype, 0);
-        c->has_roundings = true;
+        c->rounding = fmax(c->rounding, c->roundings[result->origin]);
     }
     return true;
 }
 
-static bool place_probes(Comparer *c, Error *error) {
+static bool run_normally(Comparer *c, Error *error) {
+    size_t origin_count = c->graph.origins.count;
+    TRY(c->is_end = ARENA_NEW(&c->scratch, bool, origin_count));
+    OutputRules rules = {c->tolerance, c->rounding, .must_fit = !c->out->lineage};
+    Capture normal = {0};
+    bool ran = capture_run(&normal, &c->target, error) &&
+               find_kernel_ends(&normal, c->is_end, origin_count) &&
+               (!c->reference ||
+                compare_outputs(&normal, c->reference, rules, &c->scratch, &c->outputs, error));
+    capture_end(&normal);
+    return ran;
+}
+
+static bool place_probes(Comparer *c) {
     const Graph *g = &c->graph;
-    bool *is_end = ARENA_NEW(&c->scratch, bool, g->origins.count);
-    TRY(is_end && find_kernel_ends(&c->target, is_end, g->origins.count, error));
-    TRY(c->is_working = find_working_operators(g, &c->scratch));
-    TRY(find_roundings(c));
+    TRY(c->is_step = ARENA_NEW(&c->scratch, bool, g->results.count));
     TRY(c->probes = ARENA_NEW(&c->scratch, Probe, g->results.count));
     bool *is_channels_last = ARENA_NEW(&c->scratch, bool, g->results.count);
     TRY(c->target.is_channels_last = is_channels_last);
@@ -97,11 +119,11 @@ static bool place_probes(Comparer *c, Error *error) {
         is_channels_last[i] = lineage_is_channels_last(c->out->lineage, origin_id(origin));
         c->is_observed[ALONE][i] = c->is_working[result->origin] && result_is_observable(result) &&
                                    find_partner(c, result, &c->probes[i]);
+        c->is_step[i] = c->probes[i].step;
+        c->is_observed[FUSED][i] = c->is_observed[ALONE][i] && c->is_end[result->origin];
     }
-    TRY(c->regions[ALONE] = find_regions(g, c->is_observed[ALONE], &c->scratch));
-    for (size_t i = 0; i < g->results.count; i++)
-        c->is_observed[FUSED][i] = c->is_observed[ALONE][i] && is_end[g->results.items[i].origin];
-    return true;
+    c->regions[ALONE] = find_regions(g, c->is_observed[ALONE], c->is_step, &c->scratch);
+    return c->regions[ALONE];
 }
 
 /* `type` is such as "float32[1,?,4]". */
@@ -118,12 +140,15 @@ static bool has_shape_of(const pteron_tensor *tensor, const char *type) {
 static bool read_expected(const Comparer *c, const Probe *probe, Arena *arena,
                           pteron_tensor *out_tensor, Error *error) {
     TRY(reference_read(c->reference, probe->expected, arena, out_tensor, error));
-    return has_shape_of(out_tensor, probe->expected_type) ||
-           FAIL(error, ARGUMENT,
-                "in the reference, %s has shape %s, and it was exported as %s; make the reference "
-                "from the model that was exported",
-                probe->value.node->name, shape_text(out_tensor->shape, (int)out_tensor->rank).chars,
-                probe->expected_type);
+    if (probe->step || has_shape_of(out_tensor, probe->expected_type)) return true;
+    error_set(error, PTERON_ERROR_ARGUMENT,
+              "in the reference, %s has shape %s, and it was exported as %s; make the reference "
+              "from the model that was exported",
+              probe->value.node->name, shape_text(out_tensor->shape, (int)out_tensor->rank).chars,
+              probe->expected_type);
+    const pteron_source_line *source = probe->value.node->source;
+    if (source) error_append(error, " (%s:%u: %s)", source->file, source->line, source->text);
+    return false;
 }
 
 static void set_shape(pteron_compared_value *value, const pteron_tensor *tensor) {
@@ -180,7 +205,7 @@ static bool judge(Comparer *c, Mode mode, size_t index, const pteron_tensor *got
     else
         difference = measure_alone(c, index, got);
     pteron_compared_value *value = &c->probes[index].value;
-    bool is_inherited = c->has_roundings && difference.max_error <= 2 * value->difference.max_error;
+    bool is_inherited = c->rounding && difference.max_error <= 2 * value->difference.max_error;
     value->only_when_fused =
         mode == FUSED && difference.is_bad && !value->difference.is_bad && !is_inherited;
     if (mode == ALONE || value->only_when_fused) value->difference = difference;
@@ -192,7 +217,8 @@ static uint64_t bytes_of(const Comparer *c, size_t index) {
     const StoredTensor *expected = c->probes[index].expected;
     /* The reference tells the live size, if its elements are no narrower than the GPU's. */
     if (expected && dtype_bits(result->dtype) >= 32) return expected->size;
-    return 4 * (uint64_t)MIN(result->max_count, MAX_ELEMENTS);
+    uint64_t most = (uint64_t)MIN(result->max_count, MAX_ELEMENTS);
+    return 4 * (expected ? MIN(most, expected->size) : most);
 }
 
 /* Takes as many results from `*next` on as one capture can hold. */
@@ -219,7 +245,8 @@ static bool watch(Comparer *c, Mode mode, Error *error) {
     /* What could not be measured after all belongs to the region of the next that could. */
     for (size_t i = 0; i < c->graph.results.count; i++)
         c->is_observed[mode][i] &= c->probes[i].was_measured;
-    c->regions[mode] = is_sound ? find_regions(&c->graph, c->is_observed[mode], &c->scratch) : NULL;
+    c->regions[mode] =
+        is_sound ? find_regions(&c->graph, c->is_observed[mode], c->is_step, &c->scratch) : NULL;
     return c->regions[mode];
 }
 
@@ -288,7 +315,7 @@ static bool gather_suspects(Comparer *c, Capture *capture, Error *error) {
 }
 
 static bool try_suspects(Comparer *c, Error *error) {
-    for (size_t i = 0; c->has_roundings && i < c->graph.results.count; i++)
+    for (size_t i = 0; c->rounding && i < c->graph.results.count; i++)
         c->probes[i].is_suspect = c->probes[i].value.difference.is_bad;
     bool is_sound = true;
     for (size_t tried = 1; is_sound && tried;) {
@@ -307,6 +334,26 @@ static bool try_suspects(Comparer *c, Error *error) {
     return is_sound;
 }
 
+/* PyTorch may have taken other steps than the export. So one that differs counts only if the
+ * result of its node differs too, and is otherwise taken as not compared. */
+static bool drop_stray_steps(Comparer *c) {
+    const pteron_lineage *lineage = c->out->lineage;
+    if (!lineage || !c->reference) return true;
+    bool *is_bad = ARENA_NEW(&c->scratch, bool, lineage->info.node_count);
+    TRY(is_bad);
+    for (size_t i = 0; i < c->graph.results.count; i++) {
+        const pteron_compared_value *value = &c->probes[i].value;
+        if (value->difference.is_bad && !c->is_step[i])
+            is_bad[value->node - lineage->info.nodes] = true;
+    }
+    for (size_t i = 0; i < c->graph.results.count; i++) {
+        const pteron_compared_value *value = &c->probes[i].value;
+        if (value->difference.is_bad && !is_bad[value->node - lineage->info.nodes])
+            c->is_observed[ALONE][i] = c->is_observed[FUSED][i] = false;
+    }
+    return true;
+}
+
 static bool cite_region(Comparer *c, const Region *region, pteron_provenance *out_provenance) {
     Citations citations = {0};
     for (uint32_t i = 0; i < region->origins.count; i++) {
@@ -319,34 +366,93 @@ static bool cite_region(Comparer *c, const Region *region, pteron_provenance *ou
     return true;
 }
 
+/* The values of a report, as they are listed. */
+typedef struct Listing {
+    pteron_compared_value *values;
+    const char **parts;
+    bool *was_compared; /* by origin */
+    double drift;       /* the largest error, over its value's magnitude */
+} Listing;
+
+static double relative_error(const pteron_difference *difference) {
+    return difference->max_error ? difference->max_error / difference->magnitude : 0;
+}
+
+static pteron_compared_value *list_value(Comparer *c, Listing *listing, pteron_compared_value value,
+                                         const char *part) {
+    pteron_comparison_info *info = &c->out->info;
+    listing->parts[info->value_count] = part;
+    pteron_compared_value *listed = &listing->values[info->value_count++];
+    *listed = value;
+    if (!info->first_bad && value.difference.is_bad) info->first_bad = listed;
+    return listed;
+}
+
+static bool list_results(Comparer *c, Listing *listing, Error *error) {
+    for (size_t i = 0; i < c->graph.results.count; i++) {
+        if (!c->is_observed[ALONE][i]) continue;
+        listing->was_compared[c->graph.results.items[i].origin] = true;
+        pteron_compared_value *value =
+            list_value(c, listing, c->probes[i].value, c->probes[i].step);
+        listing->drift = fmax(listing->drift, relative_error(&value->difference));
+        TRY(cite_region(c, region_of(c, i), &value->provenance));
+        if (c->reference && value == c->out->info.first_bad) TRY(rerun(c, i, error));
+    }
+    return true;
+}
+
+static bool list_output(Comparer *c, Listing *listing, const ComparedOutput *output) {
+    const Graph *g = &c->graph;
+    Node *node = node_beneath(g->outputs.items[output->index].node);
+    for (size_t i = 0; i < g->results.count; i++)
+        if (node_beneath(g->results.items[i].node) == node)
+            listing->was_compared[g->results.items[i].origin] = true;
+
+    char part[sizeof "output 4294967295"];
+    snprintf(part, sizeof part, "output %u", output->index);
+    const char *kept = arena_string(&c->out->arena, part);
+    pteron_compared_value *value = list_value(c, listing, output->value, kept);
+    Origin origin =
+        node->origins.count ? g->origins.items[node->origins.items[0]] : (Origin){"output", 0, -1};
+    value->id = origin_id(&origin);
+    value->operator_name = arena_string(&c->out->arena, origin.name);
+    return kept && value->operator_name &&
+           cite_region(c, &(Region){node->origins}, &value->provenance);
+}
+
+/* With lineage, an output tells something new only if it is wrong though all before it is right. */
+static bool is_news(const Comparer *c, const Listing *listing, const pteron_difference *output) {
+    if (!c->out->lineage) return true;
+    bool is_inherited = c->rounding && relative_error(output) <= 2 * listing->drift;
+    return output->is_bad && !c->out->info.first_bad && !is_inherited;
+}
+
 static bool conclude(Comparer *c, Error *error) {
     const Graph *g = &c->graph;
+    size_t most = g->results.count + c->outputs.count;
+    Listing listing = {ARENA_NEW(&c->out->arena, pteron_compared_value, most),
+                       ARENA_NEW(&c->out->arena, const char *, most),
+                       ARENA_NEW(&c->scratch, bool, g->origins.count)};
+    TRY(listing.values && listing.parts && listing.was_compared);
     pteron_comparison_info *info = &c->out->info;
-    pteron_compared_value *values =
-        ARENA_NEW(&c->out->arena, pteron_compared_value, g->results.count);
-    bool *was_compared = ARENA_NEW(&c->scratch, bool, g->origins.count);
-    TRY(values && was_compared);
-    info->values = values;
-    for (size_t i = 0; i < g->results.count; i++) {
-        if (!c->is_observed[ALONE][i]) continue;
-        was_compared[g->results.items[i].origin] = true;
-        pteron_compared_value *value = &values[info->value_count++];
-        *value = c->probes[i].value;
-        TRY(cite_region(c, region_of(c, i), &value->provenance));
-        if (info->first_bad || !value->difference.is_bad) continue;
-        info->first_bad = value;
-        if (c->reference) TRY(rerun(c, i, error));
-    }
+    info->values = listing.values;
+    info->parts = listing.parts;
+    TRY(list_results(c, &listing, error));
+    for (size_t i = 0; i < c->outputs.count; i++)
+        if (is_news(c, &listing, &c->outputs.items[i].value.difference))
+            TRY(list_output(c, &listing, &c->outputs.items[i]));
     for (size_t i = 0; i < g->origins.count; i++) {
         info->operator_count += c->is_working[i];
-        info->uncompared_count += c->is_working[i] && !was_compared[i];
+        info->uncompared_count += c->is_working[i] && !listing.was_compared[i];
     }
     return true;
 }
 
 static bool check_reference(const Comparer *c, Error *error) {
     const pteron_lineage *lineage = c->out->lineage;
-    if (!lineage) return lineage_fail_absent(c->target.program, error);
+    if (!lineage)
+        return reference_output_count(c->reference) ||
+               lineage_fail_absent(c->target.program, error);
     return strcmp(lineage->graph->fingerprint, c->reference->fingerprint) == 0 ||
            FAIL(error, ARGUMENT,
                 "the reference has other nodes than the graph '%s'; make it from that graph, or "
@@ -365,9 +471,11 @@ static bool compare(Comparer *c, const pteron_subject *subject, Error *error) {
     out->info = (pteron_comparison_info){
         arena_string(&c->out->arena, program->methods[c->target.method].name),
         out->lineage ? out->lineage->info.graph : NULL, c->reference != NULL};
-    return out->info.method &&
-           survey_method(program, c->target.method, &c->scratch, &c->graph, error) &&
-           place_probes(c, error) && watch(c, ALONE, error) && try_suspects(c, error) &&
+    TRY(out->info.method &&
+        survey_method(program, c->target.method, &c->scratch, &c->graph, error));
+    TRY(c->is_working = find_working_operators(&c->graph, &c->scratch));
+    return find_roundings(c) && run_normally(c, error) && place_probes(c) &&
+           watch(c, ALONE, error) && try_suspects(c, error) && drop_stray_steps(c) &&
            watch(c, FUSED, error) && conclude(c, error);
 }
 

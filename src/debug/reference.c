@@ -1,9 +1,12 @@
 #include "debug/reference.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "debug/cursor.h"
 #include "format/npy.h"
+
+enum { MAX_STEP_NAME = 512 };
 
 static const char *read_entry(Cursor *c, StoredTensor *out_stored) {
     const char *node = cursor_string(c);
@@ -51,6 +54,13 @@ const StoredTensor *reference_find(const Reference *reference, const char *node,
     while (stored && stored->result != result)
         stored = stored->next;
     return stored;
+}
+
+const StoredTensor *reference_find_step(const Reference *reference, const char *node,
+                                        const char *step, uint32_t result) {
+    char name[MAX_STEP_NAME];
+    int length = snprintf(name, sizeof name, "%s/%s", node, step);
+    return length > 0 && length < MAX_STEP_NAME ? reference_find(reference, name, result) : NULL;
 }
 
 bool reference_read(const Reference *reference, const StoredTensor *stored, Arena *arena,

@@ -1,5 +1,5 @@
-/* The inputs of one run in PyTorch, and what each node gave. Tensors stay in the file until they
- * are asked for. */
+/* The inputs of one run in PyTorch, and what each node gave, the node that returns among them.
+ * Tensors stay in the file until they are asked for. */
 #pragma once
 
 #include "base/table.h"
@@ -27,5 +27,7 @@ void reference_close(Reference *reference);
 
 /* NULL if there is none. */
 const StoredTensor *reference_find(const Reference *reference, const char *node, uint32_t result);
+const StoredTensor *reference_find_step(const Reference *reference, const char *node,
+                                        const char *step, uint32_t result);
 bool reference_read(const Reference *reference, const StoredTensor *stored, Arena *arena,
                     pteron_tensor *out_tensor, Error *error);

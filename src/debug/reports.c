@@ -98,11 +98,13 @@ static void put_difference(Json *json, const pteron_difference *difference, uint
     json_put_real(json, "expected", difference->expected);
 }
 
-static void put_value(Json *json, const char *key, const pteron_compared_value *value) {
+static void put_value(Json *json, const char *key, const pteron_comparison_info *info,
+                      const pteron_compared_value *value) {
     json_open(json, key, '{');
     json_put_string(json, "op", value->operator_name);
     put_id(json, value->id);
     json_put_string(json, "node", value->node ? value->node->name : NULL);
+    json_put_string(json, "part", info->parts[value - info->values]);
     put_provenance(json, &value->provenance);
     json_put_integers(json, "shape", value->shape, value->rank);
     put_difference(json, &value->difference, value->rank);
@@ -118,7 +120,7 @@ static void put_comparison(Json *json, const char *key, const pteron_comparison_
     json_put_integer(json, "operators", (int64_t)info->operator_count);
     json_put_integer(json, "uncompared", (int64_t)info->uncompared_count);
     if (info->first_bad)
-        put_value(json, "first_bad", info->first_bad);
+        put_value(json, "first_bad", info, info->first_bad);
     else
         json_put_string(json, "first_bad", NULL);
     if (info->first_bad && info->rerun) {
@@ -130,7 +132,7 @@ static void put_comparison(Json *json, const char *key, const pteron_comparison_
     }
     json_open(json, "values", '[');
     for (size_t i = 0; i < info->value_count; i++)
-        put_value(json, NULL, &info->values[i]);
+        put_value(json, NULL, info, &info->values[i]);
     json_close(json, ']');
     json_close(json, '}');
 }

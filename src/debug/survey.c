@@ -69,7 +69,7 @@ static bool explore(const Explorer *x, size_t index, Region *region) {
     return true;
 }
 
-Region *find_regions(const Graph *g, const bool *is_observed, Arena *arena) {
+Region *find_regions(const Graph *g, const bool *is_observed, const bool *is_step, Arena *arena) {
     Region *regions = ARENA_NEW(arena, Region, g->results.count);
     Explorer x = {g, arena, ARENA_NEW(arena, size_t, g->nodes.count),
                   ARENA_NEW(arena, size_t, g->nodes.count),
@@ -78,6 +78,7 @@ Region *find_regions(const Graph *g, const bool *is_observed, Arena *arena) {
     for (size_t i = 0; i < g->results.count; i++) {
         if (!is_observed[i]) continue;
         if (!explore(&x, i, &regions[i])) return NULL;
+        if (is_step[i]) continue;
         Node *node = g->results.items[i].node;
         x.observed_as[node->id] = i + 1;
         size_t *beneath = &x.observed_as[node_beneath(node)->id];

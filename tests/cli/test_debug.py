@@ -1,6 +1,8 @@
 """The compare and profile commands."""
 
 import json
+import re
+import shutil
 from html.parser import HTMLParser
 
 import numpy as np
@@ -68,6 +70,14 @@ def test_fault_is_named_and_fails_the_command(folder):
     assert report(*command, "--tolerance", 10)["first_bad"] is None
 
 
+def test_outputs_are_compared_without_lineage(folder, tmp_path):
+    alone = shutil.copy(folder / "model.pte", tmp_path)
+    assert "export with lineage=True" in succeed("compare", alone, "--reference", folder / "sound")
+    done = invoke("compare", alone, "--reference", folder / "faulty")
+    assert done.returncode == 1
+    assert re.search(r"BAD .* output 0 \(aten::index_select", done.stdout)
+
+
 def test_first_nan_is_found_from_inputs_alone(folder):
     done = invoke(
         "compare", folder / "model.pte", "-i", folder / "nan.npy", "-i", folder / "rows.npy"
@@ -97,6 +107,7 @@ def test_profile_writes_every_report(folder, tmp_path):
     text = succeed("profile", folder / "model.pte", "--trace", trace, "--etdump", dump)
     assert f"test_debug.py:{LINEAR_LINE}: x = self.layers" in text
     assert "\x1b" not in text
+    assert re.search(r"aten::addmm.* \[3, 4\] \[4, 4\] .*-> \[3, 4\]", text)
     assert dump.read_bytes()[8:12] == b"ED00"
     dispatches = report("profile", folder / "model.pte", "--runs", 1)["dispatches"]
     assert len(json.loads(trace.read_text())["traceEvents"]) == len(dispatches) > 0

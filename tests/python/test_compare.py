@@ -29,7 +29,8 @@ def test_sound_model_has_no_bad_operator(delegate, limits):
     assert (report.first_bad, report.rerun) == (None, None)
     assert {"relu", "linear", "layer_norm", "silu", "tanh"} <= {v.node for v in report.values}
     compared = {(value.instruction, value.node_id) for value in report.values}
-    assert report.uncompared == report.operators - len(compared) > 0  # Such as silu's sigmoid.
+    assert report.uncompared == report.operators - len(compared)
+    assert ("silu", "sigmoid 1 of 1") in {(value.node, value.part) for value in report.values}
 
 
 @pytest.mark.parametrize("lowering", [None, "vulkan", "xnnpack"])
@@ -187,7 +188,7 @@ def test_first_infinity_is_found_without_lineage_and_masks_pass(tmp_path):
     bad = pteron.compare(path, (x,)).first_bad
     assert (bad.op, bad.worst, bad.got, bad.line) == ("aten::log.out", (1, 1), -math.inf, None)
     with pytest.raises(pteron.FileError, match="no lineage"):
-        pteron.compare(path, (x,), reference=torch.export.export(Masked(), (x,)))
+        pteron.compare(path, (x,), graph="export", reference=torch.export.export(Masked(), (x,)))
 
 
 class WeightQuantizer(quantizer.Quantizer):
@@ -290,7 +291,7 @@ def test_wrong_arguments_are_refused(tmp_path):
         ("damaged", (), {"reference": whole[:-16]}),
         ("incomplete download", (), {"reference": whole[:200]}),
         ("not a reference file", (), {"reference": net.path}),
-        ("is a Net", (image(),), {"reference": Net()}),
+        ("is a method", (image(),), {"reference": Net().forward}),
         ("takes 1 inputs, and got 0", (), {"reference": net.exported}),
         ("tolerance", (image(),), {"tolerance": -1}),
         ("pass a tuple", image(), {}),

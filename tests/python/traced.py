@@ -16,7 +16,7 @@ from torch.export import Dim
 
 import pteron
 from harness import cached_folder, randomized
-from pteron import _delegates, _lineage_file, _recorder, _reference
+from pteron import _delegates, _lineage_file, _recorder, _reference, _steps
 
 FOLDER = tempfile.TemporaryDirectory()
 
@@ -94,7 +94,8 @@ def kept_net(delegate=None) -> Path:
         shutil.copy(f"{net.path}.lineage", folder / "model.pte.lineage")
         pteron.lineage.save_reference(net.exported, net.args, folder / "model.pte.reference")
 
-    key = [Path(module.__file__).read_text() for module in (_lineage_file, _recorder, _reference)]
+    writers = _lineage_file, _recorder, _reference, _steps
+    key = [Path(module.__file__).read_text() for module in writers]
     return cached_folder(f"traced-{delegate}", write, origin=Net, key=str(key)) / "model.pte"
 
 

@@ -291,7 +291,7 @@ def test_wrong_arguments_are_refused(tmp_path):
         ("damaged", (), {"reference": whole[:-16]}),
         ("incomplete download", (), {"reference": whole[:200]}),
         ("not a reference file", (), {"reference": net.path}),
-        ("is a method", (image(),), {"reference": Net().forward}),
+        ("is a method; pass a torch.nn.Module", (image(),), {"reference": Net().forward}),
         ("takes 1 inputs, and got 0", (), {"reference": net.exported}),
         ("tolerance", (image(),), {"tolerance": -1}),
         ("pass a tuple", image(), {}),

@@ -30,12 +30,14 @@ static void arrange_few_queries(const Emitter *e, Attention *a, int64_t width) {
     int64_t queries = a->sizes.queries;
     int64_t filling = threads_to_fill(e->profile) / THREADS;
     int64_t blocks = a->sizes.heads * ceil_div(queries, 4);
-    a->blocks_per_group = 1;
-    if (queries > 4 && blocks >= filling && width <= WIDEST_IN_TWO_BLOCKS) a->blocks_per_group = 2;
-    a->groups_per_head = ceil_div(queries, (int64_t)4 * a->blocks_per_group);
-
     int64_t quads = MAX(a->sizes.key_quads, a->sizes.value_quads);
     a->is_step = e->gpu->adapter.subgroups && queries <= MOST_STEP_QUERIES && quads <= THREADS / 4;
+    /* A group of attention_step.wgsl has room for one block. */
+    bool takes_two =
+        !a->is_step && queries > 4 && blocks >= filling && width <= WIDEST_IN_TWO_BLOCKS;
+    a->blocks_per_group = takes_two ? 2 : 1;
+    a->groups_per_head = ceil_div(queries, (int64_t)4 * a->blocks_per_group);
+
     a->lanes = a->is_step ? power_of_two_at_least(quads, THREADS) : THREADS;
     /* A step's time is that of one thread's chain of instructions, so more threads take fewer keys.
      */

@@ -67,3 +67,15 @@ class Wide(Plain):
 def test_wide_heads_match_pytorch(limits):
     with pteron.load(exported(Wide())) as model:
         assert_matches(model, Wide())
+
+
+class ShortSentences(Plain):
+    """Heads enough to fill a GPU, each with a few more queries than one block holds."""
+
+    def examples(self):
+        yield tuple(torch.randn(128, 12, 6, 8) for _ in range(3))
+
+
+def test_many_heads_of_few_queries_match_pytorch(limits):
+    with pteron.load(exported(ShortSentences())) as model:
+        assert_matches(model, ShortSentences())

@@ -242,11 +242,13 @@ static bool watch(Comparer *c, Mode mode, Error *error) {
             is_sound = judge(c, mode, capture.results.items[i], &capture.tensors[i], error);
         capture_end(&capture);
     }
+    /* By the fused run, the steps that remain are known to be the export's. */
+    const bool *is_doubted = mode == ALONE ? c->is_step : NULL;
     /* What could not be measured after all belongs to the region of the next that could. */
     for (size_t i = 0; i < c->graph.results.count; i++)
         c->is_observed[mode][i] &= c->probes[i].was_measured;
     c->regions[mode] =
-        is_sound ? find_regions(&c->graph, c->is_observed[mode], c->is_step, &c->scratch) : NULL;
+        is_sound ? find_regions(&c->graph, c->is_observed[mode], is_doubted, &c->scratch) : NULL;
     return c->regions[mode];
 }
 

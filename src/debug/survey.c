@@ -78,7 +78,7 @@ Region *find_regions(const Graph *g, const bool *is_observed, const bool *is_ste
     for (size_t i = 0; i < g->results.count; i++) {
         if (!is_observed[i]) continue;
         if (!explore(&x, i, &regions[i])) return NULL;
-        if (is_step[i]) continue;
+        if (is_step && is_step[i]) continue;
         Node *node = g->results.items[i].node;
         x.observed_as[node->id] = i + 1;
         size_t *beneath = &x.observed_as[node_beneath(node)->id];

@@ -24,6 +24,6 @@ typedef struct Region {
     bool makes_mask;      /* it has -inf as a literal */
 } Region;
 
-/* Gives a region for each result that `is_observed`. A region goes on past one that `is_step`. NULL
- * if memory ran out. */
+/* Gives a region for each result that `is_observed`. A region goes on past one that `is_step`,
+ * unless that list is NULL. NULL if memory ran out. */
 Region *find_regions(const Graph *g, const bool *is_observed, const bool *is_step, Arena *arena);

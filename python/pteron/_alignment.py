@@ -89,7 +89,8 @@ class Alignment:
 
     def _new_lines_before(self, readers: Sequence[Any]) -> list[SourceLine]:
         unpaired = {self._nodes[x.name]: x for x in self._new if x.name not in self._pairs}
-        reached, pending = set(), list(readers)
+        reached: set[Any] = set()
+        pending = list(readers)
         while pending:
             sources = {x for x in pending.pop().all_input_nodes if x in unpaired} - reached
             reached |= sources

@@ -54,7 +54,7 @@ class LiveReference:
                 return None
             args, kwargs = self._as_tensors(*self._as_module_takes(*self._call))
             exported = self._trace(args, kwargs)
-            alignment = ancestry and Alignment(exported.graph_module, ancestry)
+            alignment = Alignment(exported.graph_module, ancestry) if ancestry else None
             naming = alignment.naming if alignment else Naming("", {})
             inputs = pytree.tree_leaves((args, kwargs))
             write_run(file, exported, inputs, self._order(args, kwargs), naming)

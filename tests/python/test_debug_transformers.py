@@ -88,7 +88,7 @@ def test_changed_weight_is_found_at_its_line(name, layer, call):
     changed = module(name)
     with torch.no_grad():
         changed.get_submodule(layer).weight *= 1.5
-    report = pteron.compare(exported(name), tuple(batch(name, 1).values()), reference=changed)
+    report = pteron.compare(exported(name), tuple(batch(name).values()), reference=changed)
     assert report.first_bad.module == layer
     assert call in report.first_bad.sources[0].text
     assert report.rerun.bad

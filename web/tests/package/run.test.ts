@@ -170,7 +170,7 @@ test("profiles each dispatch, down to the line with lineage", async () => {
   expect(total / profile.seconds).toBeCloseTo(1, 6);
   expect(profile.byOperator.map(({ name }) => name).join()).toMatch(/addmm/);
   const product = profile.dispatches.find(({ operators }) => operators[0]?.op.includes("addmm"));
-  expect(product?.inputShapes[0]).toEqual(inputs[0]?.shape);
+  expect(product?.inputShapes[0]).toEqual(inputs[0].shape);
   expect(product?.shape).toEqual([product?.inputShapes[0]?.[0], product?.inputShapes[1]?.[1]]);
   expect(profile.byLine[0]?.source?.text).toMatch(/self\.linear\(x\)/);
   expect(JSON.parse(profile.trace)).toHaveProperty("traceEvents.length", profile.dispatches.length);

@@ -113,6 +113,8 @@ class ComparedValue(Difference, TracedOperator):
 
     node: str | None
     """The node whose result this is."""
+    part: str | None
+    """If it is no node's result: a step within one, such as "bmm 1 of 2", or "output 0"."""
     shape: tuple[int, ...]
     only_when_fused: bool
     """It is right when each operator runs alone, and wrong in the fused kernel of a normal run."""
@@ -147,6 +149,10 @@ class Work:
 class Dispatch(Work, Provenance):
     kernel: str
     start_seconds: float
+    input_shapes: tuple[tuple[int, ...], ...]
+    """As the kernel sees them: its own, then those of what is fused after it."""
+    shape: tuple[int, ...]
+    """Of its result."""
     operators: tuple[TracedOperator, ...]
     """The totals charge the first; the others are fused into it."""
 
@@ -241,6 +247,8 @@ def _read(kind: type[_Record], report: Any, **fields: Any) -> _Record:
             value = value and SourceLine(**value)
         elif each.name == "sources":
             value = [SourceLine(**source) for source in value]
+        elif each.name == "input_shapes":
+            value = [tuple(shape) for shape in value]
         elif each.type is float:
             value = float(value)  # JSON has NaN and infinity as strings.
         fields[each.name] = tuple(value) if isinstance(value, list) else value

@@ -21,13 +21,15 @@ class CachedDecoder(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.model = model
         self.cache = caches.make_cache(model.config, context)
-        takes = inspect.signature(model.forward).parameters
-        self._options = {"logits_to_keep": 1} if "logits_to_keep" in takes else {}
+        self._takes = inspect.signature(model.forward).parameters
         caches.hold_state(self, self.cache, lambda: self(**decoder_call(2).inputs))
 
     def forward(self, input_ids: Any, position: Any) -> dict[str, Any]:
         caches.move_to(self.cache, position)
-        result = self.model(input_ids=input_ids, cache=self.cache, use_cache=True, **self._options)
+        positions = (torch.arange(input_ids.shape[1]) + position[0])[None]
+        optional = {"position_ids": positions, "logits_to_keep": 1}
+        taken = {name: value for name, value in optional.items() if name in self._takes}
+        result = self.model(input_ids=input_ids, cache=self.cache, use_cache=True, **taken)
         return {"logits": result.logits[:, -1:]}
 
 
@@ -43,6 +45,8 @@ class CausalLanguageModel(Task):
 
     def methods(self) -> tuple[Any, dict[str, Call]]:
         _fix_rotary_frequencies(self.model)
+        if any(hasattr(part, "num_experts") for part in self.model.modules()):
+            self.model.set_experts_implementation("batched_mm")  # which sorts no tokens
         decoder = CachedDecoder(self.model, self._context)
         # transformers spells a recurrence over many tokens with loops that a trace would fix.
         self._chunk = 1 if caches.has_recurrence(decoder.cache) else longest_chunk(self._context)

@@ -1,5 +1,5 @@
 /** The panel that chats with a language model. */
-import { PteronError, type Chat as Conversation, type Model } from "pteron";
+import type { Chat as Conversation, LanguageInfo, Model } from "pteron";
 
 import { Notices } from "./notices.js";
 import { startChat, withFiles, type TokenizerFiles } from "./tokenizer.js";
@@ -23,16 +23,9 @@ export class Chat {
   /** It is also Stop, so that it keeps the keyboard's focus. */
   readonly #send = element("button", {}, "Send");
 
-  /** Undefined if the model is no language model. */
-  static async of(model: Model): Promise<Chat | undefined> {
-    try {
-      const generator = await model.generator();
-      generator.dispose();
-      return new Chat(model, generator.info.vocabularySize);
-    } catch (error) {
-      if (error instanceof PteronError && error.code === "unsupported") return undefined;
-      throw error;
-    }
+  /** Undefined if the model is no language model, or has an encoder and so takes no turns. */
+  static of(model: Model, language: LanguageInfo | undefined): Chat | undefined {
+    return language && !language.sourceShape ? new Chat(model, language.vocabularySize) : undefined;
   }
 
   private constructor(

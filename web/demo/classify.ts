@@ -4,7 +4,8 @@ import type { Model } from "pteron";
 import { isolate } from "./isolate.js";
 import { findLabels, type Labels } from "./labels.js";
 import { Notices } from "./notices.js";
-import { decode, resize, toTensor, type PictureShape } from "./picture.js";
+import { decode, IMAGENET, resize, toTensor, type PictureShape } from "./picture.js";
+import { preparationOf, prepare, type Preparation } from "./preparation.js";
 import { bars, breakable, element, panel, quiet, removeButton } from "./view.js";
 
 const SHOWN_CLASSES = 5;
@@ -34,6 +35,8 @@ export class Classifier {
   readonly #source = quiet();
   /** Whether to prepare a picture as is usual for a model of its number of channels. */
   readonly #prepare = element("input", { type: "checkbox" });
+  /** A converted model says how, and leaves no choice. */
+  readonly #preparation: Preparation | undefined;
 
   /** Undefined unless the model takes one picture and gives one row of scores. */
   static of(model: Model, known?: Known): Classifier | undefined {
@@ -55,6 +58,7 @@ export class Classifier {
   ) {
     const [, channels, height, width] = shape;
     Object.assign(this.#canvas, { width, height });
+    this.#preparation = preparationOf(model);
     const notices = new Notices();
     this.#prepare.checked = channels === 3 || Boolean(known?.isLightOnBlack);
     this.#prepare.onchange = () =>
@@ -66,19 +70,17 @@ export class Classifier {
     const figure = element("figure", {}, this.#canvas, this.#caption);
     const body = element("div", { className: "picture" }, figure, this.#results);
     const notes = [this.#source, quiet(known?.description ?? ""), notices.view];
-    this.view = panel("classify", "Classify", [option], body, ...notes);
+    this.view = panel("classify", "Classify", this.#preparation ? [] : [option], body, ...notes);
   }
 
   /** A file that fails changes nothing. */
   async usePicture(file: File): Promise<void> {
     const [, channels] = this.shape;
-    const { checked } = this.#prepare;
-    const picture = await decode(file);
-    const pixels =
-      checked && channels === 1
-        ? resize(await isolate(picture), this.#canvas, Math.min)
-        : resize(picture, this.#canvas, Math.max);
-    const [scores] = await this.model.run([toTensor(pixels, this.shape, checked)]);
+    const usual = this.#prepare.checked && channels === 3 ? IMAGENET : undefined;
+    const pixels = await this.#pixelsOf(await decode(file));
+    const [scores] = await this.model.run([
+      toTensor(pixels, this.shape, this.#preparation ?? usual),
+    ]);
 
     this.#picture = file;
     this.#chances = softmax(Array.from<number | bigint, number>(scores?.data ?? [], Number));
@@ -102,9 +104,19 @@ export class Classifier {
     return labels.file;
   }
 
+  async #pixelsOf(picture: ImageBitmap): Promise<ImageData> {
+    const [, channels] = this.shape;
+    if (this.#preparation) return prepare(picture, this.#canvas, this.#preparation);
+    return this.#prepare.checked && channels === 1
+      ? resize(await isolate(picture), this.#canvas, Math.min)
+      : resize(picture, this.#canvas, Math.max);
+  }
+
   #showChances(): void {
     if (!this.#picture) return;
-    const names = this.#labels?.names ?? this.known?.labels;
+    const { labels } = this.model.metadata;
+    const own = Array.isArray(labels) ? labels.map(String) : undefined;
+    const names = this.#labels?.names ?? this.known?.labels ?? own;
     const rows = this.#chances
       .map((chance, index) => ({
         name: names?.[index] ?? `class ${index}`,

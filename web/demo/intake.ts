@@ -8,7 +8,7 @@ import { MissingWeights, type Stage } from "./stage.js";
 import { formatNames } from "./view.js";
 
 /** The kinds of file that go with a model, and so can come before it. */
-const COMPANIONS = ["weights", "tokenizer", "labels", "picture"] as const;
+const COMPANIONS = ["weights", "tokenizer", "labels", "picture", "recording"] as const;
 
 export class Intake {
   /** Files that wait for a model, the latest first. */
@@ -39,8 +39,9 @@ export class Intake {
   }
 
   #isTakenNow(kind: (typeof COMPANIONS)[number]): boolean {
-    const { chat, classifier } = this.stage.shown ?? {};
-    return kind !== "weights" && Boolean(kind === "tokenizer" ? chat : classifier);
+    const { chat, classifier, transcriber } = this.stage.shown ?? {};
+    if (kind === "tokenizer") return Boolean(chat ?? transcriber);
+    return kind !== "weights" && Boolean(kind === "recording" ? transcriber : classifier);
   }
 
   /** Opens a new program, or gives more weights to an incomplete one. Returns the files spent. */
@@ -84,11 +85,14 @@ export class Intake {
   }
 
   /** Returns the files that were used, or refused aloud. One kind's failure stops no other. */
-  async #feedPanels({ tokenizer, labels, picture: [picture] }: Sorted): Promise<File[]> {
-    const { chat, classifier } = this.stage.shown ?? {};
+  async #feedPanels(files: Sorted): Promise<File[]> {
+    const { tokenizer, labels } = files;
+    const [[picture], [recording]] = [files.picture, files.recording];
+    const { chat, classifier, transcriber } = this.stage.shown ?? {};
+    const reader = chat ?? transcriber;
     const taken: File[] = [];
-    if (chat && tokenizer.length) {
-      const use = () => chat.useTokenizer(tokenizer);
+    if (reader && tokenizer.length) {
+      const use = () => reader.useTokenizer(tokenizer);
       const used = await this.notices.attempt("tokenizer", "Reading the tokenizer", use);
       taken.push(...(used ?? tokenizer));
     }
@@ -101,6 +105,10 @@ export class Intake {
       const use = () => classifier.usePicture(picture);
       await this.notices.attempt("picture", `Classifying ${picture.name}`, use);
       taken.push(picture);
+    }
+    if (transcriber && recording) {
+      transcriber.useRecording(recording);
+      taken.push(recording);
     }
     return taken;
   }

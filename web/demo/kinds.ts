@@ -1,7 +1,8 @@
 /** Tells what each of the user's files is for. */
 import { readText } from "./read.js";
 
-export type Kind = "program" | "weights" | "tokenizer" | "labels" | "picture" | "other";
+export type Kind =
+  "program" | "weights" | "tokenizer" | "labels" | "picture" | "recording" | "other";
 export type Sorted = Record<Kind, File[]>;
 
 /** The first that matches decides. */
@@ -12,6 +13,7 @@ const NAMES: [RegExp, Kind][] = [
   [/^(merges|vocab|readme|licen[cs]e|notice|requirements)\b.*\.txt$/i, "other"],
   [/\.txt$/i, "labels"],
   [/\.(png|jpe?g|webp|gif|bmp|avif)$/i, "picture"],
+  [/\.(wav|flac|mp3|og[ga]|opus|m4a)$/i, "recording"],
 ];
 const LARGEST_TOKENIZER_BYTES = 100e6;
 
@@ -24,6 +26,7 @@ async function kindOf(file: File): Promise<Kind> {
   const named = NAMES.find(([pattern]) => pattern.test(file.name));
   if (named) return named[1];
   if (file.type.startsWith("image/")) return "picture";
+  if (file.type.startsWith("audio/")) return "recording";
   return (await isRenamedTokenizer(file)) ? "tokenizer" : "other";
 }
 
@@ -40,6 +43,7 @@ export async function sortFiles(dropped: File[], earlier: File[]): Promise<Sorte
     tokenizer: [],
     labels: [],
     picture: [],
+    recording: [],
     other: [],
   };
   for (const file of [...dropped.toSorted(byPlace), ...earlier]) {

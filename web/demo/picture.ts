@@ -1,7 +1,13 @@
 /** From a picture's file to a model's input. */
 import type { TensorInput } from "pteron";
 
-const IMAGENET = { mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
+/** For each channel, what is subtracted from its levels, and what they are then divided by. */
+export interface Levels {
+  mean: number[];
+  deviation: number[];
+}
+
+export const IMAGENET: Levels = { mean: [0.485, 0.456, 0.406], deviation: [0.229, 0.224, 0.225] };
 const LUMA = [0.299, 0.587, 0.114];
 
 export type PictureShape = [batch: number, channels: number, height: number, width: number];
@@ -37,15 +43,14 @@ export function brightness(image: ImageData, pixel: number): number {
   return LUMA.reduce((sum, weight, channel) => sum + weight * level(image, pixel, channel), 0);
 }
 
-export function toTensor(image: ImageData, shape: PictureShape, normalize: boolean): TensorInput {
+export function toTensor(image: ImageData, shape: PictureShape, levels?: Levels): TensorInput {
   const [, channels, height, width] = shape;
   const area = height * width;
   const data = new Float32Array(channels * area).map((_, i) => {
-    if (channels === 1) return brightness(image, i) * level(image, i, 3);
     const channel = Math.floor(i / area);
-    const value = level(image, i % area, channel);
-    if (!normalize) return value;
-    return (value - (IMAGENET.mean[channel] ?? 0)) / (IMAGENET.deviation[channel] ?? 1);
+    const value =
+      channels === 1 ? brightness(image, i) * level(image, i, 3) : level(image, i % area, channel);
+    return (value - (levels?.mean[channel] ?? 0)) / (levels?.deviation[channel] ?? 1);
   });
   return { data, shape };
 }

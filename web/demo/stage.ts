@@ -1,5 +1,5 @@
 /** Shows one model at a time, with the panels that suit it. */
-import { load, PteronError, type Model } from "pteron";
+import { load, PteronError, type LanguageInfo, type Model } from "pteron";
 
 import { Chat } from "./chat.js";
 import { Classifier, type Known } from "./classify.js";
@@ -7,12 +7,14 @@ import { blame } from "./errors.js";
 import type { Advance } from "./notices.js";
 import { operatorsPanel } from "./operators.js";
 import { summary } from "./summary.js";
+import { Transcriber } from "./transcribe.js";
 import { breakable, byId, element, formatNames } from "./view.js";
 
 export interface Shown {
   model: Model;
   classifier: Classifier | undefined;
   chat: Chat | undefined;
+  transcriber: Transcriber | undefined;
   timeOperators: () => Promise<void>;
 }
 
@@ -26,6 +28,18 @@ export class MissingWeights extends Error {
 
 function lacksWeights(error: unknown): boolean {
   return error instanceof PteronError && error.code === "io" && /every \.ptd/.test(error.message);
+}
+
+/** Undefined if the model is no language model. */
+async function languageOf(model: Model): Promise<LanguageInfo | undefined> {
+  try {
+    const generator = await model.generator();
+    generator.dispose();
+    return generator.info;
+  } catch (error) {
+    if (error instanceof PteronError && error.code === "unsupported") return undefined;
+    throw error;
+  }
 }
 
 export class Stage {
@@ -44,11 +58,14 @@ export class Stage {
         },
       });
       const classifier = Classifier.of(model, known);
-      const chat = await Chat.of(model);
+      const language = await languageOf(model);
+      const [chat, transcriber] = [Chat.of(model, language), Transcriber.of(model, language)];
       const operators = operatorsPanel(model);
-      const panels = [classifier, chat, operators].flatMap((panel) => panel?.view ?? []);
+      const panels = [classifier, chat, transcriber, operators].flatMap(
+        (panel) => panel?.view ?? [],
+      );
       this.#replace(program.name, panels, [summary(model)]);
-      this.shown = { model, classifier, chat, timeOperators: operators.run };
+      this.shown = { model, classifier, chat, transcriber, timeOperators: operators.run };
     } catch (error) {
       model?.dispose();
       throw lacksWeights(error) ? new MissingWeights(program, data) : blame(program, error);
@@ -62,7 +79,9 @@ export class Stage {
 
   /** On a phone, the result may be off the screen. */
   reveal(): void {
-    this.#panels.querySelector(".picture, #chat, #operators")?.scrollIntoView({ block: "nearest" });
+    this.#panels
+      .querySelector(".picture, #chat, #transcribe, #operators")
+      ?.scrollIntoView({ block: "nearest" });
   }
 
   #replace(title: string, panels: Node[], details: Node[]): void {

@@ -1,7 +1,9 @@
 /** The card that lists a model's methods and metadata. */
-import type { MethodInfo, Model, ValueInfo } from "pteron";
+import type { Constant, MethodInfo, Model, ValueInfo } from "pteron";
 
 import { breakable, element, facts, formatBytes, panel, quiet } from "./view.js";
+
+const SHOWN_CONSTANTS = 8;
 
 export function runnableMethods(model: Model): MethodInfo[] {
   return Object.values(model.methods).flatMap((method) =>
@@ -25,6 +27,13 @@ function methodFacts({ inputs, outputs, operators, weightBytes, stateBytes }: Me
   return facts(rows);
 }
 
+/** A classifier can have thousands of labels. */
+function formatConstant(value: Constant | Constant[] | undefined): string {
+  if (!Array.isArray(value) || value.length <= SHOWN_CONSTANTS) return JSON.stringify(value);
+  const more = value.length - SHOWN_CONSTANTS;
+  return `${JSON.stringify(value.slice(0, SHOWN_CONSTANTS))} and ${more} more`;
+}
+
 export function summary(model: Model): HTMLElement {
   const metadata = Object.entries(model.metadata);
   const parts: Node[] = [
@@ -35,7 +44,7 @@ export function summary(model: Model): HTMLElement {
     ]),
   ];
   if (metadata.length) {
-    const rows = metadata.map(([key, value]): [string, string] => [key, JSON.stringify(value)]);
+    const rows = metadata.map(([key, value]): [string, string] => [key, formatConstant(value)]);
     parts.push(element("h4", {}, "metadata"), facts(rows));
   }
   return panel("model", "Methods", [], ...parts);

@@ -26,7 +26,7 @@ export function withFiles(kept: TokenizerFiles, files: File[]): TokenizerFiles {
   return kept.tokenizer && added.tokenizer ? added : { ...kept, ...added };
 }
 
-async function readTokenizer(file: File, config: object, size: number): Promise<Tokenizer> {
+export async function readTokenizer(file: File, config: object, size: number): Promise<Tokenizer> {
   const json = await readJson(file);
   let tokenizer: Tokenizer;
   try {

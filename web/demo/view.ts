@@ -83,6 +83,12 @@ export function formatBytes(bytes: number): string {
   return `${size.toFixed(size < 100 ? 1 : 0)} ${unit}`;
 }
 
+/** Minutes and seconds, as in 1:05.3. */
+export function formatClock(seconds: number): string {
+  const tenths = Math.round(10 * seconds);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+}
+
 export function formatSeconds(seconds: number): string {
   return `${(1e3 * seconds).toFixed(seconds < 0.01 ? 3 : 1)} ms`;
 }

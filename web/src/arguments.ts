@@ -82,7 +82,7 @@ export function checkInputs(
   });
 }
 
-function checkInput(input: Input | undefined, name: string): CheckedInput {
+export function checkInput(input: Input | undefined, name: string): CheckedInput {
   if (input instanceof DeviceTensor)
     return { dtype: input.dtype, shape: input.shape, tensor: input };
   if (typeof input === "boolean") return { dtype: "bool", shape: [], data: Uint8Array.of(+input) };

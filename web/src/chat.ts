@@ -1,10 +1,11 @@
 import { PteronError } from "./errors.js";
+import type { Folder } from "./folder.js";
 import type { GenerationReport, LanguageInfo, TextGenerator } from "./generator.js";
 import { plainCopy, Prompter, type Message, type PrompterOptions } from "./prompter.js";
 import type { SamplingOptions } from "./sampling.js";
 import { configStopTokens, withOwnConfig } from "./text.js";
 
-export interface ChatOptions extends PrompterOptions {
+export interface ChatOptions extends Partial<PrompterOptions> {
   /** Instructions that open the conversation. */
   system?: string | undefined;
 }
@@ -27,6 +28,15 @@ function checked(message: unknown, index: number): Message {
   );
 }
 
+/** A template of the caller's, alone or in a configuration, comes before the folder's. */
+async function withFolder(given: ChatOptions, folder: Folder | undefined): Promise<ChatOptions> {
+  if (!folder) return given;
+  const files = await folder.complete(given);
+  const hasOwn = given.template ?? withOwnConfig(given).config?.chat_template;
+  if (hasOwn !== undefined || !files.tokenizer) return files;
+  return { ...files, template: await folder.template() };
+}
+
 /** A conversation that keeps its KV cache between turns. `Model.chat` makes these. */
 export class Chat {
   #messages: Message[];
@@ -43,17 +53,19 @@ export class Chat {
   /** @internal */
   static async create(
     given: ChatOptions,
+    folder: Folder | undefined,
     makeGenerator: (options: ChatOptions) => Promise<TextGenerator>,
   ): Promise<Chat> {
-    if (
-      !("get_added_tokens_decoder" in Object((Object(given) as Partial<ChatOptions>).tokenizer))
-    ) {
+    const files = await withFolder(given, folder);
+    const { tokenizer } = files;
+    if (!tokenizer || !("get_added_tokens_decoder" in Object(tokenizer))) {
       throw new PteronError(
         "argument",
-        "a chat needs a tokenizer of @huggingface/tokenizers; pass one",
+        "a chat needs a tokenizer of @huggingface/tokenizers; pass one, or load a folder that " +
+          "holds its tokenizer.json",
       );
     }
-    const options = withOwnConfig(given);
+    const options = withOwnConfig({ ...files, tokenizer });
     const opening = options.system === undefined ? [] : [said("system", "system", options.system)];
     const prompter = await Prompter.create(options);
     const stopTokens = [...prompter.endOfTurn, ...configStopTokens(options)];

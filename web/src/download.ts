@@ -43,33 +43,44 @@ export class Download {
   }
 }
 
+/** No byte of a file came. `status` is that of HTTP, or 0 if there was no answer. */
+export class NotServed extends PteronError {
+  constructor(
+    readonly status: number,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super("io", message, options);
+  }
+}
+
 export async function download(
   url: string,
   file: string,
   signal: AbortSignal | null,
   onProgress: (loaded: number, total: number | null) => void,
 ): Promise<Download> {
-  const failing = (what: string, mend: string) => (cause: unknown) => {
+  const response = await fetch(url, { signal }).catch((cause: unknown) => {
     signal?.throwIfAborted();
-    throw new PteronError("io", `${what} (${messageOf(cause)}); ${mend}`, { cause });
-  };
-  const response = await fetch(url, { signal }).catch(
-    failing(
-      `cannot download ${file}`,
+    const mend =
       "location" in globalThis
         ? "check the URL, the network and the server's CORS headers"
-        : "check the URL, or for a file on disk pass `await fs.openAsBlob(path)`",
-    ),
-  );
+        : "check the URL and the network";
+    throw new NotServed(0, `cannot download ${file} (${messageOf(cause)}); ${mend}`, { cause });
+  });
   if (!response.ok || !response.body) {
     await response.body?.cancel();
     const status = `${response.status} ${response.statusText}`.trim();
-    throw new PteronError("io", `cannot download ${file} (HTTP ${status}); check the URL`);
+    throw new NotServed(response.status, `cannot download ${file} (HTTP ${status}); check the URL`);
   }
 
   const stated = Number(response.headers.get("Content-Length"));
   const reader = response.body.getReader();
-  const cutShort = failing(`the download of ${file} was cut short`, "try again");
+  const cutShort = (cause: unknown): never => {
+    signal?.throwIfAborted();
+    const message = `the download of ${file} was cut short (${messageOf(cause)}); try again`;
+    throw new PteronError("io", message, { cause });
+  };
   const contents = new Download();
   const pacer = new Pacer();
   try {

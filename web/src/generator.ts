@@ -1,12 +1,17 @@
+import { unlessAborted } from "./abort.js";
+import { checkInput, writeTensors } from "./arguments.js";
 import { PteronError } from "./errors.js";
 import { ignore, type Instance } from "./instance.js";
-import type { Pointer } from "./memory.js";
+import type { Pointer, Scratch } from "./memory.js";
 import { samplingArguments, stopStringsOf, tokenArray, type SamplingOptions } from "./sampling.js";
+import type { TensorInput } from "./tensors.js";
 import {
   configStopTokens,
   decodeStream,
   encodePrompt,
+  encodeWhole,
   findAdded,
+  neededTokenizer,
   withOwnConfig,
   type Tokenizer,
   type TokenizerFiles,
@@ -23,6 +28,10 @@ export interface LanguageInfo {
   vocabularySize: number;
   beginToken: number | null;
   stopTokens: number[];
+  /** The most that the model's encoder takes, if it has one. */
+  sourceShape: number[] | null;
+  /** Whether that encoder reads tokens, as T5's does. Each prompt then stands alone. */
+  encodesPrompts: boolean;
 }
 
 export interface GenerationReport {
@@ -42,9 +51,20 @@ export interface GenerationReport {
   decodeSeconds: number;
 }
 
+/** Gives what writes the last arguments of `createGenerator` and `tryTokenizer`. */
+async function describeTokenizer(instance: Instance, files: TokenizerFiles) {
+  const { spellings } = await instance.enqueue(() => (call) => call("usualStopTokens"));
+  const named = configStopTokens(withOwnConfig(files));
+  const stops = tokenArray(named.length ? named : findAdded(files.tokenizer, spellings));
+  const size = files.tokenizer?.get_vocab?.(true).size ?? 0;
+  return (scratch: Scratch) => [size, scratch.copy(stops), stops.length] as const;
+}
+
 /** A KV cache, and the history that it holds: every prompt, and every token generated. */
 export class TextGenerator {
+  #info: LanguageInfo;
   #report: GenerationReport;
+  #tokenizer: Tokenizer | undefined;
   /** Counts starts and resets, each of which ends the generation before it. */
   #generation = 0;
   #isDisposed = false;
@@ -52,32 +72,37 @@ export class TextGenerator {
   private constructor(
     private readonly instance: Instance,
     private readonly generator: Pointer,
-    private readonly tokenizer: Tokenizer | undefined,
-    readonly info: LanguageInfo,
-    report: GenerationReport,
+    private readonly findFiles: () => Promise<TokenizerFiles>,
+    tokenizer: Tokenizer | undefined,
+    { info, report }: { info: LanguageInfo; report: GenerationReport },
   ) {
+    this.#tokenizer = tokenizer;
+    this.#info = info;
     this.#report = report;
   }
 
-  /** @internal */
+  /**
+   * With no tokenizer among the options, the first text asks `complete` for one.
+   * @internal
+   */
   static async create(
     instance: Instance,
     model: Pointer,
     options: GeneratorOptions,
+    complete: (given: TokenizerFiles) => Promise<TokenizerFiles>,
   ): Promise<TextGenerator> {
-    const { tokenizer } = options;
-    const { spellings } = await instance.enqueue(() => (call) => call("usualStopTokens"));
-    const named = configStopTokens(withOwnConfig(options));
-    const stops = tokenArray(named.length ? named : findAdded(tokenizer, spellings));
+    const files = options.tokenizer ? await complete(options) : options;
+    const write = await describeTokenizer(instance, files);
     const made = await instance.enqueue((scratch) => {
-      const args = [
-        tokenizer?.get_vocab?.(true).size ?? 0,
-        scratch.copy(stops),
-        stops.length,
-      ] as const;
+      const args = write(scratch);
       return (call) => call("createGenerator", model, ...args);
     });
-    return new TextGenerator(instance, made.generator, tokenizer, made.info, made.report);
+    const findFiles = () => complete(files);
+    return new TextGenerator(instance, made.generator, findFiles, files.tokenizer, made);
+  }
+
+  get info(): LanguageInfo {
+    return this.#info;
   }
 
   /** What the latest generation has done so far. */
@@ -99,14 +124,17 @@ export class TextGenerator {
       throw new PteronError("argument", "there is no prompt; pass text or token ids");
     }
     const copy = typeof prompt === "string" ? [] : [...prompt]; // The caller can change it now.
+    if (typeof prompt === "string" && !this.#tokenizer) {
+      await unlessAborted(options.signal, () => this.#findTokenizer());
+    }
     const leftover = await this.#leftover(); // This also waits for any reset.
-    const isFirst = options.replaceHistory === true || this.#report.historyTokens === 0;
-    const lead = leftover && !isFirst ? encodePrompt(this.#neededTokenizer(), leftover, false) : [];
-    const given =
-      typeof prompt === "string" ? encodePrompt(this.#neededTokenizer(), prompt, isFirst) : copy;
+    const isWhole = this.#info.encodesPrompts;
+    const isFirst = isWhole || options.replaceHistory === true || this.#report.historyTokens === 0;
+    const lead = leftover && !isFirst ? this.#encode(leftover, false) : [];
+    const given = typeof prompt === "string" ? this.#encode(prompt, isFirst) : copy;
     const ids = given.length ? [...lead, ...given] : [];
     if (typeof prompt === "string") {
-      yield* this.textAfter(ids, ids, options);
+      yield* this.textAfter(ids, isWhole ? [] : ids, options);
     } else if (stopStringsOf(options).length) {
       throw new PteronError(
         "argument",
@@ -141,6 +169,22 @@ export class TextGenerator {
     if (held) yield held;
   }
 
+  /** Gives the encoder a tensor, such as a spectrogram, and forgets the history. */
+  async setSource(source: TensorInput): Promise<void> {
+    this.#requireAlive();
+    const checked = checkInput(source, "the source");
+    if (!checked.data) {
+      throw new PteronError("argument", "the source lies on the GPU; pass { data, shape }");
+    }
+    await this.instance.enqueue((scratch) => {
+      const tensor = writeTensors(scratch, [checked]);
+      return async (call) => {
+        this.#report = (await call("setSource", this.generator, tensor)).report;
+        this.#generation++;
+      };
+    });
+  }
+
   /** Forgets the history. */
   async reset(): Promise<void> {
     this.#requireAlive();
@@ -163,8 +207,25 @@ export class TextGenerator {
   }
 
   #neededTokenizer(): Tokenizer {
-    if (this.tokenizer) return this.tokenizer;
-    throw new PteronError("argument", "text needs a tokenizer; pass one, or pass token ids");
+    return neededTokenizer(this.#tokenizer);
+  }
+
+  async #findTokenizer(): Promise<void> {
+    const files = await this.findFiles();
+    const tokenizer = neededTokenizer(files.tokenizer);
+    const write = await describeTokenizer(this.instance, files);
+    this.#requireAlive();
+    const { info } = await this.instance.enqueue((scratch) => {
+      const args = write(scratch);
+      return (call) => call("tryTokenizer", this.generator, ...args);
+    });
+    [this.#tokenizer, this.#info] = [tokenizer, info];
+  }
+
+  #encode(text: string, isFirst: boolean): number[] {
+    const tokenizer = this.#neededTokenizer();
+    if (this.#info.encodesPrompts) return encodeWhole(tokenizer, text);
+    return encodePrompt(tokenizer, text, isFirst);
   }
 
   async *#tokens(generation: number, { signal }: SamplingOptions): AsyncGenerator<number> {
@@ -182,7 +243,9 @@ export class TextGenerator {
     this.#requireAlive();
     return this.instance.enqueue((scratch) => {
       const ids = scratch.copy(tokenArray(prompt));
-      const args = samplingArguments(options, scratch);
+      // The core does not know those of a tokenizer that came late.
+      const stopTokens = [...this.#info.stopTokens, ...(options.stopTokens ?? [])];
+      const args = samplingArguments({ ...options, stopTokens }, scratch);
       return async (call) => {
         this.#report = (
           await call("startGeneration", this.generator, ids, prompt.length, ...args)

@@ -1,7 +1,9 @@
 export type { Chat, ChatOptions } from "./chat.js";
 export { isSupported, requestDevice, type DeviceOptions } from "./device.js";
 export type { DeviceTensor } from "./device-tensor.js";
+export type { EmbedOptions } from "./embedder.js";
 export { PteronError, type ErrorCode } from "./errors.js";
+export type { Progress } from "./fetcher.js";
 export type {
   GenerationReport,
   GeneratorOptions,
@@ -22,7 +24,7 @@ export type {
 export type { ChatTokenizer, Message } from "./prompter.js";
 export type { SamplingOptions } from "./sampling.js";
 export type { MethodOptions, ProfileOptions, RunOptions, RunReport, Session } from "./session.js";
-export type { Progress, Source } from "./sources.js";
+export type { Source } from "./sources.js";
 export type {
   DType,
   GpuTensor,
@@ -33,3 +35,4 @@ export type {
   TypedArray,
 } from "./tensors.js";
 export { decodeStream, type Tokenizer } from "./text.js";
+export type { Segment, TranscribeOptions, Transcript } from "./transcriber.js";

@@ -48,7 +48,7 @@ export class Instance {
 
   constructor(
     device: GPUDevice,
-    private readonly onEnd: () => void,
+    private readonly onEnd: (reason: unknown) => void,
   ) {
     this.gpu = new Gpu(device, this.memory, this.#pacer);
   }
@@ -112,7 +112,7 @@ export class Instance {
     this.#ended = { reason };
     this.#interrupt?.(reason);
     this.gpu.close();
-    this.onEnd();
+    this.onEnd(reason);
   }
 
   #requireAlive(): void {

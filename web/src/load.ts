@@ -1,8 +1,11 @@
 import { onLoss, requestDevice, type DeviceOptions } from "./device.js";
 import { PteronError } from "./errors.js";
+import { Fetcher, type DownloadOptions } from "./fetcher.js";
+import type { Folder } from "./folder.js";
 import { Instance } from "./instance.js";
 import { Model } from "./model.js";
-import { Sources, type DownloadOptions, type Source } from "./sources.js";
+import { Sources, type Source } from "./sources.js";
+import type { LoadedModel } from "./wasm-calls.js";
 
 export interface LoadOptions extends DeviceOptions, DownloadOptions {
   /** A device of the caller's, which `dispose` leaves open. By default the model opens its own. */
@@ -19,18 +22,21 @@ export interface LoadOptions extends DeviceOptions, DownloadOptions {
   trustExport?: boolean;
 }
 
-/** Reads a `.pte` file, and puts its weights on the GPU. */
+/**
+ * Reads a `.pte` file, and puts its weights on the GPU. A URL can be that of a folder with a
+ * `model.pte`, which also brings its tokenizer.
+ */
 export async function load(source: Source, options: LoadOptions = {}): Promise<Model> {
   const { signal } = options;
   signal?.throwIfAborted();
   const device = options.device ?? (await requestDevice(options));
-  const instance = new Instance(device, () => {
+  const ended = new AbortController();
+  const instance = new Instance(device, (reason) => {
+    ended.abort(reason);
     stopListening();
     if (!options.device) device.destroy();
   });
-  const ended = new AbortController();
   const end = (reason: unknown): void => {
-    ended.abort(reason);
     instance.end(reason);
   };
   const stopListening = onLoss(device, end);
@@ -39,20 +45,32 @@ export async function load(source: Source, options: LoadOptions = {}): Promise<M
   };
   signal?.addEventListener("abort", abort);
 
-  const sources = new Sources({ ...options, signal: ended.signal });
+  const fetcher = new Fetcher({ ...options, signal: ended.signal });
+  const sources = new Sources(fetcher);
   try {
     signal?.throwIfAborted();
-    const model = await loadInto(instance, source, sources, options);
-    await sources.keepDownloads();
+    const loaded = await loadInto(instance, source, sources, options);
+    await fetcher.keepDownloads();
     ended.signal.throwIfAborted();
-    return model;
+    const later = { cache: options.cache ?? false, signal: ended.signal };
+    return new Model(instance, loaded, folderOpener(sources.folder, later));
   } catch (error) {
     end(error);
-    if (error instanceof PteronError && error.code === "format") await sources.evictCacheHits();
+    if (error instanceof PteronError && error.code === "format") await fetcher.evictCacheHits();
     throw error;
   } finally {
     signal?.removeEventListener("abort", abort);
   }
+}
+
+/** Few pages need a folder's other files, so the code that reads them comes with the first. */
+function folderOpener(url: string | undefined, options: DownloadOptions) {
+  let folder: Folder | undefined;
+  return async (): Promise<Folder | undefined> => {
+    if (url === undefined) return undefined;
+    const { Folder } = await import("./folder.js");
+    return (folder ??= new Folder(url, options));
+  };
 }
 
 async function loadInto(
@@ -60,9 +78,9 @@ async function loadInto(
   source: Source,
   sources: Sources,
   { data = [], lineage, onProgress, ...flags }: LoadOptions,
-): Promise<Model> {
+): Promise<LoadedModel> {
   if (!Array.isArray(data)) throw new PteronError("argument", "`data` is no array; pass [file]");
-  const file = await sources.add(source, "the model");
+  const file = await sources.addProgram(source);
   const paths = [file];
   for (const [i, weights] of (data as readonly Source[]).entries()) {
     paths.push(await sources.add(weights, `data[${i}]`));
@@ -82,8 +100,7 @@ async function loadInto(
   await instance.start(program, (loaded, total) => {
     onProgress?.({ phase: "upload", file, loaded, total });
   });
-  const loaded = await instance.enqueue(
+  return instance.enqueue(
     () => (call) => call("loadModel", instance.program, +halfCache, +halfPrecision),
   );
-  return new Model(instance, loaded);
 }

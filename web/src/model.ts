@@ -1,12 +1,17 @@
+import { unlessAborted } from "./abort.js";
 import { readOnHost } from "./arguments.js";
 import type { Chat, ChatOptions } from "./chat.js";
+import type { EmbedOptions } from "./embedder.js";
 import { PteronError, requireCount } from "./errors.js";
+import type { Folder } from "./folder.js";
 import { TextGenerator, type GeneratorOptions } from "./generator.js";
 import type { Instance } from "./instance.js";
 import type { SamplingOptions } from "./sampling.js";
 import { Session, type MethodOptions } from "./session.js";
+import { copyOfSamples, listOfTexts } from "./task-inputs.js";
 import type { DType } from "./tensors.js";
-import type { Tokenizer } from "./text.js";
+import { neededTokenizer, type TokenizerFiles } from "./text.js";
+import type { TranscribeOptions, Transcriber, Transcript } from "./transcriber.js";
 import type { LoadedModel } from "./wasm-calls.js";
 
 export interface ValueInfo {
@@ -54,9 +59,15 @@ export class Model extends Session {
   readonly metadata: Readonly<Partial<Record<string, Constant | Constant[]>>>;
   /** A sentence on a fault of the exporter that `trustExport` let pass, or null. */
   readonly warning: string | null;
+  readonly #openFolder: () => Promise<Folder | undefined>;
+  #transcriber: Transcriber | undefined;
 
   /** @internal */
-  constructor(instance: Instance, { model, warning, methods }: LoadedModel) {
+  constructor(
+    instance: Instance,
+    { model, warning, methods }: LoadedModel,
+    openFolder: () => Promise<Folder | undefined>,
+  ) {
     const infos: [string, MethodInfo][] = [];
     const metadata: [string, Constant | Constant[]][] = [];
     for (const { constants, inputsOnHost, ...info } of methods) {
@@ -67,6 +78,7 @@ export class Model extends Session {
     super(instance, model, byName(infos));
     this.metadata = byName(metadata);
     this.warning = warning;
+    this.#openFolder = openFolder;
   }
 
   get device(): GPUDevice {
@@ -105,19 +117,21 @@ export class Model extends Session {
 
   /** A KV cache, whose history each further prompt continues. */
   generator(options: GeneratorOptions = {}): Promise<TextGenerator> {
-    return TextGenerator.create(this.instance, this.model, options);
+    return TextGenerator.create(this.instance, this.model, options, (given) =>
+      this.#complete(given),
+    );
   }
 
   /** A conversation, with a KV cache of its own. The first loads `@huggingface/jinja`. */
-  async chat(options: ChatOptions): Promise<Chat> {
+  async chat(options: ChatOptions = {}): Promise<Chat> {
     const { Chat } = await import("./chat.js");
-    return Chat.create(options, (files) => this.generator(files));
+    return Chat.create({ ...options }, await this.#openFolder(), (files) => this.generator(files));
   }
 
   /** Yields what follows a prompt, with no history: text for text, and ids for token ids. */
   generate(
     prompt: string,
-    options: SamplingOptions & { tokenizer: Tokenizer },
+    options?: SamplingOptions & GeneratorOptions,
   ): AsyncGenerator<string, void>;
   generate(prompt: Iterable<number>, options?: SamplingOptions): AsyncGenerator<number, void>;
   async *generate(
@@ -134,8 +148,40 @@ export class Model extends Session {
     }
   }
 
+  /**
+   * What a Whisper model hears in a recording of any length. The samples are mono, at 16 kHz, and
+   * from -1 to 1. They are copied at the call.
+   */
+  async transcribe(samples: Float32Array, options: TranscribeOptions = {}): Promise<Transcript> {
+    const copy = copyOfSamples(samples);
+    return unlessAborted(options.signal, async () => {
+      const { Transcriber } = await import("./transcriber.js");
+      this.#transcriber ??= new Transcriber(this.instance, this.model);
+      return this.#transcriber.transcribe(copy, await this.#complete(options));
+    });
+  }
+
+  /** A vector for each text, pooled and normalized as the converted model says. */
+  embed(text: string, options?: EmbedOptions): Promise<Float32Array>;
+  embed(texts: Iterable<string>, options?: EmbedOptions): Promise<Float32Array[]>;
+  async embed(
+    texts: string | Iterable<string>,
+    { tokenizer, truncate = true }: EmbedOptions = {},
+  ): Promise<Float32Array | Float32Array[] | undefined> {
+    const list = listOfTexts(texts);
+    const { Embedder } = await import("./embedder.js");
+    const embedder = new Embedder(this);
+    tokenizer ??= await (await this.#openFolder())?.tokenizer();
+    const vectors = await embedder.embed(neededTokenizer(tokenizer), list, truncate);
+    return typeof texts === "string" ? vectors[0] : vectors;
+  }
+
   /** Frees the weights, and every session and generator. Calls that have not finished reject. */
   override dispose(): void {
     this.instance.end(new PteronError("argument", "the model is disposed; load it again"));
+  }
+
+  async #complete<T extends TokenizerFiles>(given: T): Promise<T> {
+    return (await this.#openFolder())?.complete(given) ?? given;
   }
 }

@@ -1,8 +1,8 @@
 /** From a chat's messages to tokens. Only the template can spell a special token. */
 import { messageOf, PteronError } from "./errors.js";
 import {
+  framingTokens,
   namedTokens,
-  openingTokens,
   type AddedToken,
   type Tokenizer,
   type TokenizerFiles,
@@ -132,7 +132,7 @@ export class Prompter {
     const own = options.template ?? defaultTemplate(config?.chat_template);
     const source = own ?? usualTemplate(added);
     const [render, named] = [await compile(source), namedTokens(config)];
-    const opening = own === undefined ? openingTokens(tokenizer) : [];
+    const opening = own === undefined ? framingTokens(tokenizer).opening : [];
     return new Prompter(tokenizer, added, source, render, named, plainCopy(variables), opening);
   }
 

@@ -1,5 +1,5 @@
-/** Text to token ids and back, through the caller's tokenizer. */
-import { isCount } from "./errors.js";
+/** Text to token ids and back, through a tokenizer of the caller's or of the model's folder. */
+import { isCount, PteronError } from "./errors.js";
 
 /** What Pteron needs of a tokenizer of `@huggingface/tokenizers` or `@huggingface/transformers`. */
 export interface Tokenizer {
@@ -20,7 +20,7 @@ export interface AddedToken {
   rstrip: boolean;
 }
 
-/** A tokenizer, and the JSON files that come with it. */
+/** A tokenizer, and the JSON files that come with it. The model's folder gives those left out. */
 export interface TokenizerFiles {
   /** Needed for a prompt of text. */
   tokenizer?: Tokenizer;
@@ -28,6 +28,12 @@ export interface TokenizerFiles {
   config?: Record<string, unknown>;
   /** `generation_config.json`, for its stop tokens. */
   generationConfig?: Record<string, unknown>;
+}
+
+export function neededTokenizer(tokenizer: Tokenizer | undefined): Tokenizer {
+  if (tokenizer) return tokenizer;
+  const mend = "load a folder that holds its tokenizer.json, or pass one";
+  throw new PteronError("argument", `the model needs a tokenizer for text; ${mend}`);
 }
 
 export function withOwnConfig<T extends TokenizerFiles>(files: T): T {
@@ -43,6 +49,12 @@ export function namedTokens(config: TokenizerFiles["config"] = {}): Record<strin
     if (name.endsWith("_token") && typeof spelling === "string") named[name] = spelling;
   }
   return named;
+}
+
+/** Ids by their spellings. */
+export function addedTokens(tokenizer: Tokenizer): Map<string, number> {
+  const added = [...(tokenizer.get_added_tokens_decoder?.() ?? [])];
+  return new Map(added.map(([id, { content }]) => [content, id]));
 }
 
 /** The ids of those added tokens that have one of these spellings. */
@@ -64,7 +76,7 @@ export function configStopTokens({
 const REPLACEMENT = "\uFFFD";
 const LONGEST_CHARACTER_BYTES = 4;
 
-function encode(tokenizer: Tokenizer, text: string, isFramed: boolean): number[] {
+export function encode(tokenizer: Tokenizer, text: string, isFramed: boolean): number[] {
   const encoded = tokenizer.encode(text, { add_special_tokens: isFramed });
   return Array.isArray(encoded) ? encoded : encoded.ids;
 }
@@ -73,17 +85,30 @@ function holdsAt(ids: number[], part: number[], start: number): boolean {
   return part.every((id, i) => ids[start + i] === id);
 }
 
-/** What goes before a text. What would close it is left out, as that ends generation. */
-export function openingTokens(tokenizer: Tokenizer): number[] {
+/** What goes before a whole text, and what goes after it. */
+export function framingTokens(tokenizer: Tokenizer): { opening: number[]; closing: number[] } {
   const [bare, framed] = [encode(tokenizer, "a", false), encode(tokenizer, "a", true)];
   const start = framed.findIndex((_, at) => holdsAt(framed, bare, at));
-  return framed.slice(0, Math.max(start, 0));
+  if (start < 0) return { opening: [], closing: [] };
+  return { opening: framed.slice(0, start), closing: framed.slice(start + bare.length) };
 }
 
+/** A first prompt gets the opening tokens. The closing ones are left out, as they end generation. */
 export function encodePrompt(tokenizer: Tokenizer, text: string, isFirst: boolean): number[] {
   const bare = encode(tokenizer, text, false);
-  const opening = isFirst && bare.length ? openingTokens(tokenizer) : [];
+  const opening = isFirst && bare.length ? framingTokens(tokenizer).opening : [];
   return holdsAt(bare, opening, 0) ? bare : [...opening, ...bare];
+}
+
+/** A prompt that nothing continues, as an encoder's. */
+export function encodeWhole(tokenizer: Tokenizer, text: string): number[] {
+  const [ids, { closing }] = [encodePrompt(tokenizer, text, true), framingTokens(tokenizer)];
+  return !text || holdsAt(ids, closing, ids.length - closing.length) ? ids : [...ids, ...closing];
+}
+
+export function decode(tokenizer: Tokenizer, ids: number[]): string {
+  const options = { skip_special_tokens: true, clean_up_tokenization_spaces: false };
+  return ids.length ? tokenizer.decode(ids, options) : "";
 }
 
 /**
@@ -95,12 +120,10 @@ export async function* decodeStream(
   tokens: AsyncIterable<number>,
   before: readonly number[],
 ): AsyncGenerator<string, void> {
-  const options = { skip_special_tokens: true, clean_up_tokenization_spaces: false };
-  const decode = (ids: number[]): string => (ids.length ? tokenizer.decode(ids, options) : "");
-
   let shown = before.slice(-LONGEST_CHARACTER_BYTES);
   let held: number[] = [];
-  const heldText = (): string => decode([...shown, ...held]).slice(decode(shown).length);
+  const heldText = (): string =>
+    decode(tokenizer, [...shown, ...held]).slice(decode(tokenizer, shown).length);
   for await (const token of tokens) {
     held.push(token);
     const piece = heldText();

@@ -4,6 +4,7 @@ import type { Pointer } from "./memory.js";
 import type { Constant, MethodInfo } from "./model.js";
 import type { RunReport } from "./session.js";
 import type { ArrayDType } from "./tensors.js";
+import type { Segment } from "./transcriber.js";
 import type { OperatorId } from "./wasm.js";
 
 export interface LoadedModel {
@@ -85,6 +86,13 @@ export interface Calls extends ProgramCalls {
     stopTokens: Pointer,
     stopTokenCount: number,
   ): Reported & { generator: Pointer; info: LanguageInfo };
+  tryTokenizer(
+    generator: Pointer,
+    tokenizerSize: number,
+    stopTokens: Pointer,
+    stopTokenCount: number,
+  ): { info: LanguageInfo };
+  setSource(generator: Pointer, source: Pointer): Reported;
   startGeneration(
     generator: Pointer,
     prompt: Pointer,
@@ -96,4 +104,15 @@ export interface Calls extends ProgramCalls {
   nextToken(generator: Pointer): Reported & { token: number | null };
   resetGenerator(generator: Pointer): Reported;
   releaseGenerator(generator: Pointer): object;
+
+  createTranscriber(model: Pointer, ...description: number[]): { transcriber: Pointer };
+  startTranscription(
+    transcriber: Pointer,
+    samples: Pointer,
+    count: number,
+    language: number,
+    timestamps: number,
+  ): object;
+  nextSegment(transcriber: Pointer): { segment?: Omit<Segment, "text">; language: number };
+  releaseTranscriber(transcriber: Pointer): object;
 }

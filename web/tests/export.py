@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from export_folders import write_folders
 from torch import nn
 
 import chat_templates
@@ -242,6 +243,7 @@ def main(root: Path) -> None:
     write_decoder(root / "staged", "stages", layouts.Staged())
     write_decoder(root / "split", "embedding and decoder", layouts.Decoder())
     write_chats(write(root / "checksum", checksum_model.path()))
+    write_folders(root)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 /* The exports that generate tokens. */
 #include "llm/generator.h"
+#include "llm/language.h"
 #include "reply.h"
 
 static const char *const FINISH_NAMES[] = {NULL,          "stopToken", "maxTokens",
@@ -22,6 +23,11 @@ static void put_info(Json *json, const pteron_language_info *info) {
     for (size_t i = 0; i < info->stop_token_count; i++)
         json_put_integer(json, NULL, info->stop_tokens[i]);
     json_close(json, ']');
+    if (info->source)
+        json_put_integers(json, "sourceShape", info->source->shape, info->source->rank);
+    else
+        json_put_string(json, "sourceShape", NULL);
+    json_put_bool(json, "encodesPrompts", info->encodes_prompts);
     json_close(json, '}');
 }
 
@@ -63,6 +69,25 @@ const char *create_generator(pteron_model *model, int32_t tokenizer_size,
     if (!is_made) return reply_end(reply, false);
     reply_put_pointer(reply, "generator", generator);
     put_info(&reply->json, pteron_generator_info(generator));
+    return end_with_report(reply, generator);
+}
+
+/* For a tokenizer that comes late. Answers the info that the generator would have had with it. */
+EXPORT(tryTokenizer)
+const char *try_tokenizer(const pteron_generator *generator, int32_t tokenizer_size,
+                          const int32_t *stop_tokens, size_t stop_token_count) {
+    Reply *reply = reply_begin();
+    pteron_generator_options options = {sizeof options, .tokenizer_size = tokenizer_size,
+                                        stop_tokens, stop_token_count};
+    pteron_language_info info = *pteron_generator_info(generator);
+    bool fits = adopt_tokenizer(&info, &options, &reply->arena, &reply->error);
+    if (fits) put_info(&reply->json, &info);
+    return reply_end(reply, fits);
+}
+
+EXPORT(setSource) const char *set_source(pteron_generator *generator, const pteron_tensor *source) {
+    Reply *reply = reply_begin();
+    pteron_generator_set_source(generator, source, &reply->error);
     return end_with_report(reply, generator);
 }
 

@@ -24,7 +24,7 @@ function(add_module name)
                 -Oz --strip-debug --strip-producers -o ${name}.wasm
         VERBATIM)
 endfunction()
-add_module(pteron generator.c model.c session.c)
+add_module(pteron generator.c model.c session.c transcriber.c)
 add_module(debug debug.c)
 
 # Only this compiler knows where its libc lies, and clang-tidy reads the same commands.

@@ -11,6 +11,7 @@ import { useChromium } from "../support/pages.js";
 
 const web = resolve(import.meta.dirname, "../..");
 const program = join(web, "../build/web-programs/checked/heads/model.pte");
+const encoder = join(web, "../build/web-programs/converted-bert");
 const project = fs.mkdtempSync(join(tmpdir(), "pteron-"));
 const local = { host: "127.0.0.1", port: 0 };
 const config: InlineConfig = { root: project, logLevel: "error", server: local, preview: local };
@@ -26,20 +27,26 @@ function run(command: string, ...args: string[]): string {
 }
 
 beforeAll(() => {
-  const [inBrowser = "", inNode = ""] = snippets();
+  const [inBrowser = "", inNode = "", withFolder = ""] = snippets();
   const files = {
     "package.json": '{ "type": "module" }',
     "index.html": '<!doctype html><script type="module" src="/main.js"></script>',
     "main.js": `${inBrowser}\ndocument.body.innerHTML = \`<output>\${out.shape}</output>\`;`,
     "node.js": `${inNode}\nconsole.log(String(out.shape));`,
+    "folder.html": '<!doctype html><script type="module" src="/folder.js"></script>',
+    "folder.js": `${withFolder}\ndocument.body.innerHTML = \`<output>\${vectors[1].length}</output>\`;`,
   };
   for (const [name, text] of Object.entries(files)) fs.writeFileSync(join(project, name), text);
   for (const folder of [project, join(project, "public")]) {
     fs.cpSync(program, join(folder, "model.pte"), { dereference: true });
   }
+  fs.cpSync(encoder, join(project, "public/minilm"), { recursive: true, dereference: true });
   const pack = (folder: string) =>
     run("npm", "pack", "--silent", "--ignore-scripts", folder).trim();
-  run("npm", "install", "--offline", pack(web), pack(join(web, "node_modules/@huggingface/jinja")));
+  const needed = ["jinja", "tokenizers"].map((name) =>
+    join(web, "node_modules/@huggingface", name),
+  );
+  run("npm", "install", "--offline", ...[web, ...needed].map(pack));
   fs.symlinkSync(join(web, "node_modules/webgpu"), join(project, "node_modules/webgpu"));
 });
 
@@ -47,22 +54,25 @@ afterAll(() => {
   fs.rmSync(project, { recursive: true });
 });
 
-async function expectSnippetRuns(url: string | undefined): Promise<void> {
+async function expectSnippetsRun(url: string | undefined): Promise<void> {
   const page = await visit(url!);
   expect(await page.locator("output").innerText()).toBe("1,784");
+  await page.goto(`${url!}folder.html`);
+  expect(await page.locator("output").innerText()).toBe("32");
 }
 
-test("the README's snippet runs under Vite's development server", async () => {
+test("the README's snippets run under Vite's development server", async () => {
   const server = await (await createServer(config)).listen();
   onTestFinished(() => server.close());
-  await expectSnippetRuns(server.resolvedUrls?.local[0]);
+  await expectSnippetsRun(server.resolvedUrls?.local[0]);
 });
 
-test("the README's snippet runs once Vite has built it", async () => {
-  await build(config);
+test("the README's snippets run once Vite has built them", async () => {
+  const input = ["index.html", "folder.html"].map((name) => join(project, name));
+  await build({ ...config, build: { rolldownOptions: { input } } });
   const server = await preview(config);
   onTestFinished(() => server.close());
-  await expectSnippetRuns(server.resolvedUrls?.local[0]);
+  await expectSnippetsRun(server.resolvedUrls?.local[0]);
 });
 
 test("the README's snippet for Node runs, and lets the process end", () => {

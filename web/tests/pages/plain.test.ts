@@ -17,5 +17,7 @@ test("runs from a plain script and in a worker, with no special headers", async 
     performance.getEntriesByType("resource").map(({ name }) => name.replace(/.*\//, "")),
   );
   expect(fetched).toContain("binary.js");
-  expect(fetched.filter((name) => /debug|chat|prompter/.test(name))).toEqual([]);
+  expect(
+    fetched.filter((name) => /debug|chat|prompter|folder|transcriber|whisper|embedder/.test(name)),
+  ).toEqual([]);
 });

@@ -63,7 +63,7 @@ export async function casesOf(folder: string): Promise<[Case, ...Case[]]> {
   return (await Promise.all(cases)) as [Case, ...Case[]];
 }
 
-async function tensorAt(path: string): Promise<Tensor> {
+export async function tensorAt(path: string): Promise<Tensor> {
   return parseNpy(await bytesOf(path));
 }
 

@@ -1,5 +1,5 @@
 /** Serves the tests' files on loopback, with no support for Range, and some bad downloads. */
-import { createReadStream, readdirSync, readFileSync, statSync } from "node:fs";
+import { createReadStream, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { extname, join, resolve } from "node:path";
@@ -48,10 +48,23 @@ const SPECIAL: Partial<Record<string, (response: ServerResponse, id: string) => 
   },
 };
 
-function serveFile(path: string | undefined, response: ServerResponse): void {
-  const status = path === undefined ? undefined : statSync(path, { throwIfNoEntry: false });
+/** Each of these serves the programs, and has its own answer to what is no file. */
+const HOSTS: Partial<Record<string, (response: ServerResponse) => void>> = {
+  bucket: (response) => response.writeHead(403).end("<?xml version='1.0'?><Error/>"),
+  development: (response) => SPECIAL.page?.(response, ""),
+  listing: (response) => {
+    const path = response.req.url ?? "";
+    if (path.endsWith("/")) response.end('[{ "name": "model.pte" }]');
+    else if (path.includes(".")) response.writeHead(404).end();
+    else response.writeHead(301, { Location: `${path}/` }).end();
+  },
+};
+
+function serveFile(path: string | undefined, response: ServerResponse, route: string): void {
+  const status = path !== undefined && existsSync(path) ? statSync(path) : undefined;
   if (path === undefined || !status?.isFile()) {
-    response.writeHead(404).end();
+    if (HOSTS[route]) HOSTS[route](response);
+    else response.writeHead(404).end();
     return;
   }
   const type = TYPES[extname(path)] ?? "application/octet-stream";
@@ -74,9 +87,9 @@ export default async function serve(project: TestProject): Promise<() => void> {
     const [, route = "", ...rest] = new URL(request.url ?? "", "http://test").pathname.split("/");
     response.setHeader("Access-Control-Allow-Origin", "*");
     response.setHeader("Cache-Control", "no-store");
-    const [special, folder] = [SPECIAL[route], FOLDERS[route]];
-    if (special) special(response, rest.join("/"));
-    else serveFile(folder && join(folder, ...rest), response);
+    const [special, folder] = [SPECIAL[route], route in HOSTS ? programs : FOLDERS[route]];
+    if (special) special(response, rest[0] ?? "");
+    else serveFile(folder && join(folder, ...rest), response, route);
   });
   await new Promise<void>((done) => server.listen(0, "127.0.0.1", done));
   project.provide("origin", `http://127.0.0.1:${(server.address() as AddressInfo).port}`);

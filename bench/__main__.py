@@ -89,6 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         parts.add_argument(
             "--decoders", action="store_true", help="language models from several exporters"
         )
+        parts.add_argument("--tasks", action="store_true", help="transcribing, and serving")
         command.add_argument(
             "-f",
             "--flows",
@@ -125,11 +126,11 @@ def _select(parser: argparse.ArgumentParser, options: argparse.Namespace) -> Non
     """Fills in the parts that were implied, and the entries of the models."""
     names_no_models = options.models is None and options.heavy is None
     options.everything = names_no_models and not (
-        options.kernels or options.llama or options.decoders
+        options.kernels or options.llama or options.decoders or options.tasks
     )
     if options.everything:
         options.models, options.heavy = [], []
-        options.kernels = options.llama = options.decoders = True
+        options.kernels = options.llama = options.decoders = options.tasks = True
     options.heavy = zoo.heavy_entries(
         [] if options.heavy is None else options.heavy or list(zoo.HEAVY_MODELS)
     )
@@ -153,6 +154,8 @@ def _export(options: argparse.Namespace) -> list[Path]:
         folders.append(export.ensure_decoder(root))
     if options.decoders:
         folders += [export.ensure_decoder(root, name) for name in zoo.DECODERS]
+    if options.tasks:
+        folders += [export.ensure_whisper(root), export.ensure_decoder(root, zoo.CONVERTED_LLAMA)]
     return list(dict.fromkeys(folders))
 
 
@@ -168,7 +171,7 @@ def _time(options: argparse.Namespace) -> int:
     if options.everything and results.adapter.kind == "software":
         entries = [entry for entry in entries if entry.variant != "b32"]
         options.heavy = []
-        options.kernels = options.llama = options.decoders = False
+        options.kernels = options.llama = options.decoders = options.tasks = False
         benchmark.leave_out("Heavy work", "with no GPU, all but the models at batch 1 take hours")
 
     if entries:
@@ -184,6 +187,9 @@ def _time(options: argparse.Namespace) -> int:
         benchmark.time_llama(with_peers=not options.no_peers)
     if options.decoders:
         benchmark.time_decoders()
+    if options.tasks:
+        benchmark.time_transcription(with_peers=not options.no_peers)
+        benchmark.time_serving()
 
     adapter = results.adapter
     versions = ", ".join(f"{name} {version}" for name, version in results.versions.items())

@@ -11,7 +11,18 @@ from functools import partial
 from pathlib import Path
 
 import pteron
-from bench import comparison, export, generation, kernels, llama_cpp, reshaping, runners, table, zoo
+from bench import (
+    comparison,
+    export,
+    generation,
+    kernels,
+    llama_cpp,
+    reshaping,
+    runners,
+    table,
+    tasks,
+    zoo,
+)
 from bench.generation import Decoding, Generation, Precision
 from bench.isolation import Failure, Result, in_new_process
 from bench.kernels import KernelTime
@@ -34,6 +45,8 @@ class Results:
     generation: list[Generation] = field(default_factory=list)
     decoding: list[Decoding] = field(default_factory=list)
     llama_cpp: Rates | None = None
+    transcription: list[tasks.Transcription] = field(default_factory=list)
+    serving: tasks.Serving | None = None
 
 
 class Benchmark:
@@ -120,6 +133,33 @@ class Benchmark:
                 self.results.decoding.append(result)
         if self.results.decoding:
             _show(table.decoding(self.results.decoding))
+        self.save()
+
+    def time_transcription(self, *, with_peers: bool) -> None:
+        def own(half: bool) -> tasks.Transcription:
+            folder = export.ensure_whisper(self.root)
+            return self._apart(tasks.transcribe, folder, self.device, self.seconds, half)
+
+        runs: list[Callable[[], tasks.Transcription]] = [partial(own, False), partial(own, True)]
+        if with_peers and runners.PYTORCH_F16 in (
+            peer.name for peer in runners.installed_peers(heavy=True)[0]
+        ):
+            runs.append(partial(self._apart, tasks.transcribe_on_cuda, self.seconds))
+        results = self.results.transcription
+        results += filter(None, (self._attempt(zoo.WHISPER, run) for run in runs))
+        self._attempt(zoo.WHISPER, partial(tasks.check_agreement, results))
+        if results:
+            _show(table.transcription(results))
+        self.save()
+
+    def time_serving(self) -> None:
+        def run() -> tasks.Serving:
+            folder = export.ensure_decoder(self.root, zoo.CONVERTED_LLAMA)
+            return self._apart(tasks.serve, folder, self.device, self.seconds)
+
+        if rates := self._attempt("serving", run):
+            self.results.serving = rates
+            _show(table.serving(rates))
         self.save()
 
     def time_llama_cpp(self) -> None:

@@ -21,6 +21,10 @@ def ensure_decoder(root: Path, name: str = zoo.LLAMA) -> Path:
     return ensure_folder(root / name, lambda folder: _export_decoder(name, folder))
 
 
+def ensure_whisper(root: Path) -> Path:
+    return ensure_folder(root / zoo.WHISPER, _export_whisper)
+
+
 def ensure_norms(root: Path, model: str) -> Path:
     """The folder that `models.rebuild` needs."""
     return ensure_folder(root / f"{model}-norms", lambda folder: _save_norms(model, folder))
@@ -62,10 +66,20 @@ def _export_decoder(name: str, folder: Path) -> None:
         from bench import wrapped
 
         wrapped.export(model, folder)
+    elif form in ("exact", "int4"):
+        from bench import converted
+
+        converted.export_decoder(model, form, folder)
     else:
         from bench import llama
 
         llama.export(folder, form)
+
+
+def _export_whisper(folder: Path) -> None:
+    from bench import converted
+
+    converted.export_whisper(folder)
 
 
 def _export_model(entry: zoo.Entry, folder: Path) -> None:

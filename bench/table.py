@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable, Sequence
 
-from bench import llama_cpp, reshaping, runners, zoo
+from bench import llama_cpp, reshaping, runners, tasks, zoo
 from bench.comparison import Comparison, describe
 from bench.generation import Decoding, Generation
 from bench.kernels import KernelTime
@@ -106,6 +106,16 @@ def decoding(results: Sequence[Decoding]) -> str:
         for result in results
     ]
     return _markdown(rows)
+
+
+def transcription(results: Sequence[tasks.Transcription]) -> str:
+    heading = f"30 s of audio and {zoo.SPOKEN_TOKENS} tokens, ms"
+    return _markdown([{"Runner": x.runner, heading: f"{x.median_ms:,.1f}"} for x in results])
+
+
+def serving(rates: tasks.Serving) -> str:
+    ways = {"`generate`": rates.generate, "Served": rates.whole, "Streamed": rates.streamed}
+    return _markdown([{"Way": way, "Tokens/s": f"{rate:,.0f}"} for way, rate in ways.items()])
 
 
 def beside_llama_cpp(results: Sequence[Generation], peer: llama_cpp.Rates) -> str:

@@ -40,9 +40,9 @@ MODELS: dict[str, dict[str, Any]] = {
 
 
 def export(name: str, folder: Path) -> None:
-    model = _build(name)
+    model = build(name)
     with torch.no_grad():
-        zoo.write_cases(folder, _eager_cases(model), zoo.NARROW_TOLERANCE)
+        zoo.write_cases(folder, eager_cases(model), zoo.NARROW_TOLERANCE)
         tokens = torch.export.Dim("tokens", max=CHUNK)
         program = TorchExportableModuleForDecoderOnlyLM(model, 1, llama.CONTEXT).export(
             input_ids=torch.tensor([[1, 2, 3]]),
@@ -55,7 +55,7 @@ def export(name: str, folder: Path) -> None:
     (folder / "stateful").touch()
 
 
-def _build(name: str) -> Any:
+def build(name: str) -> Any:
     config = transformers.AutoConfig.for_model(**MODELS[name], tie_word_embeddings=True)
     with no_init_weights():
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
@@ -71,7 +71,7 @@ def _build(name: str) -> Any:
     return model.eval()
 
 
-def _eager_cases(model: Any) -> list[zoo.Case]:
+def eager_cases(model: Any) -> list[zoo.Case]:
     """The logits are those of one pass, with no cache."""
     generator = torch.Generator().manual_seed(1)
     tokens = torch.randint(model.config.vocab_size, (1, sum(TOKENS_PER_CALL)), generator=generator)

@@ -57,7 +57,17 @@ HEAVY_MODELS: dict[str, Variant] = {
     "vit_b_16": "b1",
 }
 LLAMA = "llama1b-vulkan"
-DECODERS = (LLAMA, "llama1b-xnnpack", "llama1b-bfloat16", "qwen3-0.6b-bfloat16")
+CONVERTED_LLAMA = "llama1b-int4"
+DECODERS = (
+    LLAMA,
+    "llama1b-xnnpack",
+    CONVERTED_LLAMA,
+    "llama1b-bfloat16",
+    "llama1b-exact",
+    "qwen3-0.6b-bfloat16",
+)
+WHISPER = "whisper-small"
+SPOKEN_TOKENS = 100
 
 # Large, small, non-square, large: the way down and back exposes sizes left from the call before.
 DYNAMIC_SIZES = {

@@ -2,11 +2,13 @@
 //
 //     run MODEL.pte [WEIGHTS.ptd]... FOLDER...
 //
-// Each folder is one call. It reads input0.npy, input1.npy..., and writes result0.npy and so on.
+// Each folder is one call. It reads input0.npy, input1.npy..., writes result0.npy and so on, and
+// prints the time that the call took.
 #include <executorch/extension/module/module.h>
 #include <executorch/extension/tensor/tensor.h>
 #include <pteron.h> // only for .npy files
 
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -69,12 +71,15 @@ void call(Module &module, const path &folder) {
     std::vector<TensorPtr> arrays;
     while (exists(numbered(folder, "input", arrays.size())))
         arrays.push_back(read_array(numbered(folder, "input", arrays.size())));
+    auto start = std::chrono::steady_clock::now();
     auto outputs = module.forward(std::vector<EValue>(arrays.begin(), arrays.end()));
+    std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
     if (!outputs.ok())
         throw std::runtime_error(folder.string() + ": " + to_string(outputs.error()));
     for (size_t i = 0; i < outputs->size(); i++)
         if ((*outputs)[i].isTensor())
             write_array((*outputs)[i].toTensor(), numbered(folder, "result", i));
+    std::cout << folder.string() << ": " << taken.count() << " ms\n";
 }
 
 } // namespace

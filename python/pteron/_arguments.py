@@ -40,7 +40,10 @@ def _c_string(name: str, text: str, encode: Callable[[str], bytes]) -> bytes:
 def checked_real(name: str, value: object) -> float:
     if not isinstance(value, numbers.Real):
         raise ArgumentError(f"{name} is {value!r}; pass a number")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise ArgumentError(f"{name} is too large for a float; pass a smaller number") from None
 
 
 def token_array(name: str, ids: Iterable[int]) -> "ctypes.Array[ctypes.c_int32]":

@@ -7,7 +7,8 @@ import textwrap
 import numpy as np
 import torch
 from command import ROOT, succeed
-from language import generate
+
+from checkpoints import converted
 
 
 def snippets(page, language=r"\w+"):
@@ -32,11 +33,10 @@ def test_the_readme_exports_runs_and_profiles(tmp_path, monkeypatch):
     assert "<html" in (tmp_path / "profile.html").read_text()
 
 
-def test_the_readme_chats(tmp_path):
-    _, model, _, tokenizer = generate(tmp_path)
+def test_the_readme_chats():
     (line,) = re.findall("^pteron (generate .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
-    files = {"chat.pte": model, "tokenizer.json": tokenizer}
-    assert succeed(*(files.get(word, word) for word in shlex.split(line)), stdin=b"Hello\n")
+    words = (converted("llama") if word == "smol" else word for word in shlex.split(line))
+    assert succeed(*words, "--max-tokens", 4, stdin=b"Hello\n")
 
 
 def test_the_readme_quotes_the_page_that_the_npm_tests_run():

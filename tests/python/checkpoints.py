@@ -84,7 +84,14 @@ def write_t5(folder):
 def write_whisper(folder):
     import transformers
 
-    names = ("endoftext", "startoftranscript", *LANGUAGES, "translate", "transcribe", "notimestamps")
+    names = (
+        "endoftext",
+        "startoftranscript",
+        *LANGUAGES,
+        "translate",
+        "transcribe",
+        "notimestamps",
+    )
     words = tokenizer([f"<|{name}|>" for name in names], eos_token="<|endoftext|>")
     ids = {name: words.convert_tokens_to_ids(f"<|{name}|>") for name in names}
     words.add_tokens([f"<|{step / 50:.2f}|>" for step in range(50 * WINDOW_SECONDS + 1)])
@@ -207,7 +214,9 @@ def transformers_transcript(samples: np.ndarray, **options) -> tuple[str, list]:
     is_long = len(samples) > 16000 * WINDOW_SECONDS
     whole = {"truncation": False, "padding": "longest", "return_attention_mask": True}
     extract = transformers.AutoFeatureExtractor.from_pretrained(checkpoint("whisper"))
-    features = extract(samples, sampling_rate=16000, return_tensors="pt", **whole if is_long else {})
+    features = extract(
+        samples, sampling_rate=16000, return_tensors="pt", **whole if is_long else {}
+    )
     model = original("whisper", "AutoModelForSpeechSeq2Seq")
     result = model.generate(**features, task="transcribe", return_segments=True, **options)
     end, duration = model.generation_config.no_timestamps_token_id, len(samples) / 16000

@@ -19,6 +19,11 @@ async function dropFolder(model: string, ...names: string[]): Promise<void> {
   await demo.drop(demo.folder(filesOf(model, "model.pte", "config.json", ...names)));
 }
 
+/** Each load compiles its kernels again, which a software adapter takes long over. */
+async function openWhisper(): Promise<void> {
+  if (!(await demo.page.locator("#transcribe").count())) await dropFolder("whisper", ...TEXT_FILES);
+}
+
 async function transcribed(): Promise<string[]> {
   await demo.page.locator("#transcribe progress").waitFor({ state: "detached" });
   return demo.page.locator(".segments span").allTextContents();
@@ -41,10 +46,25 @@ test("transcribes a recording that comes before the model and its files", async 
   expect(await demo.page.locator("#chat").count()).toBe(0);
 });
 
+test("shows segments as they come, until it is stopped or given another recording", async () => {
+  await openWhisper();
+  for (const stops of [true, false]) {
+    await demo.choose(filesOf("whisper", "endless.flac"));
+    await demo.page.locator(".segments p").first().waitFor();
+    if (stops) await demo.button("Stop").press("Enter");
+    else await demo.choose(filesOf("whisper", "long.wav"));
+    await expect.poll(() => demo.button("Stop").isVisible(), { timeout: 90_000 }).toBe(false);
+    if (stops) expect(await demo.text("#transcribe")).toContain("Stopped.");
+    else expect(await transcribed()).toEqual(spoken.map(({ text }) => text));
+    expect(await demo.errors()).toEqual([]);
+  }
+});
+
 test("transcribes each format with a dropped folder, and shows markup as text", async () => {
   const tokenizer = JSON.parse(exported("converted-whisper/tokenizer.json").toString()) as object;
   const markup = { type: "Replace", pattern: { Regex: "^" }, content: "<b>" };
-  const files = filesOf("whisper", "model.pte", "preprocessor_config.json", ...TEXT_FILES);
+  await openWhisper();
+  const files = filesOf("whisper", "preprocessor_config.json", ...TEXT_FILES);
   files["tokenizer.json"] = JSON.stringify({ ...tokenizer, decoder: markup });
   await demo.drop(demo.folder(files));
   for (const name of ["short.flac", "short.mp3", "short.ogg"]) {
@@ -61,25 +81,11 @@ test.each([
   ["cut.flac", exported("converted-whisper/short.flac").subarray(0, 30), /^cut\.flac .*damaged/],
   ["silent.wav", exported("converted-whisper/silent.wav"), /^silent\.wav: the recording is silent/],
 ])("says what is wrong with %s", async (name, contents, message) => {
-  if (!(await demo.page.locator("#transcribe").count())) await dropFolder("whisper", ...TEXT_FILES);
+  await openWhisper();
   await demo.choose({ [name]: contents });
   expect(await transcribed()).toEqual([]);
   expect(await demo.errors()).toEqual([expect.stringMatching(message)]);
   await expectOnScreen(demo.page.getByRole("alert"));
-});
-
-test("shows segments as they come, until it is stopped or given another recording", async () => {
-  await dropFolder("whisper", ...TEXT_FILES);
-  for (const stops of [true, false]) {
-    await demo.choose(filesOf("whisper", "endless.flac"));
-    await demo.page.locator(".segments p").first().waitFor();
-    if (stops) await demo.button("Stop").press("Enter");
-    else await demo.choose(filesOf("whisper", "long.wav"));
-    await expect.poll(() => demo.button("Stop").isVisible(), { timeout: 90_000 }).toBe(false);
-    if (stops) expect(await demo.text("#transcribe")).toContain("Stopped.");
-    else expect(await transcribed()).toEqual(spoken.map(({ text }) => text));
-    expect(await demo.errors()).toEqual([]);
-  }
 });
 
 test("chats from a folder", async () => {

@@ -34,10 +34,8 @@ static bool add_file(Listing *l, Sources *to, const char *name) {
 static void note_file(void *context, const char *name) {
     Listing *l = context;
     if (name[0] == '.') return; /* macOS leaves such a twin beside each file that it copies */
-    Sources *to = has_suffix(name, ".pte")   ? &l->programs
-                  : has_suffix(name, ".ptd") ? &l->data
-                                             : NULL;
-    l->is_out_of_memory |= to && !add_file(l, to, name);
+    if (has_suffix(name, ".pte")) l->is_out_of_memory |= !add_file(l, &l->programs, name);
+    if (has_suffix(name, ".ptd")) l->is_out_of_memory |= !add_file(l, &l->data, name);
 }
 
 bool folder_resolve(ProgramFiles *files, Arena *arena, Error *error) {

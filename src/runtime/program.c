@@ -100,12 +100,13 @@ static bool check_program(pteron_program *program, bool is_read, Error *error) {
 /* For a program whose file has been opened, or has failed to. */
 static bool hand_over(pteron_program *program, bool is_read, pteron_program **out_program,
                       Error *error) {
+    bool is_sound = check_program(program, is_read, error);
     program->references = 1;
-    if (check_program(program, is_read, error))
+    if (is_sound)
         *out_program = program;
     else
         pteron_program_release(program);
-    return *out_program;
+    return is_sound;
 }
 
 static bool open_program(const pteron_source *source, const pteron_program_options *given,

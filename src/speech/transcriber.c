@@ -287,8 +287,10 @@ static bool check_tokens(const pteron_transcriber *t, Error *error) {
 }
 
 static bool keep_tokens(const int32_t **tokens, size_t count, Arena *arena, Error *error) {
-    return count == 0 || (api_require(*tokens, "a list of suppressed tokens", error) &&
-                          (*tokens = arena_copy(arena, *tokens, count * sizeof **tokens)));
+    if (count == 0) return true;
+    TRY(api_require(*tokens, "a list of suppressed tokens", error));
+    *tokens = arena_copy(arena, *tokens, count * sizeof **tokens);
+    return *tokens;
 }
 
 static bool prepare(pteron_transcriber *t, pteron_model *model,

@@ -214,8 +214,8 @@ TEST(the_wrong_file_is_named_for_what_it_is) {
     pteron_program *program;
     pteron_program_open(&(pteron_source){FASHION "missing.pte"}, NULL, &program, &error);
     assert_error(error, IO, "missing.pte");
-    pteron_program_open(&(pteron_source){FASHION}, NULL, &program, &error);
-    assert_error(error, IO, "folder");
+    pteron_program_open(&(pteron_source){FASHION ".."}, NULL, &program, &error);
+    assert_error(error, IO, "a folder with no .pte file");
     pteron_program_open(&(pteron_source){FASHION "expected.npy"}, NULL, &program, &error);
     assert_error(error, FORMAT, "a NumPy array");
     pteron_program_options options = {sizeof options, &MODEL, 1};

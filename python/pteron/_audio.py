@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import checked_integer, checked_path
 from ._errors import ArgumentError, FileError, FormatError, UnsupportedError
+from ._recording import Recording
 
 SAMPLE_RATE = 16000
 MOST_HOURS = 24
-_BLOCK_SECONDS = 10
 
 Audio: TypeAlias = "str | os.PathLike[str] | bytes | BinaryIO | ArrayLike"
 Samples = NDArray[np.float32]
@@ -30,8 +30,8 @@ def read_audio(audio: Audio, sample_rate: int | None, most_hours: float = MOST_H
     soundfile = _imported("soundfile")
     name = os.fspath(audio) if isinstance(audio, str | os.PathLike) else "the recording"
     try:
-        with _opened(audio) as file, soundfile.SoundFile(file) as sound:
-            return _from_file(sound, most_hours)
+        with _opened(audio) as file, Recording(soundfile, file, name) as recording:
+            return _from_file(recording, most_hours)
     except soundfile.LibsndfileError as error:
         raise FormatError(
             f"{name} is empty, damaged or not a recording ({error.error_string.rstrip('.')}); "
@@ -50,16 +50,17 @@ def _opened(audio: Any) -> Any:
         audio = Path(audio).read_bytes()
     if isinstance(audio, bytes):
         return io.BytesIO(audio)
+    if isinstance(audio, io.TextIOBase):
+        raise ArgumentError("the recording is open as text; open it with the mode 'rb'")
     return contextlib.nullcontext(audio) if audio.seekable() else io.BytesIO(audio.read())
 
 
-def _from_file(sound: Any, most_hours: float) -> Samples:
+def _from_file(recording: Recording, most_hours: float) -> Samples:
     """A block at a time, so that only the result is ever whole in memory."""
-    resampler = _imported("soxr").ResampleStream(sound.samplerate, SAMPLE_RATE, 1)
-    frames = min(_BLOCK_SECONDS * sound.samplerate, 2**22 // sound.channels)
+    resampler = _imported("soxr").ResampleStream(recording.rate, SAMPLE_RATE, 1)
     parts, seconds = [], 0.0
-    while len(block := sound.read(frames, "float32", always_2d=True)):
-        seconds += len(block) / sound.samplerate
+    for block in recording.blocks():
+        seconds += len(block) / recording.rate
         _check_length(seconds, most_hours)
         parts.append(resampler.resample_chunk(block.mean(1)))
     parts.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))

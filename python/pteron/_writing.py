@@ -62,7 +62,17 @@ def new_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
             raise FileError(f"cannot write {path}: {cause.strerror}; {mend}") from None
         if isinstance(error, FileError):
             raise
+        if _is_elsewhere(error.filename, target):
+            raise FileError(f"cannot use {error.filename}: {error.strerror}") from None
         raise FileError(f"cannot write {path}: {error.strerror or error}; choose another") from None
+
+
+def _is_elsewhere(name: object, target: Path) -> bool:
+    """Whether it is a file that the block used, and none on the way to the new folder or in it."""
+    if not isinstance(name, str | os.PathLike):
+        return False
+    file = Path(name)
+    return ".pteron-" not in str(file) and not target.is_relative_to(file)
 
 
 def _open_stream(path: Path) -> io.BufferedWriter | None:

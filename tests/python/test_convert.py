@@ -184,3 +184,15 @@ def test_a_full_disk_leaves_no_half_of_a_folder(tmp_path):
 def test_a_context_past_the_models_own_is_refused(tmp_path):
     with pytest.raises(pteron.ArgumentError, match="8192 positions"):
         pteron.convert(checkpoint("llama"), tmp_path / "out", context=9000, quiet=True)
+
+
+def test_a_file_that_cannot_be_read_is_no_failure_to_write(tmp_path):
+    from pteron._convert.pooling import Pooling
+    from pteron._writing import new_folder
+
+    (tmp_path / "modules.json").write_text('[{"type": "Dense", "path": ""}]')
+    (tmp_path / "config.json").write_text('{"in_features": 2, "out_features": 2, "bias": true}')
+    with pytest.raises(pteron.FormatError, match="cannot read the weights"):
+        Pooling(tmp_path, is_causal=False)
+    with pytest.raises(pteron.FileError, match=r"cannot use .*gone"), new_folder(tmp_path / "out"):
+        (tmp_path / "gone").read_bytes()

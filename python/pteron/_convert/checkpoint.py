@@ -12,10 +12,7 @@ from .._errors import FileError, FormatError, UnsupportedError, first_line
 from .._reading import read_json_object
 from . import hub
 
-_WEIGHT_FILES = (
-    ["model.safetensors", "model-*.safetensors", "*_Dense/model.safetensors"],
-    ["pytorch_model.bin", "pytorch_model-*.bin"],
-)
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 _TOKENIZER_FILES = ["tokenizer.json", "tokenizer_config.json", "vocab.*", "*.model"]
 
 
@@ -36,10 +33,9 @@ class Checkpoint:
 
     def load(self, auto_class: Any, unused: tuple[str, ...] = ()) -> Any:
         """The model in float32. Only weights whose names start as those `unused` may be absent."""
-        for patterns in () if self._is_local else _WEIGHT_FILES:
-            hub.download(self.name, self._revision, patterns)
-            if self._has_any(patterns):
-                break
+        if not self._is_local:
+            for part in ("", *(f"{dense.name}/" for dense in self.folder.glob("*_Dense"))):
+                self._fetch_weights(part)
         model, report = self._read(
             auto_class, "weights", dtype=torch.float32, output_loading_info=True
         )
@@ -60,6 +56,16 @@ class Checkpoint:
         """None if the model comes with none."""
         is_present = self.config.model_type == "timm_wrapper" or self._has_any(["*processor*.json"])
         return self._read(auto_class, "preprocessor") if is_present else None
+
+    def _fetch_weights(self, part: str) -> None:
+        """In the first form that there is. Shards have whatever names their index gives them."""
+        for name in _WEIGHT_FILES:
+            index = read_json_object(self.folder / f"{part}{name}.index.json")
+            shards = map(str, index.get("weight_map", {}).values())
+            files = [part + file for file in sorted({name, *shards})]
+            hub.download(self.name, self._revision, files)
+            if any((self.folder / file).exists() for file in files):
+                return
 
     def _has_any(self, patterns: list[str]) -> bool:
         return any(file for pattern in patterns for file in self.folder.glob(pattern))

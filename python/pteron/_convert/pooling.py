@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from torch.nn import functional
 
-from .._errors import UnsupportedError
+from .._errors import FormatError, UnsupportedError, first_line
 from .._reading import read_json, read_json_object
 
 
@@ -90,14 +90,20 @@ def _dense(config: dict[str, Any], folder: Path) -> Any:
     if not isinstance(activation, type) or config.get("use_residual"):
         raise _lacking(f"a dense layer with {package}.{name} or a residual")
     linear = torch.nn.Linear(config["in_features"], config["out_features"], config["bias"])
-    file = folder / "model.safetensors"
-    stored = (
-        safetensors.torch.load_file(file)
-        if file.exists()
-        else torch.load(folder / "pytorch_model.bin", weights_only=True, map_location="cpu")
-    )
+    stored = _read_weights(folder)
     linear.load_state_dict({key.removeprefix("linear."): x for key, x in stored.items()})
     return torch.nn.Sequential(linear.requires_grad_(False), activation())
+
+
+def _read_weights(folder: Path) -> Any:
+    try:
+        if (file := folder / "model.safetensors").exists():
+            return safetensors.torch.load_file(file)
+        return torch.load(folder / "pytorch_model.bin", weights_only=True, map_location="cpu")
+    except Exception as error:  # Those of the two readers have no class in common.
+        raise FormatError(
+            f"cannot read the weights in {folder} ({first_line(error)}); fetch them again"
+        ) from error
 
 
 def _lacking(what: str) -> UnsupportedError:

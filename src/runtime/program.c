@@ -97,16 +97,21 @@ static bool check_program(pteron_program *program, bool is_read, Error *error) {
     return is_read;
 }
 
+static void free_program(pteron_program *program) {
+    pte_close(&program->pte);
+    free(program->digest);
+    free(program);
+}
+
 /* For a program whose file has been opened, or has failed to. */
 static bool hand_over(pteron_program *program, bool is_read, pteron_program **out_program,
                       Error *error) {
-    bool is_sound = check_program(program, is_read, error);
     program->references = 1;
-    if (is_sound)
+    if (check_program(program, is_read, error))
         *out_program = program;
     else
-        pteron_program_release(program);
-    return is_sound;
+        free_program(program);
+    return *out_program;
 }
 
 static bool open_program(const pteron_source *source, const pteron_program_options *given,
@@ -159,10 +164,7 @@ pteron_status pteron_program_open(const pteron_source *source,
 }
 
 void pteron_program_release(pteron_program *program) {
-    if (!program || --program->references > 0) return;
-    pte_close(&program->pte);
-    free(program->digest);
-    free(program);
+    if (program && --program->references == 0) free_program(program);
 }
 
 pteron_status pteron_program_check(const pteron_program *program, pteron_error *error) {

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import torch
-import torchvision  # type: ignore[import-untyped]
+import torchvision
 from torch import Tensor, nn
 
 from bench import weights, zoo

@@ -15,7 +15,7 @@ from ._copying import Stream, Uncopyable
 from ._device import release_with
 from ._errors import ArgumentError
 from ._fork import claim_gpu, has_lost_gpu
-from ._sampling import Sampling, c_options
+from ._sampling import Sampling, c_options, file_defaults, over_defaults
 from ._tensors import pack, plain_input
 from ._tokenizer import Tokenizer
 from ._weights import Weights
@@ -92,6 +92,7 @@ class Generator(Uncopyable):
         self._library = library = _capi.library()
         self._device = weights.device
         self._tokenizer = tokenizer
+        self._defaults = file_defaults(weights.program.metadata)
         self._generation = 0
         options = _capi.GeneratorOptions(keep_all_logits=keep_all_logits)
         if tokenizer is not None:
@@ -127,7 +128,8 @@ class Generator(Uncopyable):
         is_first = is_whole or sampling.get("replace_history") or self.report.history_tokens == 0
         leftover = [] if is_first else self._leftover()
         if not isinstance(prompt, str):
-            options = c_options(sampling, self._info.vocabulary_size)
+            for_ids = self._defaults | {"stop_strings": ()}
+            options = c_options(over_defaults(sampling, for_ids), self._info.vocabulary_size)
             if options.stop_string_count:
                 raise ArgumentError("stop strings need a prompt of text; pass one, or stop_tokens")
             given = list(token_array("the prompt", prompt))
@@ -185,7 +187,7 @@ class Generator(Uncopyable):
         self, prompt: list[int], continued: Sequence[int], sampling: Sampling
     ) -> Iterator[str]:
         """The text is spaced to follow the tokens `continued`."""
-        options = c_options(sampling, self._info.vocabulary_size)
+        options = c_options(over_defaults(sampling, self._defaults), self._info.vocabulary_size)
         generation = self._start(prompt, options)
         pieces = self._needed_tokenizer().stream(self._tokens(generation), continued)
         if not options.stop_string_count:

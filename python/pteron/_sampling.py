@@ -1,8 +1,9 @@
 """The options of one generation."""
 
 import ctypes
+import json
 from collections.abc import Iterable, Mapping
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from . import _capi
 from ._arguments import checked_integer, checked_name, checked_real, token_array
@@ -10,7 +11,10 @@ from ._errors import ArgumentError
 
 
 class Sampling(TypedDict, total=False):
-    """The keyword arguments of `Generator.generate` and `Chat.reply`."""
+    """The keyword arguments of `Generator.generate` and `Chat.reply`.
+
+    A converted folder can bring other defaults, from its generation_config.json.
+    """
 
     max_tokens: int | None
     """None, the default, sets no limit but the context."""
@@ -35,6 +39,21 @@ class Sampling(TypedDict, total=False):
     """Text that ends generation, and is not yielded."""
     replace_history: bool
     """The prompt is the whole history. What it shares with the start of the old one is reused."""
+
+
+def file_defaults(metadata: Mapping[str, Any]) -> Sampling:
+    """Those that `convert` took from generation_config.json."""
+    defaults: Sampling = json.loads(metadata.get("sampling", "{}"))
+    defaults["logit_bias"] = {int(id_): x for id_, x in defaults.get("logit_bias", {}).items()}
+    return defaults
+
+
+def over_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
+    """Biases are replaced token by token."""
+    merged = defaults | sampling
+    if isinstance(biases := merged["logit_bias"], Mapping):
+        merged["logit_bias"] = {**defaults["logit_bias"], **biases}
+    return merged
 
 
 def c_options(sampling: Sampling, vocabulary_size: int) -> _capi.SamplingOptions:

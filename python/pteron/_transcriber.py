@@ -66,9 +66,11 @@ class Transcriber:
 
     def _token_of(self, language: str | None) -> int:
         known = self._languages or {"en": 0}
+        if language is None and self._languages:
+            language = self.tokenizer.config.generation.get("language")
         if language is None:
             return 0
-        code = str(language).lower().replace("_", "-").partition("-")[0]
+        code = str(language).lower().strip("<|>").replace("_", "-").partition("-")[0]
         if code not in known:
             raise ArgumentError(
                 f"the model knows no language {language!r}; choose from {', '.join(sorted(known))}"
@@ -85,13 +87,14 @@ def _find_languages(tokenizer: Tokenizer) -> dict[str, int]:
 
 
 def _describe_model(tokenizer: Tokenizer, language_count: int) -> _capi.TranscriberOptions:
-    tokens = {name: tokenizer.find(spelling) for name, spelling in _SPELLINGS.items()}
+    settings = tokenizer.config.generation
+    task = {"transcribe_token": "<|translate|>"} if settings.get("task") == "translate" else {}
+    tokens = {name: tokenizer.find(spelling) for name, spelling in (_SPELLINGS | task).items()}
     if min(tokens.values()) < 0:
         raise UnsupportedError(
             "the tokenizer lacks Whisper's special tokens, so the model cannot transcribe; "
             "use a Whisper model"
         )
-    settings = tokenizer.config.generation
     suppressed = token_array("suppress_tokens", settings.get("suppress_tokens") or ())
     first = token_array("begin_suppress_tokens", settings.get("begin_suppress_tokens") or ())
     opening = settings.get("max_initial_timestamp_index")

@@ -3,7 +3,13 @@ import { checkInput, writeTensors } from "./arguments.js";
 import { PteronError } from "./errors.js";
 import { ignore, type Instance } from "./instance.js";
 import type { Pointer, Scratch } from "./memory.js";
-import { samplingArguments, stopStringsOf, tokenArray, type SamplingOptions } from "./sampling.js";
+import {
+  overDefaults,
+  samplingArguments,
+  stopStringsOf,
+  tokenArray,
+  type SamplingOptions,
+} from "./sampling.js";
 import type { TensorInput } from "./tensors.js";
 import {
   configStopTokens,
@@ -73,6 +79,7 @@ export class TextGenerator {
     private readonly instance: Instance,
     private readonly generator: Pointer,
     private readonly findFiles: () => Promise<TokenizerFiles>,
+    private readonly defaults: SamplingOptions,
     tokenizer: Tokenizer | undefined,
     { info, report }: { info: LanguageInfo; report: GenerationReport },
   ) {
@@ -89,6 +96,7 @@ export class TextGenerator {
     instance: Instance,
     model: Pointer,
     options: GeneratorOptions,
+    defaults: SamplingOptions,
     complete: (given: TokenizerFiles) => Promise<TokenizerFiles>,
   ): Promise<TextGenerator> {
     const files = options.tokenizer ? await complete(options) : options;
@@ -98,7 +106,7 @@ export class TextGenerator {
       return (call) => call("createGenerator", model, ...args);
     });
     const findFiles = () => complete(files);
-    return new TextGenerator(instance, made.generator, findFiles, files.tokenizer, made);
+    return new TextGenerator(instance, made.generator, findFiles, defaults, files.tokenizer, made);
   }
 
   get info(): LanguageInfo {
@@ -141,7 +149,7 @@ export class TextGenerator {
         "stop strings need a prompt of text; pass one, or stopTokens",
       );
     } else {
-      yield* this.#tokens(await this.#start(ids, options), options);
+      yield* this.#tokens(await this.#start(ids, { ...options, stopStrings: [] }), options);
     }
   }
 
@@ -154,7 +162,7 @@ export class TextGenerator {
     continued: number[],
     options: SamplingOptions,
   ): AsyncGenerator<string, void> {
-    const stopStrings = stopStringsOf(options);
+    const stopStrings = stopStringsOf(overDefaults(options, this.defaults));
     const generation = await this.#start(prompt, { ...options, stopStrings });
     const pieces = decodeStream(
       this.#neededTokenizer(),
@@ -245,7 +253,10 @@ export class TextGenerator {
       const ids = scratch.copy(tokenArray(prompt));
       // The core does not know those of a tokenizer that came late.
       const stopTokens = [...this.#info.stopTokens, ...(options.stopTokens ?? [])];
-      const args = samplingArguments({ ...options, stopTokens }, scratch);
+      const args = samplingArguments(
+        { ...overDefaults(options, this.defaults), stopTokens },
+        scratch,
+      );
       return async (call) => {
         this.#report = (
           await call("startGeneration", this.generator, ids, prompt.length, ...args)

@@ -6,7 +6,7 @@ import { PteronError, requireCount } from "./errors.js";
 import type { Folder } from "./folder.js";
 import { TextGenerator, type GeneratorOptions } from "./generator.js";
 import type { Instance } from "./instance.js";
-import type { SamplingOptions } from "./sampling.js";
+import { fileDefaults, type SamplingOptions } from "./sampling.js";
 import { Session, type MethodOptions } from "./session.js";
 import { copyOfSamples, listOfTexts } from "./task-inputs.js";
 import type { DType } from "./tensors.js";
@@ -117,7 +117,8 @@ export class Model extends Session {
 
   /** A KV cache, whose history each further prompt continues. */
   generator(options: GeneratorOptions = {}): Promise<TextGenerator> {
-    return TextGenerator.create(this.instance, this.model, options, (given) =>
+    const defaults = fileDefaults(this.metadata.sampling);
+    return TextGenerator.create(this.instance, this.model, options, defaults, (given) =>
       this.#complete(given),
     );
   }

@@ -49,12 +49,31 @@ function notZero(name: string, value: number | undefined): number {
   return value ?? 0;
 }
 
-/** As an array of `pteron_logit_bias`. */
-function biasArray(biases: SamplingOptions["logitBias"] = {}): Float64Array {
+function biasPairs(biases: SamplingOptions["logitBias"] = {}): [number, number][] {
   const pairs = Symbol.iterator in biases ? [...biases] : Object.entries(biases);
+  return pairs.map(([token, bias]) => [Number(token), bias]);
+}
+
+/** Those that `pteron convert` took from generation_config.json, and left in the metadata. */
+export function fileDefaults(sampling: unknown): SamplingOptions {
+  const stated = JSON.parse(typeof sampling === "string" ? sampling : "{}") as object;
+  const camel = (name: string) => name.replace(/_(.)/g, (_, next: string) => next.toUpperCase());
+  return Object.fromEntries(Object.entries(stated).map(([name, value]) => [camel(name), value]));
+}
+
+/** Biases are replaced token by token. */
+export function overDefaults(options: SamplingOptions, defaults: SamplingOptions): SamplingOptions {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  const logitBias = new Map([defaults.logitBias, options.logitBias].flatMap(biasPairs));
+  return { ...defaults, ...Object.fromEntries(given), logitBias };
+}
+
+/** As an array of `pteron_logit_bias`. */
+function biasArray(biases: SamplingOptions["logitBias"]): Float64Array {
+  const pairs = biasPairs(biases);
   const array = new Float64Array(2 * pairs.length);
   pairs.forEach(([token, bias], at) => {
-    new Int32Array(array.buffer)[4 * at] = requireCount("a token id", Number(token));
+    new Int32Array(array.buffer)[4 * at] = requireCount("a token id", token);
     array[2 * at + 1] = bias;
   });
   return array;

@@ -2,12 +2,13 @@
 import { isCount, PteronError } from "./errors.js";
 import { addedTokens, type Tokenizer } from "./text.js";
 
-const SPECIAL_TOKENS = ["startoftranscript", "transcribe", "notimestamps", "endoftext"];
 const NO_LIMIT = -1;
 
 export interface Whisper {
   /** Tokens by their codes. A model that knows only English has no token for it, which is 0. */
   languages: Map<string, number>;
+  /** The one that the settings name, if any. */
+  usualLanguage: unknown;
   suppressed: number[];
   suppressedFirst: number[];
   /** The last arguments of `createTranscriber`. */
@@ -19,8 +20,10 @@ export function describeWhisper(
   settings: Record<string, unknown> = {},
 ): Whisper {
   const added = addedTokens(tokenizer);
-  const specials = SPECIAL_TOKENS.flatMap((name) => added.get(`<|${name}|>`) ?? []);
-  if (specials.length < SPECIAL_TOKENS.length) {
+  const task = settings.task === "translate" ? "translate" : "transcribe";
+  const names = ["startoftranscript", task, "notimestamps", "endoftext"];
+  const specials = names.flatMap((name) => added.get(`<|${name}|>`) ?? []);
+  if (specials.length < names.length) {
     throw new PteronError(
       "unsupported",
       "the tokenizer lacks Whisper's special tokens, so the model cannot transcribe; " +
@@ -31,6 +34,7 @@ export function describeWhisper(
   const { max_initial_timestamp_index: opening, max_length: length } = settings;
   return {
     languages: new Map(languages.length ? languages : [["en", 0]]),
+    usualLanguage: languages.length ? settings.language : undefined,
     suppressed: [settings.suppress_tokens].flat().filter(isCount),
     suppressedFirst: [settings.begin_suppress_tokens].flat().filter(isCount),
     numbers: [
@@ -49,9 +53,11 @@ function findLanguages(added: Map<string, number>): [string, number][] {
 }
 
 /** 0 has the core detect it. A region, as in "en-US", is ignored. */
-export function languageToken({ languages }: Whisper, language: unknown): number {
+export function languageToken({ languages, usualLanguage }: Whisper, asked: unknown): number {
+  const language = asked ?? usualLanguage;
   if (language === undefined || language === null) return 0;
-  const code = typeof language === "string" ? language.toLowerCase().replace(/[-_].*/s, "") : "";
+  const code =
+    typeof language === "string" ? language.toLowerCase().replace(/[<|>]|[-_].*/gs, "") : "";
   const token = languages.get(code);
   if (token !== undefined) return token;
   const known = [...languages.keys()].sort().join(", ");

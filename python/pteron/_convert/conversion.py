@@ -1,6 +1,8 @@
 """The steps from a checkpoint to a checked folder."""
 
 import contextlib
+import json
+import reprlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -41,6 +43,7 @@ def write_folder(
 ) -> None:
     with _explaining(checkpoint), torch.no_grad():
         task = choose_task(checkpoint)(checkpoint, context)
+        _tell_limits(task, tell)
         original = rounded = task.expected()
         if weights != "float32":
             tell(f"Storing its weights as {weights}")
@@ -52,8 +55,6 @@ def write_folder(
         for companion in (task.model.config, *task.companions):
             if companion is not None:
                 companion.save_pretrained(folder)
-        if None in task.companions or (checkpoint.tokenizer and not _has_tokenizer(folder)):
-            tell("It has no tokenizer.json or preprocessor, so the folder takes tensors alone")
         _check(task, folder, original, rounded, tell)
 
 
@@ -86,8 +87,21 @@ def choose_task(checkpoint: Checkpoint) -> type[Task]:
     )
 
 
-def _has_tokenizer(folder: Path) -> bool:
-    return (folder / "tokenizer.json").exists()
+def _tell_limits(task: Task, tell: Tell) -> None:
+    """Before the export, which is what takes the time."""
+    if None in task.companions:
+        tell("It has no tokenizer or preprocessor, so the folder takes tensors alone")
+    for each in task.companions:
+        if isinstance(each, transformers.PreTrainedTokenizerBase) and not each.is_fast:
+            tell(f"Its {type(each).__name__} has no tokenizer.json, so the folder takes no text")
+    if defaults := json.loads(task.metadata.get("sampling", "{}")):
+        tell(
+            f"Its generation_config.json sets {', '.join(defaults)} for Python, JavaScript and "
+            "`pteron serve`; `pteron generate` follows only its own options"
+        )
+    if task.unapplied:
+        named = ", ".join(f"{name}={reprlib.repr(x)}" for name, x in sorted(task.unapplied.items()))
+        tell(f"Pteron does not apply these settings of its generation_config.json: {named}")
 
 
 def _export(task: Task, path: Path, weights: str, lineage: bool) -> None:

@@ -13,6 +13,7 @@ from .._model import Model
 from . import caches
 from .checkpoint import Checkpoint
 from .language import STEPS, decoder_call, generation_metadata, longest_chunk, run_decoder
+from .settings import sampling_metadata, settle_whisper
 from .task import Call, Task, choose_context, noise, sample_ids
 
 USUAL_SOURCE = 1024
@@ -112,6 +113,8 @@ class TextToText(_WithEncoder):
         self._context = choose_context(context, limit, USUAL_SOURCE)
         self.model = checkpoint.load(transformers.AutoModelForSeq2SeqLM)
         self._describe(checkpoint)
+        defaults, self.unapplied = sampling_metadata(self.model)
+        self.metadata |= defaults
         self._source = self._ids
 
     def methods(self) -> tuple[Any, dict[str, Call]]:
@@ -137,6 +140,7 @@ class SpeechToText(_WithEncoder):
         self._context = choose_context(context, config.max_target_positions)
         self.model = checkpoint.load(transformers.AutoModelForSpeechSeq2Seq)
         self._describe(checkpoint)
+        self.unapplied = settle_whisper(self.model)
         self.companions.append(features)
         self._source = noise(1, config.num_mel_bins, 2 * config.max_source_positions)
 

@@ -10,6 +10,7 @@ import transformers
 from .._model import Model
 from . import caches
 from .checkpoint import Checkpoint
+from .settings import sampling_metadata
 from .task import Call, Task, choose_context, sample_ids
 
 LONGEST_CHUNK = 512
@@ -39,7 +40,8 @@ class CausalLanguageModel(Task):
     def __init__(self, checkpoint: Checkpoint, context: int | None) -> None:
         self._context = choose_context(context, _count_positions(checkpoint.config))
         self.model = checkpoint.load(transformers.AutoModelForCausalLM)
-        self.metadata = generation_metadata(self.model, self._context)
+        self.metadata, self.unapplied = sampling_metadata(self.model)
+        self.metadata |= generation_metadata(self.model, self._context)
         self.companions = [checkpoint.tokenizer, self.model.generation_config]
         self._ids, self._chunk = sample_ids(checkpoint, self._context), 1
 

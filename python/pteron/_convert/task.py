@@ -2,6 +2,8 @@
 
 import abc
 import dataclasses
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import torch
@@ -33,6 +35,8 @@ class Task(abc.ABC):
     metadata: dict[str, Any]
     companions: list[Any]
     """What is saved beside the file, or None for each that the model lacks."""
+    unapplied: Mapping[str, Any] = MappingProxyType({})
+    """The settings of generation_config.json that the folder does not follow."""
 
     @abc.abstractmethod
     def __init__(self, checkpoint: Checkpoint, context: int | None) -> None: ...

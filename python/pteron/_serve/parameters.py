@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from .._sampling import Sampling
 from .refusals import Refusal
@@ -86,20 +86,22 @@ def unsupported(name: str) -> Refusal:
 
 
 def take_sampling(given: Parameters, usual_limit: int | None) -> Sampling:
-    """The core judges the ranges."""
+    """The core judges the ranges. What is not given is left to the model's defaults."""
     limit = given.take("max_tokens", int, default=usual_limit)
-    seed = given.take("seed", int)
-    return {
+    seed, top_p = given.take("seed", int), given.take("top_p", float)
+    stops = given.take("stop", str, list)
+    options = {
         "max_tokens": given.take("max_completion_tokens", int, default=limit),
         "temperature": given.take("temperature", float, default=0),
-        "top_p": given.take("top_p", float, default=1) or 1e-9,  # 0 means the likeliest alone
-        "top_k": given.take("top_k", int, default=0),
-        "min_p": given.take("min_p", float, default=0),
-        "repetition_penalty": given.take("repetition_penalty", float, default=1),
+        "top_p": 1e-9 if top_p == 0 else top_p,  # 0 means the likeliest alone
+        "top_k": given.take("top_k", int),
+        "min_p": given.take("min_p", float),
+        "repetition_penalty": given.take("repetition_penalty", float),
         "seed": None if seed is None else seed % 2**64,
-        "stop_strings": _stop_strings(given.take("stop", str, list, default=[])),
+        "stop_strings": None if stops is None else _stop_strings(stops),
         "logit_bias": _biases(given.take("logit_bias", dict, default={})),
     }
+    return cast("Sampling", {name: value for name, value in options.items() if value is not None})
 
 
 def _stop_strings(given: str | list[Any]) -> list[str]:

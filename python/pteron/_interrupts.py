@@ -10,6 +10,8 @@ from collections.abc import Generator
 class _Poller(threading.local):
     def __init__(self) -> None:
         self.caught: BaseException | None = None
+        self.is_unwanted = threading.Event()
+        """Once it is set, this thread's long calls fail. Another thread can stop them so."""
         self.answers = self._answer()
         self.poll = self.answers.__next__
         self.poll()
@@ -19,7 +21,7 @@ class _Poller(threading.local):
         while True:
             try:
                 while True:
-                    yield self.caught is not None
+                    yield self.caught is not None or self.is_unwanted.is_set()
             except GeneratorExit:
                 raise
             except BaseException as exception:

@@ -1,5 +1,6 @@
 """Ctrl-C ends a long run."""
 
+import asyncio
 import contextlib
 import signal
 import time
@@ -49,6 +50,22 @@ def test_ctrl_c_ends_a_run_within_one_product():
                 model.run(LONG)
         assert time.monotonic() - start < 4
         assert_matches(model, Products())
+
+
+def test_a_servers_client_that_leaves_ends_a_run():
+    from pteron._serve.worker import Worker
+
+    async def leave(model):
+        worker = Worker()
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(worker.gather(model.run(x) for x in [LONG]), 0.3)
+        return await worker.gather(model.run(x) for x in [LONG[:8]])
+
+    with pteron.load(exported(Products())) as model:
+        for _ in range(2):  # The first also compiles.
+            start = time.monotonic()
+            assert asyncio.run(leave(model))
+        assert time.monotonic() - start < 4
 
 
 def test_a_handler_can_close_the_model_but_not_run_it():

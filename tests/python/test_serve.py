@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -250,6 +251,15 @@ def test_a_full_queue_refuses_until_its_clients_leave(guarded, alone):
     time.sleep(0.5)
     assert guarded.process.cpu_percent(0.5) < 20
     assert guarded.reply("Hi") == alone("Hi")
+
+
+def test_ctrl_c_during_a_request_prints_no_traceback():
+    with serving(converted("llama")) as server:
+        unfinished = server.send("completions", b"{", Content_Length="9")
+        server.client.models.list()
+        server.process.send_signal(signal.SIGINT)
+        with contextlib.closing(unfinished):
+            assert unfinished.getresponse().status == 500
 
 
 def test_memory_stays_flat(server):

@@ -82,8 +82,8 @@ class Gate:
             await self._answer(scope, await _read_body(request), receive, send)
         except Refusal as refusal:
             await refusal.response()(scope, receive, send)
-        except ClientDisconnect:
-            pass
+        except (ClientDisconnect, asyncio.CancelledError):
+            pass  # uvicorn cancels what outlasts Ctrl-C, and would print that as a fault.
         finally:
             self._requests -= 1
 

@@ -8,9 +8,11 @@ from collections.abc import AsyncGenerator, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from .._interrupts import POLLER
+
 T = TypeVar("T")
 Work = Generator[T, None, None]
-"""It runs on the thread, and can be stopped wherever it yields."""
+"""It runs on the thread, and can be stopped wherever it yields, and within a long call."""
 
 GATHERING_SECONDS = 0.02
 """Sending each of a thousand tokens a second by itself would hold up the thread that makes them."""
@@ -27,6 +29,7 @@ class Worker:
         is_unwanted = threading.Event()
 
         def run() -> None:
+            POLLER.is_unwanted = is_unwanted
             with contextlib.closing(work):
                 for item in work:
                     made.append(item)

@@ -36,6 +36,8 @@ class Embedder:
 
     def encode(self, tokenizer: Tokenizer, texts: Iterable[str], truncate: bool) -> list[Parts]:
         """The tokens of each text, in as many parts as the model needs."""
+        if not isinstance(texts, Iterable):
+            raise ArgumentError(f"cannot embed {texts!r}; pass a string, or a list of them")
         opening, closing = tokenizer.framing_tokens()
         room = max(self._longest - len(opening) - len(closing), 1)
         encoded = []

@@ -69,5 +69,7 @@ def test_each_pooling_is_sentence_transformers(tmp_path, mode):
 def test_what_is_no_text_or_no_encoder(model):
     with pytest.raises(pteron.ArgumentError, match="text 1 is a bytes"):
         model.embed(["a", b"b"])
+    with pytest.raises(pteron.ArgumentError, match="cannot embed None"):
+        model.embed(None)
     with pytest.raises(pteron.UnsupportedError, match="no embeddings"):
         pteron.load(converted("llama")).embed(["a"])

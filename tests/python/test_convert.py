@@ -12,7 +12,7 @@ import torch
 
 import decoders
 import pteron
-from checkpoints import checkpoint, converted, original, original_tokenizer
+from checkpoints import checkpoint, converted, model_of, original, original_tokenizer
 from harness import assert_outputs
 
 QUESTION = [{"role": "user", "content": "Why?"}]
@@ -196,3 +196,54 @@ def test_a_file_that_cannot_be_read_is_no_failure_to_write(tmp_path):
         Pooling(tmp_path, is_causal=False)
     with pytest.raises(pteron.FileError, match=r"cannot use .*gone"), new_folder(tmp_path / "out"):
         (tmp_path / "gone").read_bytes()
+
+
+def test_a_classifier_that_reads_the_last_end_token(tmp_path):
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
+    sides = {f"{side}_{name}": n for side in ("encoder", "decoder") for name, n in sizes.items()}
+    settings = {"d_model": 16, "vocab_size": 20, "init_std": 0.3}
+    reference = model_of("AutoModelForSequenceClassification", "bart", **sides, **settings)
+    reference.save_pretrained(tmp_path / "bart")
+    ids = torch.tensor([[0, 5, 2, 7, 8, 2], [0, 2, 9, 2, 1, 1]])
+    mask = (ids != 1).long()
+    folder = pteron.convert(tmp_path / "bart", tmp_path / "out", context=16, quiet=True)
+    with pteron.load(folder) as model, torch.no_grad():
+        assert_outputs(model.run(ids, mask), {"logits": reference(ids, mask).logits})
+        assert np.isnan(model.run(ids + 3, mask)[0]).all()
+
+
+def test_a_tokenizer_that_cannot_be_kept_is_named_before_the_export(tmp_path, monkeypatch, capsys):
+    import transformers
+
+    source = copy_of(checkpoint("t5"), tmp_path)
+    (source / "tokenizer.json").unlink()
+    transformers.ByT5Tokenizer(extra_ids=0).save_pretrained(source)  # As Marian's, it is Python.
+    monkeypatch.setattr("pteron._convert.encoder_decoder.TextToText.expected", sys.exit)
+    with pytest.raises(SystemExit):
+        pteron.convert(source, tmp_path / "out")
+    assert "ByT5Tokenizer has no tokenizer.json" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("family", "settings", "resize"),
+    [
+        ("Levit", {}, "256"),
+        ("ConvNext", {"size": {"shortest_edge": 224}}, "256"),
+        ("ConvNext", {"size": {"shortest_edge": 384}}, "384x384"),
+        ("DeiT", {}, "256x256"),
+        ("MobileViT", {}, None),
+        ("ViT", {"resample": 0}, None),
+    ],
+)
+def test_pictures_are_prepared_as_by_the_processor_or_refused(family, settings, resize):
+    import transformers
+
+    from pteron._convert.preparation import input_shape, picture_options
+
+    processor = getattr(transformers, f"{family}ImageProcessor")(**settings)
+    shape = input_shape(None, processor)
+    if resize:
+        assert picture_options(processor, shape)["resize"] == resize
+    else:
+        with pytest.raises(pteron.UnsupportedError, match="prepare pictures wrongly"):
+            picture_options(processor, shape)

@@ -34,7 +34,7 @@ def convert(
         folder: Where to write. It must be new or empty, and is written whole or not at all.
         weights: How matrices are stored. "exact" takes 16 bits wherever that loses nothing.
         context: The most tokens that the model is to hold or take. The default is its own limit,
-            up to 4,096.
+            up to 4,096 unless it is a text encoder that states a `max_seq_length`.
         revision: A branch, tag or commit of the repository.
         trust_remote_code: Lets the repository's own Python code run.
         lineage: Also writes what `compare` and `profile` need to name source lines.

@@ -20,7 +20,7 @@ def _mean(hidden: Any, weights: Any) -> Any:
     return _weighted_sum(hidden, weights) / weights.sum(1).clamp(min=1e-9)
 
 
-def _last(hidden: Any, mask: Any) -> Any:
+def last_marked(hidden: Any, mask: Any) -> Any:
     places = mask * torch.arange(1, mask.shape[1] + 1)[:, None]
     return _weighted_sum(hidden, mask * (places == places.amax(1, keepdim=True)))
 
@@ -32,7 +32,7 @@ _MODES: dict[str, Callable[[Any, Any], Any]] = {
     "mean": _mean,
     "mean_sqrt_len_tokens": lambda hidden, mask: _mean(hidden, mask) * mask.sum(1).sqrt(),
     "weightedmean": lambda hidden, mask: _mean(hidden, mask * mask.cumsum(1)),
-    "lasttoken": _last,
+    "lasttoken": last_marked,
 }
 _FLAGS = {
     "cls_token": "cls",

@@ -11,7 +11,7 @@ from .._errors import UnsupportedError
 from .._model import Model
 from .._reading import read_json_object
 from .checkpoint import Checkpoint
-from .pooling import Pooling
+from .pooling import Pooling, last_marked
 from .task import USUAL_CONTEXT, Call, Task, choose_context, label_metadata, sample_ids
 
 LARGEST_BATCH = 256
@@ -33,6 +33,20 @@ class PooledEncoder(torch.nn.Module):  # type: ignore[misc]
         return {"last_hidden_state": hidden, "embedding": self.pooling(hidden, attention_mask)}
 
 
+class ScoredAtEnd(torch.nn.Module):  # type: ignore[misc]
+    """BART's classifier. transformers finds the last end token in a way that cannot be traced."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Any, attention_mask: Any) -> dict[str, Any]:
+        hidden = self.model.model(input_ids, attention_mask=attention_mask).last_hidden_state
+        ends = (input_ids == self.model.config.eos_token_id)[..., None].float()
+        logits = self.model.classification_head(last_marked(hidden, ends))
+        return {"logits": logits.masked_fill(ends.sum(1) == 0, torch.nan)}
+
+
 class _ReadsTexts(Task):
     _module: Any
 
@@ -51,9 +65,11 @@ class _ReadsTexts(Task):
         self._ids = sample_ids(checkpoint, self._context)
 
     def methods(self) -> tuple[Any, dict[str, Call]]:
+        # An encoder-decoder shifts its tokens by one, and a trace takes one token for a case apart.
+        fewest = 3 if self.model.config.is_encoder_decoder else 1
         axes = {
             0: torch.export.Dim("batch", min=1, max=LARGEST_BATCH),
-            1: torch.export.Dim("tokens", min=1, max=self._context),
+            1: torch.export.Dim("tokens", min=fewest, max=self._context),
         }
         example = self._batch(2, self._ids[:, -5:])
         return self._module, {"forward": Call(example, dict.fromkeys(example, axes))}
@@ -97,6 +113,14 @@ class TextScorer(_ReadsTexts):
         self._module = self.model = checkpoint.load(getattr(transformers, f"AutoModel{head}"))
         self._describe(checkpoint, context, None)
         self.metadata = label_metadata(self.model.config) if "Classification" in head else {}
+        if hasattr(self.model, "classification_head") and hasattr(self.model, "model"):
+            self._module = ScoredAtEnd(self.model)
+            self._ids[:, -1] = self.model.config.eos_token_id
+
+    def expected(self) -> Any:
+        if self._module is self.model:
+            return super().expected()
+        return self.model(**self._batch(3, self._ids)).logits
 
 
 def _count_positions(model: Any) -> int | None:

@@ -76,6 +76,7 @@ Error Delegate::load(const BackendInitContext &context, const FreeableBuffer &bl
     pteron_model_options options = {sizeof options};
     options.half_cache = is_on(context, "half_cache") || is_on(context, "enable_f16_kv_cache");
     options.half_precision = is_on(context, "half_precision");
+    options.float64_as_float32 = is_on(context, "float64_as_float32");
     Model model;
     if (pteron_model_load(device_.get(), program.get(), &options, into(model), &error))
         return fail(error);

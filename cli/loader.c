@@ -87,6 +87,7 @@ bool model_upload_weights(LoadedModel *model, const Options *options) {
         .context = &bar,
         .half_cache = options->half_cache,
         .half_precision = options->half_precision,
+        .float64_as_float32 = options->float64_as_float32,
     };
     pteron_error error;
     pteron_status status =

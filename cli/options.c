@@ -67,6 +67,7 @@ static const OptionRow OPTION_ROWS[OPTION_COUNT] = {
     [OPTION_SEED] = {0, "seed", "N", "the same seed draws the same numbers",
                      "a whole number below 2^64"},
     [OPTION_HALF_CACHE] = {0, "half-cache", NULL, "hold the KV cache in 16-bit floats", NULL},
+    [OPTION_FLOAT64_AS_FLOAT32] = {0, "float64-as-float32", NULL, "compute float64 tensors in 32 bits", NULL},
     [OPTION_HALF_PRECISION] = {0, "half-precision", NULL,
                                "hold weights and KV cache, and multiply, in f16", NULL},
     [OPTION_METHOD] = {'m', "method", "NAME", "the method to use", NULL},
@@ -227,6 +228,7 @@ static bool store(OptionId id, const char *text, Options *options) {
     case OPTION_SEED: sampling->has_seed = true; return parse_seed(text, &sampling->seed);
     case OPTION_HALF_CACHE: options->half_cache = true; return true;
     case OPTION_HALF_PRECISION: options->half_precision = true; return true;
+    case OPTION_FLOAT64_AS_FLOAT32: options->float64_as_float32 = true; return true;
     case OPTION_METHOD: options->method = text; return true;
     case OPTION_DATA: options->data.items[options->data.count++] = text; return true;
     case OPTION_TRUST_EXPORT: options->trust_export = true; return true;

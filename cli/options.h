@@ -27,6 +27,7 @@ typedef enum OptionId {
     OPTION_SEED,
     OPTION_HALF_CACHE,
     OPTION_HALF_PRECISION,
+    OPTION_FLOAT64_AS_FLOAT32,
     OPTION_METHOD,
     OPTION_DATA,
     OPTION_TRUST_EXPORT,
@@ -92,6 +93,7 @@ typedef struct Options {
     const char **stop_strings;
     bool half_cache;
     bool half_precision;
+    bool float64_as_float32;
     const char *reference;
     const char *graph;
     const char *lineage;

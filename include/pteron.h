@@ -346,6 +346,8 @@ typedef struct pteron_model_options {
      * memory, and lets matrix units round both operands of a product. Results then differ by some
      * 1e-3 of the largest. Values keep the range of float32. */
     bool half_precision;
+    /* Computes float64 tensors in float32: far faster, and with its precision and range. */
+    bool float64_as_float32;
 } pteron_model_options;
 
 PTERON_API pteron_status pteron_model_load(pteron_device *device, pteron_program *program,

@@ -111,6 +111,7 @@ class ModelOptions(Options):
         ("context", c_void_p),
         ("half_cache", c_bool),
         ("half_precision", c_bool),
+        ("float64_as_float32", c_bool),
     )
 
 

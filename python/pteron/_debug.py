@@ -105,11 +105,12 @@ def profile(
     lineage: Source | None = None,
     device: int | str | None = None,
     half_precision: bool = False,
+    float64_as_float32: bool = False,
     trust_export: bool = False,
 ) -> Profile:
     """Times each dispatch on the GPU. With lineage, it also sums them by module and source line.
 
-    `runs` follow one to warm up, and the median is reported. `half_precision` is as for `load`,
+    `runs` follow one to warm up, and the median is reported. The precisions are as for `load`,
     and the rest as for `compare`.
     """
     _check_inputs(args, kwargs)
@@ -117,7 +118,12 @@ def profile(
     options = _capi.ProfileOptions(subject=subject(method, graph, lineage), runs=runs)
     with (
         load(
-            source, data, device=device, half_precision=half_precision, trust_export=trust_export
+            source,
+            data,
+            device=device,
+            half_precision=half_precision,
+            float64_as_float32=float64_as_float32,
+            trust_export=trust_export,
         ) as model,
         model._device.watching(),
     ):

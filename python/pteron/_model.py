@@ -60,6 +60,7 @@ def load(
     device: Adapter | int | str | None = None,
     half_cache: bool = False,
     half_precision: bool = False,
+    float64_as_float32: bool = False,
     trust_export: bool = False,
 ) -> "Model":
     """Reads a .pte file and puts its weights on a GPU.
@@ -73,6 +74,7 @@ def load(
         half_cache: Holds the KV caches of fused attention operators in 16-bit floats.
         half_precision: Does that for the weights of products and convolutions too, and lets
             matrix units multiply in 16 bits.
+        float64_as_float32: Computes float64 tensors in float32, which is far faster.
         trust_export: Runs what a file from ExecuTorch's own exporter cannot prove right: a size
             that the export may have fixed, or a constant that it may have stored wrongly.
     """
@@ -80,7 +82,7 @@ def load(
     program = Program(source, data, trust_export=trust_export)
     program.warn()
     gpu = shared_device(device)
-    return Model(Weights(program, gpu, half_cache=half_cache, half_precision=half_precision))
+    return Model(Weights(program, gpu, half_cache=half_cache, half_precision=half_precision, float64_as_float32=float64_as_float32))
 
 
 class _Scope(threading.local):

@@ -117,6 +117,16 @@ double dtype_read_real(DType dtype, const void *elements, size_t index) {
     }
 }
 
+double dtype_bound(DType dtype, const void *elements, size_t count) {
+    int64_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t value = dtype == DTYPE_I64 ? element_at(DTYPE_I64, elements, i).i64
+                                           : dtype_read_integer(dtype, elements, i);
+        largest = MAX(largest, value < 0 ? ~value : value);
+    }
+    return (double)largest + 1;
+}
+
 static Element real_element(DType dtype, double value) {
     switch (dtype) {
     case DTYPE_F64: return (Element){.f64 = value};
@@ -137,6 +147,7 @@ size_t dtype_convert(DType to, void *destination, DType from, const void *source
         if (dtype_is_float(to)) {
             element = real_element(to, dtype_read_real(from, source, i));
         } else {
+            if (from == DTYPE_U64 && element_at(from, source, i).i64 < 0) return i;
             element.i64 = dtype_read_integer(from, source, i);
             if (element.i64 < DTYPES[to].lowest || element.i64 > DTYPES[to].highest) return i;
         }

@@ -35,10 +35,20 @@ static inline bool dtype_is_float(DType dtype) {
     return dtype_kind(dtype) == KIND_FLOAT;
 }
 
-/* What the GPU computes in, and holds every activation as. Whole words mean that no two threads
- * ever write to the same one. */
+/* What the GPU computes in, and holds an activation as, unless that needs 64 bits. Whole words mean
+ * that no two threads ever write to the same one. */
 static inline DType dtype_computed(DType dtype) {
     return dtype_is_float(dtype) ? DTYPE_F32 : DTYPE_I32;
+}
+
+/* Whether it has values that those two cannot hold. */
+static inline bool dtype_is_wide(DType dtype) {
+    return dtype_bits(dtype) == 64 || dtype == DTYPE_U32;
+}
+
+static inline DType dtype_widened(DType dtype, bool is_wide) {
+    if (!is_wide) return dtype;
+    return dtype_is_float(dtype) ? DTYPE_F64 : DTYPE_I64;
 }
 
 /* What the GPU holds a constant as: narrow types stay narrow. */
@@ -49,6 +59,9 @@ static inline DType dtype_stored(DType dtype) {
 /* Element `index` of an array, at any alignment. */
 double dtype_read_real(DType dtype, const void *elements, size_t index);
 int64_t dtype_read_integer(DType dtype, const void *elements, size_t index);
+
+/* The least M for which -M <= x < M holds of these integers. */
+double dtype_bound(DType dtype, const void *elements, size_t count);
 
 /* Converts floats to floats, or integers and bools to either. Returns how many elements were done,
  * which is less than `count` if the next does not fit. */

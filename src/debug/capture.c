@@ -19,7 +19,7 @@ static bool substitute(Graph *g, const Capture *capture, const Substitute *given
     Node *node = as_in_model(g, capture, given->result);
     Port port = {.info = {.dtype = given->tensor.dtype, .rank = given->tensor.rank}};
     memcpy(port.info.shape, given->tensor.shape, sizeof port.info.shape);
-    Node input = {PRIM_INPUT, dtype_computed(node->dtype), node->shape,
+    Node input = {PRIM_INPUT, dtype_computed(node->dtype), node->shape, node->is_wide,
                   .index = (uint32_t)g->inputs.count};
     Node *shown = node_beneath(node);
     graph_move_cursor(g, shown);
@@ -34,7 +34,7 @@ static bool edit_graph(const void *context, Graph *g) {
     const Capture *capture = context;
     for (size_t i = 0; i < capture->results.count; i++) {
         Node *node = as_in_model(g, capture, capture->results.items[i]);
-        Port port = {{.dtype = (pteron_dtype)dtype_computed(node->dtype),
+        Port port = {{.dtype = (pteron_dtype)dtype_widened(dtype_computed(node->dtype), node->is_wide),
                       .rank = (uint32_t)node->shape.rank},
                      node};
         TRY(LIST_PUSH(g->arena, &g->outputs, port));
@@ -96,6 +96,6 @@ bool find_kernel_ends(Capture *normal, bool *out_is_end, size_t origin_count) {
     const SessionMethod *held = &normal->session->held[method];
     uint32_t last_stage = normal->session->model->methods[method].graph.last_stage;
     for (uint32_t stage = 0; stage <= last_stage; stage++)
-        mark_ends(held->stages[stage].plans[0], out_is_end, is_inner);
+        if (held->stages[stage].plans[0]) mark_ends(held->stages[stage].plans[0], out_is_end, is_inner);
     return true;
 }

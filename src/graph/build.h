@@ -109,6 +109,8 @@ Node *build_uniform(Graph *g, const Sym *key, Shape shape);
 Node *build_promote(Graph *g, Node *x, DType dtype);
 /* The same for the weights of a product or window, whose kernels convert bytes as they read. */
 Node *build_promote_weights(Graph *g, Node *weights, DType dtype);
+/* That too, and in 32 bits unless `dtype` needs more. */
+Node *build_held_as(Graph *g, Node *x, DType dtype);
 /* As a result of type `dtype` is: narrow integers wrap. Floats keep their precision. */
 Node *build_narrow(Graph *g, Node *x, DType dtype);
 /* As an explicit cast is: 16-bit floats are rounded too. */
@@ -119,12 +121,12 @@ Node *build_fault(Graph *g, Node *is_wrong, Fault fault);
 void build_assertion(Graph *g, Node *faults);
 /* The integers `x`, whose use fails the run if any of `is_wrong` is true. */
 Node *build_check(Graph *g, Node *x, Node *is_wrong, Fault fault);
-/* Checks that the nodes from `first_id` on did not wrap on their way to `x`. */
-Node *build_overflow_check(Graph *g, Node *x, uint32_t first_id);
 
 /* Joining and indexing */
 
 Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis);
+/* The two side by side, on a new last axis. */
+Node *build_pairs(Graph *g, Node *first, Node *second);
 /* A negative amount cuts. */
 Node *build_pad(Graph *g, Node *x, int64_t axis, Sym before, Sym after, Sym value, DType dtype);
 Node *build_update(Graph *g, Node *x, Node *part, int64_t axis, Sym start, int64_t step);
@@ -134,8 +136,11 @@ Node *build_gather(Graph *g, Node *x, Node *index, int64_t axis);
 Node *build_take(Graph *g, Node *x, Node *index, int64_t axis);
 /* One element, for the host. Unless it comes straight from an input, this ends the stage. */
 Sym build_item(Graph *g, Node *x, Sym position);
-/* As torch.searchsorted: how many of the vector `sorted` are less than each value, or equal too. */
+/* As torch.searchsorted: how many of a vector, or of each row, are less than each value, or equal
+ * too. */
 Node *build_search(Graph *g, Node *sorted, Node *values, bool counts_equal);
+/* In row-major order. Their number ends the stage. */
+Node *build_nonzero_positions(Graph *g, Node *x);
 /* As a stable torch.argsort. */
 Node *build_sort(Graph *g, Node *x, int64_t axis, bool is_descending);
 /* As torch.scatter, but the index broadcasts to the values on the other axes. Values with equal
@@ -144,6 +149,22 @@ Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, 
 /* A scatter that replaces, and is an update where the host can tell that `x` is a state and `index`
  * a run of its rows. `checked` is `index`, or that with the negative ones counted from the end. */
 Node *build_cache_write(Graph *g, Node *x, Node *index, Node *checked, Node *values, int64_t axis);
+
+/* Loops. What is built between the beginning of one and its end is its body, which nothing after it
+ * may use but through a variable. */
+
+/* Ends the stage, and gives the number that the next is handed. */
+Sym graph_next_stage(Graph *g, bool gives_real);
+/* It can be read from the next stage on. */
+Node *build_variable(Graph *g, Node *initial);
+Node *build_blank_variable(Graph *g, DType dtype, bool is_wide, Shape shape);
+void build_assignment(Graph *g, Node *variable, Node *value);
+void build_row_assignment(Graph *g, Node *variable, Sym row, Node *value);
+Loop loop_begin_counted(Graph *g, Sym turns);
+/* Such a loop needs one test, after a read. */
+Loop loop_begin(Graph *g);
+void loop_test(Graph *g, Loop *loop, Sym goes_on);
+void loop_end(Graph *g, Loop loop);
 
 /* Reductions. Sets of axes are bit masks. */
 

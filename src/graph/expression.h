@@ -4,14 +4,16 @@
 #include "graph/symbols.h"
 
 typedef enum OpType {
-    OP_TYPE_SAME,       /* floats or integers in, the same out */
-    OP_TYPE_FLOAT,      /* integers are made floats first */
-    OP_TYPE_INTEGER,    /* integers and bools only */
-    OP_TYPE_TO_INTEGER, /* either in, a bool or an integer out */
+    OP_TYPE_SAME,      /* floats or integers in, the same out */
+    OP_TYPE_FLOAT,     /* integers are made floats first */
+    OP_TYPE_INTEGER,   /* integers and bools only */
+    OP_TYPE_PREDICATE, /* either in, a bool out */
+    OP_TYPE_TO_INTEGER,
     OP_TYPE_TO_FLOAT,
 } OpType;
 
-/* Each is the WGSL function `name_f` on floats, and `name_i` on integers. */
+/* Each is the WGSL function `name_f` on floats and `name_i` on integers, and in 64 bits `name_d`
+ * and `name_l`. Those from FIRST_SPECIAL on have no 64-bit form. */
 /* clang-format off */
 #define ELEMENTWISE_OPS(X)                      \
     X(ADD, add, 2, SAME)                        \
@@ -26,12 +28,12 @@ typedef enum OpType {
     X(MAXIMUM, maximum, 2, SAME)                \
     X(MINIMUM, minimum, 2, SAME)                \
     X(ATAN2, atan2, 2, FLOAT)                   \
-    X(EQ, eq, 2, TO_INTEGER)                    \
-    X(NE, ne, 2, TO_INTEGER)                    \
-    X(LT, lt, 2, TO_INTEGER)                    \
-    X(LE, le, 2, TO_INTEGER)                    \
-    X(GT, gt, 2, TO_INTEGER)                    \
-    X(GE, ge, 2, TO_INTEGER)                    \
+    X(EQ, eq, 2, PREDICATE)                     \
+    X(NE, ne, 2, PREDICATE)                     \
+    X(LT, lt, 2, PREDICATE)                     \
+    X(LE, le, 2, PREDICATE)                     \
+    X(GT, gt, 2, PREDICATE)                     \
+    X(GE, ge, 2, PREDICATE)                     \
     X(AND, and, 2, INTEGER)                     \
     X(OR, or, 2, INTEGER)                       \
     X(XOR, xor, 2, INTEGER)                     \
@@ -74,10 +76,10 @@ typedef enum OpType {
     X(GELU, gelu, 1, FLOAT)                     \
     X(GELU_TANH, gelu_tanh, 1, FLOAT)           \
     X(HARDSWISH, hardswish, 1, FLOAT)           \
-    X(IS_NAN, is_nan, 1, TO_INTEGER)            \
-    X(IS_INF, is_inf, 1, TO_INTEGER)            \
-    X(IS_ZERO, is_zero, 1, TO_INTEGER)          \
-    X(TO_BOOL, to_bool, 1, TO_INTEGER)          \
+    X(IS_NAN, is_nan, 1, PREDICATE)             \
+    X(IS_INF, is_inf, 1, PREDICATE)             \
+    X(IS_ZERO, is_zero, 1, PREDICATE)           \
+    X(TO_BOOL, to_bool, 1, PREDICATE)           \
     X(TO_INTEGER, to_integer, 1, TO_INTEGER)    \
     X(TO_FLOAT, to_float, 1, TO_FLOAT)          \
     X(TO_HALF, to_half, 1, FLOAT)               \
@@ -85,7 +87,29 @@ typedef enum OpType {
     X(BINADE, binade, 1, FLOAT)                 \
     X(UNIFORM, uniform, 3, TO_FLOAT)            \
     X(WRAP_SIGNED, wrap_signed, 2, INTEGER)     \
-    X(FAIL_WITH, fail_with, 2, INTEGER)
+    X(NARROW, narrow, 1, SAME)                  \
+    X(COPYSIGN, copysign, 2, FLOAT)             \
+    X(SIGNBIT, signbit, 1, PREDICATE)           \
+    X(NEXTAFTER, nextafter, 2, FLOAT)           \
+    X(EXPONENT, exponent, 1, TO_INTEGER)        \
+    X(MANTISSA, mantissa, 1, FLOAT) \
+    X(GCD, gcd, 2, INTEGER)                     \
+    X(FAIL_WITH, fail_with, 2, INTEGER)         \
+    X(LGAMMA, lgamma, 1, FLOAT)                 \
+    X(DIGAMMA, digamma, 1, FLOAT)               \
+    X(ZETA, zeta, 2, FLOAT)                     \
+    X(IGAMMA, igamma, 2, FLOAT)                 \
+    X(IGAMMAC, igammac, 2, FLOAT)               \
+    X(ERFC, erfc, 1, FLOAT)                     \
+    X(ERFCX, erfcx, 1, FLOAT)                   \
+    X(ERFINV, erfinv, 1, FLOAT)                 \
+    X(NDTRI, ndtri, 1, FLOAT)                   \
+    X(BESSEL_J, bessel_j, 2, FLOAT)             \
+    X(BESSEL_Y, bessel_y, 2, FLOAT)             \
+    X(SCALED_BESSEL_I, scaled_bessel_i, 2, FLOAT) \
+    X(SCALED_BESSEL_K, scaled_bessel_k, 2, FLOAT) \
+    X(LOGADDEXP, logaddexp, 2, FLOAT) \
+    X(AIRY, airy, 1, FLOAT)
 /* clang-format on */
 
 typedef enum Op {
@@ -95,6 +119,7 @@ typedef enum Op {
     ELEMENTWISE_OPS(X)
 #undef X
         OP_COUNT,
+    FIRST_SPECIAL = OP_LGAMMA,
 } Op;
 
 typedef struct OpInfo {
@@ -110,6 +135,7 @@ typedef struct Step {
     bool is_float;        /* the type of its result */
     uint8_t arguments[3]; /* earlier steps; for OP_OPERAND, the first is the input's index */
     Sym scalar;
+    Sym is_wide; /* as a node's. An operand is as wide as its tensor. */
 } Step;
 
 typedef struct Expression {

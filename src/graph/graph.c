@@ -44,6 +44,36 @@ bool graph_spend(Graph *g, uint64_t work) {
     return graph_ok(g);
 }
 
+bool graph_holds_wide(const Graph *g, DType dtype) {
+    return dtype_is_wide(dtype) && !(dtype_is_float(dtype) && g->narrows_float64);
+}
+
+int node_value_inputs(const Node *node) {
+    switch (node->primitive) {
+    case PRIM_SORT:
+    case PRIM_SEARCH:
+    case PRIM_SPANS:
+    case PRIM_SUPPRESS:
+    case PRIM_ASSIGN:
+    case PRIM_ASSERT: return 0;
+    case PRIM_GATHER: return 1;
+    case PRIM_SCATTER: return 2;
+    default: return node->input_count;
+    }
+}
+
+/* Leaves and maps come with their widths. */
+static Sym infer_width(const Graph *g, const Node *node) {
+    if (node->primitive == PRIM_MAP || node_value_inputs(node) == 0) return node->is_wide;
+    bool is_float = node_is_float(node);
+    bool computes = !primitive_is_view(node->primitive) && !primitive_is_root(node->primitive);
+    bool is_wide =
+        node->is_wide || (computes && (is_float ? g->cursor.has_float64 : g->cursor.has_int64));
+    for (int i = 0; i < node_value_inputs(node); i++)
+        is_wide |= node->inputs[i]->is_wide && node_is_float(node->inputs[i]) == is_float;
+    return is_wide;
+}
+
 Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count) {
     if (!graph_ok(g)) return &g->placeholder;
     if (g->nodes.count == MAX_NODES)
@@ -57,8 +87,11 @@ Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count) {
     node.origins = g->cursor.origins;
     node.inner_axis = -1;
 
+    if (!node.inputs) return graph_fail_for_memory(g);
+    node.is_wide = infer_width(g, &node);
+
     Node *added = arena_copy(g->arena, &node, sizeof node);
-    if (!added || !node.inputs || !LIST_PUSH(g->arena, &g->nodes, added))
+    if (!added || !LIST_PUSH(g->arena, &g->nodes, added))
         return graph_fail_for_memory(g);
     return added;
 }

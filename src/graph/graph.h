@@ -15,6 +15,7 @@ typedef enum Primitive {
     PRIM_CONSTANT,
     PRIM_STATE,
     PRIM_IOTA, /* 0, 1, 2... */
+    PRIM_VARIABLE, /* of a loop: it holds what earlier stages have assigned to it */
 
     /* Views, which move no data. */
     PRIM_RESHAPE,
@@ -44,10 +45,17 @@ typedef enum Primitive {
     PRIM_SPANS,     /* four integers for each row of a mask: see spans.wgsl */
     PRIM_ATTENTION, /* queries [B, S, H, D] over keys and values [B, T, H / group, D] */
     PRIM_DELTA_RULE, /* for each head of keys, the rows of its outputs and then of its last state */
+    PRIM_FOURIER,    /* real and imaginary parts [..., N], to [..., N, 2] */
+    PRIM_REGIONS,    /* images [B, H, W, C] and regions [R, 5], to their bins [R, H', W', C] */
+
+    /* These read back what they write, so nothing is fused after them. */
+    PRIM_RECURRENCE, /* the hidden state after each step, [T, B, H], and then an LSTM's last cell */
+    PRIM_SUPPRESS,   /* for boxes [N, 4] in order, and their groups: which no survivor overlaps */
 
     /* Roots, which run though nothing reads them. */
     PRIM_READ,   /* hands its one element to the host, and ends a stage */
     PRIM_ASSERT, /* has its input computed, for the faults that that reports */
+    PRIM_ASSIGN, /* as its stage ends, writes its second input over rows of a variable */
 } Primitive;
 
 /* An operator of the file. */
@@ -137,6 +145,16 @@ enum {
     DELTA_INPUTS
 };
 
+typedef enum Cell { CELL_LSTM, CELL_GRU, CELL_TANH, CELL_RELU } Cell;
+
+/* The inputs of a recurrence. */
+enum {
+    RECURRENT_INPUTS,  /* [T, B, gates * H], with their weights and biases applied */
+    RECURRENT_WEIGHTS, /* [gates * H, H] */
+    RECURRENT_STATE,   /* [1, B, H], or with an LSTM's cell [2, B, H] */
+    RECURRENT_BIAS,    /* [H], which only a GRU has: that of its last gate */
+};
+
 typedef struct Node Node;
 
 struct Node {
@@ -145,6 +163,9 @@ struct Node {
      * less. */
     DType dtype;
     Shape shape;
+    /* Whether it is held in 64 bits. Until choose_widths, it is 1 for all that may need them. Any
+     * reader takes either width, so only narrowing is a step of its own. */
+    Sym is_wide;
     Node **inputs;
     int input_count;
     WeightFormat format;
@@ -154,10 +175,11 @@ struct Node {
         uint32_t index; /* of an input, a state or a read */
         struct {
             FileRange range;
-            DType dtype; /* in the file */
+            DType dtype;  /* in the file */
+            double bound; /* of integers: an M with -M <= x < M */
         } constant;
         int order[MAX_RANK];
-        Slice slice; /* also of an update */
+        Slice slice; /* also of an update or an assignment */
         struct {
             Sym strides[MAX_RANK];
             Sym offset;
@@ -169,6 +191,15 @@ struct Node {
         bool is_descending;
         bool counts_equal; /* of a search: equal elements count as less */
         Op scan_op;
+        bool is_inverse; /* of a Fourier transform */
+        Cell cell;
+        Sym threshold; /* of the overlap at which a box is suppressed */
+        struct {
+            Sym scale;
+            Sym samples; /* along each side of a bin; unless it is positive, about one a pixel */
+            bool is_aligned;
+            bool is_max;
+        } regions;
         struct {
             bool is_gated; /* the result is activation(first half of the columns) * second half */
             Op activation;
@@ -233,6 +264,12 @@ typedef struct Check {
 } Check;
 
 #define ASSERTION_FAILED "the model's own check failed; pass inputs that it accepts"
+#define BEYOND_32_BITS                                                                            \
+    "an integer does not fit the 32 bits of a Vulkan delegate or of a buffer that was passed in; " \
+    "export with no delegate, or read the result back"
+#define NO_FLOAT64                                                                             \
+    "it has no form in float64; cast its inputs to float32, or load with float64_as_float32 " \
+    "(--float64-as-float32, float64AsFloat32)"
 
 /* What only the GPU can find wrong with a run. It leaves a word that tells which, and where. */
 typedef enum Fault {
@@ -240,6 +277,9 @@ typedef enum Fault {
     FAULT_OVERFLOW,
     FAULT_ZERO_DIVISOR,
     FAULT_ASSERTION,
+    FAULT_SINGULAR,
+    FAULT_NOT_FINITE,
+    FAULT_DISTRIBUTION,
     FAULT_COUNT
 } Fault;
 
@@ -252,6 +292,7 @@ typedef struct Port {
     Node *node;         /* of a tensor output */
     Sym number;         /* of a number output */
     const char *string; /* of a string */
+    Sym is_wide;        /* of a tensor output, as it is delivered */
 } Port;
 
 typedef struct State {
@@ -286,6 +327,15 @@ typedef struct Clue {
     double value;
 } Clue;
 
+/* Stages that are repeated. On its way into `test_stage`, the run leaves unless `goes_on`. */
+typedef struct Loop {
+    Sym turn; /* from 0 */
+    Sym goes_on;
+    uint32_t first_stage;
+    uint32_t test_stage;
+    uint32_t last_stage;
+} Loop;
+
 typedef struct Graph {
     Arena *arena;
     Error *error;
@@ -296,10 +346,12 @@ typedef struct Graph {
     LIST(State) states;
     LIST(Check) checks;
     LIST(Origin) origins;
-    uint32_t last_stage;       /* also the number of reads */
+    LIST(Loop) loops;
+    uint32_t last_stage;
     uint32_t draws;            /* of random numbers */
     uint64_t work;             /* of importing it, and the methods before it */
     bool is_in_half_precision; /* as the caller asked */
+    bool narrows_float64;      /* likewise */
     bool lists_results;
     LIST(OperatorResult) results;
     bool lists_clues;
@@ -310,6 +362,8 @@ typedef struct Graph {
         uint32_t stage;
         Sym guard;
         Origins origins;
+        bool has_int64; /* the operator computes in it, so new nodes of that kind are wide */
+        bool has_float64;
     } cursor;
     Node placeholder;
 } Graph;
@@ -326,7 +380,9 @@ Node *graph_fail_for_memory(Graph *g);
 
 /* Counts the items of a list that is to be gone through. False if the graph has failed. */
 bool graph_spend(Graph *g, uint64_t work);
-/* Appends a copy of `node`. It does not infer anything: the builders do. */
+/* Whether a tensor of this type may need 64 bits. */
+bool graph_holds_wide(const Graph *g, DType dtype);
+/* Appends a copy of `node`. It infers only the width: the builders do the rest. */
 Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count);
 /* Makes `origin` that of everything that is built next. */
 void graph_begin_operator(Graph *g, Origin origin);
@@ -375,14 +431,22 @@ static inline bool node_is_product(const Node *node) {
     return node->primitive == PRIM_MATMUL || node->primitive == PRIM_CONV;
 }
 
+static inline bool primitive_reads_its_result(Primitive primitive) {
+    return primitive == PRIM_RECURRENCE || primitive == PRIM_SUPPRESS;
+}
+
 static inline bool primitive_is_root(Primitive primitive) {
     return primitive >= PRIM_READ;
 }
 
 /* How a weight is stored. Views are copied out in the type that kernels compute in. */
 static inline DType weight_dtype(const Node *node) {
-    return primitive_is_view(node->primitive) ? dtype_computed(node->dtype) : node->dtype;
+    DType dtype = primitive_is_view(node->primitive) ? dtype_computed(node->dtype) : node->dtype;
+    return dtype_widened(dtype, node->is_wide == SYM_ONE);
 }
+
+/* How many of its first inputs its values are made of. The others are indices. */
+int node_value_inputs(const Node *node);
 
 /* The value of a Sym that is known to be constant. */
 static inline int64_t constant_of(const Graph *g, Sym sym) {

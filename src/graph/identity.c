@@ -25,6 +25,7 @@ static void add_symbol(Describer *d, Sym sym) {
 static void add_steps(Describer *d, Expression expression) {
     for (const Step *step = expression.steps; expression.count--; step++) {
         add(d, step->op << 1 | step->is_float);
+        add_symbol(d, step->is_wide);
         add(d, step->arguments[0] << 16 | step->arguments[1] << 8 | step->arguments[2]);
         if (step->op == OP_SCALAR) add_symbol(d, step->scalar);
     }
@@ -66,6 +67,7 @@ static bool identify(Identities *identities, const Graph *g, const Node *node, u
     Describer d = {identities, g};
     identities->description.count = 0;
     add(&d, node->primitive << 8 | node->dtype);
+    add_symbol(&d, node->is_wide);
     add(&d, node->input_count << 8 | node->shape.rank);
     for (int i = 0; i < node->shape.rank; i++)
         add_symbol(&d, node->shape.dims[i]);

@@ -1,4 +1,3 @@
-#include "base/limits.h"
 #include "graph/progressions.h"
 
 /* PyTorch lets a tensor of shape [0] join tensors of any rank. */
@@ -35,6 +34,13 @@ Node *build_concat(Graph *g, Node *const *parts, int count, int64_t axis) {
     }
     if (kept_count == 0) return build_fill(g, SYM_ZERO, node.dtype, node.shape);
     return kept_count == 1 ? kept[0] : graph_add(g, node, kept, kept_count);
+}
+
+Node *build_pairs(Graph *g, Node *first, Node *second) {
+    Shape shape = broadcast_shapes(g, first->shape, second->shape);
+    Node *parts[] = {build_unsqueeze(g, build_expand(g, first, shape), -1),
+                     build_unsqueeze(g, build_expand(g, second, shape), -1)};
+    return build_concat(g, parts, 2, -1);
 }
 
 Node *build_pad(Graph *g, Node *x, int64_t axis, Sym before, Sym after, Sym value, DType dtype) {
@@ -113,10 +119,21 @@ Node *build_take(Graph *g, Node *x, Node *index, int64_t axis) {
 }
 
 Node *build_search(Graph *g, Node *sorted, Node *values, bool counts_equal) {
-    if (!require_rank(g, sorted, 1, 1)) return values;
+    if (!require_rank(g, sorted, 1, MAX_RANK)) return values;
+    if (sorted->shape.rank > 1 && !require_rank(g, values, sorted->shape.rank, sorted->shape.rank))
+        return values;
+    for (int i = 0; i + 1 < sorted->shape.rank; i++)
+        graph_require_equal(g, sorted->shape.dims[i], values->shape.dims[i],
+                            "%lld sequences cannot take %lld rows of values; pass one for each");
     values = build_promote(g, values, sorted->dtype);
     Node node = {PRIM_SEARCH, DTYPE_I32, values->shape, .counts_equal = counts_equal};
     return graph_add(g, node, (Node *[]){sorted, values}, 2);
+}
+
+Node *build_nonzero_positions(Graph *g, Node *x) {
+    Node *flags = build_flatten(g, build_unary(g, OP_TO_BOOL, x));
+    Sym count = build_item(g, build_reduce(g, flags, OP_ADD, 1), SYM_ZERO);
+    return build_search(g, build_running_sum(g, flags, 0), build_ordinals(g, count), false);
 }
 
 Node *build_sort(Graph *g, Node *x, int64_t axis, bool is_descending) {
@@ -192,13 +209,7 @@ Sym build_item(Graph *g, Node *x, Sym position) {
     if (source->primitive == PRIM_INPUT)
         return sym_leaf(&g->symbols, SYM_INPUT_ITEM, source->index, at, node_is_float(x));
 
-    if (g->last_stage == MAX_READS)
-        graph_fail(g, PTERON_ERROR_UNSUPPORTED,
-                   "the host must read more than %d results; use torch.where for some branches",
-                   MAX_READS);
     Node *element = build_select(g, build_flatten(g, x), 0, position);
     graph_add(g, (Node){PRIM_READ, dtype_computed(x->dtype), .index = g->last_stage}, &element, 1);
-    Sym item = sym_leaf(&g->symbols, SYM_READ, g->last_stage, SYM_ZERO, node_is_float(x));
-    g->cursor.stage = ++g->last_stage;
-    return item;
+    return graph_next_stage(g, node_is_float(x));
 }

@@ -3,17 +3,21 @@
 
 #include "graph/build.h"
 
-#define TOO_WIDE                                                                            \
-    "%lld does not fit the signed 32 bits in which a GPU holds integers; keep the model's " \
-    "integers within that range"
+#define TOO_WIDE "%lld does not fit an integer of 32 bits; compute with it in int64"
 
 static Node *add_map(Graph *g, Shape shape, const Step *steps, int step_count, Node *const *inputs,
                      int input_count) {
-    Node node = {PRIM_MAP, steps[step_count - 1].is_float ? DTYPE_F32 : DTYPE_I32, .shape = shape};
+    const Step *last = &steps[step_count - 1];
+    Node node = {PRIM_MAP, last->is_float ? DTYPE_F32 : DTYPE_I32, shape,
+                 last->op == OP_OPERAND ? inputs[0]->is_wide : last->is_wide};
     node.expression.steps = arena_copy(g->arena, steps, (size_t)step_count * sizeof *steps);
     node.expression.count = step_count;
     if (!node.expression.steps) error_set_out_of_memory(g->error);
     return graph_add(g, node, inputs, input_count);
+}
+
+static bool computes_wide(const Graph *g, bool is_float) {
+    return is_float ? g->cursor.has_float64 : g->cursor.has_int64;
 }
 
 /* The lowest double masks scores as the lowest float does, and not as -inf does. */
@@ -24,21 +28,25 @@ static Sym kept_finite(Graph *g, Sym value) {
     return is_beyond ? sym_real(g, copysign(FLT_MAX, real)) : value;
 }
 
-Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
-    if (dtype == DTYPE_BOOL) value = sym_not(g, sym_not(g, value));
-    if (!dtype_is_float(dtype)) {
-        value = sym_as_integer(g, value);
-        Sym fits = sym_and(g, sym_at_most(g, sym_int(g, INT32_MIN), value),
-                           sym_at_most(g, value, sym_int(g, INT32_MAX)));
-        if (fits == SYM_ZERO && g->cursor.guard == SYM_ONE)
-            return graph_fail(g, PTERON_ERROR_UNSUPPORTED, TOO_WIDE,
-                              (long long)constant_of(g, value));
-        graph_require(g, fits, TOO_WIDE, value, SYM_ZERO);
-    }
-    if (dtype == DTYPE_F64) value = kept_finite(g, value);
+static Sym fits_word(Graph *g, Sym value) {
+    return sym_and(g, sym_at_most(g, sym_int(g, INT32_MIN), value),
+                   sym_at_most(g, value, sym_int(g, INT32_MAX)));
+}
+
+static Node *add_fill(Graph *g, Sym value, bool is_float, bool is_wide, Shape shape) {
     require_sizes(g, &shape);
-    Step step = {OP_SCALAR, dtype_is_float(dtype), .scalar = value};
+    Step step = {OP_SCALAR, is_float, .scalar = value, .is_wide = is_wide};
     return add_map(g, shape, &step, 1, NULL, 0);
+}
+
+Node *build_fill(Graph *g, Sym value, DType dtype, Shape shape) {
+    bool is_float = dtype_is_float(dtype);
+    bool is_wide = graph_holds_wide(g, dtype) || computes_wide(g, is_float);
+    if (dtype == DTYPE_BOOL) value = sym_not(g, sym_not(g, value));
+    if (!is_float) value = sym_as_integer(g, value);
+    if (!is_float && !is_wide) graph_require(g, fits_word(g, value), TOO_WIDE, value, SYM_ZERO);
+    if (dtype == DTYPE_F64 && !is_wide) value = kept_finite(g, value);
+    return add_fill(g, value, is_float, is_wide, shape);
 }
 
 Node *build_number(Graph *g, Sym value) {
@@ -78,7 +86,11 @@ static Node *apply(Graph *g, Op op, Node *const *arguments, int arity) {
     }
     OpType type = op_info(op)->type;
     last.is_float = type == OP_TYPE_TO_FLOAT ||
-                    (type != OP_TYPE_TO_INTEGER && node_is_float(arguments[arity - 1]));
+                    (type < OP_TYPE_PREDICATE && node_is_float(arguments[arity - 1]));
+    last.is_wide = computes_wide(g, last.is_float);
+    for (int i = op == OP_WHERE; i < arity; i++)
+        last.is_wide |= arguments[i]->is_wide && type < OP_TYPE_PREDICATE;
+    if (type == OP_TYPE_PREDICATE || op == OP_NARROW || op == OP_UNIFORM) last.is_wide = false;
     if (type == OP_TYPE_INTEGER && last.is_float) return GRAPH_INVALID(g, "it cannot take floats");
     steps[count] = last;
     return add_map(g, shape, steps, count + 1, inputs, count);
@@ -137,21 +149,30 @@ Node *build_where(Graph *g, Node *condition, Node *if_true, Node *if_false) {
     return apply(g, OP_WHERE, arguments, 3);
 }
 
+Node *build_held_as(Graph *g, Node *x, DType dtype) {
+    x = build_promote(g, x, dtype);
+    if (!x->is_wide || graph_holds_wide(g, dtype)) return x;
+    if (node_is_fill(x) && (node_is_float(x) || fits_word(g, number_of(x)) == SYM_ONE))
+        return add_fill(g, number_of(x), node_is_float(x), false, x->shape);
+    return apply(g, OP_NARROW, &x, 1);
+}
+
 Node *build_narrow(Graph *g, Node *x, DType dtype) {
     if (dtype == DTYPE_BOOL) return build_unary(g, OP_TO_BOOL, x);
-    x = build_promote(g, x, dtype);
+    x = build_held_as(g, x, dtype);
     int bits = dtype_bits(dtype);
-    if (dtype == DTYPE_U8 || dtype == DTYPE_U16)
-        return build_binary(g, OP_AND, x, build_integer(g, (1 << bits) - 1));
+    if (dtype == DTYPE_U8 || dtype == DTYPE_U16 || dtype == DTYPE_U32)
+        return build_binary(g, OP_AND, x,
+                            build_fill(g, sym_int(g, (INT64_C(1) << bits) - 1), dtype, (Shape){0}));
     if (dtype == DTYPE_I8 || dtype == DTYPE_I16)
         return build_binary(g, OP_WRAP_SIGNED, x, build_integer(g, bits));
     return x;
 }
 
 Node *build_cast(Graph *g, Node *x, DType dtype) {
-    if (dtype == DTYPE_F16) return build_unary(g, OP_TO_HALF, x);
-    if (dtype == DTYPE_BF16) return build_unary(g, OP_TO_BFLOAT, x);
-    return build_narrow(g, x, dtype);
+    x = build_narrow(g, x, dtype);
+    if (dtype != DTYPE_F16 && dtype != DTYPE_BF16) return x;
+    return build_unary(g, dtype == DTYPE_F16 ? OP_TO_HALF : OP_TO_BFLOAT, x);
 }
 
 Node *build_fault(Graph *g, Node *is_wrong, Fault fault) {

@@ -64,7 +64,8 @@ Node *build_product(Graph *g, Node *x, Matrices matrices) {
         !require_rank(g, x, rank > 2 ? rank : 1, rank > 2 ? rank : MAX_RANK))
         return x;
     bool is_float = node_is_float(x) || node_is_float(levels) || matrices.scales;
-    Node node = {PRIM_MATMUL, is_float ? DTYPE_F32 : DTYPE_I32, .shape = x->shape};
+    Node node = {PRIM_MATMUL, is_float ? DTYPE_F32 : DTYPE_I32, x->shape,
+                 levels->is_wide && node_is_float(levels) == is_float};
     for (int i = 0; i < rank - 2 && !matrices.experts; i++)
         node.shape.dims[i] =
             graph_require_equal(g, x->shape.dims[i], levels->shape.dims[i],

@@ -68,10 +68,27 @@ static Node *add_along(Graph *g, Node *x, Node node, const Regrouping *regroupin
     return build_unpermute(g, graph_add(g, node, &rows, 1), regrouping->order);
 }
 
+/* The kernel has no 64-bit form. */
+static Node *spell_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym epsilon) {
+    if (mode >= NORMALIZE_SOFTMAX) {
+        x = build_binary(g, OP_SUB, x, build_reduce(g, x, OP_MAXIMUM, axes));
+        Node *powers = build_unary(g, OP_EXP, x);
+        Node *total = build_reduce(g, powers, OP_ADD, axes);
+        if (mode != NORMALIZE_LOG_SOFTMAX) return build_binary(g, OP_DIV, powers, total);
+        return build_binary(g, OP_SUB, x, build_unary(g, OP_LOG, total));
+    }
+    if (mode == NORMALIZE_LAYER) x = build_binary(g, OP_SUB, x, build_mean(g, x, axes));
+    Node *spread = build_mean(g, build_binary(g, OP_MUL, x, x), axes);
+    spread = build_binary(g, OP_ADD, spread, build_number(g, epsilon));
+    return build_binary(g, OP_DIV, x, build_unary(g, OP_SQRT, spread));
+}
+
 Node *build_normalize(Graph *g, Node *x, NormalizeMode mode, unsigned axes, Sym epsilon) {
+    x = build_promote(g, x, DTYPE_F32);
+    if (x->is_wide || g->cursor.has_float64) return spell_normalize(g, x, mode, axes, epsilon);
     Regrouping regrouping = put_last(axes, x->shape.rank);
     Node node = {PRIM_NORMALIZE, .normalize = {regrouping.moved, mode, epsilon}};
-    return add_along(g, build_promote(g, x, DTYPE_F32), node, &regrouping);
+    return add_along(g, x, node, &regrouping);
 }
 
 Node *build_scan(Graph *g, Node *x, Op op, int64_t axis) {
@@ -99,7 +116,9 @@ Node *build_position_of(Graph *g, Node *x, Node *best, unsigned axes) {
     for (int axis = 0; axis < spread.rank; axis++)
         if (!(axes >> axis & 1U)) spread.dims[axis] = SYM_ONE;
     Node *positions = build_reshape(g, build_iota(g, reduced_count(g, x, axes)), spread);
-    return build_label_of(g, x, best, positions, axes);
+    Node *beyond = build_number(g, reduced_count(g, x, axes));
+    return build_reduce(g, build_where(g, build_is_best(g, x, best), positions, beyond), OP_MINIMUM,
+                        axes);
 }
 
 Node *build_label_of(Graph *g, Node *x, Node *best, Node *labels, unsigned axes) {

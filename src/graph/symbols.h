@@ -27,14 +27,16 @@ Number number_real(double value);
 typedef enum SymOp {
     SYM_CONSTANT,
 
-    /* Leaves that a run supplies. Their first operand is the index of an input, a draw or a read.
-     */
+    /* Leaves that a run supplies. Their first operand is the index of an input, an output, a draw or
+     * a read. */
     SYM_INPUT_SIZE, /* along an axis */
     SYM_INPUT_ITEM, /* at a row-major position */
     SYM_INPUT_MIN,
     SYM_INPUT_MAX,
+    SYM_INPUT_BOUND, /* an M with -M <= x < M; for floats, infinity if they come in 64 bits */
+    SYM_OUTPUT_CAN_BE_WIDE,
     SYM_RANDOM_KEY, /* a word of the key that a draw has in this run */
-    SYM_READ,       /* an element that the GPU computed */
+    SYM_READ,       /* what the stage before hands over: an element, or a loop's turn */
 
     SYM_ADD,
     SYM_SUB,

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "graph/build.h"
 
 /* Much code looks through views, so a copy now and then keeps its work linear. The copy runs only
@@ -43,7 +45,8 @@ Sym build_number_input(Graph *g) {
 }
 
 Node *build_constant(Graph *g, FileRange range, DType dtype, Shape shape) {
-    Node node = {PRIM_CONSTANT, dtype_stored(dtype), shape, .constant = {range, dtype}};
+    Node node = {PRIM_CONSTANT, dtype_stored(dtype), shape, graph_holds_wide(g, dtype),
+                 .constant = {range, dtype, ldexp(1, dtype_bits(dtype))}};
     return graph_add(g, node, NULL, 0);
 }
 

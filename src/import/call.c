@@ -1,5 +1,7 @@
 #include "import/call.h"
 
+#include "import/hidden_int64.h"
+
 static const FileValue NONE = {.kind = FILE_NONE};
 
 static int32_t index_at(Indices indices, int position) {
@@ -56,6 +58,8 @@ const FileTensor *arg_declared(Call *c, int index) {
 }
 
 Node *arg_operand(Call *c, int index, DType dtype) {
+    if (c->part == PART_IMAGINARY && arg_is_tensor(c, index) && !arg_declared(c, index)->is_complex)
+        return build_fill(c->g, SYM_ZERO, dtype, arg_tensor(c, index)->shape);
     /* An integer that is about to become a float need not fit 32 bits. */
     if (arg_is_tensor(c, index) && !frame_is_scalar_constant(c->frame, value_at(c, index)))
         return build_promote(c->g, arg_tensor(c, index), dtype);
@@ -74,6 +78,7 @@ static Sym number_at(Call *c, int index) {
 }
 
 Sym arg_number(Call *c, int index) {
+    if (c->part == PART_IMAGINARY) return SYM_ZERO;
     Sym number = number_at(c, index);
     graph_note_clue(c->g, CLUE_NUMBER, SYM_ZERO, number);
     return number;
@@ -115,8 +120,7 @@ int list_length(Call *c, int index) {
     return list->kind != FILE_NONE;
 }
 
-/* The value that an item refers to, or -1. */
-static int32_t list_value(Call *c, int index, int item) {
+int32_t list_value(Call *c, int index, int item) {
     const FileValue *list = argument(c, index);
     if (list->kind == FILE_REFERENCES) return index_at(list->references, item);
     return item == 0 ? value_at(c, index) : -1;
@@ -173,7 +177,16 @@ const FileTensor *result_declared(Call *c, int index) {
 }
 
 DType result_dtype(Call *c) {
-    return result_declared(c, 0)->dtype;
+    return frame_dtype(c->frame, index_at(c->results, 0));
+}
+
+int result_rank(Call *c) {
+    return result_declared(c, 0)->rank - result_declared(c, 0)->is_complex;
+}
+
+bool result_is_empty(Call *c, int index) {
+    const FileTensor *declared = result_declared(c, index);
+    return product_of(declared->sizes, declared->rank) == 0;
 }
 
 void allow_half(const Call *c) {
@@ -185,9 +198,12 @@ void allow_half(const Call *c) {
 
 void set_result(Call *c, int index, Node *node) {
     DType dtype = result_declared(c, index)->dtype;
+    if (!graph_ok(c->g)) return;
+    if (c->part == PART_REAL) c->real_parts[index] = node;
+    if (c->part == PART_REAL || (c->part == PART_IMAGINARY && !c->real_parts[index])) return;
+    if (c->part == PART_IMAGINARY) node = build_pairs(c->g, c->real_parts[index], node);
     if (dtype == DTYPE_F16 || dtype == DTYPE_BF16) allow_half(c);
-    if (dtype == DTYPE_I64 || dtype == DTYPE_U64 || (dtype == DTYPE_I32 && c->frame->hides_int64))
-        node = build_overflow_check(c->g, node, c->first_node);
+    if (dtype == DTYPE_I32 && c->frame->hides_int64) node = check_hidden_growth(c, node);
     frame_set_tensor(c->frame, index_at(c->results, index), node);
 }
 

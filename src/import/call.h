@@ -18,6 +18,7 @@ typedef struct Call {
     const struct Operator *row; /* the one for real tensors */
     uint32_t first_node;        /* the id of the first that the lowering adds */
     Part part;                  /* what the lowering sees of each float or complex tensor */
+    Node **real_parts;          /* of its results, while it works out the imaginary ones */
 } Call;
 
 bool arg_is_none(const Call *c, int index);
@@ -46,6 +47,8 @@ const char *arg_string(Call *c, int index);
 
 /* A lone number counts as a list of one, and None as an empty list. */
 int list_length(Call *c, int index);
+/* The value that an item refers to, or -1. */
+int32_t list_value(Call *c, int index, int item);
 Sym list_number(Call *c, int index, int item);
 Sym list_size(Call *c, int index, int item);
 int64_t list_int(Call *c, int index, int item);
@@ -60,6 +63,10 @@ unsigned arg_unit_axes(Call *c, int index, int rank);
 
 const FileTensor *result_declared(Call *c, int index);
 DType result_dtype(Call *c);
+/* As the model sees it, with no axis for the parts of a complex number. */
+int result_rank(Call *c);
+/* As a result that was not asked for is. */
+bool result_is_empty(Call *c, int index);
 /* For an operator whose operands have 16 bits or fewer in the file, once it is lowered. */
 void allow_half(const Call *c);
 void set_result(Call *c, int index, Node *node);

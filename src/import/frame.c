@@ -86,6 +86,11 @@ const FileTensor *frame_declared(Frame *frame, int32_t value) {
     return &SCALAR;
 }
 
+DType frame_dtype(Frame *frame, int32_t value) {
+    DType dtype = frame_declared(frame, value)->dtype;
+    return dtype == DTYPE_I32 && frame->hides_int64 ? DTYPE_I64 : dtype;
+}
+
 bool frame_is_scalar_constant(Frame *frame, int32_t value) {
     const FileTensor *tensor = frame_declared(frame, value);
     return tensor->rank == 0 && tensor->has_data && !tensor->missing_key && !tensor->is_planned &&
@@ -117,6 +122,21 @@ static void note_elements(Frame *frame, const FileTensor *tensor) {
                         read_element(frame, tensor, i));
 }
 
+/* A larger one is not worth reading at import, and is held in 64 bits. */
+static void tighten_bound(Frame *frame, Node *constant) {
+    enum { MOST_BYTES = 1 << 16, PIECE = 512 };
+    FileRange range = constant->constant.range;
+    if (!graph_ok(frame->g) || range.size > MOST_BYTES) return;
+    double bound = 1;
+    for (uint64_t done = 0; done < range.size; done += sizeof(int64_t[PIECE])) {
+        int64_t piece[PIECE];
+        uint64_t size = MIN(range.size - done, sizeof piece);
+        if (!frame_read(frame, (FileRange){range.file, range.offset + done, size}, piece)) return;
+        bound = MAX(bound, dtype_bound(DTYPE_I64, piece, size / sizeof *piece));
+    }
+    constant->constant.bound = bound;
+}
+
 static Node *make_constant(Frame *frame, const FileTensor *tensor) {
     Graph *g = frame->g;
     if (tensor->missing_key)
@@ -127,15 +147,20 @@ static Node *make_constant(Frame *frame, const FileTensor *tensor) {
 
     note_elements(frame, tensor);
     /* `x * 2` is exported with the 2 as a tensor. As a number it takes no binding. */
-    if (tensor->rank == 0) return build_number(g, read_element(frame, tensor, 0));
+    if (tensor->rank == 0)
+        return build_held_as(
+            g, build_fill(g, read_element(frame, tensor, 0), tensor->dtype, (Shape){0}),
+            tensor->dtype);
     Node *stored = build_constant(g, tensor->data, tensor->dtype, stored_shape(g, tensor));
+    if (tensor->dtype == DTYPE_I64) tighten_bound(frame, stored);
     return from_stored_order(g, stored, tensor);
 }
 
 static Node *add_state(Frame *frame, int32_t value, Shape shape, State state) {
     Graph *g = frame->g;
     StateSlot slot = {value, (uint32_t)g->states.count};
-    Node node = {PRIM_STATE, dtype_computed(state.initial_dtype), shape, .index = slot.state};
+    Node node = {PRIM_STATE, dtype_computed(state.initial_dtype), shape,
+                 graph_holds_wide(g, state.initial_dtype), .index = slot.state};
     state.before = state.after = graph_add(g, node, NULL, 0);
     if (!LIST_PUSH(g->arena, &g->states, state) || !LIST_PUSH(g->arena, &frame->states, slot))
         error_set_out_of_memory(g->error);
@@ -183,12 +208,22 @@ Node *frame_tensor(Frame *frame, int32_t value) {
     if (is_empty(tensor)) return build_fill(g, SYM_ZERO, tensor->dtype, declared_shape(g, tensor));
     if (slot->is_withheld)
         return graph_fail(g, PTERON_ERROR_UNSUPPORTED,
-                          "the program uses a result that serves only gradients, which Pteron does "
-                          "not compute; use just the first result of that operator");
+                          "the program uses a result that Pteron does not keep: one that serves only "
+                          "gradients, or one from within a while_loop; use just an operator's first "
+                          "result, and export loops with no delegate");
     if (tensor->is_planned) return find_at_address(frame, value);
     if (!tensor->has_data) return GRAPH_INVALID(g, "it reads a tensor that nothing has written");
     change(frame, value, slot, (Slot){.node = make_constant(frame, tensor)});
     return slot->node;
+}
+
+Node *frame_variable(Frame *frame, int32_t value) {
+    Graph *g = frame->g;
+    Node *initial = frame_tensor(frame, value);
+    DType dtype = frame_dtype(frame, value);
+    Node *variable = build_blank_variable(g, dtype, graph_holds_wide(g, dtype), initial->shape);
+    build_assignment(g, variable, initial);
+    return variable;
 }
 
 Sym literal_number(Graph *g, const FileValue *value) {
@@ -225,7 +260,7 @@ void frame_set_tensor(Frame *frame, int32_t value, Node *node) {
             "a size comes to %lld, and the export fixed it at %lld; pass sizes nearer "
             "to the export's example, or export again");
 
-    Slot written = {build_promote(g, node, tensor->dtype), .is_written = true};
+    Slot written = {build_held_as(g, node, frame_dtype(frame, value)), .is_written = true};
     change(frame, value, &frame->slots[value], written);
     Address *address = tensor->is_planned && !is_empty(tensor) ? address_of(frame, tensor) : NULL;
     if (address) change(frame, -1, &address->latest, written);

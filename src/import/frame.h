@@ -24,6 +24,8 @@ typedef struct StateSlot {
     uint32_t state;
 } StateSlot;
 
+typedef struct OpenLoop OpenLoop;
+
 typedef struct Frame {
     Graph *g;
     const Pte *pte;
@@ -32,6 +34,7 @@ typedef struct Frame {
     Table addresses; /* of the exporter's memory plan */
     Table operators; /* by name: those that were looked up */
     LIST(StateSlot) states;
+    OpenLoop *open_loop; /* the innermost while_loop */
     int open_branches;
     LIST(Change) changes; /* in those, oldest first */
     bool hides_int64;     /* an int32 result of the present call may be int64 in the model */
@@ -41,8 +44,12 @@ bool frame_init(Frame *frame, Graph *g, const Pte *pte, FileValues values);
 
 /* A value of the wrong kind, or one that nothing has written, fails the graph. */
 const FileTensor *frame_declared(Frame *frame, int32_t value);
+/* The type to compute it in, which is the declared one unless that may hide an int64. */
+DType frame_dtype(Frame *frame, int32_t value);
 Node *frame_tensor(Frame *frame, int32_t value);
 Sym frame_number(Frame *frame, int32_t value);
+/* A loop's variable, which starts as this tensor. */
+Node *frame_variable(Frame *frame, int32_t value);
 /* Whether a tensor is a number that the file holds, which frame_number then gives with no read. */
 bool frame_is_scalar_constant(Frame *frame, int32_t value);
 /* Reads a small piece of a constant, which counts against the limit on work. */
@@ -63,7 +70,7 @@ void frame_set_state(Frame *frame, int32_t value, const FileTensor *initial);
 Node *frame_mutable_tensor(Frame *frame, int32_t value);
 /* Makes the last value of each state the one that the next run starts from. */
 void frame_finish(Frame *frame);
-/* Ends a branch or a turn. States from `first_state` on keep their values unless it runs. */
+/* Ends a branch. States from `first_state` on keep their values unless it runs. */
 void leave_guard(Graph *g, Sym outer_guard, size_t first_state);
 /* Whether nothing has written a tensor yet, and no other method can read it. */
 bool frame_is_blank(Frame *frame, int32_t value);

@@ -10,5 +10,7 @@ void read_spatial(Call *c, int index, int axes, Sym field[SPATIAL_AXES]);
 Convolution arg_convolution(Call *c, int index, int axes);
 /* With weights [outputs, H, W, inputs of a group], whether or not it is transposed. */
 Node *convolve_by_pixels(Graph *g, Node *x, Node *weights, Convolution convolution);
+/* The norm along the last axis, which it drops. Its order is the argument at `index`. */
+Node *arg_norm(Call *c, Node *x, int index);
 /* Resamples the last two axes, as upsample_bilinear2d does when it is given sizes. */
 Node *resize_bilinear(Graph *g, Node *x, Sym height, Sym width, bool aligns_corners);

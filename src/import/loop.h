@@ -1,30 +1,23 @@
-/* The loops of `map` and `scan`, which are unrolled to the most turns that the export allows. A
- * turn that the live length may not reach is guarded, as a branch is. */
+/* The loops of `map` and `scan`, as ExecuTorch emits them. */
 #pragma once
 
 #include "import/frame.h"
 
-/* What a loop leaves in `target`: the last value of `source`, or all its values stacked. */
+/* What a loop leaves in `target`: its last value, or all the values of `source` stacked. */
 typedef struct LoopResult {
     int32_t target;
-    int32_t source;
-    bool is_stacked;
-    LIST(Node *) rows;
-    Node *last;
+    int32_t source; /* -1 unless they are stacked */
+    Node *variable;
 } LoopResult;
 
-typedef struct Loop {
+typedef struct FileLoop {
     Frame *frame;
+    Loop loop;
     LIST(LoopResult) results;
     int32_t counter;
     Sym length;
-    int64_t most_turns;
-    int64_t turns;
-    Sym outer_guard;
-    size_t first_state; /* of the current turn */
-} Loop;
+} FileLoop;
 
-/* Call it at the backward jump, once the first turn has been imported. */
-bool loop_begin(Loop *loop, Frame *frame, const PteMethod *method, uint32_t jump);
-/* Ends a turn, and says whether to import another. Check the graph once it says no. */
-bool loop_continues(Loop *loop);
+/* The instructions from the target of the backward jump at `jump` are imported between the two. */
+bool file_loop_begin(FileLoop *loop, Frame *frame, const PteMethod *method, uint32_t jump);
+bool file_loop_end(FileLoop *loop);

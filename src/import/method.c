@@ -1,5 +1,5 @@
-/* Walks a method's instructions. Loops are unrolled, and a jump that depends on the inputs becomes
- * two guarded branches. */
+/* Walks a method's instructions. A jump back makes a loop, and a jump forward that depends on the
+ * inputs makes two guarded branches. */
 #include <string.h>
 
 #include "base/limits.h"
@@ -16,7 +16,7 @@ typedef struct Walk {
     const PteMethod *method;
     Frame frame;
     Signature signature;
-    uint32_t steps;
+    uint32_t *loop_ends; /* by instruction: the jump back to it, or 0 */
     int nesting;
 } Walk;
 
@@ -26,7 +26,7 @@ static void declare_tensor_input(Walk *walk, uint32_t index, int32_t value) {
     Graph *g = walk->g;
     const FileTensor *tensor = frame_declared(&walk->frame, value);
     Node node = {PRIM_INPUT, dtype_computed(tensor->dtype), declared_shape(g, tensor),
-                 .index = index};
+                 graph_holds_wide(g, tensor->dtype), .index = index};
     /* No axis with a bound below 2 can be dynamic. Only a signature says which of the rest are. */
     for (int axis = 0; axis < tensor->rank && tensor->is_dynamic; axis++) {
         if (tensor->sizes[axis] < 2) continue;
@@ -100,21 +100,36 @@ static Sym condition_of(Walk *walk, int32_t value) {
 }
 
 static bool walk_nested(Walk *walk, uint32_t start, uint32_t end) {
-    if (walk->nesting == MAX_NESTING)
+    if (walk->nesting > MAX_NESTING)
         return FAIL(walk->g->error, UNSUPPORTED,
                     "branches and loops nest more than %d deep; flatten them", MAX_NESTING);
+    OpenLoop *outer = walk->frame.open_loop;
+    walk->frame.open_loop = NULL;
     walk->nesting++;
-    bool walked = walk_range(walk, start, end);
+    TRY(walk_range(walk, start, end));
     walk->nesting--;
-    return walked;
+    bool is_closed = !walk->frame.open_loop;
+    walk->frame.open_loop = outer;
+    return is_closed || FAIL(walk->g->error, FORMAT, "a while_loop has no end; export it again");
 }
 
-static bool walk_loop(Walk *walk, uint32_t jump) {
-    Loop loop;
-    TRY(loop_begin(&loop, &walk->frame, walk->method, jump));
-    while (loop_continues(&loop))
-        TRY(walk_nested(walk, walk->method->instructions[jump].target, jump));
-    return graph_ok(walk->g);
+static bool find_loops(Walk *walk) {
+    const PteMethod *method = walk->method;
+    TRY(walk->loop_ends = ARENA_NEW(walk->g->arena, uint32_t, method->instruction_count));
+    for (uint32_t at = 0; at < method->instruction_count; at++)
+        if (method->instructions[at].kind == INSTRUCTION_JUMP_IF_FALSE &&
+            method->instructions[at].target < at)
+            walk->loop_ends[method->instructions[at].target] = at;
+    return true;
+}
+
+static bool walk_loop(Walk *walk, uint32_t *at) {
+    uint32_t head = *at;
+    uint32_t jump = walk->loop_ends[head];
+    *at = jump + 1;
+    FileLoop loop;
+    return file_loop_begin(&loop, &walk->frame, walk->method, jump) &&
+           walk_nested(walk, head, jump) && file_loop_end(&loop);
 }
 
 /* What the two branches of a cond left in a value that at least one of them changed. */
@@ -185,7 +200,8 @@ static void merge_branches(Walk *walk, const Cond *cond) {
 static bool walk_jump(Walk *walk, uint32_t *at, uint32_t end) {
     Graph *g = walk->g;
     const Instruction *jump = &walk->method->instructions[*at];
-    if (jump->target <= *at) return walk_loop(walk, (*at)++);
+    if (jump->target <= *at)
+        return FAIL(g->error, UNSUPPORTED, "a loop is neither a map nor a scan; make it one");
     graph_begin_operator(g, (Origin){"cond", *at, -1});
     Sym condition = condition_of(walk, jump->source);
     TRY(graph_ok(g));
@@ -233,12 +249,10 @@ static bool walk_instruction(Walk *walk, uint32_t at) {
 
 static bool walk_range(Walk *walk, uint32_t start, uint32_t end) {
     for (uint32_t at = start; at < end;) {
-        if (walk->steps++ == MAX_STEPS_UNROLLED)
-            return FAIL(walk->g->error, UNSUPPORTED,
-                        "its loops unroll to more than %d instructions; shorten them",
-                        MAX_STEPS_UNROLLED);
         TRY(graph_spend(walk->g, 1 + (uint64_t)walk->method->instructions[at].arguments.count));
-        if (walk->method->instructions[at].kind == INSTRUCTION_JUMP_IF_FALSE)
+        if (walk->loop_ends[at] && walk->loop_ends[at] < end)
+            TRY(walk_loop(walk, &at));
+        else if (walk->method->instructions[at].kind == INSTRUCTION_JUMP_IF_FALSE)
             TRY(walk_jump(walk, &at, end));
         else
             TRY(walk_instruction(walk, at++));
@@ -251,7 +265,7 @@ bool import_method(const Pte *pte, const PteMethod *method, Graph *g) {
     TRY(frame_init(&walk.frame, g, pte, method->values));
     TRY(signature_open(&walk.signature, &walk.frame, method) && declare_inputs(&walk));
     signature_require(&walk.signature);
-    TRY(walk_range(&walk, 0, method->instruction_count));
+    TRY(find_loops(&walk) && walk_nested(&walk, 0, method->instruction_count));
     TRY(declare_outputs(&walk));
     require_traced_numbers(&walk);
     if (g->lists_clues) TRY(hold_unproven_sizes(&walk.frame));

@@ -8,7 +8,7 @@ static const Operator *const TABLES[] = {
     NORMALIZATION_OPERATORS, LAYER_OPERATORS,           POOLING_OPERATORS,
     LANGUAGE_OPERATORS,      SCALAR_OPERATORS,          SCATTER_OPERATORS,
     SORTING_OPERATORS,       SAMPLING_OPERATORS,        DISTANCE_OPERATORS,
-    RANDOM_OPERATORS,        TRAINING_OPERATORS,        COMPLEX_OPERATORS,
+    RANDOM_OPERATORS, TRAINING_OPERATORS, COUNTING_OPERATORS, DETECTION_OPERATORS, LINEAR_ALGEBRA_OPERATORS, LOOP_OPERATORS, SPECIAL_OPERATORS, COMPLEX_OPERATORS,
     QUANTIZATION_OPERATORS,  QUANTIZED_LAYER_OPERATORS, XNNPACK_ELEMENT_OPERATORS,
     XNNPACK_LAYER_OPERATORS, EXPERT_OPERATORS,          HADAMARD_OPERATORS,
 };
@@ -76,12 +76,30 @@ static void list_results(const Call *call) {
     }
 }
 
+static const FileTensor *tensor_at(const Frame *frame, Indices values, uint32_t index) {
+    int32_t value = index < values.count ? values.items[index] : -1;
+    bool is_tensor = value >= 0 && frame->values.items[value].kind == FILE_TENSOR;
+    return is_tensor ? frame->values.items[value].tensor : NULL;
+}
+
 static bool has_complex(const Frame *frame, Indices values) {
-    for (uint32_t i = 0; i < values.count; i++) {
-        const FileValue *value = values.items[i] < 0 ? NULL : &frame->values.items[values.items[i]];
-        if (value && value->kind == FILE_TENSOR && value->tensor->is_complex) return true;
-    }
+    for (uint32_t i = 0; i < values.count; i++)
+        if (tensor_at(frame, values, i) && tensor_at(frame, values, i)->is_complex) return true;
     return false;
+}
+
+/* An operator computes in the type of its first result. One that makes no floats, such as a
+ * comparison, takes its numbers in the precision of its tensors. */
+static void choose_types(Call *c) {
+    Graph *g = c->g;
+    DType dtype = tensor_at(c->frame, c->results, 0) ? result_dtype(c) : DTYPE_BOOL;
+    g->cursor.has_int64 = !dtype_is_float(dtype) && dtype_is_wide(dtype);
+    bool has_float64 = dtype == DTYPE_F64;
+    for (uint32_t i = 0; !dtype_is_float(dtype) && i < c->arguments.count; i++) {
+        const FileTensor *argument = tensor_at(c->frame, c->arguments, i);
+        has_float64 |= argument && argument->dtype == DTYPE_F64;
+    }
+    g->cursor.has_float64 = has_float64 && !g->narrows_float64;
 }
 
 static Node *lower_complex(Call *c) {
@@ -127,8 +145,10 @@ bool import_operator(Frame *frame, Origin origin, Indices arguments) {
     call.variant = row->variant;
     call.row = row;
     bool is_complex = has_complex(frame, call.arguments) || has_complex(frame, call.results);
+    choose_types(&call);
     Node *result = is_complex ? lower_complex(&call) : row->lower(&call);
     if (result) set_result(&call, 0, result);
+    g->cursor.has_int64 = g->cursor.has_float64 = false;
     withhold_unset_results(&call);
     if (g->lists_results) list_results(&call);
 

@@ -33,6 +33,11 @@ extern const Operator SAMPLING_OPERATORS[];
 extern const Operator DISTANCE_OPERATORS[];
 extern const Operator RANDOM_OPERATORS[];
 extern const Operator TRAINING_OPERATORS[];
+extern const Operator COUNTING_OPERATORS[];
+extern const Operator DETECTION_OPERATORS[];
+extern const Operator LINEAR_ALGEBRA_OPERATORS[];
+extern const Operator LOOP_OPERATORS[];
+extern const Operator SPECIAL_OPERATORS[];
 /* These replace the others in a call with a complex tensor. */
 extern const Operator COMPLEX_OPERATORS[];
 extern const Operator QUANTIZATION_OPERATORS[];

@@ -22,6 +22,10 @@ static Node *lower_full_like(Call *c) {
     return fill(c, fill_value(c), arg_tensor(c, 0)->shape);
 }
 
+static Node *lower_new_empty(Call *c) {
+    return fill(c, SYM_ZERO, arg_shape(c, 1));
+}
+
 static Node *lower_fill(Call *c) {
     if (!arg_is_tensor(c, 1)) return lower_full_like(c);
     Node *value = build_cast(c->g, arg_tensor(c, 1), result_dtype(c));
@@ -52,9 +56,12 @@ static Node *lower_arange(Call *c) {
 const Operator CREATION_OPERATORS[] = {
     {"aten.arange", lower_arange},
     {"aten.empty", lower_full, 0},
+    {"aten.empty_permuted", lower_full, 0},
+    {"aten.empty_strided", lower_full, 0},
     {"aten.fill", lower_fill, FILL_GIVEN},
     {"aten.full", lower_full, FILL_GIVEN},
     {"aten.full_like", lower_full_like, FILL_GIVEN},
+    {"aten.new_empty_strided", lower_new_empty},
     {"aten.ones", lower_full, 1},
     {"aten.ones_like", lower_full_like, 1},
     {"aten.scalar_tensor", lower_scalar_tensor},

@@ -1,12 +1,12 @@
 /* Operators that say how far apart tensors are. */
 #include <math.h>
 
+#include "import/layers.h"
 #include "import/operators.h"
 
-/* The norm of a - b along the last axis. Its order is the argument at `index`. */
-static Node *distance(Call *c, Node *a, Node *b, int index) {
+Node *arg_norm(Call *c, Node *x, int index) {
     Graph *g = c->g;
-    Node *gap = build_unary(g, OP_ABS, build_binary(g, OP_SUB, a, b));
+    Node *gap = build_unary(g, OP_ABS, x);
     if (!require_rank(g, gap, 1, MAX_RANK)) return gap;
     unsigned last = 1U << (gap->shape.rank - 1);
     Node *norm;
@@ -14,6 +14,8 @@ static Node *distance(Call *c, Node *a, Node *b, int index) {
         norm = build_reduce(g, build_unary(g, OP_TO_BOOL, gap), OP_ADD, last);
     } else if (arg_equals(c, index, INFINITY)) {
         norm = build_unary(g, OP_RELU, build_reduce(g, gap, OP_MAXIMUM, last));
+    } else if (arg_equals(c, index, -INFINITY)) {
+        norm = build_reduce(g, gap, OP_MINIMUM, last);
     } else {
         Node *order = arg_operand(c, index, DTYPE_F32);
         Node *sum = build_reduce(g, build_binary(g, OP_POW, gap, order), OP_ADD, last);
@@ -22,6 +24,14 @@ static Node *distance(Call *c, Node *a, Node *b, int index) {
                    : build_binary(g, OP_POW, sum, build_unary(g, OP_RECIPROCAL, order));
     }
     return build_drop_axes(g, norm, last);
+}
+
+static Node *distance(Call *c, Node *a, Node *b, int index) {
+    return arg_norm(c, build_binary(c->g, OP_SUB, a, b), index);
+}
+
+static Node *lower_dist(Call *c) {
+    return arg_norm(c, build_flatten(c->g, build_binary(c->g, OP_SUB, arg_tensor(c, 0), arg_tensor(c, 1))), 2);
 }
 
 static Node *lower_cdist(Call *c) {
@@ -67,5 +77,6 @@ const Operator DISTANCE_OPERATORS[] = {
     {"aten._cdist_forward", lower_cdist},
     {"aten._pdist_forward", lower_pdist},
     {"aten.allclose", lower_allclose},
+    {"aten.dist", lower_dist},
     {0},
 };

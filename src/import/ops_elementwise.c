@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "import/hidden_int64.h"
 #include "import/operators.h"
 
 /* The file gives the result's type, so promotion is only a matter of computing in that type. */
@@ -98,9 +99,8 @@ static Node *comparand(Call *c, int index) {
     if (!entry->is_real && dtype != DTYPE_BOOL && dtype_bits(dtype) < 32) /* PyTorch wraps it */
         return build_narrow(c->g, build_number(c->g, number), dtype);
     double value = entry->constant.real;
-    bool is_integer = entry->op == SYM_CONSTANT ? value == trunc(value) && fabs(value) <= INT32_MAX
-                                                : !entry->is_real;
-    return arg_operand(c, index, is_integer ? DTYPE_I32 : DTYPE_F32);
+    bool is_whole = entry->op == SYM_CONSTANT && value == trunc(value) && fabs(value) <= INT32_MAX;
+    return arg_operand(c, index, is_whole || !entry->is_real ? DTYPE_I64 : DTYPE_F32);
 }
 
 static Node *lower_comparison(Call *c) {
@@ -130,10 +130,11 @@ static Node *lower_masked_fill(Call *c) {
     return build_where(c->g, arg_tensor(c, 1), finish(c, operand(c, 2)), operand(c, 0));
 }
 
-/* An integer bound beyond 32 bits cannot bind anything that the GPU holds. */
+/* An integer bound beyond 32 bits cannot bind a narrower tensor. */
 static Node *bound(Call *c, int index) {
     Graph *g = c->g;
-    if (arg_is_tensor(c, index) || dtype_is_float(result_dtype(c))) return operand(c, index);
+    if (arg_is_tensor(c, index) || dtype_is_float(result_dtype(c)) || dtype_is_wide(result_dtype(c)))
+        return operand(c, index);
     Sym value = sym_max(g, arg_size(c, index), sym_int(g, INT32_MIN));
     return build_number(g, sym_min(g, value, sym_int(g, INT32_MAX)));
 }
@@ -210,6 +211,7 @@ static Node *lower_glu(Call *c) {
 static Node *cast_argument(Call *c, int index) {
     DType dtype = result_dtype(c);
     Node *x = dtype_is_float(dtype) ? operand(c, index) : arg_tensor(c, index);
+    if (result_declared(c, 0)->dtype != dtype) x = check_hidden_cast(c->g, x);
     return arg_declared(c, index)->dtype == dtype ? x : build_cast(c->g, x, dtype);
 }
 
@@ -234,6 +236,7 @@ static Node *lower_copy_in_place(Call *c) {
 const Operator ELEMENTWISE_OPERATORS[] = {
     {"aten.__lshift__", lower_binary, OP_SHIFT_LEFT},
     {"aten.__rshift__", lower_binary, OP_SHIFT_RIGHT},
+    {"aten._neg_view_copy", lower_unary, OP_NEG},
     {"aten._to_copy", lower_cast},
     {"aten.abs", lower_unary, OP_ABS},
     {"aten.acos", lower_unary, OP_ACOS},

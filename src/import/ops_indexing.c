@@ -110,31 +110,54 @@ static Node *lower_gather(Call *c) {
     Graph *g = c->g;
     Node *x = build_at_least_1d(g, arg_tensor(c, 0));
     Node *index = arg_tensor(c, 2);
+    if (element_count(g, index) == SYM_ZERO) return index; /* which can have any rank */
     int axis = normalize_axis(g, arg_int(c, 1), x->shape.rank);
     for (int i = 0; i < x->shape.rank; i++)
         if (i != axis) x = build_slice(g, x, i, SYM_ZERO, size_of(g, index, i), 1);
     return build_reshape(g, build_gather(g, x, build_at_least_1d(g, index), axis), index->shape);
 }
 
-/* The row-major positions of the elements that are not zero. Their number ends the stage. */
-static Node *nonzero_positions(Graph *g, Node *x) {
-    Node *flags = build_flatten(g, build_unary(g, OP_TO_BOOL, x));
-    Sym count = build_item(g, build_reduce(g, flags, OP_ADD, 1), SYM_ZERO);
-    return build_search(g, build_running_sum(g, flags, 0), build_ordinals(g, count), false);
+/* With a column for each axis of `shape`. */
+static Node *coordinates_of(Graph *g, Node *positions, Shape shape) {
+    positions = build_unsqueeze(g, positions, 1);
+    if (shape.rank == 0) return build_slice(g, positions, 1, SYM_ZERO, SYM_ZERO, 1);
+    Node *coordinates[MAX_RANK];
+    for (int axis = 0; axis < shape.rank; axis++) {
+        Sym stride = sym_product(g, shape.dims + axis + 1, shape.rank - axis - 1);
+        Node *steps = build_binary(g, OP_DIV_TRUNC, positions, build_number(g, stride));
+        coordinates[axis] = build_binary(g, OP_FMOD, steps, build_number(g, shape.dims[axis]));
+    }
+    return build_concat(g, coordinates, shape.rank, 1);
 }
 
 static Node *lower_nonzero(Call *c) {
+    Node *x = arg_tensor(c, 0);
+    return coordinates_of(c->g, build_nonzero_positions(c->g, x), x->shape);
+}
+
+static Node *lower_nonzero_static(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
-    Node *positions = build_unsqueeze(g, nonzero_positions(g, x), 1);
-    if (x->shape.rank == 0) return build_slice(g, positions, 1, SYM_ZERO, SYM_ZERO, 1);
-    Node *coordinates[MAX_RANK];
-    for (int axis = 0; axis < x->shape.rank; axis++) {
-        Sym stride = sym_product(g, x->shape.dims + axis + 1, x->shape.rank - axis - 1);
-        Node *steps = build_binary(g, OP_DIV_TRUNC, positions, build_number(g, stride));
-        coordinates[axis] = build_binary(g, OP_FMOD, steps, build_number(g, x->shape.dims[axis]));
-    }
-    return build_concat(g, coordinates, x->shape.rank, 1);
+    Node *ranks = build_running_sum(g, build_flatten(g, build_unary(g, OP_TO_BOOL, x)), 0);
+    Node *positions = build_search(g, ranks, build_ordinals(g, arg_size(c, 1)), false);
+    Node *is_found = build_binary(g, OP_LT, positions, build_number(g, element_count(g, x)));
+    return build_where(g, build_unsqueeze(g, is_found, 1), coordinates_of(g, positions, x->shape),
+                       arg_operand(c, 2, DTYPE_I64));
+}
+
+/* Whether each element of a matrix is on the right side of a diagonal. */
+static Node *triangle_mask(Call *c, Sym rows, Sym columns, Op op, int offset_index) {
+    Graph *g = c->g;
+    Node *diagonals =
+        build_binary(g, OP_SUB, build_iota(g, columns), build_unsqueeze(g, build_iota(g, rows), 1));
+    return build_binary(g, op, diagonals, arg_operand(c, offset_index, DTYPE_I64));
+}
+
+static Node *lower_triangle_indices(Call *c) {
+    Graph *g = c->g;
+    Node *mask = triangle_mask(c, arg_size(c, 0), arg_size(c, 1), (Op)c->variant, 2);
+    return build_transpose(g, coordinates_of(g, build_nonzero_positions(g, mask), mask->shape), 0,
+                           1);
 }
 
 static Node *lower_masked_select(Call *c) {
@@ -143,7 +166,7 @@ static Node *lower_masked_select(Call *c) {
     Node *mask = arg_tensor(c, 1);
     Shape shape = broadcast_shapes(g, x->shape, mask->shape);
     x = build_flatten(g, build_expand(g, x, shape));
-    return build_take(g, x, nonzero_positions(g, build_expand(g, mask, shape)), 0);
+    return build_take(g, x, build_nonzero_positions(g, build_expand(g, mask, shape)), 0);
 }
 
 /* Appends an index over `size` elements to a row-major `position`. Either being out of range makes
@@ -189,8 +212,8 @@ static Selection arg_selection(Call *c) {
                 graph_require_equal(g, index->shape.dims[i], x->shape.dims[axis + i],
                                     "a mask of size %lld cannot index an axis of size %lld");
             lone_index = position || is_mask ? NULL : index;
-            position =
-                extend_position(g, position, is_mask ? nonzero_positions(g, index) : index, size);
+            position = extend_position(g, position,
+                                       is_mask ? build_nonzero_positions(g, index) : index, size);
 
             /* Indices that are not adjacent put their axes first. */
             if (indexed == 0) first = axis;
@@ -253,12 +276,20 @@ static Node *lower_index_put(Call *c) {
     return accumulates ? build_narrow(g, y, result_dtype(c)) : y;
 }
 
+static Node *lower_put(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *positions =
+        extend_position(g, NULL, build_flatten(g, arg_tensor(c, 1)), element_count(g, x));
+    Node *y = build_scatter(g, build_flatten(g, x), positions, build_flatten(g, arg_tensor(c, 2)),
+                            0, arg_flag(c, 3) ? OP_ADD : SCATTER_REPLACE);
+    return build_narrow(g, build_reshape(g, y, x->shape), result_dtype(c));
+}
+
 static Node *lower_tril(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
-    Node *rows = build_unsqueeze(g, build_iota(g, size_of(g, x, -2)), 1);
-    Node *diagonals = build_binary(g, OP_SUB, build_iota(g, size_of(g, x, -1)), rows);
-    Node *is_kept = build_binary(g, OP_LE, diagonals, arg_operand(c, 1, DTYPE_I32));
+    Node *is_kept = triangle_mask(c, size_of(g, x, -2), size_of(g, x, -1), OP_LE, 1);
     return build_where(g, is_kept, x, build_integer(g, 0));
 }
 
@@ -272,6 +303,8 @@ const Operator INDEXING_OPERATORS[] = {
     {"aten.masked_select", lower_masked_select},
     {"aten.narrow_copy", lower_narrow},
     {"aten.nonzero", lower_nonzero},
+    {"aten.nonzero_static", lower_nonzero_static},
+    {"aten.put", lower_put},
     {"aten.select_copy", lower_select},
     {"aten.select_scatter", lower_select_scatter},
     {"aten.slice_copy", lower_slice},
@@ -279,6 +312,8 @@ const Operator INDEXING_OPERATORS[] = {
     {"aten.split_copy", lower_split},
     {"aten.split_with_sizes_copy", lower_split},
     {"aten.tril", lower_tril},
+    {"aten.tril_indices", lower_triangle_indices, OP_LE},
+    {"aten.triu_indices", lower_triangle_indices, OP_GE},
     {"aten.unbind_copy", lower_unbind},
     {"et_vk.select_as_symint", lower_select_item},
     {0},

@@ -109,9 +109,8 @@ static Node *max_of_integers(Call *c, const Node *pooled, const Window *window) 
     }
     Node *is_empty = build_binary(g, OP_EQ, area, build_integer(g, 0));
     Node *largest = max_of_cells(c, cells);
-    return dtype_bits(result_dtype(c)) > 32
-               ? build_check(g, largest, is_empty, FAULT_OVERFLOW)
-               : build_where(g, is_empty, build_integer(g, INT32_MIN), largest);
+    int64_t least = dtype_bits(result_dtype(c)) > 32 ? INT64_MIN : INT32_MIN;
+    return build_where(g, is_empty, build_integer(g, least), largest);
 }
 
 static Node *lower_max_pool(Call *c) {
@@ -123,15 +122,13 @@ static Node *lower_max_pool(Call *c) {
     return pooled;
 }
 
-/* Each sum is checked at once, since the division would hide that it had wrapped. */
 static Node *average_integers(Call *c, const Node *pooled, const Window *window) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     Node *area = build_integer(g, 1);
     for (int axis = -c->variant; axis < 0; axis++) {
         Cells cells = cut_evenly(c, pooled, axis, window, arg_flag(c, 5));
-        uint32_t first_id = (uint32_t)g->nodes.count;
-        x = put_axis_back(g, build_overflow_check(g, sum_cells(g, x, axis, cells), first_id), axis);
+        x = put_axis_back(g, sum_cells(g, x, axis, cells), axis);
         area = build_binary(g, OP_MUL, area, build_along_axis(g, cells.lengths, axis, c->variant));
     }
     return build_binary(g, OP_DIV_TRUNC, x,
@@ -150,21 +147,12 @@ static Node *lower_avg_pool(Call *c) {
 
 /* Adaptive windows */
 
-/* (cell * size + offset) / count. The product can wrap, so floats guess the quotient, to one part
- * in 2^22. What the guess leaves over is small, and exact in spite of the wrapping. */
+/* (cell * size + offset) / count, whose product can leave 32 bits. */
 static Node *rescale(Graph *g, Node *cell, Sym size, Sym offset, Sym count) {
-    Sym most_left_over = sym_add(g, sym_div(g, sym_mul(g, size, count), sym_int(g, 1 << 22)),
-                                 sym_add(g, offset, count));
-    graph_require(g, sym_at_most(g, most_left_over, sym_int(g, INT32_MAX)),
-                  "pooling %lld elements to %lld needs more than 32 bits; pool them in parts", size,
-                  count);
-    Node *divisor = build_number(g, count);
-    Node *ratio = build_number(g, sym_binary(g, SYM_TRUE_DIV, size, count));
-    Node *guess = build_promote(g, build_binary(g, OP_MUL, cell, ratio), DTYPE_I32);
-    Node *rest = build_binary(g, OP_MUL, cell, build_number(g, size));
-    rest = build_binary(g, OP_ADD, rest, build_number(g, offset));
-    rest = build_binary(g, OP_SUB, rest, build_binary(g, OP_MUL, guess, divisor));
-    return build_binary(g, OP_ADD, guess, build_binary(g, OP_DIV_FLOOR, rest, divisor));
+    Node *scaled = build_binary(g, OP_MUL, cell, build_fill(g, size, DTYPE_I64, (Shape){0}));
+    scaled = build_binary(g, OP_ADD, scaled, build_number(g, offset));
+    return build_held_as(g, build_binary(g, OP_DIV_TRUNC, scaled, build_number(g, count)),
+                         DTYPE_I32);
 }
 
 static Cells cut_adaptively(Graph *g, Sym size, Sym count) {

@@ -1,6 +1,7 @@
 /* Random numbers. The host gives each draw a new key for each run. */
 #include <math.h>
 
+#include "graph/arithmetic.h"
 #include "import/operators.h"
 
 static Node *draw_uniform(Graph *g, Shape shape) {
@@ -25,13 +26,158 @@ static Node *lower_rand(Call *c) {
 }
 
 /* By the method of Box and Muller. */
+static Node *draw_normal(Graph *g, Shape shape) {
+    Node *radius = build_unary(g, OP_SQRT, build_times(g, build_unary(g, OP_LOG, draw_uniform(g, shape)), -2));
+    return build_mul(g, radius, build_unary(g, OP_COS, build_times(g, draw_uniform(g, shape), 2 * M_PI)));
+}
+
+static Node *draw_exponential(Graph *g, Shape shape) {
+    return build_neg(g, build_unary(g, OP_LOG, draw_uniform(g, shape)));
+}
+
+/* From 0 to 2^63 - 1. A uniform number holds only 23 bits. */
+static Node *draw_bits(Graph *g, Shape shape) {
+    Node *bits = build_fill(g, SYM_ZERO, DTYPE_I64, (Shape){0});
+    for (int i = 0; i < 3; i++) {
+        Node *more = build_promote(g, build_times(g, draw_uniform(g, shape), 0x1p21), DTYPE_I32);
+        bits = build_or(g, build_binary(g, OP_SHIFT_LEFT, bits, build_integer(g, 21)), more);
+    }
+    return bits;
+}
+
 static Node *lower_randn(Call *c) {
+    return draw_normal(c->g, arg_shape_or_like(c));
+}
+
+static Node *parameter(Call *c, int index) {
+    return arg_operand(c, index, DTYPE_F32);
+}
+
+/* NaN is never at least anything. */
+static Node *at_least(Graph *g, Node *x, double least) {
+    Node *is_wrong = build_not(g, build_binary(g, OP_GE, x, build_float(g, least)));
+    if (!node_is_fill(x) || !sym_is_constant(&g->symbols, number_of(x)))
+        build_assertion(g, build_fault(g, is_wrong, FAULT_DISTRIBUTION));
+    return x;
+}
+
+/* One overload takes a tensor for its shape alone, before the mean and the deviation. */
+static Node *lower_normal(Call *c) {
     Graph *g = c->g;
-    Shape shape = arg_shape_or_like(c);
-    Node *logs = build_unary(g, OP_LOG, draw_uniform(g, shape));
-    Node *radius = build_unary(g, OP_SQRT, build_binary(g, OP_MUL, logs, build_float(g, -2)));
-    Node *angle = build_binary(g, OP_MUL, draw_uniform(g, shape), build_float(g, 2 * M_PI));
-    return build_binary(g, OP_MUL, radius, build_unary(g, OP_COS, angle));
+    int first = c->arguments.count > 3 && arg_is_tensor(c, 0);
+    Node *mean = parameter(c, first);
+    Node *deviation = at_least(g, parameter(c, first + 1), 0);
+    Shape shape = first              ? arg_tensor(c, 0)->shape
+                  : arg_is_list(c, 2) ? arg_shape(c, 2)
+                                      : broadcast_shapes(g, mean->shape, deviation->shape);
+    return build_fma(g, draw_normal(g, shape), deviation, mean);
+}
+
+static Node *lower_log_normal(Call *c) {
+    return build_unary(c->g, OP_EXP, lower_normal(c));
+}
+
+static Node *lower_uniform(Call *c) {
+    Graph *g = c->g;
+    Node *low = parameter(c, 1);
+    Node *x = build_fma(g, lower_rand(c), build_sub(g, parameter(c, 2), low), low);
+    return build_where(g, build_less(g, x, parameter(c, 2)), x, low);
+}
+
+static Node *lower_exponential(Call *c) {
+    return build_div(c->g, draw_exponential(c->g, arg_shape_or_like(c)), parameter(c, 1));
+}
+
+static Node *lower_cauchy(Call *c) {
+    Graph *g = c->g;
+    Node *angle = build_times(g, build_plus(g, draw_uniform(g, arg_shape_or_like(c)), -0.5), M_PI);
+    return build_fma(g, build_unary(g, OP_TAN, angle), parameter(c, 2), parameter(c, 1));
+}
+
+static Node *lower_geometric(Call *c) {
+    Graph *g = c->g;
+    Node *rate = build_neg(g, build_unary(g, OP_LOG1P, build_neg(g, parameter(c, 1))));
+    return build_unary(g, OP_CEIL, build_div(g, draw_exponential(g, arg_shape_or_like(c)), rate));
+}
+
+static Node *lower_bernoulli(Call *c) {
+    Graph *g = c->g;
+    Node *chances = at_least(g, parameter(c, !arg_is_none(c, 1)), 0);
+    if (!node_is_fill(chances)) at_least(g, build_neg(g, chances), -1);
+    return build_less(g, draw_uniform(g, arg_shape_or_like(c)), chances);
+}
+
+/* The variant says whether a tensor gives the shape. The lower bound can be left out. */
+static Node *lower_randint(Call *c) {
+    Graph *g = c->g;
+    int first = c->variant;
+    bool has_low = !arg_is_none(c, first + 1) && !arg_is_list(c, first + 1);
+    Node *low = has_low ? arg_operand(c, first, DTYPE_I64) : build_zero(g);
+    Node *count = build_sub(g, arg_operand(c, first + has_low, DTYPE_I64), low);
+    Shape shape = c->variant ? arg_tensor(c, 0)->shape : arg_shape(c, has_low + 1);
+    return build_add(g, low, build_binary(g, OP_REMAINDER, draw_bits(g, shape), count));
+}
+
+static Node *lower_randperm(Call *c) {
+    return build_sort(c->g, draw_bits(c->g, SHAPE(arg_size(c, 0))), 0, false);
+}
+
+/* The running maximum keeps rounding from giving a share to what has no chance. */
+static Node *draw_with_replacement(Graph *g, Node *chances, Sym count) {
+    Node *ends = build_scan(g, build_only(g, chances, build_running_sum(g, chances, -1)), OP_MAXIMUM, -1);
+    Node *total = build_at(g, ends, -1, sym_sub(g, size_of(g, ends, -1), SYM_ONE));
+    Shape shape = total->shape;
+    shape.dims[MAX(shape.rank - 1, 0)] = count;
+    return build_search(g, ends, build_mul(g, draw_uniform(g, shape), total), false);
+}
+
+/* Without replacement, the draws are the winners of a race of exponential times. */
+static Node *lower_multinomial(Call *c) {
+    Graph *g = c->g;
+    Node *chances = at_least(g, arg_tensor(c, 0), 0);
+    Node *peak = build_along(g, OP_MAXIMUM, chances, -1);
+    Node *has_none = build_or(g, build_not(g, peak), build_unary(g, OP_IS_INF, peak));
+    build_assertion(g, build_fault(g, has_none, FAULT_DISTRIBUTION));
+    Sym count = arg_size(c, 1);
+    if (arg_flag(c, 2) || count == SYM_ONE) return draw_with_replacement(g, build_div(g, chances, peak), count);
+    Node *speeds = build_sub(g, build_unary(g, OP_LOG, chances), build_unary(g, OP_LOG, draw_exponential(g, chances->shape)));
+    return build_first(g, build_sort(g, speeds, -1, true), -1, count);
+}
+
+/* Bisects for the least x at which `share(parameter, x)` passes a uniform number. */
+static Node *invert(Graph *g, Node *(*share)(Graph *, Node *, Node *), Node *given, Node *low, Node *width) {
+    enum { HALVINGS = 32 };
+    Node *goal = build_copy(g, draw_uniform(g, given->shape));
+    Node *x = build_variable(g, build_expand(g, low, given->shape));
+    Loop loop = loop_begin_counted(g, sym_int(g, HALVINGS));
+    Sym part = sym_binary(g, SYM_POW, sym_real(g, 0.5), sym_add(g, loop.turn, SYM_ONE));
+    Node *further = build_add(g, x, build_mul(g, width, build_number(g, part)));
+    build_assignment(g, x, build_where(g, build_less(g, share(g, given, further), goal), further, x));
+    loop_end(g, loop);
+    return x;
+}
+
+static Node *poisson_share(Graph *g, Node *rate, Node *count) {
+    return build_binary(g, OP_IGAMMAC, build_unary(g, OP_FLOOR, count), rate);
+}
+
+static Node *lower_poisson(Call *c) {
+    Graph *g = c->g;
+    Node *rate = at_least(g, arg_tensor(c, 0), 0);
+    Node *most = build_plus(g, build_times(g, rate, 2), 32);
+    return build_unary(g, OP_FLOOR, invert(g, poisson_share, rate, build_float(g, 0), most));
+}
+
+static Node *gamma_share(Graph *g, Node *shape, Node *logarithm) {
+    return build_binary(g, OP_IGAMMA, shape, build_unary(g, OP_EXP, logarithm));
+}
+
+/* The variant says whether the draws of each row are shares of their sum, as Dirichlet's are. */
+static Node *lower_gamma(Call *c) {
+    Graph *g = c->g;
+    Node *shape = at_least(g, arg_tensor(c, 0), 0);
+    Node *x = build_unary(g, OP_EXP, invert(g, gamma_share, shape, build_float(g, -87), build_float(g, 174)));
+    return c->variant ? build_div(g, x, build_along(g, OP_ADD, x, -1)) : x;
 }
 
 static Node *lower_dropout(Call *c) {
@@ -49,7 +195,24 @@ static Node *lower_dropout(Call *c) {
 }
 
 const Operator RANDOM_OPERATORS[] = {
-    {"aten.native_dropout", lower_dropout}, {"aten.rand", lower_rand},
-    {"aten.rand_like", lower_rand},         {"aten.randn", lower_randn},
-    {"aten.randn_like", lower_randn},       {0},
+    {"aten._sample_dirichlet", lower_gamma, true},
+    {"aten._standard_gamma", lower_gamma, false},
+    {"aten.bernoulli", lower_bernoulli},
+    {"aten.cauchy", lower_cauchy},
+    {"aten.exponential", lower_exponential},
+    {"aten.geometric", lower_geometric},
+    {"aten.log_normal", lower_log_normal},
+    {"aten.multinomial", lower_multinomial},
+    {"aten.native_dropout", lower_dropout},
+    {"aten.normal", lower_normal},
+    {"aten.poisson", lower_poisson},
+    {"aten.rand", lower_rand},
+    {"aten.rand_like", lower_rand},
+    {"aten.randint", lower_randint, false},
+    {"aten.randint_like", lower_randint, true},
+    {"aten.randn", lower_randn},
+    {"aten.randn_like", lower_randn},
+    {"aten.randperm", lower_randperm},
+    {"aten.uniform", lower_uniform},
+    {0},
 };

@@ -3,7 +3,7 @@
 
 /* The rank that the file gives a result says whether keepdim was set. */
 static Node *keep_or_drop(Call *c, Node *x, unsigned axes) {
-    return result_declared(c, 0)->rank == x->shape.rank ? x : build_drop_axes(c->g, x, axes);
+    return result_rank(c) == x->shape.rank ? x : build_drop_axes(c->g, x, axes);
 }
 
 /* The overloads that reduce everything have a dtype in place of the axes, and no keepdim. */
@@ -74,9 +74,9 @@ static Node *lower_variance(Call *c) {
     return keep_or_drop(c, build_variance(c->g, x, mean, axes, correction), axes);
 }
 
-static Node *lower_cumsum(Call *c) {
+static Node *lower_running_total(Call *c) {
     Node *x = arg_terms(c);
-    return build_narrow(c->g, build_running_sum(c->g, x, arg_int(c, 1)), result_dtype(c));
+    return build_narrow(c->g, build_scan(c->g, x, (Op)c->variant, arg_int(c, 1)), result_dtype(c));
 }
 
 /* Of equal extremes the latest counts, and so does the latest NaN. */
@@ -101,7 +101,9 @@ const Operator REDUCTION_OPERATORS[] = {
     {"aten.argmin", lower_position_of_extreme, OP_MINIMUM},
     {"aten.cummax", lower_running_extreme, OP_MAXIMUM},
     {"aten.cummin", lower_running_extreme, OP_MINIMUM},
-    {"aten.cumsum", lower_cumsum},
+    {"aten.cumprod", lower_running_total, OP_MUL},
+    {"aten.cumsum", lower_running_total, OP_ADD},
+    {"aten.logcumsumexp", lower_running_total, OP_LOGADDEXP},
     {"aten.max", lower_extreme_and_position, OP_MAXIMUM},
     {"aten.mean", lower_mean},
     {"aten.min", lower_extreme_and_position, OP_MINIMUM},

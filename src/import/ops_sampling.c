@@ -1,16 +1,9 @@
 /* Operators that read an image at positions which they work out. */
 #include <math.h>
 
+#include "graph/arithmetic.h"
 #include "import/layers.h"
 #include "import/operators.h"
-
-static Node *plus(Graph *g, Node *x, double addend) {
-    return build_binary(g, OP_ADD, x, build_float(g, addend));
-}
-
-static Node *times(Graph *g, Node *x, double factor) {
-    return build_binary(g, OP_MUL, x, build_float(g, factor));
-}
 
 /* 1 at a distance of 0, falling to 0 at a distance of 1. */
 static Node *triangle(Graph *g, Node *distance) {
@@ -22,10 +15,10 @@ static Node *triangle(Graph *g, Node *distance) {
 static Node *cubic(Graph *g, Node *distance, double a) {
     Node *t = build_unary(g, OP_ABS, distance);
     Node *square = build_binary(g, OP_MUL, t, t);
-    Node *near = plus(g, build_binary(g, OP_MUL, plus(g, times(g, t, a + 2), -a - 3), square), 1);
-    Node *rest = plus(g, t, -2);
-    Node *far = build_binary(g, OP_MUL, build_binary(g, OP_MUL, rest, rest), plus(g, t, -1));
-    return build_where(g, build_binary(g, OP_LE, t, build_float(g, 1)), near, times(g, far, a));
+    Node *near = build_plus(g, build_binary(g, OP_MUL, build_plus(g, build_times(g, t, a + 2), -a - 3), square), 1);
+    Node *rest = build_plus(g, t, -2);
+    Node *far = build_binary(g, OP_MUL, build_binary(g, OP_MUL, rest, rest), build_plus(g, t, -1));
+    return build_where(g, build_binary(g, OP_LE, t, build_float(g, 1)), near, build_times(g, far, a));
 }
 
 /* Grid sampling */
@@ -64,23 +57,23 @@ static Node *bring_inside(Graph *g, Sampler sampler, Node *position, Sym size) {
     if (sampler.beyond == BEYOND_ZEROS) return position;
     if (sampler.beyond == BEYOND_REFLECTION) {
         Node *span = build_binary(g, OP_MAXIMUM, grid_span(g, sampler, size), build_float(g, 1));
-        Node *phase = build_binary(g, OP_REMAINDER, plus(g, position, grid_margin(sampler)),
-                                   times(g, span, 2));
+        Node *phase = build_binary(g, OP_REMAINDER, build_plus(g, position, grid_margin(sampler)),
+                                   build_times(g, span, 2));
         Node *short_of_end = build_unary(g, OP_ABS, build_binary(g, OP_SUB, phase, span));
-        position = plus(g, build_binary(g, OP_SUB, span, short_of_end), -grid_margin(sampler));
+        position = build_plus(g, build_binary(g, OP_SUB, span, short_of_end), -grid_margin(sampler));
     }
     return clamp_to_axis(g, position, size);
 }
 
 static Taps find_taps(Graph *g, Sampler sampler, Node *coordinate, Sym size) {
     Node *position =
-        build_binary(g, OP_MUL, times(g, plus(g, coordinate, 1), 0.5), grid_span(g, sampler, size));
-    position = plus(g, position, -grid_margin(sampler));
+        build_binary(g, OP_MUL, build_times(g, build_plus(g, coordinate, 1), 0.5), grid_span(g, sampler, size));
+    position = build_plus(g, position, -grid_margin(sampler));
     Node *pixel;
     Taps taps;
     if (sampler.mode == SAMPLE_BICUBIC) {
         pixel = build_binary(g, OP_ADD, build_unary(g, OP_FLOOR, position),
-                             plus(g, build_iota(g, sym_int(g, 4)), -1));
+                             build_plus(g, build_iota(g, sym_int(g, 4)), -1));
         taps.weight = cubic(g, build_binary(g, OP_SUB, pixel, position), -0.75);
         pixel = bring_inside(g, sampler, pixel, size);
     } else if (sampler.mode == SAMPLE_BILINEAR) {
@@ -97,35 +90,40 @@ static Taps find_taps(Graph *g, Sampler sampler, Node *coordinate, Sym size) {
     return taps;
 }
 
-/* Every row's tap with every column's, as [batch, 1, samples, taps, taps]. */
-static Node *cross(Graph *g, Op op, Node *rows, Node *columns) {
-    Node *both = build_binary(g, op, build_unsqueeze(g, rows, 3), build_unsqueeze(g, columns, 2));
-    return build_unsqueeze(g, both, 1);
+/* Every tap of the axes so far with every tap of the next. */
+static Node *cross(Graph *g, Op op, Node *outer, Node *inner) {
+    Node *both = build_binary(g, op, build_unsqueeze(g, outer, 3), build_unsqueeze(g, inner, 2));
+    const Sym *dims = both->shape.dims;
+    return build_reshape(g, both, SHAPE(dims[0], dims[1], sym_mul(g, dims[2], dims[3])));
 }
 
+/* The variant is the number of spatial axes. A grid lists its coordinates from the last of them. */
 static Node *lower_grid_sampler(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     Node *grid = arg_tensor(c, 1);
-    if (!require_rank(g, x, 4, 4) || !require_rank(g, grid, 4, 4)) return x;
+    int axes = c->variant;
+    if (!require_rank(g, x, axes + 2, axes + 2) || !require_rank(g, grid, axes + 2, axes + 2)) return x;
     Sampler sampler = {arg_int(c, 2), arg_int(c, 3), arg_flag(c, 4)};
     const Sym *in = x->shape.dims;
-    const Sym *out = grid->shape.dims;
-    Sym batch = graph_require_equal(g, in[0], out[0],
+    Sym batch = graph_require_equal(g, in[0], size_of(g, grid, 0),
                                     "%lld images cannot take %lld grids; pass one for each");
-    grid = build_reshape(g, grid, SHAPE(batch, sym_mul(g, out[1], out[2]), sym_int(g, 2)));
-    Taps columns = find_taps(g, sampler, build_slice(g, grid, 2, SYM_ZERO, SYM_ONE, 1), in[3]);
-    Taps rows = find_taps(g, sampler, build_slice(g, grid, 2, SYM_ONE, SYM_ONE, 1), in[2]);
-
-    Node *row_starts = build_binary(g, OP_MUL, rows.index, build_number(g, in[3]));
-    Node *pixels =
-        build_reshape(g, x, SHAPE(batch, in[1], sym_mul(g, in[2], in[3]), SYM_ONE, SYM_ONE));
-    pixels = build_gather(g, pixels, cross(g, OP_ADD, row_starts, columns.index), 2);
-    pixels = build_where(g, cross(g, OP_AND, rows.is_inside, columns.is_inside), pixels,
-                         build_float(g, 0));
-    pixels = build_binary(g, OP_MUL, pixels, cross(g, OP_MUL, rows.weight, columns.weight));
-    return build_reshape(g, build_reduce(g, pixels, OP_ADD, 1U << 3 | 1U << 4),
-                         SHAPE(batch, in[1], out[1], out[2]));
+    Shape result = shape_insert(g, shape_remove(grid->shape, axes + 1), 1, in[1]);
+    grid = build_reshape(g, grid, SHAPE(batch, sym_product(g, result.dims + 2, axes), sym_int(g, axes)));
+    Taps taps = {0};
+    for (int axis = 0; axis < axes; axis++) {
+        Sym size = in[2 + axis];
+        Taps own = find_taps(g, sampler, build_at(g, grid, 2, sym_int(g, axes - 1 - axis)), size);
+        taps = axis == 0 ? own
+                         : (Taps){cross(g, OP_ADD, build_mul(g, taps.index, build_number(g, size)), own.index),
+                                  cross(g, OP_MUL, taps.weight, own.weight),
+                                  cross(g, OP_AND, taps.is_inside, own.is_inside)};
+    }
+    Node *pixels = build_reshape(g, x, SHAPE(batch, in[1], sym_product(g, in + 2, axes), SYM_ONE));
+    pixels = build_gather(g, pixels, build_unsqueeze(g, taps.index, 1), 2);
+    pixels = build_only(g, build_unsqueeze(g, taps.is_inside, 1), pixels);
+    pixels = build_mul(g, pixels, build_unsqueeze(g, taps.weight, 1));
+    return build_reshape(g, build_along(g, OP_ADD, pixels, 3), result);
 }
 
 /* [H * W, 2]: the column and the row of each pixel, shifted and then scaled. */
@@ -258,8 +256,8 @@ typedef struct Filter {
 /* The filter widens as the image shrinks. An axis that keeps its size is copied. */
 static Filter make_filter(Graph *g, bool is_cubic, Sym size, Resampling to) {
     Node *centers =
-        build_binary(g, OP_MUL, plus(g, build_iota(g, to.count), 0.5), build_number(g, to.ratio));
-    Node *pixels = build_unsqueeze(g, plus(g, build_iota(g, size), 0.5), 1);
+        build_binary(g, OP_MUL, build_plus(g, build_iota(g, to.count), 0.5), build_number(g, to.ratio));
+    Node *pixels = build_unsqueeze(g, build_plus(g, build_iota(g, size), 0.5), 1);
     Node *offset = build_binary(g, OP_SUB, pixels, centers);
     Sym stretch = sym_max(g, to.ratio, SYM_ONE);
     Node *reach = build_number(g, sym_select(g, sym_equal(g, size, to.count), sym_real(g, 0.5),
@@ -296,7 +294,7 @@ static Node *filter_bytes(Graph *g, Node *x, Filter filter) {
     Node *largest = build_reduce(g, filter.weights, OP_MAXIMUM, 3);
     Node *room =
         build_unary(g, OP_LOG2, build_binary(g, OP_DIV, build_float(g, INT16_MAX + 0.5), largest));
-    Node *bits = build_promote(g, plus(g, build_unary(g, OP_CEIL, room), -1), DTYPE_I32);
+    Node *bits = build_promote(g, build_plus(g, build_unary(g, OP_CEIL, room), -1), DTYPE_I32);
     bits = build_binary(g, OP_MINIMUM, bits, build_integer(g, 22));
     Node *one = build_binary(g, OP_SHIFT_LEFT, build_integer(g, 1), bits);
     Node *weights = build_unary(g, OP_ROUND, build_binary(g, OP_MUL, filter.weights, one));
@@ -325,7 +323,8 @@ static Node *lower_antialiased(Call *c) {
 const Operator SAMPLING_OPERATORS[] = {
     {"aten._upsample_bicubic2d_aa", lower_antialiased, SAMPLE_BICUBIC},
     {"aten._upsample_bilinear2d_aa", lower_antialiased, SAMPLE_BILINEAR},
-    {"aten.grid_sampler_2d", lower_grid_sampler},
+    {"aten.grid_sampler_2d", lower_grid_sampler, 2},
+    {"aten.grid_sampler_3d", lower_grid_sampler, 3},
     {"aten.upsample_bilinear2d", lower_upsample_bilinear},
     {"aten.upsample_nearest2d", lower_upsample_nearest},
     {"et_vk.grid_priors", lower_grid_priors},

@@ -2,12 +2,21 @@
 #include <math.h>
 #include <string.h>
 
+#include "graph/arithmetic.h"
+#include "import/layers.h"
 #include "import/operators.h"
+
+/* Variants: it adds, whatever its arguments; or its index has one axis, and places whole slices. */
+enum { ADDS = 1, BY_SLICES };
 
 /* Puts `values` into `x`, by the axis and index of the call. A lone value goes to every index. */
 static Node *scatter(Call *c, Node *x, Node *values, Op op) {
     Graph *g = c->g;
     Node *index = build_at_least_1d(g, arg_tensor(c, 2));
+    if (c->variant == BY_SLICES) {
+        Shape shape = build_at_least_1d(g, arg_tensor(c, 3))->shape;
+        index = build_expand(g, build_along_axis(g, index, arg_int(c, 1), shape.rank), shape);
+    }
     if (element_count(g, index) == SYM_ZERO) return x;
     for (int axis = 0; axis < values->shape.rank; axis++)
         values = build_slice(g, values, axis, SYM_ZERO, size_of(g, index, axis), 1);
@@ -25,7 +34,7 @@ static Op arg_reduction(Call *c, int index) {
         Op op;
     } REDUCTIONS[] = {
         {"", SCATTER_REPLACE}, {"add", OP_ADD},  {"sum", OP_ADD},      {"mean", OP_ADD},
-        {"multiply", OP_MUL},  {"prod", OP_MUL}, {"amax", OP_MAXIMUM}, {"amin", OP_MINIMUM},
+        {"multiply", OP_MUL},  {"prod", OP_MUL}, {"amax", OP_MAXIMUM}, {"amin", OP_MINIMUM}, {"max", OP_MAXIMUM}, {"min", OP_MINIMUM},
     };
     for (size_t i = 0; i < COUNT_OF(REDUCTIONS); i++)
         if (strcmp(arg_string(c, index), REDUCTIONS[i].name) == 0) return REDUCTIONS[i].op;
@@ -33,10 +42,9 @@ static Op arg_reduction(Call *c, int index) {
     return OP_ADD;
 }
 
-/* The variant says whether it adds, whatever its arguments. */
 static Node *lower_scatter(Call *c) {
     Node *y = scatter(c, arg_tensor(c, 0), arg_operand(c, 3, result_dtype(c)),
-                      c->variant ? OP_ADD : arg_reduction(c, 4));
+                      c->variant == ADDS ? OP_ADD : arg_reduction(c, 4));
     return build_narrow(c->g, y, result_dtype(c));
 }
 
@@ -83,6 +91,44 @@ static Node *lower_repeat_interleave(Call *c) {
     return build_search(g, build_running_sum(g, repeats, 0), build_ordinals(g, count), false);
 }
 
+/* Elements outside every segment go to one more at each end, which are then dropped. */
+static Node *lower_segment_reduce(Call *c) {
+    enum { REDUCTION = 1, LENGTHS, OFFSETS = 4, AXIS, INITIAL = 7 };
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    int axis = normalize_axis(g, arg_int(c, AXIS), x->shape.rank);
+    Node *offsets = arg_is_none(c, LENGTHS) ? arg_tensor(c, OFFSETS)
+        : build_pad(g, build_running_sum(g, arg_tensor(c, LENGTHS), -1), -1, SYM_ONE, SYM_ZERO, SYM_ZERO, DTYPE_I32);
+    Shape outer = x->shape;
+    outer.rank = axis + 1;
+    Node *segments = build_search(g, offsets, build_expand(g, build_iota(g, size_of(g, x, axis)), outer), true);
+    while (segments->shape.rank < x->shape.rank && graph_ok(g))
+        segments = build_unsqueeze(g, segments, -1);
+
+    Op op = arg_reduction(c, REDUCTION);
+    Shape shape = x->shape;
+    shape.dims[axis] = sym_add(g, size_of(g, offsets, -1), SYM_ONE);
+    double identity = op == OP_MAXIMUM ? -INFINITY : op == OP_MINIMUM ? INFINITY : (double)(op == OP_MUL);
+    Sym initial = arg_is_none(c, INITIAL) ? sym_real(g, identity) : arg_number(c, INITIAL);
+    Node *y = build_scatter(g, build_fill(g, initial, DTYPE_F32, shape), segments, x, axis, op);
+    if (strcmp(arg_string(c, REDUCTION), "mean") == 0) {
+        Node *counts = build_scatter(g, build_fill(g, SYM_ZERO, DTYPE_I32, shape), segments, build_expand(g, build_one(g), x->shape), axis, OP_ADD);
+        y = build_where(g, counts, build_div(g, y, counts), arg_is_none(c, INITIAL) ? build_float(g, NAN) : y);
+    }
+    return build_slice(g, y, axis, SYM_ONE, sym_sub(g, size_of(g, offsets, -1), SYM_ONE), 1);
+}
+
+static Node *lower_embedding_renorm(Call *c) {
+    Graph *g = c->g;
+    Node *table = arg_tensor(c, 0);
+    Node *ids = build_flatten(g, arg_tensor(c, 1));
+    Node *rows = build_take(g, table, ids, 0);
+    Node *norms = build_unsqueeze(g, arg_norm(c, rows, 3), -1);
+    Node *most = arg_operand(c, 2, DTYPE_F32);
+    rows = build_where(g, build_less(g, most, norms), build_mul(g, rows, build_div(g, most, build_plus(g, norms, 1e-7))), rows);
+    return build_scatter(g, table, build_unsqueeze(g, ids, 1), rows, 0, SCATTER_REPLACE);
+}
+
 enum { BAG_SUM, BAG_MEAN, BAG_MAX };
 
 /* Ids that are left out go to one more bag, which is then dropped. As in PyTorch, those after a
@@ -123,10 +169,13 @@ static Node *lower_embedding_bag(Call *c) {
 const Operator SCATTER_OPERATORS[] = {
     {"aten._embedding_bag", lower_embedding_bag},
     {"aten._embedding_bag_forward_only", lower_embedding_bag},
+    {"aten.embedding_renorm", lower_embedding_renorm},
+    {"aten.index_reduce", lower_scatter_reduce, BY_SLICES},
     {"aten.masked_scatter", lower_masked_scatter},
     {"aten.repeat_interleave", lower_repeat_interleave},
-    {"aten.scatter", lower_scatter, false},
-    {"aten.scatter_add", lower_scatter, true},
+    {"aten.scatter", lower_scatter},
+    {"aten.scatter_add", lower_scatter, ADDS},
     {"aten.scatter_reduce", lower_scatter_reduce},
+    {"aten.segment_reduce", lower_segment_reduce},
     {0},
 };

@@ -20,7 +20,7 @@ static Node *lower_unsqueeze(Call *c) {
 /* Which axes go was settled at export, when the result got its rank. */
 static Node *lower_squeeze(Call *c) {
     Node *x = arg_tensor(c, 0);
-    if (result_declared(c, 0)->rank == x->shape.rank) return x;
+    if (result_rank(c) == x->shape.rank) return x;
     return build_drop_axes(c->g, x, arg_unit_axes(c, 1, x->shape.rank));
 }
 
@@ -74,14 +74,19 @@ static Node *lower_flip(Call *c) {
     return x;
 }
 
-static Node *lower_as_strided(Call *c) {
+/* By the sizes at `index`, and the strides and offset after them. */
+static Node *strided(Call *c, Node *x, int index) {
     Graph *g = c->g;
-    Node *stored = build_permute(g, arg_tensor(c, 0), arg_declared(c, 0)->order);
-    Shape shape = arg_shape(c, 1);
+    Node *stored = build_permute(g, x, arg_declared(c, 0)->order);
+    Shape shape = arg_shape(c, index);
     Sym strides[MAX_RANK];
     for (int i = 0; i < shape.rank; i++)
-        strides[i] = list_size(c, 2, i);
-    return build_restride(g, stored, shape, strides, arg_size_or(c, 3, SYM_ZERO));
+        strides[i] = list_size(c, index + 1, i);
+    return build_restride(g, stored, shape, strides, arg_size_or(c, index + 2, SYM_ZERO));
+}
+
+static Node *lower_as_strided(Call *c) {
+    return strided(c, arg_tensor(c, 0), 1);
 }
 
 static void row_major_strides(Graph *g, const Shape *shape, Sym *strides) {
@@ -105,18 +110,18 @@ static Node *lower_unfold(Call *c) {
     return build_restride(g, x, shape_insert(g, shape, shape.rank, size), strides, SYM_ZERO);
 }
 
-static Node *lower_diagonal(Call *c) {
+/* By the offset at `index`, and the two axes after it. */
+static Node *diagonal(Call *c, Node *x, int index) {
     Graph *g = c->g;
-    Node *x = arg_tensor(c, 0);
     if (!require_rank(g, x, 2, MAX_RANK)) return x;
     int rank = x->shape.rank;
-    int first = normalize_axis(g, arg_int(c, 2), rank);
-    int second = normalize_axis(g, arg_int(c, 3), rank);
+    int first = normalize_axis(g, arg_int(c, index + 1), rank);
+    int second = normalize_axis(g, arg_int(c, index + 2), rank);
     x = build_move_axis(g, build_move_axis(g, x, first, -1), second - (second > first), -1);
     if (!graph_ok(g)) return x;
 
-    Sym row = sym_max(g, sym_sub(g, SYM_ZERO, arg_size(c, 1)), SYM_ZERO);
-    Sym column = sym_max(g, arg_size(c, 1), SYM_ZERO);
+    Sym row = sym_max(g, sym_sub(g, SYM_ZERO, arg_size(c, index)), SYM_ZERO);
+    Sym column = sym_max(g, arg_size(c, index), SYM_ZERO);
     Sym width = size_of(g, x, -1);
     Sym strides[MAX_RANK];
     row_major_strides(g, &x->shape, strides);
@@ -125,6 +130,30 @@ static Node *lower_diagonal(Call *c) {
     Sym length = sym_min(g, sym_sub(g, size_of(g, x, -2), row), sym_sub(g, width, column));
     shape.dims[rank - 2] = sym_max(g, length, SYM_ZERO);
     return build_restride(g, x, shape, strides, sym_add(g, sym_mul(g, row, width), column));
+}
+
+static Node *lower_diagonal(Call *c) {
+    return diagonal(c, arg_tensor(c, 0), 1);
+}
+
+/* The same view of the elements' positions says where the values go. The variant says whether it is
+ * a diagonal. */
+static Node *lower_view_scatter(Call *c) {
+    Graph *g = c->g;
+    Node *x = arg_tensor(c, 0);
+    Node *positions = build_reshape(g, build_iota(g, element_count(g, x)), x->shape);
+    positions = (c->variant ? diagonal : strided)(c, positions, 2);
+    Node *values = build_flatten(g, build_expand(g, arg_tensor(c, 1), positions->shape));
+    Node *y = build_scatter(g, build_flatten(g, x), build_flatten(g, positions), values, 0, SCATTER_REPLACE);
+    return build_reshape(g, y, x->shape);
+}
+
+static Node *lower_resize(Call *c) {
+    Graph *g = c->g;
+    Node *x = build_flatten(g, arg_tensor(c, 0));
+    Shape shape = arg_shape(c, 1);
+    Sym more = sym_sub(g, sym_product(g, shape.dims, shape.rank), element_count(g, x));
+    return build_reshape(g, build_pad(g, x, 0, SYM_ZERO, more, SYM_ZERO, result_dtype(c)), shape);
 }
 
 static Node *lower_pixel_shuffle(Call *c) {
@@ -190,10 +219,12 @@ static Node *lower_tile_crop(Call *c) {
 const Operator SHAPE_OPERATORS[] = {
     {"aten.alias_copy", lower_identity},
     {"aten.as_strided_copy", lower_as_strided},
+    {"aten.as_strided_scatter", lower_view_scatter, false},
     {"aten.cat", lower_cat},
     {"aten.clone", lower_identity},
     {"aten.detach_copy", lower_identity},
     {"aten.diagonal_copy", lower_diagonal},
+    {"aten.diagonal_scatter", lower_view_scatter, true},
     {"aten.expand_copy", lower_expand},
     {"aten.flip", lower_flip},
     {"aten.lift_fresh_copy", lower_identity},
@@ -202,6 +233,7 @@ const Operator SHAPE_OPERATORS[] = {
     {"aten.pixel_shuffle", lower_pixel_shuffle, false},
     {"aten.pixel_unshuffle", lower_pixel_shuffle, true},
     {"aten.repeat", lower_repeat},
+    {"aten.resize", lower_resize},
     {"aten.squeeze_copy", lower_squeeze},
     {"aten.stack", lower_stack},
     {"aten.t_copy", lower_transpose},

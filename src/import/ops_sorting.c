@@ -1,5 +1,6 @@
 /* Operators that put elements in order, or place them in one. Equal ones keep theirs, and NaN is
  * the largest. */
+#include "graph/arithmetic.h"
 #include "import/operators.h"
 
 /* Sets the indices, and returns the elements at them. */
@@ -25,22 +26,52 @@ static Node *lower_topk(Call *c) {
     return elements_at(c, x, order, axis);
 }
 
-/* The lower of two middles, unless there is a NaN: then it is the first of those. */
+/* Of a reduction along `axis` to the element at each `turn` in the order. */
+static Node *element_in_turn(Call *c, Node *x, Node *order, Node *turn, int axis) {
+    Graph *g = c->g;
+    Node *index = build_gather(g, order, turn, axis);
+    unsigned dropped = result_rank(c) == x->shape.rank ? 0 : 1U << axis;
+    if (c->results.count > 1) set_result(c, 1, build_drop_axes(g, index, dropped));
+    return build_drop_axes(g, build_gather(g, x, index, axis), dropped);
+}
+
+/* The lower of two middles. The variant says whether NaNs are left out, or else the first wins. */
 static Node *lower_median(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     bool has_axis = !arg_is_none(c, 1);
     if (!has_axis || x->shape.rank == 0) x = build_flatten(g, x);
     int axis = normalize_axis(g, has_axis ? arg_int(c, 1) : 0, x->shape.rank);
-    Sym size = size_of(g, x, axis);
-    Node *nans = build_reduce(g, build_unary(g, OP_IS_NAN, x), OP_ADD, 1U << axis);
-    Node *middle = build_number(g, sym_div(g, sym_sub(g, size, SYM_ONE), sym_int(g, 2)));
-    Node *turn = build_where(g, nans, build_binary(g, OP_SUB, build_number(g, size), nans), middle);
-    Node *index = build_gather(g, build_sort(g, x, axis, false), turn, axis);
+    Node *nans = build_along(g, OP_ADD, build_unary(g, OP_IS_NAN, x), axis);
+    Node *numbers = build_sub(g, build_number(g, size_of(g, x, axis)), nans);
+    Node *turn = build_binary(g, OP_DIV_TRUNC, build_sub(g, numbers, build_one(g)), build_integer(g, 2));
+    if (!c->variant) turn = build_where(g, nans, numbers, turn);
+    return element_in_turn(c, x, build_sort(g, x, axis, false), turn, axis);
+}
 
-    unsigned dropped = result_declared(c, 0)->rank == x->shape.rank ? 0 : 1U << axis;
-    if (has_axis) set_result(c, 1, build_drop_axes(g, index, dropped));
-    return build_drop_axes(g, build_gather(g, x, index, axis), dropped);
+static Node *lower_kthvalue(Call *c) {
+    Graph *g = c->g;
+    Node *x = build_at_least_1d(g, arg_tensor(c, 0));
+    int axis = normalize_axis(g, arg_int(c, 2), x->shape.rank);
+    Shape one = x->shape;
+    one.dims[axis] = SYM_ONE;
+    Node *turn = build_fill(g, sym_sub(g, arg_size(c, 1), SYM_ONE), DTYPE_I32, one);
+    return element_in_turn(c, x, build_sort(g, x, axis, false), turn, axis);
+}
+
+/* The last of the longest run, and of equal runs the one with the least value. */
+static Node *lower_mode(Call *c) {
+    Graph *g = c->g;
+    Node *x = build_at_least_1d(g, arg_tensor(c, 0));
+    int axis = normalize_axis(g, arg_int(c, 1), x->shape.rank);
+    Node *order = build_sort(g, x, axis, false);
+    Node *sorted = build_gather(g, x, order, axis);
+    Node *places = build_along_axis(g, build_iota(g, size_of(g, x, axis)), axis, x->shape.rank);
+    Node *before = build_take(g, sorted, build_unary(g, OP_RELU, build_sub(g, build_flatten(g, places), build_one(g))), axis);
+    Node *starts = build_only(g, build_binary(g, OP_NE, sorted, before), places);
+    Node *lengths = build_sub(g, places, build_scan(g, starts, OP_MAXIMUM, axis));
+    Node *turn = build_position_of(g, lengths, build_along(g, OP_MAXIMUM, lengths, axis), 1U << axis);
+    return element_in_turn(c, x, order, turn, axis);
 }
 
 static DType number_dtype(Call *c, int index) {
@@ -48,23 +79,36 @@ static DType number_dtype(Call *c, int index) {
 }
 
 /* Both sides are first promoted as in PyTorch, which can round or wrap them. */
-static Node *lower_bucketize(Call *c) {
+static Node *search(Call *c, int sorted_index, Node *sorted, bool counts_equal) {
     Graph *g = c->g;
-    bool is_tensor = arg_is_tensor(c, 0);
-    DType own = is_tensor ? arg_declared(c, 0)->dtype : number_dtype(c, 0);
-    DType theirs = arg_declared(c, 1)->dtype;
-    Node *x = arg_operand(c, 0, dtype_is_float(theirs) ? theirs : own);
-    Node *boundaries = arg_tensor(c, 1);
+    int index = 1 - sorted_index;
+    DType own = arg_is_tensor(c, index) ? arg_declared(c, index)->dtype : number_dtype(c, index);
+    DType theirs = arg_declared(c, sorted_index)->dtype;
+    Node *x = arg_operand(c, index, dtype_is_float(theirs) ? theirs : own);
     if (dtype_kind(own) > dtype_kind(theirs))
-        boundaries = build_cast(g, boundaries, own);
+        sorted = build_cast(g, sorted, own);
     else if (dtype_kind(own) < dtype_kind(theirs) || x->shape.rank == 0)
         x = build_cast(g, x, theirs);
-    return build_search(g, boundaries, x, arg_flag(c, 3));
+    return build_search(g, sorted, x, counts_equal);
+}
+
+static Node *lower_bucketize(Call *c) {
+    return search(c, 1, arg_tensor(c, 1), arg_flag(c, 3));
+}
+
+static Node *lower_searchsorted(Call *c) {
+    Node *sorted = arg_tensor(c, 0);
+    if (!arg_is_none(c, 5)) sorted = build_gather(c->g, sorted, arg_tensor(c, 5), -1);
+    return search(c, 0, sorted, arg_flag(c, 3) || *arg_string(c, 4) == 'r');
 }
 
 const Operator SORTING_OPERATORS[] = {
     {"aten.bucketize", lower_bucketize},
-    {"aten.median", lower_median},
+    {"aten.kthvalue", lower_kthvalue},
+    {"aten.median", lower_median, false},
+    {"aten.mode", lower_mode},
+    {"aten.nanmedian", lower_median, true},
+    {"aten.searchsorted", lower_searchsorted},
     {"aten.sort", lower_sort},
     {"aten.topk", lower_topk},
     {0},

@@ -150,6 +150,7 @@ bool import_vulkan_call(Frame *caller, const PteMethod *method, uint32_t index) 
     TRY(frame_init(&frame, g, caller->pte, blob.values));
     const bool *is_int32 = find_int32(&blob, caller, arguments);
     TRY(is_int32);
+    frame.hides_int64 = true;
     for (uint32_t i = 0; i < blob.inputs.count; i++)
         frame_copy(&frame, blob.inputs.items[i], caller, arguments.items[i]);
     TRY(graph_ok(g) && import_calls(&frame, &blob, is_int32, index));

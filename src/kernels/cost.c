@@ -3,6 +3,7 @@
 
 enum { NORMALIZE_FLOPS = 5 }; /* for each element: two sums, a square, a shift and a scale */
 enum { HALF_SPEEDUP = 4 };    /* of matrix units over plain arithmetic */
+enum { WIDE_SLOWDOWN = 512 }; /* of arithmetic in 64 bits */
 enum { FLOPS_PER_BYTE = 32 }; /* that a GPU can do in the time that it takes to move one */
 
 static uint64_t bytes_of(const Tensor *tensor, int64_t most) {
@@ -46,6 +47,7 @@ static uint64_t primitive_flops(const Emitter *e, const Task *task, int64_t keys
     case PRIM_DELTA_RULE:
         return (2 * inputs + 5 * (uint64_t)tensor_count(&task->inputs[DELTA_KEYS])) *
                (uint64_t)tensor_width(&task->shape);
+    case PRIM_RECURRENCE: return 2 * inputs * (uint64_t)tensor_width(&task->shape);
     case PRIM_NORMALIZE: return NORMALIZE_FLOPS * inputs;
     case PRIM_REDUCE:
     case PRIM_SCAN: return inputs;
@@ -92,10 +94,14 @@ static void add_cost(Emitter *e, const Task *task, size_t first) {
     Dispatch *dispatch = &e->dispatches.items[first];
     dispatch->cost.flops += cost.flops;
     dispatch->cost.bytes += cost.bytes;
+    if (task->is_wide) most.flops *= WIDE_SLOWDOWN;
     if (dispatch->is_in_halves) most.flops /= HALF_SPEEDUP;
     dispatch->work += most.flops + FLOPS_PER_BYTE * most.bytes;
+    uint64_t further = FLOPS_PER_BYTE * cost.bytes;
+    if (task->node && task->node->primitive == PRIM_RECURRENCE) /* its steps share the work */
+        further = dispatch->work /= e->dispatches.count - first;
     for (size_t i = first + 1; i < e->dispatches.count; i++)
-        e->dispatches.items[i].work = FLOPS_PER_BYTE * cost.bytes;
+        e->dispatches.items[i].work = further;
 }
 
 static pteron_shape shape_of(const Tensor *tensor) {

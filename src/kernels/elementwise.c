@@ -18,7 +18,7 @@ static bool dispatch_quads(Shader *s, int64_t count, int64_t width) {
 
 /* A row is the longest run that every tensor steps through evenly, which with equal shapes is all.
  * It takes more axes if it must, to fill the words of the result. */
-static int64_t map_width(const Epilogue *epilogue) {
+int64_t map_width(const Epilogue *epilogue) {
     int64_t width = tensor_count(&epilogue->result);
     for (int i = -1; i < epilogue->operand_count; i++) {
         Tensor runs = tensor_collapse(i < 0 ? &epilogue->result : &epilogue->operands[i]);
@@ -70,7 +70,8 @@ bool emit_gate(Emitter *e, const Task *task, const Tensor *halves) {
     return dispatch_quads(&s, tensor_count(&task->shape), width);
 }
 
-bool emit_gather(Emitter *e, const Task *task) {
+void describe_gather(Shader *s, Lanes source_lanes, Lanes index_lanes) {
+    const Task *task = s->task;
     const Tensor *shape = &task->shape;
     int axis = task->axis;
     int64_t width = tensor_width(shape);
@@ -78,27 +79,33 @@ bool emit_gather(Emitter *e, const Task *task) {
     source = tensor_broadcast(&source, shape->sizes, shape->rank);
     Tensor index = tensor_broadcast(&task->inputs[1], shape->sizes, shape->rank);
 
+    shader_input(s, "source", &source, width, source_lanes);
+    shader_input(s, "index", &index, width, index_lanes);
+    shader_fault(s, "bad_index", FAULT_INDEX);
+    shader_u32(s, "size", task->inputs[0].sizes[axis]);
+    shader_u32(s, "stride", task->inputs[0].strides[axis]);
+}
+
+bool emit_gather(Emitter *e, const Task *task) {
+    int64_t width = tensor_width(&task->shape);
     Shader s = shader_begin(e, task, "gather");
-    shader_input(&s, "source", &source, width, ONE_LANE);
-    shader_input(&s, "index", &index, width, FOUR_LANES);
-    shader_fault(&s, "bad_index", FAULT_INDEX);
-    shader_u32(&s, "size", task->inputs[0].sizes[axis]);
-    shader_u32(&s, "stride", task->inputs[0].strides[axis]);
+    describe_gather(&s, ONE_LANE, FOUR_LANES);
     shader_u32(&s, "last_col", width - 1);
-    return dispatch_quads(&s, tensor_count(shape), width);
+    return dispatch_quads(&s, tensor_count(&task->shape), width);
 }
 
 bool emit_search(Emitter *e, const Task *task) {
+    const Tensor *sorted = &task->inputs[0];
     int64_t count = tensor_count(&task->shape);
     int64_t width = tensor_width(&task->shape);
-    int64_t length = tensor_count(&task->inputs[0]);
+    int64_t length = tensor_width(sorted);
+    bool is_wide = tensor_is_wide(sorted) || tensor_is_wide(&task->inputs[1]);
     Shader s = shader_begin(e, task, "search");
-    bool is_float = node_is_float(task->node->inputs[0]);
-    shader_option(&s, "type", is_float ? "F" : "I");
-    shader_constant(&s, "IS_FLOAT", is_float);
-    shader_constant(&s, "COUNTS_EQUAL", task->node->counts_equal);
-    shader_input(&s, "sorted", &task->inputs[0], length, ONE_LANE);
-    shader_input(&s, "values", &task->inputs[1], width, ONE_LANE);
+    shader_option(&s, "t", type_suffix(node_is_float(task->node->inputs[0]), is_wide));
+    shader_option(&s, "precedes", task->node->counts_equal ? "le" : "lt");
+    shader_constant(&s, "HAS_ROWS", sorted->rank > 1);
+    shader_input(&s, "sorted", sorted, length, is_wide ? WIDE_LANE : ONE_LANE);
+    shader_input(&s, "values", &task->inputs[1], width, is_wide ? WIDE_LANE : ONE_LANE);
     shader_u32(&s, "length", length);
     shader_u32(&s, "count", count);
     shader_u32(&s, "cols", width);
@@ -106,18 +113,24 @@ bool emit_search(Emitter *e, const Task *task) {
     return shader_dispatch(&s, THREADS, ceil_div(count, THREADS));
 }
 
-bool emit_pool(Emitter *e, const Task *task) {
+void describe_pool(Shader *s, Lanes lanes) {
     static const char *const MODES[] = {"max",  "max_index",         "sum",
                                         "mean", "mean_with_padding", "weighted"};
-    static const char *const KERNEL_SIZES[] = {"KERNEL_Z", "KERNEL_Y", "KERNEL_X"};
-    const Window *window = &task->node->pool.window;
+    const Task *task = s->task;
     PoolMode mode = task->node->pool.mode;
     int64_t channels = tensor_width(&task->shape);
+    shader_option(s, "mode", MODES[mode]);
+    shader_constant(s, "IS_MAX", mode == POOL_MAX || mode == POOL_MAX_INDEX);
+    shader_constant(s, "IS_MEAN", mode == POOL_MEAN || mode == POOL_MEAN_WITH_PADDING);
+    shader_input(s, "image", &task->inputs[0], channels, lanes);
+    if (mode == POOL_WEIGHTED) shader_input(s, "weights", &task->inputs[1], channels, lanes);
+}
 
+bool emit_pool(Emitter *e, const Task *task) {
+    static const char *const KERNEL_SIZES[] = {"KERNEL_Z", "KERNEL_Y", "KERNEL_X"};
+    const Window *window = &task->node->pool.window;
     Shader s = shader_begin(e, task, "pool");
-    shader_option(&s, "mode", MODES[mode]);
-    shader_constant(&s, "IS_MAX", mode == POOL_MAX || mode == POOL_MAX_INDEX);
-    shader_constant(&s, "IS_MEAN", mode == POOL_MEAN || mode == POOL_MEAN_WITH_PADDING);
+    describe_pool(&s, FOUR_LANES);
     int64_t taps = 1;
     for (int i = 0; i < SPATIAL_AXES; i++) {
         int64_t size = emitter_assume(e, window->kernel[i]);
@@ -126,7 +139,5 @@ bool emit_pool(Emitter *e, const Task *task) {
     }
     s.dispatch.turns = saturating_mul(taps, SPATIAL_AXES);
     shader_window(&s, window, &task->inputs[0], &task->shape);
-    shader_input(&s, "image", &task->inputs[0], channels, FOUR_LANES);
-    if (mode == POOL_WEIGHTED) shader_input(&s, "weights", &task->inputs[1], channels, FOUR_LANES);
-    return dispatch_quads(&s, tensor_count(&task->shape), channels);
+    return dispatch_quads(&s, tensor_count(&task->shape), tensor_width(&task->shape));
 }

@@ -5,6 +5,13 @@
 
 enum { NIBBLES_PER_WORD = 8 };
 
+/* The width of the rows that a map goes along. */
+int64_t map_width(const Epilogue *epilogue);
+/* The inputs and parameters that the kernels for 32 and for 64 bits share. */
+void describe_gather(Shader *s, Lanes source_lanes, Lanes index_lanes);
+void describe_pool(Shader *s, Lanes lanes);
+
+bool emit_wide(Emitter *e, const Task *task);
 bool emit_map(Emitter *e, const Task *task);
 bool emit_gather(Emitter *e, const Task *task);
 bool emit_search(Emitter *e, const Task *task);
@@ -14,6 +21,10 @@ bool emit_reduce(Emitter *e, const Task *task);
 bool emit_normalize(Emitter *e, const Task *task);
 bool emit_scan(Emitter *e, const Task *task);
 bool emit_delta_rule(Emitter *e, const Task *task);
+bool emit_recurrence(Emitter *e, const Task *task);
+bool emit_fourier(Emitter *e, const Task *task);
+bool emit_suppression(Emitter *e, const Task *task);
+bool emit_regions(Emitter *e, const Task *task);
 bool emit_pool(Emitter *e, const Task *task);
 bool emit_spans(Emitter *e, const Task *task);
 bool product_is_in_halves(const Emitter *e, const Task *task);

@@ -7,14 +7,14 @@ Task task_storing(const Node *node, const Tensor *result, Origins origins) {
                                       {OP_OPERAND, true, {OPERAND_PRIMITIVE}}};
     Expression expression = {(Step *)&PRIMITIVE[node_is_float(node)], 1};
     return (Task){node, .shape = *result, .epilogue = {expression, .result = *result},
-                  .origins = origins};
+                  .origins = origins, .is_wide = tensor_is_wide(result)};
 }
 
 int task_binding_count(const Task *task) {
     bool reports_status = task->node
-                              ? task->node->primitive == PRIM_GATHER || task->node->format.experts
+                              ? task->node->primitive == PRIM_GATHER || task->node->primitive == PRIM_REGIONS || task->node->format.experts
                               : expression_can_fail(task->epilogue.expression);
-    bool reads_own_pass = task->node && task->node->primitive == PRIM_SORT;
+    bool reads_own_pass = task->node && (task->node->primitive == PRIM_SORT || task->node->primitive == PRIM_FOURIER);
     return task->input_count + reports_status + reads_own_pass + task->epilogue.operand_count + 1;
 }
 
@@ -40,7 +40,7 @@ static bool has_four_lanes(const Task *task) {
 
 bool task_writes_runs(const Task *task, int count) {
     const Tensor *result = &task->epilogue.result;
-    return has_four_lanes(task) && task_width(task) % count == 0 &&
+    return has_four_lanes(task) && !task->is_wide && task_width(task) % count == 0 &&
            tensor_has_vectors(result, tensor_count(result), count);
 }
 
@@ -64,7 +64,11 @@ int64_t task_group_size(const Task *task) {
 void patch_apply(const Patch *patch, const Number *values, uint32_t *words) {
     Number number = values[patch->sym];
     float real = (float)number.real;
-    if (patch->is_float)
+    const void *wide = patch->is_float ? (const void *)&number.real : &number.integer;
+    if (patch->part)
+        memcpy(&words[patch->word], (const char *)wide + sizeof *words * (size_t)(patch->part - 1),
+               sizeof *words);
+    else if (patch->is_float)
         memcpy(&words[patch->word], &real, sizeof real);
     else
         words[patch->word] =
@@ -94,13 +98,15 @@ bool emitter_temporary(Emitter *e, DType dtype, const int64_t *sizes, int rank,
 }
 
 int task_rounds_inputs(const Emitter *e, const Task *task) {
-    if (!task->node || !task->node->allows_half || tensor_count(&task->shape) == 0) return 0;
+    if (!task->node || !task->node->allows_half || task->is_wide || tensor_count(&task->shape) == 0)
+        return 0;
     if (task->node->primitive == PRIM_ATTENTION) return attention_is_in_halves(e, task) ? 3 : 0;
     return !task_is_matvec(task) && product_is_in_halves(e, task);
 }
 
 bool emit_task(Emitter *e, const Task *task) {
     if (tensor_count(&task->epilogue.result) == 0) return true;
+    if (task->is_wide) return emit_wide(e, task);
     switch (task->node ? task->node->primitive : PRIM_MAP) {
     case PRIM_MATMUL:
         if (task_is_matvec(task)) return emit_matvec(e, task);
@@ -108,11 +114,15 @@ bool emit_task(Emitter *e, const Task *task) {
     case PRIM_CUTOFF: return emit_cutoff(e, task);
     case PRIM_SPANS: return emit_spans(e, task);
     case PRIM_CONV: return emit_matmul(e, task);
-    case PRIM_POOL: return emit_pool(e, task);
+    case PRIM_POOL: return (tensor_is_wide(&task->inputs[0]) ? emit_wide : emit_pool)(e, task);
     case PRIM_REDUCE: return emit_reduce(e, task);
     case PRIM_NORMALIZE: return emit_normalize(e, task);
     case PRIM_SCAN: return emit_scan(e, task);
     case PRIM_DELTA_RULE: return emit_delta_rule(e, task);
+    case PRIM_RECURRENCE: return emit_recurrence(e, task);
+    case PRIM_FOURIER: return emit_fourier(e, task);
+    case PRIM_SUPPRESS: return emit_suppression(e, task);
+    case PRIM_REGIONS: return emit_regions(e, task);
     case PRIM_GATHER: return emit_gather(e, task);
     case PRIM_SORT: return emit_sort(e, task);
     case PRIM_SCATTER: return emit_scatter(e, task);

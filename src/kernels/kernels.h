@@ -30,6 +30,7 @@ typedef struct Task {
     Epilogue epilogue;
     Origins origins;
     int axis;         /* of a gather, whose tensors are in the order of its result's memory */
+    bool is_wide;     /* it computes in 64 bits, and nothing is fused to it */
     const Node *norm; /* an RMS norm that it applies to its first input, with its last as gains */
 } Task;
 
@@ -65,6 +66,7 @@ typedef struct Patch {
     int64_t base;
     int64_t scale;
     bool is_float; /* then it is the number itself */
+    int part;      /* unless it is 0, the word is the first or second of the number in 64 bits */
 } Patch;
 
 void patch_apply(const Patch *patch, const Number *values, uint32_t *words);

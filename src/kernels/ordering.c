@@ -9,9 +9,11 @@ static bool emit_sort_pass(Emitter *e, const Task *task, const Tensor *halves, i
     int64_t length = tensor_width(&task->shape);
     Shader s = shader_begin(e, task, "sort");
     shader_constant(&s, "IS_FIRST", !halves);
-    shader_constant(&s, "IS_FLOAT", node_is_float(task->node->inputs[0]));
+    bool is_wide = tensor_is_wide(&task->inputs[0]);
+    shader_constant(&s, "IS_WIDE", is_wide);
+    shader_option(&s, "t", type_suffix(node_is_float(task->node->inputs[0]), is_wide));
     shader_constant(&s, "IS_DESCENDING", task->node->is_descending);
-    shader_input(&s, "x", &task->inputs[0], length, ONE_LANE);
+    shader_input(&s, "x", &task->inputs[0], length, is_wide ? WIDE_LANE : ONE_LANE);
     if (halves) shader_input(&s, "halves", halves, length, ONE_LANE);
     shader_u32(&s, "count", count);
     shader_u32(&s, "length", length);
@@ -57,19 +59,21 @@ bool emit_scatter(Emitter *e, const Task *task) {
     if (count == 0) return true;
 
     Shader s = shader_begin(e, task, "scatter");
+    Lanes lanes = task->is_wide ? WIDE_LANE : ONE_LANE;
     for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
         Tensor input = held_still(&task->inputs[i], values, axis);
-        shader_input(&s, NAMES[i][0], &input, width, ONE_LANE);
+        shader_input(&s, NAMES[i][0], &input, width, i == 0 ? lanes : ONE_LANE);
         shader_u32(&s, NAMES[i][1], task->inputs[i].strides[axis]);
     }
     Tensor target = held_still(result, values, axis);
-    shader_output(&s, "result", &target, width, ONE_LANE);
+    shader_output(&s, "result", &target, width, lanes);
     shader_u32(&s, "result_step", result->strides[axis]);
     shader_fault(&s, "bad_index", FAULT_INDEX);
 
     bool is_float = node_is_float(task->node);
     shader_combine(&s, task->node->scatter.op, is_float);
-    shader_option(&s, "type", is_float ? "f32" : "i32");
+    shader_option(&s, "type", value_type(is_float, task->is_wide));
+    shader_option(&s, "element", task->is_wide ? "xy" : "x");
     shader_constant(&s, "REPLACES", task->node->scatter.op == SCATTER_REPLACE);
     shader_u32(&s, "count", count);
     shader_u32(&s, "cols", width);

@@ -19,6 +19,7 @@ static int team_size(const Emitter *e, int64_t teams, int64_t steps, int fewest,
 static Number identity_of(Op op, bool is_float) {
     switch (op) {
     case OP_MUL: return number_integer(1);
+    case OP_LOGADDEXP:
     case OP_MAXIMUM: return number_real(is_float ? -INFINITY : (double)INT32_MIN);
     case OP_MINIMUM: return number_real(is_float ? INFINITY : (double)INT32_MAX);
     default: return number_integer(0);
@@ -30,7 +31,11 @@ static void describe_totals(Shader *s, Op op, bool is_float, int64_t length) {
     bool is_extreme = (op == OP_MAXIMUM || op == OP_MINIMUM) && length > 0;
     shader_combine(s, op, is_float);
     shader_constant(s, "IS_EXTREME", is_extreme);
-    if (!is_extreme) shader_number(s, "identity", identity_of(op, is_float), is_float);
+    shader_constant(s, "IS_WIDE", s->task->is_wide);
+    if (s->task->is_wide)
+        shader_wide_symbol(s, "identity", op == OP_MUL ? SYM_ONE : SYM_ZERO, is_float);
+    else if (!is_extreme)
+        shader_number(s, "identity", identity_of(op, is_float), is_float);
 }
 
 /* With more than one part, the task's result has an axis more, with a total for each part. */
@@ -190,17 +195,25 @@ bool emit_spans(Emitter *e, const Task *task) {
     return shader_dispatch(&s, row_threads(e), ceil_div(rows, row_threads(e) / lanes));
 }
 
+/* It also serves a reduction in 64 bits, which keeps only the last total of each row. */
 bool emit_scan(Emitter *e, const Task *task) {
-    int64_t length = tensor_width(&task->shape);
+    const Node *node = task->node;
+    const Tensor *x = &task->inputs[0];
+    bool is_total = node->primitive == PRIM_REDUCE;
+    int axes = is_total ? node->reduce.axes : 1;
+    int64_t length = product_of(x->sizes + x->rank - axes, axes);
+    int64_t width = tensor_width(&task->shape);
     int threads = length > 4096 ? row_threads(e) : CONTIGUOUS_LANES;
     Shader s = shader_begin(e, task, "scan");
-    describe_totals(&s, task->node->scan_op, node_is_float(task->node), length);
-    shader_input(&s, "x", &task->inputs[0], length, ONE_LANE);
+    describe_totals(&s, is_total ? node->reduce.op : node->scan_op, node_is_float(node), length);
+    shader_constant(&s, "IS_TOTAL", is_total);
+    shader_input(&s, "x", x, length, task->is_wide ? WIDE_LANE : ONE_LANE);
     shader_u32(&s, "length", length);
+    shader_u32(&s, "cols", width);
     shader_u32(&s, "run_length", ceil_div(length, threads));
-    shader_epilogue(&s, length, ONE_LANE);
+    shader_epilogue(&s, width, ONE_LANE);
     s.dispatch.turns = (1 + epilogue_turns(&task->epilogue)) * ceil_div(length, threads);
-    return shader_dispatch(&s, threads, tensor_count(&task->shape) / length);
+    return shader_dispatch(&s, threads, product_of(x->sizes, x->rank - axes));
 }
 
 bool emit_cutoff(Emitter *e, const Task *task) {

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/limits.h"
+
 enum { WORDS_PER_BINDING_STEP = GPU_BINDING_ALIGNMENT / 4, LARGEST_SUBGROUP = 128 };
 
 #define FIRST_LINE "struct Parameters {\n"
@@ -11,15 +13,27 @@ static const char *scalar_type(bool is_float) {
     return is_float ? "f32" : "i32";
 }
 
+const char *type_suffix(bool is_float, bool is_wide) {
+    return (const char *[]){"i", "f", "l", "d"}[2 * is_wide + is_float];
+}
+
+const char *value_type(bool is_float, bool is_wide) {
+    return (const char *[]){"I", "F", "W", "W"}[2 * is_wide + is_float];
+}
+
 static void push_word(Shader *s, uint32_t word) {
     s->failed |= !LIST_PUSH(s->e->arena, &s->e->words, word);
 }
 
+static uint32_t begin_parameters(Shader *s) {
+    while (s->e->words.count % WORDS_PER_BINDING_STEP && !s->failed)
+        push_word(s, 0);
+    return (uint32_t)s->e->words.count;
+}
+
 Shader shader_begin(Emitter *e, const Task *task, const char *kernel) {
-    Shader s = {e, task, .dispatch = {kernel, .origins = task->origins}};
-    while (e->words.count % WORDS_PER_BINDING_STEP && !s.failed)
-        push_word(&s, 0);
-    s.dispatch.first_word = (uint32_t)e->words.count;
+    Shader s = {e, task, .dispatch = {kernel, .origins = task->origins}, e->patches.count};
+    s.dispatch.first_word = begin_parameters(&s);
     e->fields.length = e->body.length = 0;
     text_fill(&e->fields, FIRST_LINE);
     return s;
@@ -44,8 +58,22 @@ void shader_option(Shader *s, const char *name, const char *word) {
     text_fill(&s->e->body, "#set %s %s\n", name, word);
 }
 
+void shader_use_wide(Shader *s, bool is_float) {
+    s->uses_int64 = true;
+    s->uses_float64 |= is_float;
+}
+
+void shader_use_op(Shader *s, Op op, bool is_wide) {
+    s->uses_special |= op >= FIRST_SPECIAL || op == OP_NEXTAFTER || op == OP_EXPONENT ||
+                       op == OP_MANTISSA || op == OP_GCD;
+    if (is_wide && op >= FIRST_SPECIAL)
+        error_set(s->e->error, PTERON_ERROR_UNSUPPORTED, NO_FLOAT64);
+}
+
 void shader_combine(Shader *s, Op op, bool is_float) {
-    text_fill(&s->e->body, "#set combine %s_%c\n", op_info(op)->name, is_float ? 'f' : 'i');
+    shader_use_op(s, op, s->task->is_wide);
+    text_fill(&s->e->body, "#set combine %s_%s\n", op_info(op)->name,
+              type_suffix(is_float, s->task->is_wide));
 }
 
 void shader_u32(Shader *s, const char *name, int64_t value) {
@@ -72,6 +100,13 @@ static void follow(Shader *s, Patch patch) {
 void shader_symbol(Shader *s, const char *name, Sym sym, bool is_float) {
     shader_number(s, name, number_integer(0), is_float);
     follow(s, (Patch){.sym = sym, .scale = 1, .is_float = is_float});
+}
+
+void shader_wide_symbol(Shader *s, const char *name, Sym sym, bool is_float) {
+    for (int part = 1; part <= 2; part++) {
+        shader_u32(s, shader_name(name, part == 1 ? "_low" : "_high").chars, 0);
+        follow(s, (Patch){.sym = sym, .is_float = is_float, .part = part});
+    }
 }
 
 /* The number of the binding that it can share, or 0. */
@@ -111,7 +146,7 @@ static const char *choose_access(const Tensor *tensor, const Matrix *matrix, boo
     if (lanes == ONE_LANE || (!is_store && stride == 0 && (has_whole_quads || cols->rank == 1)))
         return "single";
     DType dtype = tensor_dtype(tensor);
-    bool has_decoder = dtype_is_float(dtype) || dtype_bits(dtype) != 16;
+    bool has_decoder = dtype_is_float(dtype) || dtype_bits(dtype) == 8 || dtype_bits(dtype) == 32;
     return has_decoder && tensor_has_vectors(tensor, tensor_count(cols), 4) ? "vector"
                                                                             : "scattered";
 }
@@ -146,7 +181,16 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
         push_word(s, (uint32_t)(storage_bytes(tensor->storage) / 2 / (4 * sizeof(uint16_t))));
     }
 
+    if (lanes == WIDE_LANE) {
+        shader_use_wide(s, dtype_is_float(tensor_dtype(tensor)));
+        text_fill(&s->e->body,
+                  "#include wide_access name=%s binding=%d mode=%s row_splits=%d col_splits=%d\n",
+                  name, bind(s, tensor->storage, is_store), is_store ? "read_write" : "read",
+                  matrix.rows.rank - 1, cols->rank - 1);
+        return;
+    }
     DType dtype = tensor_dtype(tensor);
+    if (dtype == DTYPE_F64) error_set(s->e->error, PTERON_ERROR_UNSUPPORTED, NO_FLOAT64);
     const char *access = choose_access(tensor, &matrix, is_store, lanes);
     if (s->shares_bindings && strcmp(access, "vector") == 0) access = "scattered";
     int shared = bound_before(s, tensor->storage);
@@ -163,7 +207,16 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
 }
 
 void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
-    add_tensor(s, name, tensor, width, lanes, false);
+    if (lanes != WIDE_LANE || tensor_is_wide(tensor)) {
+        add_tensor(s, name, tensor, width, lanes, false);
+        return;
+    }
+    ShaderName narrow = shader_name("narrow_", name);
+    bool is_float = dtype_is_float(tensor_dtype(tensor));
+    add_tensor(s, narrow.chars, tensor, width, ONE_LANE, false);
+    shader_use_wide(s, is_float);
+    text_fill(&s->e->body, "#include wide_access name=%s narrow=%s t=%s mode=read\n", name,
+              narrow.chars, type_suffix(is_float, false));
 }
 
 void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
@@ -259,62 +312,6 @@ ShaderName shader_name(const char *prefix, const char *word) {
     return name;
 }
 
-static ShaderName numbered(const char *prefix, const char *word, int number) {
-    ShaderName name;
-    (void)snprintf(name.chars, sizeof name.chars, "%s%s%d", prefix, word, number);
-    return name;
-}
-
-static void add_step(Shader *s, const char *prefix, const Expression *expression, int index) {
-    Text *body = &s->e->body;
-    const Step *step = &expression->steps[index];
-    const uint8_t *arguments = step->arguments;
-    if (step->op == OP_SCALAR) {
-        shader_symbol(s, numbered(prefix, "scalar", index).chars, step->scalar, step->is_float);
-        text_fill(body, "let v%d = vec4(p.%sscalar%d);\n", index, prefix, index);
-    } else if (step->op == OP_OPERAND && arguments[0] == OPERAND_PRIMITIVE) {
-        text_fill(body, "let v%d = value;\n", index);
-    } else if (step->op == OP_OPERAND) {
-        text_fill(body, "let v%d = %soperand%d(row, col);\n", index, prefix, arguments[0]);
-    } else {
-        const OpInfo *op = op_info(step->op);
-        bool takes_floats = expression->steps[arguments[op->arity - 1]].is_float;
-        text_fill(body, "let v%d = %s_%c(", index, op->name, takes_floats ? 'f' : 'i');
-        for (int i = 0; i < op->arity; i++)
-            text_fill(body, "v%d%s", arguments[i], i + 1 < op->arity ? ", " : ");\n");
-    }
-}
-
-static const char *result_type(const Epilogue *epilogue) {
-    return scalar_type(epilogue->expression.steps[epilogue->expression.count - 1].is_float);
-}
-
-static const char *value_type(const Task *task) {
-    return scalar_type(!task->node || node_is_float(task->node));
-}
-
-void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t width,
-                       Lanes lanes) {
-    const Epilogue *epilogue = &task->epilogue;
-    for (int i = 0; i < epilogue->operand_count; i++)
-        shader_input(s, numbered(prefix, "operand", i).chars, &epilogue->operands[i], width, lanes);
-    shader_output(s, shader_name(prefix, "store").chars, &epilogue->result, width, lanes);
-
-    Text *body = &s->e->body;
-    if (expression_has(epilogue->expression, OP_UNIFORM)) text_fill(body, "#include random\n");
-    text_fill(body, "fn %sepilogue(row: u32, col: u32, value: vec4<%s>) -> vec4<%s> {\n", prefix,
-              value_type(task), result_type(epilogue));
-    for (int i = 0; i < epilogue->expression.count; i++)
-        add_step(s, prefix, &epilogue->expression, i);
-    text_fill(body, "return v%d;\n}\n", epilogue->expression.count - 1);
-}
-
-void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
-    shader_expression(s, "", s->task, width, lanes);
-    text_fill(&s->e->body, "alias Value = vec4<%s>;\nalias Result = vec4<%s>;\n#include finish\n",
-              value_type(s->task), result_type(&s->task->epilogue));
-}
-
 bool shader_dispatch(Shader *s, int threads, int64_t groups) {
     Emitter *e = s->e;
     Dispatch *dispatch = &s->dispatch;
@@ -329,6 +326,9 @@ bool shader_dispatch(Shader *s, int threads, int64_t groups) {
 
     text_fill(&e->fields, "}\n#const THREADS %d\n", threads);
     text_append(&e->fields, text_string(&e->body), e->body.length);
+    if (s->uses_int64) text_fill(&e->fields, "#include int64\n");
+    if (s->uses_float64) text_fill(&e->fields, "#include float64\n#include float64_functions\n");
+    if (s->uses_special) text_fill(&e->fields, "#include special\n");
     text_fill(
         &e->fields,
         "#include arithmetic\n#include functions\n#include narrow\n#include entry\n#include %s\n",
@@ -336,4 +336,33 @@ bool shader_dispatch(Shader *s, int threads, int64_t groups) {
     TRY(!s->failed && !e->fields.failed && !e->body.failed && !error_is_set(e->error));
     TRY(dispatch->recipe = arena_copy(e->arena, e->fields.chars, e->fields.length));
     return LIST_PUSH(e->arena, &e->dispatches, *dispatch);
+}
+
+uint32_t shader_counter(Shader *s, const char *name) {
+    shader_u32(s, name, 0);
+    return (uint32_t)s->e->words.count - 1;
+}
+
+bool shader_repeat(Shader *s, uint32_t counter, int64_t count) {
+    Emitter *e = s->e;
+    const Dispatch *first = &s->dispatch;
+    size_t patches_end = e->patches.count;
+    if (count > MAX_REPEATS)
+        return FAIL(e->error, UNSUPPORTED, "it takes more than %d steps; pass it less at a time",
+                    MAX_REPEATS);
+    for (uint32_t turn = 1; turn < count; turn++) {
+        Dispatch again = *first;
+        uint32_t shift = begin_parameters(s) - first->first_word;
+        again.first_word += shift;
+        again.grid_word += shift;
+        for (uint32_t at = first->first_word; at < first->first_word + first->word_count; at++)
+            push_word(s, at == counter ? turn : e->words.items[at]);
+        for (size_t i = s->first_patch; i < patches_end; i++) {
+            Patch patch = e->patches.items[i];
+            patch.word += shift;
+            TRY(LIST_PUSH(e->arena, &e->patches, patch));
+        }
+        TRY(!s->failed && LIST_PUSH(e->arena, &e->dispatches, again));
+    }
+    return true;
 }

@@ -8,20 +8,30 @@ typedef struct Shader {
     Emitter *e;
     const Task *task;
     Dispatch dispatch;
+    size_t first_patch;
     bool has_many_rows;   /* so that a broadcast row is one at any size, and worth a variant */
     bool shares_bindings; /* among the tensors of a storage, which are then reached one by one */
     bool reports_status;
+    /* The files of functions that it needs, beyond the usual ones. */
+    bool uses_int64;
+    bool uses_float64;
+    bool uses_special;
     bool failed;
 } Shader;
 
-/* How many columns a kernel reads and writes at a time. Eight is for halves that lie so. */
-typedef enum Lanes { FOUR_LANES, ONE_LANE, EIGHT_LANES } Lanes;
+/* How many columns a kernel reads and writes at a time. Eight is for halves that lie so. The
+ * wide one is a single element in 64 bits, whatever the tensor holds. */
+typedef enum Lanes { FOUR_LANES, ONE_LANE, EIGHT_LANES, WIDE_LANE } Lanes;
 
 typedef struct ShaderName {
     char chars[32];
 } ShaderName;
 
 ShaderName shader_name(const char *prefix, const char *word);
+
+/* What ends the names of a type's functions, and its values' type in WGSL. */
+const char *type_suffix(bool is_float, bool is_wide);
+const char *value_type(bool is_float, bool is_wide);
 
 Shader shader_begin(Emitter *e, const Task *task, const char *kernel);
 
@@ -31,12 +41,18 @@ void shader_enable_matrices(Shader *s);
 void shader_constant(Shader *s, const char *name, int64_t value);
 /* A word for the template. */
 void shader_option(Shader *s, const char *name, const char *word);
+/* Lets it use int64.wgsl, and for floats float64.wgsl too. */
+void shader_use_wide(Shader *s, bool is_float);
+/* Lets it call the function of `op`, or fails it if there is none at that width. */
+void shader_use_op(Shader *s, Op op, bool is_wide);
 /* Names the function that combines two elements by `op`. */
 void shader_combine(Shader *s, Op op, bool is_float);
 /* These appear as p.name. */
 void shader_u32(Shader *s, const char *name, int64_t value);
 void shader_number(Shader *s, const char *name, Number value, bool is_float);
 void shader_symbol(Shader *s, const char *name, Sym sym, bool is_float);
+/* This one as p.name_low and p.name_high. */
+void shader_wide_symbol(Shader *s, const char *name, Sym sym, bool is_float);
 
 /* Defines name(row, col), over rows of `width` elements. */
 void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes);
@@ -59,3 +75,7 @@ void shader_epilogue(Shader *s, int64_t width, Lanes lanes);
 /* Defines only the first two functions, of any task, with a prefix to their names. */
 void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t width, Lanes lanes);
 bool shader_dispatch(Shader *s, int threads, int64_t groups);
+/* A parameter that is 0, and its word. After the dispatch, shader_repeat adds one for each further
+ * value below `count`. */
+uint32_t shader_counter(Shader *s, const char *name);
+bool shader_repeat(Shader *s, uint32_t counter, int64_t count);

@@ -8,6 +8,7 @@
 /* A GPU buffer that can be replaced by a larger one. */
 typedef struct Buffer {
     GpuBuffer *handle;
+    bool is_wide; /* of a tensor between runs: its elements have 64 bits, or may when it is made */
     uint64_t size;
 } Buffer;
 
@@ -38,7 +39,7 @@ static inline uint64_t storage_bytes(const Storage *storage) {
 
 /* How many neighbours one thread must write together. */
 static inline int storage_run(const Storage *storage) {
-    return storage->spills || storage->escapes ? 4 : 32 / dtype_bits(storage->dtype);
+    return storage->spills || storage->escapes ? 4 : MAX(32 / dtype_bits(storage->dtype), 1);
 }
 
 enum { MAX_TENSOR_RANK = MAX_RANK + 1 };
@@ -56,6 +57,10 @@ typedef struct Tensor {
 
 static inline DType tensor_dtype(const Tensor *tensor) {
     return tensor->storage ? tensor->storage->dtype : DTYPE_I32;
+}
+
+static inline bool tensor_is_wide(const Tensor *tensor) {
+    return dtype_bits(tensor_dtype(tensor)) == 64;
 }
 
 /* Whether matrix units can take its bits as they are. */

@@ -10,6 +10,8 @@ static int wanted_axis(const Node *node, const Node *input) {
     case PRIM_CONV:
     case PRIM_POOL:
     case PRIM_DELTA_RULE:
+    case PRIM_RECURRENCE:
+    case PRIM_REGIONS:
     case PRIM_NORMALIZE:
     case PRIM_ATTENTION: return last;
     case PRIM_PERMUTE: return axis < 0 ? -1 : node->order[axis];

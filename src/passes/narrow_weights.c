@@ -67,7 +67,7 @@ static Matrices halved(Graph *g, const Node *product, Matrices matrices) {
 bool narrow_weights(Graph *g, bool halves_floats) {
     for (size_t i = 0, count = g->nodes.count; i < count && graph_ok(g); i++) {
         Node *node = g->nodes.items[i];
-        if (!node_is_product(node) || node->is_constant) continue;
+        if (!node_is_product(node) || node->is_constant || node->is_wide) continue;
         Matrices matrices = matrices_of(node);
         graph_move_cursor(g, matrices.levels);
         g->cursor.origins = node->origins;

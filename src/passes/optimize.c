@@ -2,7 +2,6 @@
 
 bool optimize(Graph *g, PassOptions options) {
     TRY(drop_unread_states(g));
-    TRY(sink_cast_checks(g));
     TRY(recover_patterns(g));
     TRY(find_spans(g));
     TRY(split_tables(g, options.max_binding_bytes));
@@ -18,6 +17,7 @@ bool optimize(Graph *g, PassOptions options) {
     halve_caches(g, options.half_cache);
     TRY(fuse_maps(g));
     TRY(nest_concats(g));
+    TRY(choose_widths(g));
     for (size_t i = 0; options.has_no_load && i < g->nodes.count; i++)
         g->nodes.items[i]->is_constant = false;
     choose_weights(g);

@@ -16,8 +16,6 @@ bool optimize(Graph *g, PassOptions options);
 /* Stops writing a state that nothing reads, such as the length that transformers keeps of a cache.
  */
 bool drop_unread_states(Graph *g);
-/* Lets a cast to an integer overflow, in the elements that the model then discards. */
-bool sink_cast_checks(Graph *g);
 /* Turns what exporters spell out back into the primitives that have kernels of their own. */
 bool recover_patterns(Graph *g);
 /* Tells attention which keys its mask leaves to each query. Layers share equal masks. */
@@ -41,6 +39,8 @@ bool allow_halves(Graph *g, bool everywhere);
 bool narrow_weights(Graph *g, bool halves_floats);
 /* Joins chains of maps into single expressions. */
 bool fuse_maps(Graph *g);
+/* Says in which runs each int64 needs more than 32 bits. Nothing can be built after it. */
+bool choose_widths(Graph *g);
 /* Decides which constants are computed at load, and which nodes are left for each run. */
 void choose_weights(Graph *g);
 /* Tells each node which axis its readers want contiguous. */

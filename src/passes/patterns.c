@@ -33,6 +33,7 @@ static Node *recover_safe_softmax(Graph *g, Node *node) {
 static bool rewrite(Graph *g, Node *(*recover)(Graph *g, Node *node)) {
     for (size_t i = 0, count = g->nodes.count; i < count; i++) {
         Node *node = g->nodes.items[i];
+        if (node->is_wide) continue; /* Their kernels have 32 bits. */
         graph_move_cursor(g, node);
         inherit_lead(g, node);
         node->replacement = recover(g, node);

@@ -42,7 +42,17 @@ typedef struct Map {
     const Operand *operands;
     int count;
     const Tensor *result;
+    bool is_wide;
 } Map;
+
+static bool needs_64_bits(Emitter *e, const Map *map) {
+    bool is_wide = tensor_is_wide(map->result);
+    for (int i = 0; i < map->count; i++)
+        is_wide |= tensor_is_wide(&map->operands[i].tensor);
+    for (int i = 0; i < map->expression.count; i++)
+        is_wide |= emitter_assume(e, map->expression.steps[i].is_wide) != 0;
+    return is_wide;
+}
 
 /* Works out the task that does both. False if there is none; the expression is not joined yet. */
 static bool join(const Task *task, const Map *map, int joined, Task *out_task,
@@ -50,7 +60,7 @@ static bool join(const Task *task, const Map *map, int joined, Task *out_task,
     const Operand *link = &map->operands[joined];
     const Epilogue *before = &task->epilogue;
     /* Only the map kernel reports faults: in others, the lanes past a row's end hold anything. */
-    TRY(!expression_can_fail(map->expression));
+    TRY(!expression_can_fail(map->expression) && !map->is_wide && !task->is_wide);
     TRY(before->operand_count + map->count - 1 <= MAX_OPERANDS);
     TRY(before->expression.count + map->expression.count <= MAX_STEPS);
     TRY(can_read_later(task->inputs, task->input_count, link->producer, map->result->storage));
@@ -105,8 +115,8 @@ static bool add_through_temporary(Tasks *tasks, const Map *map, Origins origins,
                                   size_t *out_producer) {
     const Tensor *result = map->result;
     Operand between = {0};
-    TRY(emitter_temporary(tasks->e, dtype_computed(result->storage->dtype), result->sizes,
-                          result->rank, &between.tensor));
+    DType dtype = dtype_widened(dtype_computed(tensor_dtype(result)), tensor_is_wide(result));
+    TRY(emitter_temporary(tasks->e, dtype, result->sizes, result->rank, &between.tensor));
     TRY(tasks_add_map(tasks, map->expression, map->operands, map->count, &between.tensor, origins,
                       out_producer));
     return tasks_add_copy(tasks, &between, result, origins, out_producer);
@@ -117,6 +127,7 @@ bool tasks_add_map(Tasks *tasks, Expression expression, const Operand *operands,
     *out_producer = 0;
     if (tensor_count(result) == 0) return true;
     Map map = {expression, operands, count, result};
+    map.is_wide = needs_64_bits(tasks->e, &map);
     for (int i = 0; i < count; i++)
         if (operands[i].tensor.storage == result->storage)
             return add_through_temporary(tasks, &map, origins, out_producer);
@@ -128,7 +139,8 @@ bool tasks_add_map(Tasks *tasks, Expression expression, const Operand *operands,
     tensor_memory_order(result, order);
     Task task = {
         .epilogue = {expression, .operand_count = count, .result = tensor_permute(result, order)},
-        .origins = origins};
+        .origins = origins,
+        .is_wide = map.is_wide};
     for (int i = 0; i < count; i++)
         task.epilogue.operands[i] = tensor_permute(&operands[i].tensor, order);
     if (!task_writes_whole_words(&task))
@@ -138,7 +150,7 @@ bool tasks_add_map(Tasks *tasks, Expression expression, const Operand *operands,
 
 bool tasks_absorb(Tasks *tasks, Task *task, size_t producer) {
     const Task *before = producer ? tasks->list.items[producer - 1] : NULL;
-    if (!before || !can_read_later(before->inputs, before->input_count, producer, NULL) ||
+    if (!before || task->is_wide || !can_read_later(before->inputs, before->input_count, producer, NULL) ||
         !can_read_later(before->epilogue.operands, before->epilogue.operand_count, producer,
                         NULL) ||
         !task_absorb_norm(task, before))

@@ -54,7 +54,11 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
     size_t at = 0;
     for (Batch batch; (batch = next_batch(&tasks, &at, joins_maps)).count;) {
         size_t first = e->dispatches.count;
-        TRY(batch.count > 1 ? emit_maps(e, &batch) : emit_task(e, batch.tasks[0]));
+        if (!(batch.count > 1 ? emit_maps(e, &batch) : emit_task(e, batch.tasks[0]))) {
+            if (e->error->status == PTERON_ERROR_UNSUPPORTED)
+                graph_blame(request->graph, batch.tasks[0]->origins, e->error);
+            return false;
+        }
         TRY(note_costs(e, &batch, first));
     }
     TRY(!error_is_set(e->error));

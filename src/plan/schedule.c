@@ -4,6 +4,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* To a state or a variable, once all else in the stage has read it. */
+typedef struct Write {
+    Operand value;
+    Tensor target;
+    Origins origins;
+} Write;
+
 typedef struct Scheduler {
     Plan *plan;
     const PlanRequest *request;
@@ -12,6 +19,7 @@ typedef struct Scheduler {
     Emitter *e;
     Operand **known;  /* by node */
     Storage **states; /* by state */
+    LIST(Write) writes;
 } Scheduler;
 
 static bool is_loading(const Scheduler *s) {
@@ -37,6 +45,14 @@ static bool live_shape(Scheduler *s, const Node *node, Tensor *out_tensor) {
                 shape_text(sizes, node->shape.rank).chars, MAX_ELEMENTS - 1);
 }
 
+static DType live_dtype(Scheduler *s, DType dtype, Sym is_wide) {
+    return dtype_widened(dtype, emitter_assume(s->e, is_wide));
+}
+
+static DType computed_dtype(Scheduler *s, const Node *node) {
+    return live_dtype(s, dtype_computed(node->dtype), node->is_wide);
+}
+
 /* Gives the tensor storage of its own: a temporary, unless the place has a buffer. */
 static bool give_storage(Scheduler *s, Tensor *tensor, DType dtype, Place place) {
     TRY(tensor->storage = emitter_storage(s->e, dtype, tensor_count(tensor)));
@@ -56,14 +72,14 @@ static bool new_result(Scheduler *s, const Node *node, const Tensor *like, Tenso
         for (int i = 0; i < rank; i++)
             order[i] = i == rank - 1 ? inner : i + (i >= inner);
     *out_tensor = tensor_dense(NULL, out_tensor->sizes, rank, order);
-    return give_storage(s, out_tensor, dtype_computed(node->dtype), (Place){0});
+    return give_storage(s, out_tensor, computed_dtype(s, node), (Place){0});
 }
 
 static bool state_tensor(Scheduler *s, uint32_t index, Tensor *out_tensor) {
     const Node *state = s->g->states.items[index].before;
     TRY(live_shape(s, state, out_tensor));
     if (!s->states[index]) {
-        TRY(give_storage(s, out_tensor, state->dtype, (Place){s->request->states[index], 0}));
+        TRY(give_storage(s, out_tensor, weight_dtype(state), (Place){s->request->states[index], 0}));
         s->states[index] = out_tensor->storage;
         s->states[index]->escapes = s->g->states.items[index].is_halved;
     }
@@ -75,7 +91,7 @@ static bool carried_tensor(Scheduler *s, const Node *node, Tensor *out_tensor) {
     Buffer **buffer = &s->request->carried[node->id];
     if (!*buffer) TRY(*buffer = workspace_add_buffer(s->request->workspace));
     return live_shape(s, node, out_tensor) &&
-           give_storage(s, out_tensor, dtype_computed(node->dtype), (Place){*buffer, 0});
+           give_storage(s, out_tensor, computed_dtype(s, node), (Place){*buffer, 0});
 }
 
 static bool weight_tensor(Scheduler *s, const Node *node, Tensor *out_tensor) {
@@ -83,9 +99,16 @@ static bool weight_tensor(Scheduler *s, const Node *node, Tensor *out_tensor) {
            give_storage(s, out_tensor, weight_dtype(node), s->request->weights[node->id]);
 }
 
+/* An input is written again for each stage that reads it, which a loop would repeat. */
+static bool is_carried_input(const Scheduler *s, const Node *node) {
+    return node->primitive == PRIM_INPUT && node->is_carried && s->g->loops.count;
+}
+
 /* The tensor of a node that this plan does not compute. */
 static bool find_existing(Scheduler *s, const Node *node, Operand *out) {
     if (node->is_weight && !is_loading(s)) return weight_tensor(s, node, &out->tensor);
+    if (is_carried_input(s, node) && node->stage != s->request->stage)
+        return carried_tensor(s, node, &out->tensor);
     switch (node->primitive) {
     case PRIM_IOTA: return live_shape(s, node, &out->tensor);
     case PRIM_STATE:
@@ -95,7 +118,7 @@ static bool find_existing(Scheduler *s, const Node *node, Operand *out) {
     case PRIM_INPUT:
     case PRIM_CONSTANT:
         return live_shape(s, node, &out->tensor) &&
-               give_storage(s, &out->tensor, node->dtype, (Place){0}) &&
+               give_storage(s, &out->tensor, live_dtype(s, node->dtype, node->is_wide), (Place){0}) &&
                LIST_PUSH(s->e->arena, &s->plan->uploads, (Transfer){node, out->tensor.storage});
     default: return carried_tensor(s, node, &out->tensor);
     }
@@ -246,7 +269,8 @@ static bool use_to_overwrite(Scheduler *s, const Node *node, Operand *out) {
     Operand base;
     TRY(use(s, node->inputs[0], &base));
     *out = (Operand){base.tensor, .is_exclusive = true};
-    return can_overwrite(&base) || (new_result(s, node, &base.tensor, &out->tensor) &&
+    bool is_wide_enough = tensor_is_wide(&base.tensor) || !emitter_assume(s->e, node->is_wide);
+    return (can_overwrite(&base) && is_wide_enough) || (new_result(s, node, &base.tensor, &out->tensor) &&
                                     copy_to(s, &base, &out->tensor, node->origins));
 }
 
@@ -292,7 +316,7 @@ static bool schedule_gather(Scheduler *s, const Node *node, Operand *out) {
 
 static bool schedule_kernel(Scheduler *s, const Node *node, Operand *out) {
     TRY(live_shape(s, node, &out->tensor) &&
-        give_storage(s, &out->tensor, node->dtype, (Place){0}));
+        give_storage(s, &out->tensor, live_dtype(s, node->dtype, node->is_wide), (Place){0}));
     out->is_exclusive = true;
     Task task = task_storing(node, &out->tensor, node->origins);
     Operand input = {0};
@@ -301,8 +325,9 @@ static bool schedule_kernel(Scheduler *s, const Node *node, Operand *out) {
         TRY(use(s, node->inputs[i], &input));
         task.inputs[i] = input.tensor;
     }
-    return tasks_absorb(s->tasks, &task, input.producer) &&
-           tasks_add(s->tasks, &task, &out->producer);
+    TRY(tasks_absorb(s->tasks, &task, input.producer) && tasks_add(s->tasks, &task, &out->producer));
+    if (primitive_reads_its_result(node->primitive)) out->producer = 0;
+    return true;
 }
 
 /* Gives `value` the next place in the results, unless it is empty. */
@@ -313,7 +338,8 @@ static bool add_download(Scheduler *s, const Node *node, const Node *value, uint
     if (tensor_count(out_target) == 0) return true;
     Place place = {s->request->workspace->results,
                    round_up(plan->result_bytes, GPU_BINDING_ALIGNMENT)};
-    TRY(give_storage(s, out_target, dtype_computed(value->dtype), place));
+    Sym is_wide = node == value ? s->g->outputs.items[output].is_wide : node->is_wide;
+    TRY(give_storage(s, out_target, live_dtype(s, dtype_computed(value->dtype), is_wide), place));
     plan->result_bytes = place.offset + storage_bytes(out_target->storage);
     return LIST_PUSH(s->e->arena, &plan->downloads, (Transfer){node, out_target->storage, output});
 }
@@ -360,13 +386,46 @@ static bool place_outputs(Scheduler *s, Tensor *out_targets) {
     return true;
 }
 
+/* A value that is still a view of some buffer is set aside first, since states can swap. */
+static bool write_at_end(Scheduler *s, const Node *node, const Tensor *target) {
+    Write write = {.target = *target, .origins = node->origins};
+    TRY(use(s, node, &write.value));
+    Operand view = write.value;
+    if (view.tensor.storage && view.tensor.storage->buffer && !tensor_equal(&view.tensor, target)) {
+        write.value = (Operand){0};
+        TRY(new_result(s, node, NULL, &write.value.tensor) &&
+            copy_to(s, &view, &write.value.tensor, node->origins));
+    }
+    return LIST_PUSH(s->tasks->scratch, &s->writes, write);
+}
+
+static bool assign(Scheduler *s, const Node *node) {
+    const Node *value = node->inputs[1];
+    Operand variable;
+    TRY(use(s, node->inputs[0], &variable));
+    Tensor target = variable.tensor;
+    if (target.rank)
+        target = slice_of(s, &target, node->slice, emitter_assume(s->e, value->shape.dims[0]));
+    return write_at_end(s, value, &target);
+}
+
+static bool carry(Scheduler *s, const Node *node) {
+    Operand value;
+    Tensor carried;
+    return use(s, node, &value) && carried_tensor(s, node, &carried) &&
+           LIST_PUSH(s->e->arena, &s->plan->carries, (Transfer){node, carried.storage}) &&
+           copy_to(s, &value, &carried, node->origins);
+}
+
 static bool schedule_node(Scheduler *s, const Node *node) {
     Operand result = {0};
     switch (node->primitive) {
-    case PRIM_INPUT:
+    case PRIM_INPUT: return !is_carried_input(s, node) || carry(s, node);
+    case PRIM_VARIABLE:
     case PRIM_CONSTANT:
     case PRIM_STATE:
     case PRIM_IOTA: return true; /* these are found when they are used */
+    case PRIM_ASSIGN: return assign(s, node);
     case PRIM_READ: return schedule_read(s, node);
     case PRIM_ASSERT: return schedule_assertion(s, node);
     case PRIM_MAP: TRY(schedule_map(s, node, &result)); break;
@@ -380,11 +439,7 @@ static bool schedule_node(Scheduler *s, const Node *node) {
         break;
     }
     TRY(remember(s, node, &result));
-    if (!node->is_carried || is_loading(s)) return true;
-    Tensor carried;
-    return use(s, node, &result) && carried_tensor(s, node, &carried) &&
-           LIST_PUSH(s->e->arena, &s->plan->carries, (Transfer){node, carried.storage}) &&
-           copy_to(s, &result, &carried, node->origins);
+    return !node->is_carried || is_loading(s) || carry(s, node);
 }
 
 static bool schedule_or_blame(Scheduler *s, const Node *node) {
@@ -393,25 +448,19 @@ static bool schedule_or_blame(Scheduler *s, const Node *node) {
     return false;
 }
 
-/* A new value that is still a view of some state is set aside first, since states can swap. */
 static bool write_states(Scheduler *s) {
-    size_t count = s->g->states.count;
-    Operand *values = ARENA_NEW(s->tasks->scratch, Operand, count);
-    Tensor *targets = ARENA_NEW(s->tasks->scratch, Tensor, count);
-    TRY(values && targets);
-    for (uint32_t i = 0; i < count; i++) {
-        const Node *after = s->g->states.items[i].after;
-        TRY(use(s, after, &values[i]) && state_tensor(s, i, &targets[i]));
-        Operand view = values[i];
-        if (!view.tensor.storage || !view.tensor.storage->buffer ||
-            tensor_equal(&view.tensor, &targets[i]))
-            continue;
-        values[i] = (Operand){0};
-        TRY(new_result(s, after, NULL, &values[i].tensor) &&
-            copy_to(s, &view, &values[i].tensor, after->origins));
+    for (uint32_t i = 0; i < s->g->states.count; i++) {
+        Tensor target;
+        TRY(state_tensor(s, i, &target) && write_at_end(s, s->g->states.items[i].after, &target));
     }
-    for (size_t i = 0; i < count; i++)
-        TRY(copy_to(s, &values[i], &targets[i], s->g->states.items[i].after->origins));
+    return true;
+}
+
+static bool finish_writes(Scheduler *s) {
+    for (size_t i = 0; i < s->writes.count; i++) {
+        const Write *write = &s->writes.items[i];
+        TRY(copy_to(s, &write->value, &write->target, write->origins));
+    }
     return true;
 }
 
@@ -424,10 +473,10 @@ static bool schedule_stage(Scheduler *s) {
         if (node->is_run && node->stage == s->request->stage && emitter_assume(s->e, node->guard))
             TRY(schedule_or_blame(s, node));
     }
-    if (!is_last_stage(s)) return true;
+    if (!is_last_stage(s)) return finish_writes(s);
     for (uint32_t i = 0; i < g->outputs.count; i++)
         TRY(download(s, g->outputs.items[i].node, &outputs[i]));
-    return write_states(s);
+    return write_states(s) && finish_writes(s);
 }
 
 static bool schedule_weights(Scheduler *s) {

@@ -1,5 +1,6 @@
 /* Checks and converts what crosses between the caller and the GPU. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/random.h"
@@ -76,10 +77,11 @@ static bool check_fixed(const Run *run, size_t index, Error *error) {
                 index, port->string);
 }
 
-bool takes_gpu_input(const Graph *g, size_t index, DType dtype) {
+bool takes_gpu_input(const Graph *g, size_t index, DType dtype, bool is_wide) {
     const pteron_value_info *declared = &g->inputs.items[index].info;
     return declared->kind == PTERON_VALUE_TENSOR &&
            dtype_computed((DType)declared->dtype) == dtype_computed(dtype) &&
+           (!is_wide || graph_holds_wide(g, (DType)declared->dtype)) &&
            !symbols_have_leaf(&g->symbols, SYM_INPUT_ITEM, index) &&
            !symbols_have_leaf(&g->symbols, SYM_INPUT_MIN, index) &&
            !symbols_have_leaf(&g->symbols, SYM_INPUT_MAX, index);
@@ -109,7 +111,7 @@ bool check_inputs(const Run *run, Error *error) {
     return true;
 }
 
-static Number read_element(DType dtype, const void *elements, size_t index, bool as_real) {
+Number read_element(DType dtype, const void *elements, size_t index, bool as_real) {
     return as_real ? number_real(dtype_read_real(dtype, elements, index))
                    : number_integer(dtype_read_integer(dtype, elements, index));
 }
@@ -124,11 +126,28 @@ static Number extreme_of(const pteron_tensor *input, bool is_max) {
     return number_integer(extreme);
 }
 
+static double bound_of(const Run *run, size_t index) {
+    const pteron_tensor *input = &run->inputs[index];
+    const Place *place = gpu_tensor_place(run->gpu_inputs, index);
+    DType dtype = (DType)input->dtype;
+    if (place) return place->buffer->is_wide ? INFINITY : 0x1p31;
+    if (!dtype_is_float((DType)run->method->graph.inputs.items[index].info.dtype))
+        return dtype_bound(dtype, input->data, (size_t)count_of(input));
+    return dtype == DTYPE_F64 || !dtype_is_float(dtype) ? INFINITY : 1;
+}
+
+static bool can_be_wide(const Run *run, size_t output) {
+    const Place *place = gpu_tensor_place(run->gpu_outputs, output);
+    return place ? place->buffer->is_wide : !run->leaves_outputs;
+}
+
 Number read_leaf(void *context, SymOp op, int64_t index, int64_t where) {
     const Run *run = context;
     if (op == SYM_READ) return run->item;
     if (op == SYM_RANDOM_KEY)
         return number_integer(key_word(derive_key(run->key, (uint64_t)index), where));
+    if (op == SYM_OUTPUT_CAN_BE_WIDE) return number_integer(can_be_wide(run, (size_t)index));
+    if (op == SYM_INPUT_BOUND) return number_real(bound_of(run, (size_t)index));
     const pteron_tensor *input = &run->inputs[index];
     if (op == SYM_INPUT_SIZE) return number_integer(input->shape[where]);
     if (op != SYM_INPUT_ITEM) return extreme_of(input, op == SYM_INPUT_MAX);
@@ -142,23 +161,24 @@ bool upload_input(Run *run, const Transfer *upload, Error *error) {
     const pteron_tensor *input = &run->inputs[upload->node->index];
     const Storage *storage = upload->storage;
     size_t count = (size_t)storage->count;
+    size_t size = (size_t)dtype_bytes(storage->dtype, storage->count);
     if (gpu_tensor_place(run->gpu_inputs, upload->node->index)) return true; /* it is copied */
     const void *words = input->data;
     if ((DType)input->dtype != storage->dtype) {
-        TRY(host_buffer_reserve(&session->conversion, 4 * count, &session->workspace.allocations));
+        TRY(host_buffer_reserve(&session->conversion, size, &session->workspace.allocations));
         words = session->conversion.data;
         size_t done = dtype_convert(storage->dtype, session->conversion.data, (DType)input->dtype,
                                     input->data, count);
         if (done < count)
             return FAIL(error, ARGUMENT,
                         "input %u holds %" PRId64
-                        ", which does not fit the signed 32 bits in which a GPU holds "
-                        "integers; keep integers within that range",
+                        ", which does not fit the %s that the method takes; keep within that",
                         upload->node->index,
-                        dtype_read_integer((DType)input->dtype, input->data, done));
+                        dtype_read_integer((DType)input->dtype, input->data, done),
+                        dtype_name(storage->dtype));
     }
-    gpu_buffer_write(session->workspace.gpu, storage->buffer->handle, 0, words, 4 * count);
-    session->report.bytes_uploaded += 4 * count;
+    gpu_buffer_write(session->workspace.gpu, storage->buffer->handle, 0, words, size);
+    session->report.bytes_uploaded += size;
     return true;
 }
 
@@ -177,9 +197,11 @@ bool reads_back(const Run *run, uint32_t output) {
     return !discards(run->discard, output) && !gpu_tensor_place(run->gpu_outputs, output);
 }
 
-static bool make_gpu_output(const Run *run, Buffer *buffer, int64_t count, Error *error) {
+static bool make_gpu_output(const Run *run, size_t index, int64_t count, Error *error) {
     Workspace *workspace = &run->session->workspace;
-    buffer->size = 4 * (uint64_t)MAX(count, 1);
+    Buffer *buffer = run->gpu_outputs.places[index].buffer;
+    buffer->is_wide = run->held->values[run->method->graph.outputs.items[index].is_wide].integer;
+    buffer->size = (buffer->is_wide ? 8 : 4) * (uint64_t)MAX(count, 1);
     workspace->allocations++;
     return (buffer->handle = gpu_buffer_create(workspace->gpu, GPU_STORAGE, buffer->size, error));
 }
@@ -195,7 +217,7 @@ bool check_outputs(const Run *run, Error *error) {
             continue;
         }
         if (place && !place->buffer->handle)
-            TRY(make_gpu_output(run, place->buffer, count_of(&output), error));
+            TRY(make_gpu_output(run, i, count_of(&output), error));
         uint64_t needed = place ? 4 * (uint64_t)count_of(&output) : output.size;
         uint64_t room = place ? place->buffer->size - place->offset : run->outputs[i].size;
         if (room < needed)
@@ -217,14 +239,16 @@ static void deliver_from_host(const Run *run, const Port *port, const pteron_ten
         dtype_convert((DType)output->dtype, output->data, DTYPE_I64, &number.integer, 1);
 }
 
-bool deliver_elements(const pteron_tensor *tensor, void *into, const void *words, Error *error) {
+bool deliver_elements(const pteron_tensor *tensor, void *into, const void *words, bool is_wide,
+                      Error *error) {
     DType dtype = (DType)tensor->dtype;
+    DType held = dtype_widened(dtype_computed(dtype), is_wide);
     size_t count = (size_t)count_of(tensor);
-    if (dtype == dtype_computed(dtype)) {
+    if (dtype == held) {
         gpu_copy_bytes(into, words, tensor->size);
         return true;
     }
-    return dtype_convert(dtype, into, dtype_computed(dtype), words, count) == count ||
+    return dtype_convert(dtype, into, held, words, count) == count ||
            FAIL(error, UNSUPPORTED, "a result has a value that %s cannot hold; use a wider dtype",
                 dtype_name(dtype));
 }
@@ -242,7 +266,9 @@ bool deliver_outputs(Run *run, const uint8_t *results, Error *error) {
         const Transfer *download = &run->plan->downloads.items[i];
         if (!reads_back(run, download->output)) continue;
         const pteron_tensor *output = &run->outputs[download->output];
-        if (deliver_elements(output, output->data, results + download->storage->offset, error))
+        const Storage *storage = download->storage;
+        if (deliver_elements(output, output->data, results + storage->offset,
+                             dtype_is_wide(storage->dtype), error))
             continue;
         error_prepend(error, "output %u: ", download->output);
         return false;

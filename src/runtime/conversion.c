@@ -1,6 +1,5 @@
 #include "runtime/conversion.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -22,11 +21,7 @@ static bool convert(const Conversion *c, const uint8_t *raw, uint8_t *converted,
                     Error *error) {
     if (c->to == DTYPE_F16) TRY(fit_halves(c->from, raw, count, error));
     size_t done = dtype_convert(c->to, converted, c->from, raw, count);
-    return done == count || FAIL(error, UNSUPPORTED,
-                                 "a constant holds %" PRId64
-                                 ", which does not fit the signed 32 bits in which a GPU "
-                                 "holds integers; keep the model's integers within that range",
-                                 dtype_read_integer(c->from, raw, done));
+    return done == count || FAIL(error, UNSUPPORTED, "a constant does not fit an int64; keep it below 2^63");
 }
 
 static int64_t elements_left(const Conversion *c) {

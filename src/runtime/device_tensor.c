@@ -1,5 +1,4 @@
-/* Tensors that stay on the GPU between runs. Their elements are 32 bits wide, whatever the dtype.
- */
+/* Tensors that stay on the GPU between runs. Their elements have 32 bits, unless they need 64. */
 #include "runtime/device_tensor.h"
 
 #include <stdlib.h>
@@ -30,7 +29,7 @@ static bool read_through(const pteron_device_tensor *tensor, GpuBuffer *readback
     gpu_read_start(gpu, readback, (size_t)copy.size, &read);
     gpu_wait(gpu, &read);
     const uint8_t *words = gpu_read_bytes(gpu, &read, error);
-    bool is_read = words && deliver_elements(&tensor->info, into, words, error);
+    bool is_read = words && deliver_elements(&tensor->info, into, words, tensor->buffer.is_wide, error);
     gpu_read_end(gpu, &read);
     return is_read;
 }
@@ -66,7 +65,7 @@ static bool lend_input(const Run *run, const Graph *g, size_t index, Arena *scra
                     "back first",
                     index);
     *out_input = tensor->info;
-    if (takes_gpu_input(g, index, (DType)tensor->info.dtype)) {
+    if (takes_gpu_input(g, index, (DType)tensor->info.dtype, tensor->buffer.is_wide)) {
         *out_place = (Place){(Buffer *)&tensor->buffer};
         return true;
     }
@@ -101,6 +100,7 @@ static bool place_outputs(Run *run, const Graph *g, Arena *scratch) {
         TRY(made[i] = calloc(1, sizeof **made));
         made[i]->device = run->session->model->device;
         made[i]->device->references++;
+        made[i]->buffer.is_wide = true;
         places[i].buffer = &made[i]->buffer;
     }
     run->gpu_outputs = (GpuTensors){places, run->output_count};

@@ -18,7 +18,7 @@ static bool add_initial_values(Loader *loader, Method *method) {
     TRY(method->initial_values = ARENA_NEW(&loader->model->arena, InitialValue, g->states.count));
     for (size_t i = 0; i < g->states.count; i++) {
         const State *state = &g->states.items[i];
-        Upload upload = {{state->initial, state->initial_dtype, state->before->dtype},
+        Upload upload = {{state->initial, state->initial_dtype, weight_dtype(state->before)},
                          .initial = &method->initial_values[i]};
         TRY(LIST_PUSH(&loader->arena, &loader->uploads, upload));
     }
@@ -44,7 +44,7 @@ bool loader_begin(Loader *loader, pteron_device *device, pteron_program *program
 }
 
 static bool add_constant(Loader *loader, const Node *node, Place place) {
-    Upload upload = {{node->constant.range, node->constant.dtype, node->dtype}, place};
+    Upload upload = {{node->constant.range, node->constant.dtype, weight_dtype(node)}, place};
     return LIST_PUSH(&loader->arena, &loader->uploads, upload);
 }
 

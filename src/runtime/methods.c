@@ -18,6 +18,7 @@ typedef struct Builder {
     Identities identities;
     Table places; /* by identity */
     Error *error;
+    bool narrows_float64;
 } Builder;
 
 static uint64_t weight_bytes(const Graph *g, const Node *node) {
@@ -80,6 +81,7 @@ static bool build_graph(Builder *b, uint32_t index) {
     Graph *g = &b->model->methods[index].graph;
     bool is_edited = b->editor && b->editor->method == index;
     TRY(graph_init(g, &b->model->arena, b->error));
+    g->narrows_float64 = b->narrows_float64;
     g->lists_results = is_edited;
     TRY(import_method(pte, &pte->methods[index], g));
     if (is_edited) TRY(b->editor->edit(b->editor->context, g));
@@ -91,7 +93,8 @@ bool build_methods(pteron_model *model, const pteron_model_options *options,
     Gpu *gpu = model->device->gpu;
     PassOptions passes = {gpu_info(gpu)->adapter.max_binding_bytes,
                           options->half_cache || options->half_precision, options->half_precision};
-    Builder b = {model, passes, editor, scratch, out_weights, {scratch}, .error = error};
+    Builder b = {model, passes, editor, scratch, out_weights, {scratch}, .error = error,
+                 options->float64_as_float32};
     TRY(model->methods = ARENA_NEW(&model->arena, Method, model->program->pte.method_count));
     for (uint32_t i = 0; i < model->program->pte.method_count; i++)
         TRY(build_graph(&b, i) && place_weights(&b, i));

@@ -85,12 +85,37 @@ static bool launch(Run *run, Error *error) {
     return submit_stage(run, error) || abandon(run, error);
 }
 
-/* Whatever can refuse the run comes before the submit, which is what changes state. */
-static bool start_stage(Run *run, Error *error) {
+/* Brings the numbers up to date for the stage, and goes past each loop that has ended. */
+static void enter_stage(Run *run) {
     const Graph *g = &run->method->graph;
     Number *values = run->held->values;
     symbols_evaluate(&g->symbols, run->stage, read_leaf, run, values);
-    TRY(graph_verify(g, run->stage, values, error));
+    for (size_t i = 0; i < g->loops.count; i++) {
+        const Loop *loop = &g->loops.items[i];
+        if (loop->test_stage != run->stage || values[loop->goes_on].integer) continue;
+        run->stage = loop->last_stage + 1;
+        run->item = number_integer(0);
+        symbols_evaluate(&g->symbols, run->stage, read_leaf, run, values);
+    }
+}
+
+static void leave_stage(Run *run) {
+    const Graph *g = &run->method->graph;
+    uint32_t left = run->stage++;
+    run->item = number_integer(0); /* for a first turn, or a read in a branch that did not run */
+    for (size_t i = 0; i < g->loops.count; i++) {
+        const Loop *loop = &g->loops.items[i];
+        if (loop->last_stage != left) continue;
+        run->stage = loop->first_stage;
+        run->item = number_integer(run->held->values[loop->turn].integer + 1);
+    }
+}
+
+/* Whatever can refuse the run comes before the submit, which is what changes state. */
+static bool start_stage(Run *run, Error *error) {
+    const Graph *g = &run->method->graph;
+    enter_stage(run);
+    TRY(graph_verify(g, run->stage, run->held->values, error));
     TRY(find_plan(run, error));
     if (run->stage == g->last_stage) TRY(check_outputs(run, error));
     run->is_submitted = launch(run, error);
@@ -111,13 +136,10 @@ static bool take_results(Run *run, const uint8_t *results, Error *error) {
     run->is_done = run->stage == g->last_stage;
     if (run->is_done) return deliver_outputs(run, results, error);
 
-    run->stage++;
-    run->item = number_integer(0); /* for a read in a branch that did not run */
+    leave_stage(run);
     if (results && run->plan->downloads.count) {
         const Storage *item = run->plan->downloads.items[0].storage;
-        double value = dtype_read_real(item->dtype, results + item->offset, 0);
-        run->item =
-            dtype_is_float(item->dtype) ? number_real(value) : number_integer((int64_t)value);
+        run->item = read_element(item->dtype, results + item->offset, 0, dtype_is_float(item->dtype));
     }
     return true;
 }

@@ -4,7 +4,7 @@
 
 #include "runtime/stream.h"
 
-/* Tensors that are copied from or to places on the GPU, in 32-bit elements. One that is past
+/* Tensors that are copied from or to places on the GPU, as wide as their buffers say. One that is past
  * `count`, or whose place has no buffer, is on the host as usual. */
 typedef struct GpuTensors {
     const Place *places;
@@ -71,14 +71,16 @@ bool report_dispatch_times(const Run *run, Error *error);
 
 /* The boundary between the caller's tensors and the GPU's. */
 /* Whether an input can come from the GPU. The host reads a position, a condition or indices. */
-bool takes_gpu_input(const Graph *g, size_t index, DType dtype);
+bool takes_gpu_input(const Graph *g, size_t index, DType dtype, bool is_wide);
 bool check_inputs(const Run *run, Error *error);
+Number read_element(DType dtype, const void *elements, size_t index, bool as_real);
 Number read_leaf(void *context, SymOp op, int64_t index, int64_t where);
 bool upload_input(Run *run, const Transfer *upload, Error *error);
 bool reads_back(const Run *run, uint32_t output);
 /* Fails, having changed nothing, if a caller's buffer is too small. */
 bool check_outputs(const Run *run, Error *error);
-/* From the GPU's 32-bit `words` to elements like those of `tensor`. */
-bool deliver_elements(const pteron_tensor *tensor, void *into, const void *words, Error *error);
+/* From the GPU's `words` to elements like those of `tensor`. */
+bool deliver_elements(const pteron_tensor *tensor, void *into, const void *words, bool is_wide,
+                      Error *error);
 /* `results` is NULL if nothing was read back. */
 bool deliver_outputs(Run *run, const uint8_t *results, Error *error);

@@ -9,7 +9,7 @@ static bool provide_state(pteron_session *session, const Method *method, size_t 
     const Graph *g = &method->graph;
     const State *state = &g->states.items[index];
     Gpu *gpu = session->workspace.gpu;
-    Storage storage = {state->before->dtype, constant_count(g, state->before)};
+    Storage storage = {weight_dtype(state->before), constant_count(g, state->before)};
     if (storage.count >= MAX_ELEMENTS ||
         storage_bytes(&storage) > gpu_info(gpu)->adapter.max_binding_bytes)
         return FAIL(error, UNSUPPORTED,

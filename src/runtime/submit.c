@@ -29,8 +29,11 @@ static Copies list_copies(const Run *run) {
         add_copy(&copies, &session->workspace, storage->offset, storage_bytes(storage));
         session->report.bytes_read_back += dtype_bytes(storage->dtype, storage->count);
     }
-    if (run->selection->reports_status) session->report.bytes_read_back += sizeof(uint32_t);
-    if (copies.count || run->selection->reports_status)
+    /* The turns of a loop do not wait for their status, which keeps until the next read. */
+    bool has_loops = run->method->graph.loops.count;
+    bool reads_status = has_loops ? is_last : run->selection->reports_status;
+    if (reads_status) session->report.bytes_read_back += sizeof(uint32_t);
+    if (copies.count || reads_status)
         add_copy(&copies, &session->workspace, 0, sizeof(Receipt));
     if (run->upstream)
         copies.items[copies.count++] =
@@ -45,7 +48,7 @@ static bool copy_gpu_inputs(const Run *run, Stream *stream, Error *error) {
         const Place *place = gpu_tensor_place(run->gpu_inputs, upload->node->index);
         if (!place) continue;
         GpuCopy copy = {place->buffer->handle, upload->storage->buffer->handle, place->offset, 0,
-                        4 * (uint64_t)upload->storage->count};
+                        dtype_bytes(upload->storage->dtype, upload->storage->count)};
         TRY(stream_copy(stream, copy, error));
     }
     return true;
@@ -58,7 +61,7 @@ static bool copy_gpu_outputs(const Run *run, Stream *stream, Error *error) {
         if (!place || discards(run->discard, download->output)) continue;
         const Storage *storage = download->storage;
         GpuCopy copy = {storage->buffer->handle, place->buffer->handle, storage->offset,
-                        place->offset, 4 * (uint64_t)storage->count};
+                        place->offset, dtype_bytes(storage->dtype, storage->count)};
         TRY(stream_copy(stream, copy, error));
     }
     return true;
@@ -95,7 +98,7 @@ bool submit_stage(Run *run, Error *error) {
     Copies copies = list_copies(run);
     GpuCopies results = {copies.items, copies.count};
     run->session->report.dispatches += selection->count;
-    if (selection->count || run->leaves_outputs) receipt_open(workspace, &run->method->graph);
+    if (selection->count || run->leaves_outputs || copies.count) receipt_open(workspace, &run->method->graph);
     TRY(is_routine(run) && selection->recording ? submit_recording(run, error)
                                                 : encode_and_submit(run, results, error));
     if (copies.count == 0) return true;

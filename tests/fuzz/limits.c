@@ -47,22 +47,6 @@ static void with_primitives(Draft *d, int32_t count) {
         draft_call(d, "aten::relu.out", INDICES(x, y));
 }
 
-/* A map over `turns` rows, with 64 instructions in each turn. */
-static void with_turns(Draft *d, int32_t turns) {
-    int32_t rows = draft_tensor(d, (FileTensor){DTYPE_F32, 2, .sizes = {turns, 1}});
-    int32_t counter = draft_int(d, 0);
-    int32_t one = draft_int(d, 1);
-    int32_t is_done = draft_value(d, (FileValue){.kind = FILE_BOOL});
-    int32_t row = draft_vector_result(d);
-    draft_call(d, "aten::select_copy.int_out",
-               INDICES(draft_input(d, rows), draft_int(d, 0), counter, row, row));
-    draft_instruction(d, (Instruction){.kind = INSTRUCTION_FREE});
-    repeat_last(d, 61);
-    draft_call(d, "executorch_prim::add.Scalar", INDICES(counter, one, counter));
-    draft_call(d, "executorch_prim::eq.Scalar", INDICES(counter, draft_int(d, turns), is_done));
-    draft_jump(d, is_done, 0);
-}
-
 static void with_nesting(Draft *d, int32_t depth) {
     int32_t never = draft_value(d, (FileValue){.kind = FILE_BOOL});
     int32_t flag = draft_input(d, draft_value(d, (FileValue){.kind = FILE_BOOL}));
@@ -128,9 +112,8 @@ static const struct {
     {"values", with_values, MAX_VALUES, MAX_VALUES + 1, "more than 1048576 values"},
     {"operators", with_operators, MAX_OPERATORS, MAX_OPERATORS + 1, "more than 262144 operators"},
     {"primitives", with_primitives, MAX_NODES, MAX_NODES + 1, "more than 400000 primitives"},
-    {"unrolling", with_turns, MAX_STEPS_UNROLLED / 64 - 1, INT32_MAX, "more than 1048576 instr"},
     {"nesting", with_nesting, MAX_NESTING, MAX_NESTING + 1, "more than 64 deep"},
-    {"reads", with_reads, MAX_READS, MAX_READS + 1, "more than 4096 results"},
+    {"reads", with_reads, MAX_STAGES, MAX_STAGES + 2, "more than 4096"},
     {"arguments", with_arguments, MAX_IMPORT_WORK, 64 * MAX_IMPORT_WORK, "more than 8388608 instr"},
     {"numbers", with_stored_numbers, MAX_IMPORT_WORK / 64, MAX_IMPORT_WORK / 32,
      "more than 8388608 instr"},

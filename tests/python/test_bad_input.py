@@ -60,7 +60,6 @@ BAD_RUNS = {
     "integers for floats": ((tokens(4), tokens(4, 6)), ["input 1", "float32", "int64"]),
     "above the bound": ((tokens(23), torch.ones(23, 6)), ["input 0", 23, 17]),
     "sizes that must be equal": ((tokens(4), torch.ones(5, 6)), ["input 1", 4, 5]),
-    "int64 beyond 32 bits": ((tokens(4) + 2**40, torch.ones(4, 6)), ["input 0", 2**40]),
 }
 
 

@@ -1,5 +1,5 @@
 /** Checks a run's tensors, and lays them out as the structs that wasm/session.c takes. */
-import { DeviceTensor } from "./device-tensor.js";
+import { DeviceTensor, wideBuffers } from "./device-tensor.js";
 import { isCount, PteronError } from "./errors.js";
 import { Usage } from "./flags.js";
 import type { Memory, Pointer, Scratch } from "./memory.js";
@@ -15,7 +15,7 @@ import {
 
 const MAX_RANK = 8;
 const TENSOR = { bytes: 80, dtype: 0, rank: 4, shape: 8, data: 72, size: 76 };
-const BUFFER = { bytes: 16, handle: 0, size: 8 };
+const BUFFER = { bytes: 16, handle: 0, isWide: 4, size: 8 };
 
 const DTYPES = Object.keys(ARRAYS) as DType[];
 const DTYPE_OF_ARRAY: Partial<Record<string, DType>> = {
@@ -183,6 +183,7 @@ export function writeBuffers(
     if (!buffer) return;
     const [handle, size] = buffer === NEW_BUFFER ? [0, 1] : [handleOf(buffer), buffer.size];
     structs.setUint32(i * BUFFER.bytes + BUFFER.handle, handle, true);
+    structs.setUint8(i * BUFFER.bytes + BUFFER.isWide, +(buffer === NEW_BUFFER || wideBuffers.has(buffer)));
     structs.setBigUint64(i * BUFFER.bytes + BUFFER.size, BigInt(size), true);
   });
   return scratch.copy(structs);

@@ -3,10 +3,15 @@ import { MAP_MODE_READ, Usage } from "./flags.js";
 import { Nudger } from "./nudger.js";
 import { ARRAYS, type ArrayDType, type Tensor } from "./tensors.js";
 
+/** Those of device tensors whose elements need 64 bits. All others have 32. */
+export const wideBuffers = new WeakSet<GPUBuffer>();
+
 /** A result of `run` with `onDevice`. Any model on its device takes it as an input. */
 export class DeviceTensor {
   #buffer: GPUBuffer | undefined;
   #users = 0;
+  /** @internal */
+  readonly isWide: boolean;
   #isDisposed = false;
 
   /** @internal */
@@ -17,12 +22,14 @@ export class DeviceTensor {
     readonly dtype: ArrayDType,
   ) {
     this.#buffer = buffer;
+    this.isWide = buffer.size === 8 * countOf(shape);
+    if (this.isWide) wideBuffers.add(buffer);
   }
 
   /** Copies it to the host. */
   async read(): Promise<Tensor> {
     const { device, dtype, shape } = this;
-    const size = 4 * shape.reduce((count, length) => count * length, 1);
+    const size = (this.isWide ? 8 : 4) * countOf(shape);
     const source = this.hold();
     const copy = device.createBuffer({ size, usage: Usage.MAP_READ | Usage.COPY_DST });
     try {
@@ -30,7 +37,8 @@ export class DeviceTensor {
       encoder.copyBufferToBuffer(source, 0, copy, 0, size);
       device.queue.submit([encoder.finish()]);
       await new Nudger(device.queue).during(copy.mapAsync(MAP_MODE_READ));
-      return { data: elementsOf(copy.getMappedRange(), dtype), shape: [...shape], dtype };
+      const data = elementsOf(copy.getMappedRange(), dtype, this.isWide);
+      return { data, shape: [...shape], dtype };
     } catch (cause) {
       const message = "the GPU did not return the tensor, and may be lost; compute it again";
       throw new PteronError("device", message, { cause });
@@ -49,7 +57,7 @@ export class DeviceTensor {
   }
 
   /**
-   * Keeps its buffer, of 32-bit elements, until `letGo`.
+   * Keeps its buffer until `letGo`.
    * @internal
    */
   hold(): GPUBuffer {
@@ -67,7 +75,13 @@ export class DeviceTensor {
   }
 }
 
-function elementsOf(words: ArrayBuffer, dtype: ArrayDType): Tensor["data"] {
+function countOf(shape: readonly number[]): number {
+  return shape.reduce((count, length) => count * length, 1);
+}
+
+function elementsOf(words: ArrayBuffer, dtype: ArrayDType, isWide: boolean): Tensor["data"] {
+  if (isWide && dtype === "uint32") return Uint32Array.from(new BigInt64Array(words), Number);
+  if (isWide) return new ARRAYS[dtype](words.slice(0));
   if (dtype === "float32" || dtype === "float64") return new ARRAYS[dtype](new Float32Array(words));
   if (dtype === "int64" || dtype === "uint64") {
     return new ARRAYS[dtype](Array.from(new Int32Array(words), BigInt));

@@ -18,6 +18,8 @@ export interface LoadOptions extends DeviceOptions, DownloadOptions {
   halfCache?: boolean;
   /** Does that for the weights of products and convolutions too. */
   halfPrecision?: boolean;
+  /** Computes float64 tensors in float32, which is far faster. */
+  float64AsFloat32?: boolean;
   /** Runs sizes and constants that a file from ExecuTorch's own exporter cannot prove right. */
   trustExport?: boolean;
 }
@@ -95,12 +97,12 @@ async function loadInto(
     await sources.holdInMemory(name);
   }
 
-  const { halfCache = false, halfPrecision = false, trustExport = false } = flags;
+  const { halfCache = false, halfPrecision = false, float64AsFloat32 = false, trustExport = false } = flags;
   const program = { files: sources.files, paths, hasLineage: Boolean(lineage), trustExport };
   await instance.start(program, (loaded, total) => {
     onProgress?.({ phase: "upload", file, loaded, total });
   });
   return instance.enqueue(
-    () => (call) => call("loadModel", instance.program, +halfCache, +halfPrecision),
+    () => (call) => call("loadModel", instance.program, +halfCache, +halfPrecision, +float64AsFloat32),
   );
 }

@@ -42,7 +42,8 @@ export class RunBuffers {
         );
       }
       const wanted = declared[i];
-      if (wanted && !readOnHost.has(wanted)) return this.#hold(tensor);
+      const fits = !tensor.isWide || tensor.dtype === wanted?.dtype;
+      if (wanted && fits && !readOnHost.has(wanted)) return this.#hold(tensor);
       this.#readInto(tensor.read(), (data) => {
         writeData(scratch, this.instance.memory, tensors, i, data);
       });

@@ -6,7 +6,7 @@
 #include "runtime/run.h"
 
 static_assert(sizeof(pteron_tensor) == 80 && offsetof(pteron_tensor, data) == 72 &&
-                  sizeof(Buffer) == 16 && offsetof(Buffer, size) == 8,
+                  sizeof(Buffer) == 16 && offsetof(Buffer, is_wide) == 4 && offsetof(Buffer, size) == 8,
               "src/arguments.ts writes these structs");
 
 EXPORT(createSession) const char *create_session(pteron_model *model) {
@@ -56,7 +56,7 @@ static bool check_gpu_inputs(const Graph *g, const Run *run, Error *error) {
         if (dtype_computed(given) != wanted)
             return FAIL(error, ARGUMENT, "input %zu is a GPUBuffer of %s; fill one with %s", i,
                         dtype_name(given), dtype_name(wanted));
-        if (!takes_gpu_input(g, i, given))
+        if (!takes_gpu_input(g, i, given, run->gpu_inputs.places[i].buffer->is_wide))
             return FAIL(error, ARGUMENT,
                         "input %zu is read on the CPU, so it cannot be a GPUBuffer; pass an array",
                         i);

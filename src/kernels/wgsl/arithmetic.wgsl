@@ -129,6 +129,11 @@ fn fail_with_i(x: I, words: I) -> I {
 // The power of two at or below a magnitude, within those that have a normal reciprocal.
 fn binade_f(x: F) -> F { return bitcast<F>(clamp(bitcast<U>(x) & U(0x7f800000u), U(0x00800000u), U(0x7e800000u))); }
 
+fn narrow_f(x: F) -> F { return x; }
+fn narrow_i(x: I) -> I { return x; }
+fn copysign_f(x: F, signed: F) -> F { return with_sign_of(x, signed); }
+fn signbit_f(x: F) -> I { return I(is_negative(x)); }
+fn signbit_i(x: I) -> I { return I(x < I(0)); }
 fn to_integer_f(x: F) -> I { return I(x); }
 fn to_float_i(x: I) -> F { return F(x); }
 

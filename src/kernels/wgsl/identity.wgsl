@@ -3,6 +3,8 @@
 fn start_from(row: u32, col: u32) -> Value {
 #if IS_EXTREME
     return x(row, col);
+#elif IS_WIDE
+    return W(p.identity_low, p.identity_high);
 #else
     return Value(p.identity);
 #end

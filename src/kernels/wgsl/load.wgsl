@@ -91,6 +91,11 @@ fn ${name}_at(address: u32) -> ${type} {
     return unpack2x16float(u32(data${binding}[address >> 1u]))[address & 1u];
 #elif format == bfloat16
     return bitcast<f32>(extractBits(data${binding}[address >> 1u], 16u * (address & 1u), 16u) << 16u);
+#elif format == int64
+    // What does not fit saturates, and so is still out of range as an index.
+    let low = data${binding}[2u * address];
+    let high = data${binding}[2u * address + 1u];
+    return select((high >> 31u) ^ 0x7fffffff, low, high == (low >> 31u));
 #elif format == int16
     return extractBits(data${binding}[address >> 1u], 16u * (address & 1u), 16u);
 #elif format == uint16

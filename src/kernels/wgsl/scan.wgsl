@@ -16,6 +16,14 @@ fn run(row: u32, thread: u32) {
     run_totals[thread] = total;
     workgroupBarrier();
 
+#if IS_TOTAL
+    if (thread == 0u) {
+        for (var later = 1u; later < THREADS; later++) {
+            total = ${combine}(total, run_totals[later]);
+        }
+        finish(row / p.cols, row % p.cols, total);
+    }
+#else
     total = identity;
     for (var earlier = 0u; earlier < thread && start < end; earlier++) {
         total = ${combine}(total, run_totals[earlier]);
@@ -24,4 +32,5 @@ fn run(row: u32, thread: u32) {
         total = ${combine}(total, x(row, col));
         finish(row, col, total);
     }
+#end
 }

@@ -9,8 +9,8 @@ fn destination(row: u32, col: u32, turn: u32) -> u32 {
     return u32(index_at(index_address(row, col) + position(row, col, turn) * p.index_step));
 }
 
-fn value(row: u32, col: u32, turn: u32) -> vec4<${type}> {
-    return vec4(values_at(values_address(row, col) + position(row, col, turn) * p.values_step));
+fn value(row: u32, col: u32, turn: u32) -> ${type} {
+    return ${type}(values_at(values_address(row, col) + position(row, col, turn) * p.values_step));
 }
 
 fn run(group: u32, thread: u32) {
@@ -29,16 +29,16 @@ fn run(group: u32, thread: u32) {
     let address = result_address(row, col) + own * p.result_step;
 #if REPLACES
     if (turn + 1u == p.length || destination(row, col, turn + 1u) != own) {
-        result_put(address, value(row, col, turn).x);
+        result_put(address, value(row, col, turn).${element});
     }
 #else
     if (turn > 0u && destination(row, col, turn - 1u) == own) {
         return;
     }
-    var total = vec4(result_at(address));
+    var total = ${type}(result_at(address));
     for (var next = turn; next < p.length && destination(row, col, next) == own; next++) {
         total = ${combine}(total, value(row, col, next));
     }
-    result_put(address, total.x);
+    result_put(address, total.${element});
 #end
 }

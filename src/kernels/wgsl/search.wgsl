@@ -1,15 +1,5 @@
 // A binary search for each value: how many of `sorted` go before it.
 
-// As in PyTorch, a NaN on either side sends the search upwards.
-fn goes_before(element: ${type}, value: ${type}) -> bool {
-    let is_before = select(element.x < value.x, element.x <= value.x, COUNTS_EQUAL != 0u);
-#if IS_FLOAT
-    return is_before || is_nan(element).x || is_nan(value).x;
-#else
-    return is_before;
-#end
-}
-
 fn run(group: u32, thread: u32) {
     let at = group * THREADS + thread;
     if (at >= p.count) {
@@ -22,7 +12,9 @@ fn run(group: u32, thread: u32) {
     var high = p.length;
     while (low < high) {
         let middle = low + (high - low) / 2u;
-        if (goes_before(sorted(0u, middle), value)) {
+        let element = sorted(row * HAS_ROWS, middle);
+        // As in PyTorch, a NaN on either side sends the search upwards.
+        if ((${precedes}_${t}(element, value) | is_nan_${t}(element) | is_nan_${t}(value)).x != 0) {
             low = middle + 1u;
         } else {
             high = middle;

@@ -2,8 +2,14 @@
 // which says where to put it, so no two threads write to one place.
 
 // Integers that compare as the elements do, with NaN above everything and -0 equal to 0.
+#if IS_WIDE
+fn key(row: u32, col: u32) -> W { return rank_${t}(x(row, col)) ^ select(W(), ~W(), IS_DESCENDING != 0u); }
+fn goes_before(a: W, b: W, wins_ties: bool) -> bool { return is_below(a, b) || (all(a == b) && wins_ties); }
+#else
+fn goes_before(a: i32, b: i32, wins_ties: bool) -> bool { return a < b || (a == b && wins_ties); }
+
 fn key(row: u32, col: u32) -> i32 {
-#if IS_FLOAT
+#if t == f
     let value = x(row, col);
     let magnitude = I(magnitude_bits(value));
     let rising = select(select(magnitude, -magnitude, is_negative(value)), I(0x7fffffff), is_nan(value)).x;
@@ -12,6 +18,7 @@ fn key(row: u32, col: u32) -> i32 {
 #end
     return select(rising, ~rising, IS_DESCENDING != 0u);
 }
+#end
 
 fn run(group: u32, thread: u32) {
     let at = group * THREADS + thread;
@@ -26,8 +33,7 @@ fn run(group: u32, thread: u32) {
     let own = key(row, col);
     var place = start;
     for (var other = start; other < end; other++) {
-        let theirs = key(row, other);
-        place += u32(theirs < own || (theirs == own && other < col));
+        place += u32(goes_before(key(row, other), own, other < col));
     }
     finish(row, place, I(i32(col)));
 #else
@@ -40,8 +46,7 @@ fn run(group: u32, thread: u32) {
     var high = select(middle, end, is_first_half);
     while (low < high) {
         let probe = low + (high - low) / 2u;
-        let theirs = key(row, u32(halves(row, probe).x));
-        if (theirs < own || (theirs == own && !is_first_half)) {
+        if (goes_before(key(row, u32(halves(row, probe).x)), own, !is_first_half)) {
             low = probe + 1u;
         } else {
             high = probe;

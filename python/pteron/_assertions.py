@@ -18,11 +18,12 @@ from torch.fx.passes.infra.pass_base import PassResult
 from torch.utils._sympy.symbol import SymT, symbol_is_type
 
 from ._expressions import OPERATIONS, Tokens
+from ._graphs import graph_modules
+from ._own_operators import library
 
-_library = torch.library.Library("pteron", "DEF")
 for _overload, _type in (("number", "Scalar"), ("tensor", "Tensor")):
-    _library.define(f"keep.{_overload}({_type} value, int mark) -> int")
-    _library.impl(f"keep.{_overload}", lambda value, mark: 0, "CompositeExplicitAutograd")
+    library.define(f"keep.{_overload}({_type} value, int mark) -> int")
+    library.impl(f"keep.{_overload}", lambda value, mark: 0, "CompositeExplicitAutograd")
     _keep = getattr(torch.ops.pteron.keep, _overload)
     torch.fx.node._side_effectful_functions.add(_keep)
     to_out_var_skiplist.add(_keep)
@@ -44,13 +45,12 @@ class Assertions:
 
     def keep(self, graph_module: Any) -> Any:
         """A pass over the edge program."""
-        for module in graph_module.modules():
-            if isinstance(module, torch.fx.GraphModule):
-                _drop_assumed_bounds(module.graph)
-                for node in list(module.graph.nodes):
-                    self._replace(node)
-                module.graph.eliminate_dead_code()
-                module.recompile()
+        for module in graph_modules(graph_module):
+            _drop_assumed_bounds(module.graph)
+            for node in list(module.graph.nodes):
+                self._replace(node)
+            module.graph.eliminate_dead_code()
+            module.recompile()
         return PassResult(graph_module, True)
 
     def _replace(self, node: Any) -> None:

@@ -8,19 +8,7 @@ from typing import Any
 
 import torch
 
-from ._graphs import operator_name
-
-
-def spell_out_experts(exported: Any) -> Any:
-    """Returns the program without grouped products or histograms."""
-    table = {
-        node.target: _SPELLINGS[operator_name(node)]
-        for module in exported.graph_module.modules()
-        if isinstance(module, torch.fx.GraphModule)
-        for node in module.graph.nodes
-        if operator_name(node) in _SPELLINGS
-    }
-    return exported.run_decompositions(table) if table else exported
+PRODUCTS = {"_grouped_mm", "grouped_mm_fallback"}
 
 
 def _grouped_product(
@@ -44,7 +32,7 @@ def _histogram(x: Any, bins: int = 100, min: float = 0, max: float = 0) -> Any:
     return ((places == torch.arange(bins)) & (x <= max)).sum(0).to(x.dtype)
 
 
-_SPELLINGS: dict[str, Callable[..., Any]] = {
+SPELLINGS: dict[str, Callable[..., Any]] = {
     "_grouped_mm": _grouped_product,
     "grouped_mm_fallback": _grouped_product,
     "histc": _histogram,

@@ -8,6 +8,16 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.utils import _pytree as pytree
 
 
+def graph_modules(program: Any) -> list[Any]:
+    """Of a program or a graph module: its own, and those of its branches and loops."""
+    root = getattr(program, "graph_module", program)
+    return [module for module in root.modules() if isinstance(module, torch.fx.GraphModule)]
+
+
+def all_nodes(program: Any) -> list[Any]:
+    return [node for module in graph_modules(program) for node in module.graph.nodes]
+
+
 def state_names(program: Any) -> list[str]:
     """The placeholders of the buffers that an exported program mutates."""
     signature = program.graph_signature
@@ -48,7 +58,7 @@ def is_tensor(node: Any) -> bool:
 
 
 def has_complex_values(program: Any) -> bool:
-    return any(value(node).is_complex() for node in filter(is_tensor, program.graph.nodes))
+    return any(value(node).is_complex() for node in filter(is_tensor, all_nodes(program)))
 
 
 def uncloned(node: Any) -> Any:

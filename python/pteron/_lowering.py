@@ -1,7 +1,6 @@
 """From a PyTorch module to an ExecuTorch program, round the exporter's faults."""
 
 import contextlib
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,26 +11,22 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 from torch.utils import _pytree as pytree
 
 from ._delegates import to_edge
+from ._detection import declare_detection_operators, with_whole_batched_nms
 from ._example import Example, leaf_names
-from ._experts import spell_out_experts
-from ._graphs import has_complex_values, state_names
+from ._exporter_patches import patched_exporter
+from ._graphs import graph_modules, has_complex_values, state_names
 from ._guards import find_conditions
 from ._quantized import declare_quantized_operators
+from ._recurrence import without_unrolling
 from ._shared_state import keep_buffers_live, written_buffers
 from ._signature import Signature, signing
+from ._size_bounds import BoundingSizes
+from ._spellings import has_while_loop, respell
 from ._trace import Trace
 from .lineage import Recording
 
 
-@contextlib.contextmanager
-def _without_idle_warnings() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Mutation on a buffer in the model is detected")
-        warnings.filterwarnings("ignore", r"`isinstance\(treespec, LeafSpec\)` is deprecated")
-        yield
-
-
-@_without_idle_warnings()
+@patched_exporter()
 def lower(
     examples: dict[str, Example],
     metadata: dict[str, Any],
@@ -40,8 +35,11 @@ def lower(
 ) -> Any:
     """Returns the ExecutorchProgramManager of these methods."""
     programs, signatures = {}, {}
-    for name, example in examples.items():
-        programs[name], signatures[name] = _trace(example)
+    # A file for a delegate is to run in ExecuTorch too, where it can.
+    with without_unrolling(unless_static=bool(delegate)), with_whole_batched_nms():
+        for name, example in examples.items():
+            programs[name], signatures[name] = _trace(example)
+    declare_detection_operators()
     written = written_buffers(programs) if len(programs) > 1 else {}
     shared = set[str]().union(*written.values())
     for name, program in programs.items():
@@ -57,9 +55,11 @@ def lower(
     # The exporter fails on a complex view of a value that has a gradient.
     is_complex = any(map(has_complex_values, programs.values()))
     with torch.no_grad() if is_complex else contextlib.nullcontext():
+        programs = {name: respell(program, bool(delegate)) for name, program in programs.items()}
         edge = to_edge(
-            {name: spell_out_experts(program) for name, program in programs.items()},
-            delegate,
+            programs,
+            # A partition could straddle the ends of a loop.
+            None if any(map(has_while_loop, programs.values())) else delegate,
             {name: signature.assertions.keep for name, signature in signatures.items()},
             metadata,
         )
@@ -67,6 +67,7 @@ def lower(
         config = ExecutorchBackendConfig(
             # Without this pass the file holds only the shape of a mutable buffer.
             passes=[InitializedMutableBufferPass(states)],
+            sym_shape_eval_pass=BoundingSizes(),
             memory_planning_pass=MemoryPlanningPass(share_mutable_buffers=bool(shared)),
         )
         with signing(signatures):
@@ -144,9 +145,7 @@ def _may_be_buffer(node: Any, buffers: Any) -> bool:
 def _keep_factors_wide(exported: Any) -> None:
     """The exporter rounds a number to float16 before it scales such a tensor. PyTorch does not."""
     aten, half = torch.ops.aten, torch.finfo(torch.float16)
-    for module in exported.graph_module.modules():
-        if not isinstance(module, torch.fx.GraphModule):
-            continue
+    for module in graph_modules(exported):
         for operator in (aten.mul, aten.mul_, aten.div, aten.div_):
             for node in module.graph.find_nodes(op="call_function", target=operator.Tensor):
                 factor = node.args[1]

@@ -1,0 +1,71 @@
+"""What is changed in PyTorch's and ExecuTorch's exporters for as long as an export lasts."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import torch
+from executorch.exir.pass_base import map_args
+from executorch.exir.passes.scalar_to_tensor_pass import ScalarToTensorPass
+from torch._library.fake_impl import FakeImplCtx
+
+
+@contextlib.contextmanager
+def patched_exporter() -> Iterator[None]:
+    with (
+        _without_idle_warnings(),
+        _without_rounding_doubles(),
+        _with_linalg_checks_as_assertions(),
+        # torchvision would tell the trace that `nms` keeps at least two boxes.
+        mock.patch.object(FakeImplCtx, "create_unbacked_symint", FakeImplCtx.new_dynamic_size),
+        # To split a `map`'s rows, of which only one is wanted, fixes their number.
+        mock.patch("executorch.exir.pass_base._unstack_pytree", _first_row),
+        mock.patch("torch._export.pass_base._unstack_pytree", _first_row),
+    ):
+        yield
+
+
+def _first_row(tensors: list[Any]) -> list[list[Any]]:
+    return [[tensor[0] for tensor in tensors]]
+
+
+@contextlib.contextmanager
+def _without_idle_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Mutation on a buffer in the model is detected")
+        warnings.filterwarnings("ignore", r"`isinstance\(treespec, LeafSpec\)` is deprecated")
+        warnings.filterwarnings("ignore", r"The tensor attributes? \S*_flat_weights")
+        yield
+
+
+def _without_rounding_doubles() -> Any:
+    """The exporter makes a float32 tensor of a number, even beside float64."""
+    make_tensors = ScalarToTensorPass.call_operator
+
+    def widen(number: Any, declared: Any) -> Any:
+        if not isinstance(number, float) or not isinstance(declared.type, torch.TensorType):
+            return number
+        with torch.utils._python_dispatch._disable_current_modes():
+            return torch.tensor(number, dtype=torch.float64)
+
+    def call_operator(self: Any, operator: Any, args: Any, kwargs: Any, meta: Any) -> Any:
+        dtypes = {getattr(getattr(each, "data", None), "dtype", None) for each in args}
+        if dtypes & {torch.float64, torch.complex128}:
+            self._modified = True
+            args, kwargs = map_args(operator, widen, args, kwargs)
+        return make_tensors(self, operator, args, kwargs, meta)
+
+    return mock.patch.object(ScalarToTensorPass, "call_operator", call_operator)
+
+
+def _with_linalg_checks_as_assertions() -> Any:
+    """The exporter cannot emit PyTorch's own check of a factorization."""
+
+    def check(info: Any, api_name: str, *, is_matrix: bool) -> None:
+        kind = "positive-definite" if "cholesky" in api_name else "not singular"
+        torch._assert_async((info == 0).all(), f"{api_name} needs a matrix that is {kind}")
+
+    kernels = torch.ops.aten._linalg_check_errors.default.py_kernels
+    return mock.patch.dict(kernels, {torch._C.DispatchKey.CompositeImplicitAutograd: check})

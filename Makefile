@@ -39,7 +39,7 @@ WITH_BACKEND = -DPTERON_EXECUTORCH=ON -Dexecutorch_DIR="$${executorch_DIR:-$$($(
 	'import executorch; print(executorch.__path__[0])')/share/cmake}"
 
 .PHONY: all backend demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
-	test-backend test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders conformance bench \
+	test-backend test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders conformance opinfo bench \
 	coverage lint lint-c lint-rust lint-python lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
@@ -112,7 +112,7 @@ test-fuzz: fuzzers
 	$(FUZZ) $(TARGETS)
 
 # Those of `make conformance` that need no whole model.
-OPERATOR_TESTS = $(patsubst %,tests/conformance/test_%.py,complex kept_whole loops \
+OPERATOR_TESTS = $(patsubst %,tests/conformance/test_%.py,complex kept_whole long_tail \
 	quantized_layers quantized_operators random sampling scatter spellings vulkan_operators)
 coverage: all $(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-coverage
 	@scripts/install-system cmocka
@@ -159,6 +159,10 @@ test-shaders: web
 conformance: ARGS ?= -p rows_tested tests/python
 conformance: backend $(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-bench
 	$(PYTEST) tests/conformance tests/tokenizer/published.py $(ARGS)
+
+opinfo: all $(VENV)/.has-test $(VENV)/.has-conformance
+	rm -rf build/opinfo
+	$(RUN_PYTHON) tests/python/opinfo.py --exports build/opinfo $(ARGS)
 
 bench: all $(VENV)/.has-test $(VENV)/.has-bench
 	$(RUN_PYTHON) -m bench $(ARGS)

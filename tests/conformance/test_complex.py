@@ -71,7 +71,7 @@ class Unsupported(Case):
         yield (torch.randn(4, dtype=torch.complex64),)
 
     def forward(self, z):
-        return {"exp": z.exp()}
+        return {"cumprod": z.cumprod(0)}
 
 
 @pytest.mark.parametrize("case", [Arithmetic, Transforms, Rotary])
@@ -80,5 +80,5 @@ def test_matches_pytorch(check, case):
 
 
 def test_other_operators_refuse_complex_tensors():
-    with pytest.raises(pteron.UnsupportedError, match=r"exp.*view_as_real"):
+    with pytest.raises(pteron.UnsupportedError, match=r"cumprod.*view_as_real"):
         pteron.load(exported(Unsupported()))

@@ -1,0 +1,84 @@
+"""Special functions, and other operators that few models use."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import special
+
+from harness import Case, integers
+
+aten = torch.ops.aten
+
+
+@pytest.fixture
+def delegate():
+    return None
+
+
+class SpecialFunctions(Case):
+    OF_ONE = """airy_ai bessel_j0 bessel_j1 bessel_y0 bessel_y1 digamma erfc erfcx exp2 gammaln
+        i0 i0e i1 i1e modified_bessel_i0 modified_bessel_i1 modified_bessel_k0 modified_bessel_k1
+        scaled_modified_bessel_k0 scaled_modified_bessel_k1 spherical_bessel_j0"""
+    POLYNOMIALS = (
+        *(f"{at}chebyshev_polynomial_{kind}" for at in ("", "shifted_") for kind in "tuvw"),
+        *("hermite_polynomial_h", "hermite_polynomial_he"),
+        *("laguerre_polynomial_l", "legendre_polynomial_p"),
+    )
+
+    def examples(self):
+        for scale in (1, 12):
+            yield torch.rand(40) * scale + 0.05, torch.rand(40), integers(40, low=0, high=7)
+
+    def forward(self, x, unit, degree):
+        return {
+            **{name: getattr(special, name)(x) for name in self.OF_ONE.split()},
+            **{name: getattr(special, name)(unit, degree) for name in self.POLYNOMIALS},
+            "erfinv": torch.erfinv(unit * 2 - 1),
+            "ndtri": special.ndtri(unit),
+            "polygamma": torch.polygamma(2, x + 1),
+            "zeta": special.zeta(x + 1.2, unit + 1),
+            "igamma": torch.igamma(x, x.flip(0)),
+            "igammac": torch.igammac(x, x.flip(0)),
+        }
+
+
+class Others(Case):
+    def examples(self):
+        yield torch.randn(4, 6), torch.randn(4, 6), integers(4, 6), torch.randn(1, 2, 3, 4, 5)
+
+    def forward(self, x, y, whole, volume):
+        grid = x.reshape(1, 2, 2, 2, 3)
+        return {
+            "copysign": x.copysign(y),
+            "signbit": x.signbit(),
+            "fmax": x.log().fmax(y),
+            "fmin": x.log().fmin(y),
+            "hypot": x.hypot(y),
+            "ldexp": x.ldexp(whole),
+            "exponent": x.frexp().exponent,
+            "mantissa": x.frexp().mantissa,
+            "integer linspace": torch.linspace(4.3, 50, 50, dtype=torch.int64) + whole[0, 0],
+            "nextafter": x.nextafter(y) - x,
+            "gcd": whole.gcd(whole.flip(0)),
+            "lcm": whole.lcm(whole.flip(0)),
+            "angle": torch.complex(x, y).angle(),
+            "dist": x.dist(y, 3),
+            "addbmm": torch.addbmm(x[:, :4], volume[0, 0], volume[0, 1].mT),
+            "addmv": torch.addmv(x[:, 0], y, x[0], beta=2),
+            "bilinear": F.bilinear(x[:, :4], y[:, :5], volume[0, 0]),
+            "grid_sample": F.grid_sample(volume, grid, align_corners=False),
+            "diagonal_scatter": x.diagonal_scatter(y[0, :4], 1),
+            "as_strided_scatter": x.as_strided_scatter(y[:2, :2], (2, 2), (5, 2), 1),
+            "put": x.put(whole[0], y[0], accumulate=True),
+            "segment_reduce": torch.segment_reduce(x, "mean", lengths=torch.tensor([1, 3])),
+            "embedding_renorm": aten.embedding_renorm(x, whole[0] % 3, 1.5, 2),
+            "histogram": x.histogram(5).hist,
+            "nonzero_static": (x > 1).nonzero_static(size=8),
+            "tril_indices": torch.tril_indices(4, 6, 1) + whole[0, 0],
+            "triu_indices": torch.triu_indices(4, 6, -1) + whole[0, 0],
+        }
+
+
+@pytest.mark.parametrize("case", [SpecialFunctions, Others])
+def test_matches_pytorch(check, case):
+    check(case())

@@ -1,0 +1,52 @@
+"""torchvision's operators on boxes."""
+
+import pytest
+import torch
+from torch.export import Dim
+from torchvision import ops
+from torchvision.ops import batched_nms
+
+import pteron
+from harness import Case, assert_matches, exported, integers
+
+
+def boxes(count, extent):
+    corners = torch.rand(count, 2) * extent
+    return torch.cat([corners, corners + torch.rand(count, 2) * extent / 2], 1)
+
+
+class Suppression(Case):
+    dynamic_shapes = ({0: Dim("boxes", max=3000)},) * 3
+
+    def examples(self):
+        for count in (20, 1, 2500):
+            yield boxes(count, 50), torch.randperm(count) / count, integers(count, low=0, high=4)
+
+    def forward(self, found, scores, classes):
+        is_likely = scores > 0.3
+        likely = found[is_likely]
+        kept = batched_nms(likely, scores[is_likely], classes[is_likely], 0.4)
+        return {"nms": ops.nms(found, scores, 0.5), "best of each class": likely[kept[:10]]}
+
+
+class Regions(Case):
+    def examples(self):
+        regions = torch.cat([integers(7, 1, low=0, high=2), boxes(7, 22) - 3], 1)
+        x, weight = torch.randn(2, 4, 9, 11), torch.randn(6, 2, 3, 2)
+        yield x, regions, weight, torch.randn(2, 24, 5, 9) * 2, torch.rand(2, 12, 5, 9)
+
+    def forward(self, x, regions, weight, offset, mask):
+        window = {"stride": (2, 1), "padding": (1, 0), "dilation": (1, 2)}
+        return {
+            "aligned": ops.roi_align(x, regions, (3, 2), 0.5, 2, aligned=True),
+            "adaptive": ops.roi_align(x, regions, 2, 0.5),
+            "pooled": ops.roi_pool(x, regions, 3, 0.5),
+            "deformed": ops.deform_conv2d(x, offset, weight, **window),
+            "masked": ops.deform_conv2d(x, offset, weight, weight[:, 0, 0, 0], mask=mask, **window),
+        }
+
+
+@pytest.mark.parametrize("case", [Suppression, Regions])
+def test_matches_pytorch(limits, case):
+    with pteron.load(exported(case())) as model:
+        assert_matches(model, case())

@@ -1,0 +1,63 @@
+"""float64 keeps its precision and its range, or the program is refused."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import pteron
+from harness import Case, assert_matches, exported
+
+INF, NAN = float("inf"), float("nan")
+FUNCTIONS = "exp log sqrt rsqrt sin cos tan tanh sigmoid erf atan asinh log1p expm1 floor round"
+
+
+class Doubles(Case):
+    def examples(self):
+        times = torch.tensor([0, 1e-3, 1, 30], dtype=torch.float64) + 1.7e9
+        edges = torch.tensor([0, -1, INF, -INF, NAN, 1e300, -1e-300], dtype=torch.float64)
+        yield times, edges, torch.rand(5, 8, dtype=torch.float64) * 6 + 0.1
+
+    def forward(self, times, edges, x):
+        return {
+            "intervals": times[1:] - times[:-1],
+            "later": times > 1.7e9 + 1e-4,
+            "milliseconds": (times * 1000).long(),
+            "phase": torch.sin(times % 86400 / 7),
+            "edges": (edges * 1e-290 / edges.flip(0).clamp(1, 3)).log(),
+            **{name: getattr(torch, name)(x) for name in FUNCTIONS.split()},
+            "pow": x ** x[0],
+            "sum": x.sum(),
+            "mean": x.mean(0),
+            "deviation": x.std(1),
+            "cumsum": x.cumsum(1),
+            "product": x @ x.t(),
+            "softmax": x.softmax(1),
+            "norm": F.layer_norm(x, (8,)),
+            "convolution": F.conv1d(x[None], x[:2, None, :3].expand(2, 5, 3)),
+            "sorted": (x + 1e9).sort(1).indices,
+            "argmax": (x + 1e9).argmax(1),
+            "inverse": torch.linalg.inv(x[:, :5] + 9 * torch.eye(5)),
+            "from floats": x.float().double() - x,
+        }
+
+
+def test_matches_pytorch(limits):
+    with pteron.load(exported(Doubles())) as model:
+        assert_matches(model, Doubles())
+
+
+class Special(Case):
+    def examples(self):
+        yield (torch.rand(6, dtype=torch.float64) + 1,)
+
+    def forward(self, x):
+        return {"digamma": x.digamma()}
+
+
+def test_float32_in_its_place_is_the_callers_choice():
+    case = Special()
+    (x,) = case.inputs()[0]
+    with pytest.raises(pteron.UnsupportedError, match="digamma.*float64_as_float32"):
+        pteron.load(exported(case)).run(x)
+    (got,) = pteron.load(exported(case), float64_as_float32=True).run(x)
+    torch.testing.assert_close(torch.from_numpy(got), x.digamma(), rtol=0, atol=1e-5)

@@ -1,0 +1,68 @@
+"""Small dense linear algebra. Where signs are left open, the factors are multiplied out."""
+
+import pytest
+import torch
+from torch import linalg
+
+import pteron
+from harness import Case, assert_matches, exported
+
+
+class Solvers(Case):
+    def examples(self):
+        yield torch.randn(2, 5, 5) + 3 * torch.eye(5).flip(0), torch.randn(2, 5, 3)
+
+    def forward(self, a, b):
+        lower = linalg.cholesky(a @ a.mT)
+        packed, pivots = linalg.lu_factor(a)
+        return {
+            "inv": linalg.inv(a),
+            "solve": linalg.solve(a, b),
+            "det": linalg.det(a),
+            "slogdet": torch.stack(linalg.slogdet(a)),
+            "cholesky": lower,
+            "cholesky_solve": torch.cholesky_solve(b, lower),
+            "cholesky_inverse": torch.cholesky_inverse(lower),
+            "lu": torch.stack(linalg.lu(a)),
+            "pivots": pivots,
+            "lu_unpack": torch.stack(torch.lu_unpack(packed, pivots)),
+            "lu_solve": linalg.lu_solve(packed, pivots, b),
+            "solve_triangular": linalg.solve_triangular(lower, b.mT, upper=False, left=False),
+            "triangular_solve": torch.triangular_solve(b, lower, upper=False)[0],
+        }
+
+
+class Factors(Case):
+    def examples(self):
+        yield (torch.randn(2, 6, 4),)
+
+    def forward(self, a):
+        q, r = linalg.qr(a)
+        reflectors, scales = torch.geqrf(a)
+        u, singular, vh = linalg.svd(a, full_matrices=False)
+        values, vectors = linalg.eigh(a.mT @ a - 3)
+        return {
+            "q": q,
+            "r": r,
+            "householder_product": linalg.householder_product(reflectors, scales),
+            "ormqr": torch.ormqr(reflectors, scales, a),
+            "singular values": singular,
+            "svd": u * singular[:, None] @ vh,
+            "eigenvalues": values,
+            "eigh": vectors * values[:, None] @ vectors.mT,
+            "pinv": linalg.pinv(a),
+            "matrix_exp": linalg.matrix_exp(a[:, :4]),
+        }
+
+
+@pytest.mark.parametrize("case", [Solvers, Factors])
+def test_matches_pytorch(case):
+    with pteron.load(exported(case())) as model:
+        assert_matches(model, case())
+
+
+def test_a_singular_matrix_fails_the_call():
+    a, b = Solvers().inputs()[0]
+    a[1, :, 2] = a[1, 2] = 0
+    with pytest.raises(pteron.ArgumentError, match="singular|positive-definite"):
+        pteron.load(exported(Solvers())).run(a, b)

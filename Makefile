@@ -136,7 +136,7 @@ web: $(NODE_MODULES) $(VENV)/.has-build
 	$(call COMPILE,build/wasm)
 	rm -rf web/dist
 	$(IN_WEB) tsc --emitDeclarationOnly
-	$(IN_WEB) tsc --declaration false --removeComments
+	$(IN_WEB) rolldown --config
 	node web/scripts/embed-wasm.js build/wasm/pteron.wasm web/dist/binary.js
 	node web/scripts/embed-wasm.js build/wasm/debug.wasm web/dist/debug-binary.js
 	cp LICENSE web/dist

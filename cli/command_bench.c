@@ -166,7 +166,7 @@ const Command BENCH_COMMAND = {
         "readback. Without -i, inputs have their largest shapes; floats are random and\n"
         "integers are zero. Without --runs, it times 3 seconds' worth, from 5 to 1000.\n",
     .syntax.takes_model = true,
-    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) | OPTION(FLOAT64_AS_FLOAT32) |
-                      OPTION(RUNS) | OPTION(WARMUP) | OPTION(JSON),
+    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) |
+                      OPTION(FLOAT64_AS_FLOAT32) | OPTION(RUNS) | OPTION(WARMUP) | OPTION(JSON),
     .execute = execute_bench,
 };

@@ -33,7 +33,8 @@ const Command GENERATE_COMMAND = {
                       OPTION(MAX_TOKENS) | OPTION(TEMPERATURE) | OPTION(TOP_K) | OPTION(TOP_P) |
                       OPTION(MIN_P) | OPTION(REPETITION_PENALTY) | OPTION(LOGIT_BIAS) |
                       OPTION(STOP) | OPTION(SEED) | OPTION(HALF_CACHE) | OPTION(DATA) |
-                      OPTION(TRUST_EXPORT) | OPTION(DEVICE) | OPTION(HALF_PRECISION) | OPTION(FLOAT64_AS_FLOAT32) | OPTION(JSON),
+                      OPTION(TRUST_EXPORT) | OPTION(DEVICE) | OPTION(HALF_PRECISION) |
+                      OPTION(FLOAT64_AS_FLOAT32) | OPTION(JSON),
     .check_usage = check_usage,
     .execute = execute_generate,
 };

@@ -125,8 +125,8 @@ const Command PROFILE_COMMAND = {
         "Modules and source lines need the model's lineage. Without -i, inputs are made\n"
         "up as for bench.\n",
     .syntax.takes_model = true,
-    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) | OPTION(FLOAT64_AS_FLOAT32) |
-                      OPTION(RUNS) | OPTION(GRAPH) | OPTION(LINEAGE) | OPTION(TRACE) |
-                      OPTION(ETDUMP) | OPTION(HTML) | OPTION(JSON),
+    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) |
+                      OPTION(FLOAT64_AS_FLOAT32) | OPTION(RUNS) | OPTION(GRAPH) | OPTION(LINEAGE) |
+                      OPTION(TRACE) | OPTION(ETDUMP) | OPTION(HTML) | OPTION(JSON),
     .execute = execute_profile,
 };

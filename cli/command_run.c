@@ -220,9 +220,9 @@ const Command RUN_COMMAND = {
         "  pteron run resnet.pte -i cat.jpg --labels imagenet.txt --resize 256 \\\n"
         "      --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225\n",
     .syntax.takes_model = true,
-    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) | OPTION(FLOAT64_AS_FLOAT32) |
-                      OPTION(SEED) | OPTION(OUTPUT) | OPTION(DISCARD) | OPTION(LABELS) |
-                      OPTION(TOP) | OPTION(JSON),
+    .syntax.options = PROGRAM_OPTIONS | INPUT_OPTIONS | OPTION(DEVICE) | OPTION(HALF_PRECISION) |
+                      OPTION(FLOAT64_AS_FLOAT32) | OPTION(SEED) | OPTION(OUTPUT) | OPTION(DISCARD) |
+                      OPTION(LABELS) | OPTION(TOP) | OPTION(JSON),
     .check_usage = check_usage,
     .execute = execute_run,
 };

@@ -9,7 +9,7 @@ enum {
     MAX_NODES = 400000,
     MAX_NESTING = 64,
     MAX_STAGES = 1 << 12,
-    MAX_REPEATS = 1 << 17, /* of one dispatch, as for the steps of a recurrence */
+    MAX_REPEATS = 1 << 17,        /* of one dispatch, as for the steps of a recurrence */
     MAX_TURNS_OF_WHILE = 1 << 16, /* each time that it is entered */
 
     /* In all methods together. Memory is counted beyond the size of the files. */

@@ -34,9 +34,10 @@ static bool edit_graph(const void *context, Graph *g) {
     const Capture *capture = context;
     for (size_t i = 0; i < capture->results.count; i++) {
         Node *node = as_in_model(g, capture, capture->results.items[i]);
-        Port port = {{.dtype = (pteron_dtype)dtype_widened(dtype_computed(node->dtype), node->is_wide),
-                      .rank = (uint32_t)node->shape.rank},
-                     node};
+        Port port = {
+            {.dtype = (pteron_dtype)dtype_widened(dtype_computed(node->dtype), node->is_wide),
+             .rank = (uint32_t)node->shape.rank},
+            node};
         TRY(LIST_PUSH(g->arena, &g->outputs, port));
     }
     for (size_t i = 0; i < capture->substitutes.count; i++)
@@ -96,6 +97,7 @@ bool find_kernel_ends(Capture *normal, bool *out_is_end, size_t origin_count) {
     const SessionMethod *held = &normal->session->held[method];
     uint32_t last_stage = normal->session->model->methods[method].graph.last_stage;
     for (uint32_t stage = 0; stage <= last_stage; stage++)
-        if (held->stages[stage].plans[0]) mark_ends(held->stages[stage].plans[0], out_is_end, is_inner);
+        if (held->stages[stage].plans[0])
+            mark_ends(held->stages[stage].plans[0], out_is_end, is_inner);
     return true;
 }

@@ -22,8 +22,7 @@ bool expression_has(Expression expression, Op op) {
 
 static bool same_step(const Step *a, const Step *b) {
     return a->op == b->op && a->is_float == b->is_float && a->scalar == b->scalar &&
-           a->is_wide == b->is_wide &&
-           memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0;
+           a->is_wide == b->is_wide && memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0;
 }
 
 /* Appends `source`, and returns the step that holds its result. */

@@ -91,8 +91,7 @@ Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count) {
     node.is_wide = infer_width(g, &node);
 
     Node *added = arena_copy(g->arena, &node, sizeof node);
-    if (!added || !LIST_PUSH(g->arena, &g->nodes, added))
-        return graph_fail_for_memory(g);
+    if (!added || !LIST_PUSH(g->arena, &g->nodes, added)) return graph_fail_for_memory(g);
     return added;
 }
 

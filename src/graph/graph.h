@@ -14,7 +14,7 @@ typedef enum Primitive {
     PRIM_INPUT,
     PRIM_CONSTANT,
     PRIM_STATE,
-    PRIM_IOTA, /* 0, 1, 2... */
+    PRIM_IOTA,     /* 0, 1, 2... */
     PRIM_VARIABLE, /* of a loop: it holds what earlier stages have assigned to it */
 
     /* Views, which move no data. */
@@ -264,10 +264,10 @@ typedef struct Check {
 } Check;
 
 #define ASSERTION_FAILED "the model's own check failed; pass inputs that it accepts"
-#define BEYOND_32_BITS                                                                            \
+#define BEYOND_32_BITS                                                                             \
     "an integer does not fit the 32 bits of a Vulkan delegate or of a buffer that was passed in; " \
     "export with no delegate, or read the result back"
-#define NO_FLOAT64                                                                             \
+#define NO_FLOAT64                                                                            \
     "it has no form in float64; cast its inputs to float32, or load with float64_as_float32 " \
     "(--float64-as-float32, float64AsFloat32)"
 

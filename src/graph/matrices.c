@@ -18,7 +18,8 @@ Node *build_column_numbers(Graph *g, Sym count) {
 }
 
 Node *build_identity(Graph *g, Sym batch, Sym rows, Sym columns) {
-    Node *is_diagonal = build_equal(g, build_row_numbers(g, rows), build_column_numbers(g, columns));
+    Node *is_diagonal =
+        build_equal(g, build_row_numbers(g, rows), build_column_numbers(g, columns));
     return build_expand(g, build_promote(g, is_diagonal, DTYPE_F32), SHAPE(batch, rows, columns));
 }
 
@@ -56,8 +57,13 @@ static Turn turn_at(Graph *g, const Node *a, Sym index) {
     Node *k = build_number(g, index);
     Node *rows = build_row_numbers(g, size_of(g, a, ROWS));
     Node *columns = build_column_numbers(g, size_of(g, a, COLUMNS));
-    return (Turn){index, k, rows, build_equal(g, rows, k), build_less(g, k, rows),
-                  build_equal(g, columns, k), build_less(g, k, columns)};
+    return (Turn){index,
+                  k,
+                  rows,
+                  build_equal(g, rows, k),
+                  build_less(g, k, rows),
+                  build_equal(g, columns, k),
+                  build_less(g, k, columns)};
 }
 
 /* A second slice at the turn's index would need a plan for each turn. */
@@ -71,8 +77,8 @@ static Node *swap_rows(Graph *g, const Turn *t, Node *a, Node *other) {
 }
 
 static Node *blank_column(Graph *g, const Node *a, DType dtype) {
-    return build_variable(
-        g, build_fill(g, SYM_ZERO, dtype, SHAPE(size_of(g, a, BATCH), shorter_side(g, a), SYM_ONE)));
+    return build_variable(g, build_fill(g, SYM_ZERO, dtype,
+                                        SHAPE(size_of(g, a, BATCH), shorter_side(g, a), SYM_ONE)));
 }
 
 static void note_in_column(Graph *g, Node *column, const Turn *t, Node *value) {
@@ -87,8 +93,9 @@ LuFactors build_lu(Graph *g, Node *a, bool pivots) {
     Node *other = t.number;
     a = factors.lu;
     if (pivots) {
-        Node *sizes = build_where(g, build_or(g, t.is_row, t.is_below),
-                                  build_abs(g, build_at(g, a, COLUMNS, t.index)), build_float(g, -1));
+        Node *sizes =
+            build_where(g, build_or(g, t.is_row, t.is_below),
+                        build_abs(g, build_at(g, a, COLUMNS, t.index)), build_float(g, -1));
         other = build_position_of(g, sizes, build_along(g, OP_MAXIMUM, sizes, ROWS), 1U << ROWS);
         a = swap_rows(g, &t, a, other);
     }
@@ -114,16 +121,19 @@ Node *build_row_order(Graph *g, Node *pivots, Sym rows) {
 }
 
 Node *build_triangular_solve(Graph *g, Node *a, Node *b, bool is_upper, bool has_unit_diagonal) {
-    Sym count = graph_require_equal(g, size_of(g, a, ROWS), size_of(g, b, ROWS),
-                                    "a system of %lld equations has %lld right sides; make them equal");
+    Sym count =
+        graph_require_equal(g, size_of(g, a, ROWS), size_of(g, b, ROWS),
+                            "a system of %lld equations has %lld right sides; make them equal");
     Node *diagonal = build_copy(g, build_diagonal(g, a));
     Node *x = build_variable(g, b);
     Loop loop = loop_begin_counted(g, count);
-    Turn t = turn_at(g, b, is_upper ? sym_sub(g, sym_sub(g, count, SYM_ONE), loop.turn) : loop.turn);
+    Turn t =
+        turn_at(g, b, is_upper ? sym_sub(g, sym_sub(g, count, SYM_ONE), loop.turn) : loop.turn);
     Node *known = build_at(g, x, ROWS, t.index);
     if (!has_unit_diagonal) known = build_div(g, known, build_at(g, diagonal, ROWS, t.index));
     Node *reduced = build_sub(g, x, build_mul(g, build_at(g, a, COLUMNS, t.index), known));
-    reduced = is_upper ? build_where(g, t.is_below, x, reduced) : build_where(g, t.is_below, reduced, x);
+    reduced =
+        is_upper ? build_where(g, t.is_below, x, reduced) : build_where(g, t.is_below, reduced, x);
     build_assignment(g, x, build_where(g, t.is_row, known, reduced));
     loop_end(g, loop);
     return x;
@@ -146,7 +156,8 @@ Node *build_cholesky(Graph *g, Node *a) {
     Node *root = build_unary(g, OP_SQRT, head_of(g, &t, column));
     column = build_where(g, t.is_row, root, build_div(g, column, root));
     Node *reduced = build_sub(g, l, build_mul(g, column, build_transposed(g, column)));
-    build_assignment(g, l, build_where(g, t.is_column, column, build_where(g, t.is_right, reduced, l)));
+    build_assignment(g, l,
+                     build_where(g, t.is_column, column, build_where(g, t.is_right, reduced, l)));
     loop_end(g, loop);
     return build_triangle(g, l, OP_GE);
 }
@@ -187,9 +198,11 @@ Node *build_reflection(Graph *g, Reflectors q, Node *b, bool is_transposed) {
     Sym count = size_of(g, q.scales, ROWS);
     Node *x = build_variable(g, b);
     Loop loop = loop_begin_counted(g, count);
-    Turn t = turn_at(g, b, is_transposed ? loop.turn : sym_sub(g, sym_sub(g, count, SYM_ONE), loop.turn));
-    build_assignment(g, x, reflect(g, &t, build_at(g, q.vectors, COLUMNS, t.index),
-                                   build_at(g, q.scales, ROWS, t.index), x));
+    Turn t = turn_at(g, b,
+                     is_transposed ? loop.turn : sym_sub(g, sym_sub(g, count, SYM_ONE), loop.turn));
+    build_assignment(g, x,
+                     reflect(g, &t, build_at(g, q.vectors, COLUMNS, t.index),
+                             build_at(g, q.scales, ROWS, t.index), x));
     loop_end(g, loop);
     return x;
 }

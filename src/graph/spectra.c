@@ -39,10 +39,12 @@ static void rotate_pairs(Graph *g, Node *work, Node *turned, Sym rows, Sym half,
     Node *turns = build_less(g, noise, build_abs(g, pq));
 
     Node *slope = build_div(g, build_sub(g, qq, pp), build_times(g, pq, 2));
-    Node *tangent = build_div(g, build_binary(g, OP_COPYSIGN, build_float(g, 1), slope),
-                              build_add(g, build_abs(g, slope), build_hypot(g, slope, build_float(g, 1))));
+    Node *tangent =
+        build_div(g, build_binary(g, OP_COPYSIGN, build_float(g, 1), slope),
+                  build_add(g, build_abs(g, slope), build_hypot(g, slope, build_float(g, 1))));
     tangent = build_only(g, turns, tangent);
-    Node *cosine = build_div(g, build_float(g, 1), build_unary(g, OP_SQRT, build_plus(g, build_square(g, tangent), 1)));
+    Node *cosine = build_div(g, build_float(g, 1),
+                             build_unary(g, OP_SQRT, build_plus(g, build_square(g, tangent), 1)));
     Node *halves[] = {build_mul(g, cosine, build_sub(g, p, build_mul(g, tangent, q))),
                       build_mul(g, cosine, build_add(g, q, build_mul(g, tangent, p)))};
     build_assignment(g, work, build_gather(g, build_concat(g, halves, 2, COLUMNS), moves, COLUMNS));
@@ -57,17 +59,19 @@ static Node *find_rotation(Graph *g, Node *a) {
     Sym columns = size_of(g, a, COLUMNS);
     Sym half = sym_div(g, sym_add(g, columns, SYM_ONE), sym_int(g, 2));
     Sym even = sym_add(g, half, half);
-    Node *stacked = build_concat(g, (Node *[]){a, build_identity(g, batch, columns, columns)}, 2, ROWS);
-    Node *work = build_variable(
-        g, build_pad(g, stacked, COLUMNS, SYM_ZERO, sym_sub(g, even, columns), SYM_ZERO, DTYPE_F32));
+    Node *stacked =
+        build_concat(g, (Node *[]){a, build_identity(g, batch, columns, columns)}, 2, ROWS);
+    Node *work = build_variable(g, build_pad(g, stacked, COLUMNS, SYM_ZERO,
+                                             sym_sub(g, even, columns), SYM_ZERO, DTYPE_F32));
     Shape pairs = SHAPE(batch, SYM_ONE, half);
     Node *turned = build_variable(g, build_fill(g, SYM_ONE, DTYPE_I32, pairs));
     Node *moves = next_round(g, half);
 
     Loop sweeps = loop_begin(g);
     Sym has_turned = build_item(g, build_overall(g, OP_ADD, turned), SYM_ZERO);
-    loop_test(g, &sweeps, sym_and(g, sym_less(g, SYM_ZERO, has_turned),
-                                  sym_less(g, sweeps.turn, sym_int(g, MOST_SWEEPS))));
+    loop_test(g, &sweeps,
+              sym_and(g, sym_less(g, SYM_ZERO, has_turned),
+                      sym_less(g, sweeps.turn, sym_int(g, MOST_SWEEPS))));
     build_assignment(g, turned, build_fill(g, SYM_ZERO, DTYPE_I32, pairs));
     Loop rounds = loop_begin_counted(g, sym_sub(g, even, SYM_ONE));
     rotate_pairs(g, work, turned, rows, half, moves);
@@ -89,7 +93,8 @@ Spectrum build_eigen(Graph *g, Node *a) {
     Node *scaled = build_div(g, a, build_unary(g, OP_BINADE, matrix_peak(g, a)));
     Node *squares = build_reduce(g, build_square(g, scaled), OP_ADD, 1U << ROWS | 1U << COLUMNS);
     Node *shift = build_times(g, build_unary(g, OP_SQRT, squares), 1.25);
-    Node *shifted = build_add(g, scaled, build_mul(g, shift, build_identity(g, SYM_ONE, size, size)));
+    Node *shifted =
+        build_add(g, scaled, build_mul(g, shift, build_identity(g, SYM_ONE, size, size)));
     Spectrum s = {.right = find_rotation(g, shifted)};
     s.values = column_products(g, s.right, build_matmul(g, a, s.right));
     sort_spectrum(g, &s, false);
@@ -110,7 +115,8 @@ static Spectrum svd_of_tall(Graph *g, Node *a, bool has_vectors, bool is_full) {
     Sym count = is_full ? rows : sym_min(g, rows, size_of(g, a, COLUMNS));
     Reflectors q = build_qr(g, build_matmul(g, a, s.right));
     Node *signs = build_binary(g, OP_COPYSIGN, build_float(g, 1), build_diagonal(g, q.vectors));
-    signs = build_pad(g, signs, ROWS, SYM_ZERO, sym_sub(g, count, size_of(g, signs, ROWS)), SYM_ONE, DTYPE_F32);
+    signs = build_pad(g, signs, ROWS, SYM_ZERO, sym_sub(g, count, size_of(g, signs, ROWS)), SYM_ONE,
+                      DTYPE_F32);
     s.left = build_reflection(g, q, build_identity(g, size_of(g, a, BATCH), rows, count), false);
     s.left = build_mul(g, s.left, build_transposed(g, signs));
     return s;
@@ -145,8 +151,9 @@ Node *build_matrix_exp(Graph *g, Node *a) {
     Node *power = build_variable(g, sum);
     Sym most = build_item(g, build_overall(g, OP_MAXIMUM, squarings), SYM_ZERO);
     Loop loop = loop_begin_counted(g, sym_min(g, most, sym_int(g, MOST_SQUARINGS)));
-    build_assignment(g, power, build_where(g, build_less(g, build_number(g, loop.turn), squarings),
-                                           build_matmul(g, power, power), power));
+    build_assignment(g, power,
+                     build_where(g, build_less(g, build_number(g, loop.turn), squarings),
+                                 build_matmul(g, power, power), power));
     loop_end(g, loop);
     return power;
 }

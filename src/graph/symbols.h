@@ -27,8 +27,8 @@ Number number_real(double value);
 typedef enum SymOp {
     SYM_CONSTANT,
 
-    /* Leaves that a run supplies. Their first operand is the index of an input, an output, a draw or
-     * a read. */
+    /* Leaves that a run supplies. Their first operand is the index of an input, an output, a draw
+     * or a read. */
     SYM_INPUT_SIZE, /* along an axis */
     SYM_INPUT_ITEM, /* at a row-major position */
     SYM_INPUT_MIN,

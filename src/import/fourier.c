@@ -8,19 +8,23 @@ enum { UNSCALED, BY_ROOT_OF_SIZE, BY_SIZE };
 enum { MOST_POINTS_BY_MATRIX = 64 };
 
 static Complex moved(Graph *g, Complex z, int64_t from, int64_t to) {
-    return (Complex){build_move_axis(g, z.real, from, to), build_move_axis(g, z.imaginary, from, to)};
+    return (Complex){build_move_axis(g, z.real, from, to),
+                     build_move_axis(g, z.imaginary, from, to)};
 }
 
 static Complex by_matrix(Graph *g, Complex z, Sym size, bool is_inverse) {
     Node *steps = build_mul(g, build_unsqueeze(g, build_iota(g, size), 1), build_iota(g, size));
     Sym step = sym_binary(g, SYM_TRUE_DIV, sym_real(g, (is_inverse ? 2 : -2) * M_PI), size);
-    Node *angles = build_mul(g, build_binary(g, OP_FMOD, steps, build_number(g, size)), build_number(g, step));
-    return complex_matmul(g, z, (Complex){build_unary(g, OP_COS, angles), build_unary(g, OP_SIN, angles)});
+    Node *angles =
+        build_mul(g, build_binary(g, OP_FMOD, steps, build_number(g, size)), build_number(g, step));
+    return complex_matmul(
+        g, z, (Complex){build_unary(g, OP_COS, angles), build_unary(g, OP_SIN, angles)});
 }
 
 static Complex by_kernel(Graph *g, Complex z, bool is_inverse) {
     Shape shape = z.real->shape;
-    Node node = {PRIM_FOURIER, DTYPE_F32, shape_insert(g, shape, shape.rank, sym_int(g, 2)), .is_inverse = is_inverse};
+    Node node = {PRIM_FOURIER, DTYPE_F32, shape_insert(g, shape, shape.rank, sym_int(g, 2)),
+                 .is_inverse = is_inverse};
     return complex_parts(g, graph_add(g, node, (Node *[]){z.real, z.imaginary}, 2));
 }
 
@@ -52,7 +56,8 @@ static Sym half_spectrum(Graph *g, Sym size) {
 }
 
 Node *lower_complex_to_complex(Call *c) {
-    return complex_result(c, transform_each(c, arg_complex(c, 0), list_length(c, 1), !arg_flag(c, 3)));
+    return complex_result(c,
+                          transform_each(c, arg_complex(c, 0), list_length(c, 1), !arg_flag(c, 3)));
 }
 
 Node *lower_real_to_complex(Call *c) {
@@ -62,7 +67,8 @@ Node *lower_real_to_complex(Call *c) {
     Complex z = transform(c, arg_complex(c, 0), axis, false);
     Sym terms = half_spectrum(g, size_of(g, z.real, axis));
     if (arg_flag(c, 3))
-        z = (Complex){build_first(g, z.real, axis, terms), build_first(g, z.imaginary, axis, terms)};
+        z = (Complex){build_first(g, z.real, axis, terms),
+                      build_first(g, z.imaginary, axis, terms)};
     return complex_result(c, transform_each(c, z, last, false));
 }
 

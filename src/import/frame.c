@@ -207,10 +207,11 @@ Node *frame_tensor(Frame *frame, int32_t value) {
     if (slot->node) return slot->node;
     if (is_empty(tensor)) return build_fill(g, SYM_ZERO, tensor->dtype, declared_shape(g, tensor));
     if (slot->is_withheld)
-        return graph_fail(g, PTERON_ERROR_UNSUPPORTED,
-                          "the program uses a result that Pteron does not keep: one that serves only "
-                          "gradients, or one from within a while_loop; use just an operator's first "
-                          "result, and export loops with no delegate");
+        return graph_fail(
+            g, PTERON_ERROR_UNSUPPORTED,
+            "the program uses a result that Pteron does not keep: one that serves only "
+            "gradients, or one from within a while_loop; use just an operator's first "
+            "result, and export loops with no delegate");
     if (tensor->is_planned) return find_at_address(frame, value);
     if (!tensor->has_data) return GRAPH_INVALID(g, "it reads a tensor that nothing has written");
     change(frame, value, slot, (Slot){.node = make_constant(frame, tensor)});

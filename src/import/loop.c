@@ -36,9 +36,9 @@ bool file_loop_begin(FileLoop *loop, Frame *frame, const PteMethod *method, uint
     *loop = (FileLoop){frame, .counter = compared[0],
                        .length = sym_as_integer(g, frame_number(frame, compared[1]))};
     Sym rows = size_of(g, frame_tensor(frame, instructions[head].arguments.items[0]), 0);
-    graph_require(g, sym_and(g, sym_less(g, SYM_ZERO, loop->length), sym_at_most(g, loop->length, rows)),
-                  "a loop has %lld turns over %lld rows; pass an input with rows", loop->length,
-                  rows);
+    graph_require(
+        g, sym_and(g, sym_less(g, SYM_ZERO, loop->length), sym_at_most(g, loop->length, rows)),
+        "a loop has %lld turns over %lld rows; pass an input with rows", loop->length, rows);
     TRY(find_results(loop, &instructions[jump - 3]));
     loop->loop = loop_begin_counted(g, loop->length);
     if (graph_ok(g)) frame_set_number(frame, loop->counter, loop->loop.turn);
@@ -50,8 +50,9 @@ static void stack_row(FileLoop *loop, LoopResult *result) {
     Node *row = frame_tensor(loop->frame, result->source);
     for (int i = 0; i < row->shape.rank; i++)
         if (sym_entry(&g->symbols, row->shape.dims[i])->stage >= loop->loop.first_stage)
-            graph_fail(g, PTERON_ERROR_UNSUPPORTED,
-                       "a loop stacks results whose sizes come from its data; pad them to one size");
+            graph_fail(
+                g, PTERON_ERROR_UNSUPPORTED,
+                "a loop stacks results whose sizes come from its data; pad them to one size");
     DType dtype = frame_dtype(loop->frame, result->target);
     result->variable = build_blank_variable(g, dtype, graph_holds_wide(g, dtype),
                                             shape_insert(g, row->shape, 0, loop->length));

@@ -33,11 +33,13 @@ Complex complex_by_real(Graph *g, Op op, Complex z, Node *x) {
 }
 
 static Complex part_by_part(Graph *g, Op op, Complex a, Complex b) {
-    return (Complex){build_binary(g, op, a.real, b.real), build_binary(g, op, a.imaginary, b.imaginary)};
+    return (Complex){build_binary(g, op, a.real, b.real),
+                     build_binary(g, op, a.imaginary, b.imaginary)};
 }
 
 static Complex choose(Graph *g, Node *condition, Complex a, Complex b) {
-    return (Complex){build_where(g, condition, a.real, b.real), build_where(g, condition, a.imaginary, b.imaginary)};
+    return (Complex){build_where(g, condition, a.real, b.real),
+                     build_where(g, condition, a.imaginary, b.imaginary)};
 }
 
 static Node *multiply_elements(Graph *g, Node *a, Node *b) {
@@ -63,10 +65,12 @@ static Node *magnitude(Graph *g, Complex z) {
 
 /* The divisor is scaled first, lest its squares leave the range of floats. */
 static Complex divide(Graph *g, Complex a, Complex b) {
-    Node *scale = build_unary(g, OP_BINADE, build_binary(g, OP_MAXIMUM, build_abs(g, b.real), build_abs(g, b.imaginary)));
+    Node *scale = build_unary(
+        g, OP_BINADE, build_binary(g, OP_MAXIMUM, build_abs(g, b.real), build_abs(g, b.imaginary)));
     b = complex_by_real(g, OP_DIV, b, scale);
     Node *squares = build_add(g, build_square(g, b.real), build_square(g, b.imaginary));
-    return complex_by_real(g, OP_DIV, multiply(g, a, complex_by_real(g, OP_DIV, conjugate(g, b), squares)), scale);
+    return complex_by_real(
+        g, OP_DIV, multiply(g, a, complex_by_real(g, OP_DIV, conjugate(g, b), squares)), scale);
 }
 
 static Complex one(Graph *g) {
@@ -74,11 +78,14 @@ static Complex one(Graph *g) {
 }
 
 static Complex scaled_by_argument(Call *c, Complex z, int index) {
-    return arg_is_none(c, index) || arg_equals(c, index, 1) ? z : multiply(c->g, z, arg_complex(c, index));
+    return arg_is_none(c, index) || arg_equals(c, index, 1)
+               ? z
+               : multiply(c->g, z, arg_complex(c, index));
 }
 
 static Node *lower_add(Call *c) {
-    return complex_result(c, part_by_part(c->g, (Op)c->variant, arg_complex(c, 0), scaled_by_argument(c, arg_complex(c, 1), 2)));
+    return complex_result(c, part_by_part(c->g, (Op)c->variant, arg_complex(c, 0),
+                                          scaled_by_argument(c, arg_complex(c, 1), 2)));
 }
 
 static Node *lower_mul(Call *c) {
@@ -94,8 +101,10 @@ static Node *lower_matmul(Call *c) {
 }
 
 static Node *lower_addmm(Call *c) {
-    Complex sum = scaled_by_argument(c, complex_matmul(c->g, arg_complex(c, 1), arg_complex(c, 2)), 4);
-    if (!arg_equals(c, 3, 0)) sum = part_by_part(c->g, OP_ADD, sum, scaled_by_argument(c, arg_complex(c, 0), 3));
+    Complex sum =
+        scaled_by_argument(c, complex_matmul(c->g, arg_complex(c, 1), arg_complex(c, 2)), 4);
+    if (!arg_equals(c, 3, 0))
+        sum = part_by_part(c->g, OP_ADD, sum, scaled_by_argument(c, arg_complex(c, 0), 3));
     return complex_result(c, sum);
 }
 
@@ -106,7 +115,8 @@ static Node *angle(Graph *g, Complex z) {
 }
 
 static Complex polar(Graph *g, Node *length, Node *turn) {
-    return complex_by_real(g, OP_MUL, (Complex){build_unary(g, OP_COS, turn), build_unary(g, OP_SIN, turn)}, length);
+    return complex_by_real(
+        g, OP_MUL, (Complex){build_unary(g, OP_COS, turn), build_unary(g, OP_SIN, turn)}, length);
 }
 
 static Complex exponential(Graph *g, Complex z) {
@@ -119,16 +129,21 @@ static Complex logarithm(Graph *g, Complex z) {
 
 /* The larger part comes from a sum with no cancellation, and the smaller from that. */
 static Complex square_root(Graph *g, Complex z) {
-    Node *sum = build_add(g, build_times(g, magnitude(g, z), 0.5), build_times(g, build_abs(g, z.real), 0.5));
+    Node *sum = build_add(g, build_times(g, magnitude(g, z), 0.5),
+                          build_times(g, build_abs(g, z.real), 0.5));
     Node *larger = build_unary(g, OP_SQRT, sum);
-    Node *smaller = build_only(g, larger, build_div(g, build_abs(g, z.imaginary), build_times(g, larger, 2)));
-    Complex root = choose(g, build_less(g, z.real, build_zero(g)), (Complex){smaller, larger}, (Complex){larger, smaller});
+    Node *smaller =
+        build_only(g, larger, build_div(g, build_abs(g, z.imaginary), build_times(g, larger, 2)));
+    Complex root = choose(g, build_less(g, z.real, build_zero(g)), (Complex){smaller, larger},
+                          (Complex){larger, smaller});
     return (Complex){root.real, build_binary(g, OP_COPYSIGN, root.imaginary, z.imaginary)};
 }
 
 static Complex hyperbolic(Graph *g, Complex z, bool is_sine) {
-    return (Complex){build_mul(g, build_unary(g, is_sine ? OP_SINH : OP_COSH, z.real), build_unary(g, OP_COS, z.imaginary)),
-                     build_mul(g, build_unary(g, is_sine ? OP_COSH : OP_SINH, z.real), build_unary(g, OP_SIN, z.imaginary))};
+    return (Complex){build_mul(g, build_unary(g, is_sine ? OP_SINH : OP_COSH, z.real),
+                               build_unary(g, OP_COS, z.imaginary)),
+                     build_mul(g, build_unary(g, is_sine ? OP_COSH : OP_SINH, z.real),
+                               build_unary(g, OP_SIN, z.imaginary))};
 }
 
 static Complex hyperbolic_tangent(Graph *g, Complex z) {
@@ -175,7 +190,9 @@ static Node *lower_pow(Call *c) {
     if (arg_equals(c, 1, 2)) return complex_result(c, multiply(g, base, base));
     Complex power = arg_complex(c, 1);
     Complex of_zero = from_real(g, build_binary(g, OP_POW, build_float(g, 0), power.real));
-    return complex_result(c, choose(g, is_nonzero(g, base), exponential(g, multiply(g, power, logarithm(g, base))), of_zero));
+    return complex_result(c,
+                          choose(g, is_nonzero(g, base),
+                                 exponential(g, multiply(g, power, logarithm(g, base))), of_zero));
 }
 
 static Node *lower_polar(Call *c) {
@@ -194,7 +211,8 @@ static Node *lower_comparison(Call *c) {
 static Node *lower_predicate(Call *c) {
     Graph *g = c->g;
     Complex z = arg_complex(c, 0);
-    return build_or(g, build_unary(g, (Op)c->variant, z.real), build_unary(g, (Op)c->variant, z.imaginary));
+    return build_or(g, build_unary(g, (Op)c->variant, z.real),
+                    build_unary(g, (Op)c->variant, z.imaginary));
 }
 
 /* Types and shapes */

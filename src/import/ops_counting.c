@@ -30,13 +30,16 @@ static Node *unique(Call *c, Uniqueness how) {
     Node *items = has_axis ? build_move_axis(g, x, axis, 0) : build_flatten(g, x);
     if (!require_rank(g, items, 1, MAX_RANK)) return x;
     Sym length = size_of(g, items, 0);
-    Node *rows = build_reshape(g, items, SHAPE(length, sym_product(g, items->shape.dims + 1, items->shape.rank - 1)));
+    Node *rows = build_reshape(
+        g, items, SHAPE(length, sym_product(g, items->shape.dims + 1, items->shape.rank - 1)));
     Node *places = build_iota(g, length);
     Node *order = how.sorts ? sort_rows(g, rows) : places;
     rows = build_take(g, rows, order, 0);
 
-    Node *before = build_take(g, rows, build_unary(g, OP_RELU, build_sub(g, places, build_one(g))), 0);
-    Node *differences = build_flatten(g, build_along(g, OP_ADD, build_binary(g, OP_NE, rows, before), 1));
+    Node *before =
+        build_take(g, rows, build_unary(g, OP_RELU, build_sub(g, places, build_one(g))), 0);
+    Node *differences =
+        build_flatten(g, build_along(g, OP_ADD, build_binary(g, OP_NE, rows, before), 1));
     Node *is_first = build_or(g, build_not(g, places), build_unary(g, OP_TO_BOOL, differences));
     Node *ranks = build_running_sum(g, is_first, 0);
     Node *ordinals = build_ordinals(g, build_item(g, build_overall(g, OP_ADD, is_first), SYM_ZERO));
@@ -44,8 +47,10 @@ static Node *unique(Call *c, Uniqueness how) {
 
     Node *inverse = build_sub(g, ranks, build_one(g));
     if (how.sorts) inverse = build_take(g, inverse, build_sort(g, order, 0, false), 0);
-    if (!result_is_empty(c, 1)) set_result(c, 1, has_axis ? inverse : build_reshape(g, inverse, x->shape));
-    if (!result_is_empty(c, 2)) set_result(c, 2, build_sub(g, build_search(g, ranks, ordinals, true), starts));
+    if (!result_is_empty(c, 1))
+        set_result(c, 1, has_axis ? inverse : build_reshape(g, inverse, x->shape));
+    if (!result_is_empty(c, 2))
+        set_result(c, 2, build_sub(g, build_search(g, ranks, ordinals, true), starts));
     return build_move_axis(g, build_take(g, items, build_take(g, order, starts, 0), 0), 0, axis);
 }
 
@@ -64,7 +69,8 @@ static Node *lower_unique_consecutive(Call *c) {
 static Node *fill_bins(Graph *g, Node *indices, Node *weights, Sym count, DType dtype) {
     if (weights) {
         Node *empty = build_fill(g, SYM_ZERO, dtype, SHAPE(sym_add(g, count, SYM_ONE)));
-        return build_first(g, build_scatter(g, empty, indices, build_flatten(g, weights), 0, OP_ADD), 0, count);
+        return build_first(
+            g, build_scatter(g, empty, indices, build_flatten(g, weights), 0, OP_ADD), 0, count);
     }
     Node *sorted = build_take(g, indices, build_sort(g, indices, 0, false), 0);
     Node *bins = build_iota(g, count);
@@ -88,13 +94,15 @@ typedef struct Range {
 
 /* Equal ends are moved `margin` apart each. */
 static Range range_of(Graph *g, Node *x, Sym low, Sym high, bool is_given, double margin) {
-    Range range = {build_fill(g, low, DTYPE_F32, (Shape){0}), build_fill(g, high, DTYPE_F32, (Shape){0})};
+    Range range = {build_fill(g, low, DTYPE_F32, (Shape){0}),
+                   build_fill(g, high, DTYPE_F32, (Shape){0})};
     if (!is_given) {
         Node *has_any = build_number(g, sym_less(g, SYM_ZERO, element_count(g, x)));
         range = (Range){build_where(g, has_any, build_overall(g, OP_MINIMUM, x), range.low),
                         build_where(g, has_any, build_overall(g, OP_MAXIMUM, x), range.high)};
         Node *span = build_sub(g, range.high, range.low);
-        Node *is_special = build_or(g, build_unary(g, OP_IS_NAN, span), build_unary(g, OP_IS_INF, span));
+        Node *is_special =
+            build_or(g, build_unary(g, OP_IS_NAN, span), build_unary(g, OP_IS_INF, span));
         build_assertion(g, build_fault(g, is_special, FAULT_NOT_FINITE));
     }
     Node *moved = build_times(g, build_equal(g, range.low, range.high), margin);
@@ -103,7 +111,8 @@ static Range range_of(Graph *g, Node *x, Sym low, Sym high, bool is_given, doubl
 
 /* The last bin holds its upper edge too. */
 static Node *within(Graph *g, Node *x, Range range, Node *index, Sym count) {
-    Node *is_inside = build_and(g, build_binary(g, OP_LE, range.low, x), build_binary(g, OP_LE, x, range.high));
+    Node *is_inside =
+        build_and(g, build_binary(g, OP_LE, range.low, x), build_binary(g, OP_LE, x, range.high));
     index = build_binary(g, OP_MINIMUM, index, build_number(g, sym_sub(g, count, SYM_ONE)));
     return build_where(g, is_inside, index, build_number(g, count));
 }
@@ -117,7 +126,8 @@ static Node *lower_histc(Call *c) {
     Range range = range_of(g, x, low, high, sym_equal(g, low, high) != SYM_ONE, 1);
     Node *place = build_div(g, build_mul(g, build_sub(g, x, range.low), build_number(g, count)),
                             build_sub(g, range.high, range.low));
-    return fill_bins(g, within(g, x, range, build_promote(g, place, DTYPE_I32), count), NULL, count, DTYPE_F32);
+    return fill_bins(g, within(g, x, range, build_promote(g, place, DTYPE_I32), count), NULL, count,
+                     DTYPE_F32);
 }
 
 /* As torch.linspace, which counts the second half back from the end. */
@@ -129,7 +139,8 @@ static Node *arg_even_edges(Call *c, Node *x) {
     Sym count = sym_add(g, arg_size(c, 1), SYM_ONE);
     Node *step = build_div(g, build_sub(g, range.high, range.low), build_number(g, arg_size(c, 1)));
     Node *from_start = build_promote(g, build_iota(g, count), DTYPE_F32);
-    return build_where(g, build_less(g, from_start, build_number(g, sym_div(g, count, sym_int(g, 2)))),
+    return build_where(g,
+                       build_less(g, from_start, build_number(g, sym_div(g, count, sym_int(g, 2)))),
                        build_fma(g, step, from_start, range.low),
                        build_fma(g, build_neg(g, step), build_flip(g, from_start, 0), range.high));
 }
@@ -141,11 +152,13 @@ static Node *lower_histogram(Call *c) {
     Node *edges = arg_is_tensor(c, 1) ? arg_tensor(c, 1) : arg_even_edges(c, x);
     Sym count = sym_sub(g, size_of(g, edges, 0), SYM_ONE);
     Range range = {build_at(g, edges, 0, SYM_ZERO), build_at(g, edges, 0, count)};
-    Node *index = within(g, x, range, build_sub(g, build_search(g, edges, x, true), build_one(g)), count);
+    Node *index =
+        within(g, x, range, build_sub(g, build_search(g, edges, x, true), build_one(g)), count);
     Node *totals = fill_bins(g, index, arg_optional_tensor(c, last - 1), count, result_dtype(c));
     set_result(c, 1, edges);
     if (!arg_flag(c, last)) return totals;
-    Node *widths = build_sub(g, build_slice(g, edges, 0, SYM_ONE, count, 1), build_first(g, edges, 0, count));
+    Node *widths =
+        build_sub(g, build_slice(g, edges, 0, SYM_ONE, count, 1), build_first(g, edges, 0, count));
     return build_div(g, build_div(g, totals, build_overall(g, OP_ADD, totals)), widths);
 }
 

@@ -18,11 +18,13 @@ static Node *lower_nms(Call *c) {
     Node *boxes = build_promote(g, arg_tensor(c, 0), DTYPE_F32);
     Node *scores = arg_tensor(c, 1);
     if (!require_rank(g, boxes, 2, 2) || !require_rank(g, scores, 1, 1)) return scores;
-    graph_require_equal(g, size_of(g, boxes, 0), size_of(g, scores, 0), "%lld boxes have %lld scores; pass one for each");
-    graph_require_equal(g, size_of(g, boxes, 1), sym_int(g, 4), "a box has %lld numbers; pass %lld");
+    graph_require_equal(g, size_of(g, boxes, 0), size_of(g, scores, 0),
+                        "%lld boxes have %lld scores; pass one for each");
+    graph_require_equal(g, size_of(g, boxes, 1), sym_int(g, 4),
+                        "a box has %lld numbers; pass %lld");
     Node *order = build_sort(g, scores, 0, true);
     Node *groups = !c->variant ? build_expand(g, build_zero(g), order->shape)
-                                     : build_take(g, arg_tensor(c, 3), order, 0);
+                               : build_take(g, arg_tensor(c, 3), order, 0);
     if (!require_rank(g, groups, 1, 1)) return scores;
     Node *inputs[] = {build_take(g, boxes, order, 0), build_held_as(g, groups, DTYPE_I32)};
     Node node = {PRIM_SUPPRESS, DTYPE_I32, order->shape, .threshold = arg_threshold(c, 2)};
@@ -35,11 +37,14 @@ static Node *lower_regions(Call *c) {
     Node *x = build_promote(g, arg_tensor(c, 0), DTYPE_F32);
     Node *regions = build_promote(g, arg_tensor(c, 1), DTYPE_F32);
     if (!require_rank(g, x, 4, 4) || !require_rank(g, regions, 2, 2)) return x;
-    graph_require_equal(g, size_of(g, regions, 1), sym_int(g, 5), "a region has %lld numbers; pass %lld");
-    graph_require(g, sym_less(g, SYM_ZERO, element_count(g, x)), "the image is empty; pass one with pixels", SYM_ZERO, SYM_ZERO);
-    Node node = {PRIM_REGIONS, DTYPE_F32,
-                 SHAPE(size_of(g, regions, 0), arg_size(c, 3), arg_size(c, 4), size_of(g, x, 1)),
-                 .regions = {arg_number(c, 2), arg_size_or(c, 5, SYM_ZERO), arg_flag(c, 6), c->variant}};
+    graph_require_equal(g, size_of(g, regions, 1), sym_int(g, 5),
+                        "a region has %lld numbers; pass %lld");
+    graph_require(g, sym_less(g, SYM_ZERO, element_count(g, x)),
+                  "the image is empty; pass one with pixels", SYM_ZERO, SYM_ZERO);
+    Node node = {
+        PRIM_REGIONS, DTYPE_F32,
+        SHAPE(size_of(g, regions, 0), arg_size(c, 3), arg_size(c, 4), size_of(g, x, 1)),
+        .regions = {arg_number(c, 2), arg_size_or(c, 5, SYM_ZERO), arg_flag(c, 6), c->variant}};
     require_sizes(g, &node.shape);
     Node *inputs[] = {build_move_axis(g, x, 1, -1), regions};
     return build_move_axis(g, graph_add(g, node, inputs, 2), -1, 1);

@@ -31,7 +31,8 @@ static Node *distance(Call *c, Node *a, Node *b, int index) {
 }
 
 static Node *lower_dist(Call *c) {
-    return arg_norm(c, build_flatten(c->g, build_binary(c->g, OP_SUB, arg_tensor(c, 0), arg_tensor(c, 1))), 2);
+    return arg_norm(
+        c, build_flatten(c->g, build_binary(c->g, OP_SUB, arg_tensor(c, 0), arg_tensor(c, 1))), 2);
 }
 
 static Node *lower_cdist(Call *c) {

@@ -133,7 +133,8 @@ static Node *lower_masked_fill(Call *c) {
 /* An integer bound beyond 32 bits cannot bind a narrower tensor. */
 static Node *bound(Call *c, int index) {
     Graph *g = c->g;
-    if (arg_is_tensor(c, index) || dtype_is_float(result_dtype(c)) || dtype_is_wide(result_dtype(c)))
+    if (arg_is_tensor(c, index) || dtype_is_float(result_dtype(c)) ||
+        dtype_is_wide(result_dtype(c)))
         return operand(c, index);
     Sym value = sym_max(g, arg_size(c, index), sym_int(g, INT32_MIN));
     return build_number(g, sym_min(g, value, sym_int(g, INT32_MAX)));

@@ -56,7 +56,8 @@ static Node *lower_recurrence(Call *c) {
     static const int GATES[] = {[CELL_LSTM] = 4, [CELL_GRU] = 3, [CELL_TANH] = 1, [CELL_RELU] = 1};
     Graph *g = c->g;
     int64_t cell = arg_int(c, 4);
-    if (cell < 0 || cell >= (int64_t)COUNT_OF(GATES)) return GRAPH_INVALID(g, "its cell is unknown");
+    if (cell < 0 || cell >= (int64_t)COUNT_OF(GATES))
+        return GRAPH_INVALID(g, "its cell is unknown");
     Node *inputs[RECURRENT_BIAS + 1];
     for (int i = 0; i <= RECURRENT_BIAS; i++)
         inputs[i] = build_promote(g, arg_tensor(c, i), DTYPE_F32);
@@ -68,7 +69,8 @@ static Node *lower_recurrence(Call *c) {
                       SHAPE(sym_int(g, 1 + (cell == CELL_LSTM)), batch, width), SHAPE(width)};
     for (int i = 0; i <= RECURRENT_BIAS; i++)
         inputs[i] = build_expand(g, inputs[i], shapes[i]);
-    graph_require(g, sym_less(g, SYM_ZERO, length), "a sequence is empty; pass at least one step", SYM_ZERO, SYM_ZERO);
+    graph_require(g, sym_less(g, SYM_ZERO, length), "a sequence is empty; pass at least one step",
+                  SYM_ZERO, SYM_ZERO);
 
     Sym rows = sym_add(g, length, sym_int(g, cell == CELL_LSTM));
     Node node = {PRIM_RECURRENCE, DTYPE_F32, SHAPE(rows, batch, width), .cell = (Cell)cell};

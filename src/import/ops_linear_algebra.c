@@ -106,8 +106,10 @@ static Node *unpack_lu(const Batched *b, LuFactors factors, bool has_data, bool 
     Sym rows = size_of(g, factors.lu, ROWS);
     Sym inner = sym_min(g, rows, size_of(g, factors.lu, COLUMNS));
     if (has_order)
-        give(b, 0, build_equal(g, build_row_numbers(g, rows),
-                               build_transposed(g, build_row_order(g, factors.pivots, rows))), 2);
+        give(b, 0,
+             build_equal(g, build_row_numbers(g, rows),
+                         build_transposed(g, build_row_order(g, factors.pivots, rows))),
+             2);
     if (!has_data) return NULL;
     Node *below = build_triangle(g, build_first(g, factors.lu, COLUMNS, inner), OP_GT);
     give(b, 1, build_add(g, below, build_identity(g, SYM_ONE, rows, inner)), 2);
@@ -132,13 +134,15 @@ static Node *lower_determinant(Call *c) {
     Graph *g = c->g;
     Batched b;
     LuFactors factors = build_lu(g, arg_square(&b, c, 0), true);
-    Node *stays = build_equal(g, factors.pivots, build_row_numbers(g, size_of(g, factors.lu, ROWS)));
+    Node *stays =
+        build_equal(g, factors.pivots, build_row_numbers(g, size_of(g, factors.lu, ROWS)));
     Node *diagonal = build_diagonal(g, factors.lu);
     Node *terms = build_where(g, stays, diagonal, build_neg(g, diagonal));
     give_lu(&b, 1 + c->variant, factors);
     if (!c->variant) return give(&b, 0, build_along(g, OP_MUL, terms, ROWS), 0);
     give(&b, 0, build_along(g, OP_MUL, build_unary(g, OP_SIGN, terms), ROWS), 0);
-    return give(&b, 1, build_along(g, OP_ADD, build_unary(g, OP_LOG, build_abs(g, terms)), ROWS), 0);
+    return give(&b, 1, build_along(g, OP_ADD, build_unary(g, OP_LOG, build_abs(g, terms)), ROWS),
+                0);
 }
 
 static Node *identity_like(Graph *g, const Node *a) {
@@ -156,7 +160,8 @@ static Node *lower_inverse(Call *c) {
 static Node *solve_by_lu(const Batched *b, LuFactors factors, Node *sides, bool is_left,
                          bool is_transposed) {
     Graph *g = b->c->g;
-    Node *x = build_lu_solve(g, factors, transposed_if(g, sides, !is_left), is_transposed == is_left);
+    Node *x =
+        build_lu_solve(g, factors, transposed_if(g, sides, !is_left), is_transposed == is_left);
     return transposed_if(g, x, !is_left);
 }
 
@@ -184,7 +189,8 @@ static Node *lower_solve(Call *c) {
     Sym size = size_of(g, factors.lu, ROWS);
     Shape matrices = with_axes(g, own.batch, (Sym[]){size, size}, 2);
     factors.lu = flattened(&b, build_reshape(g, factors.lu, matrices), 2);
-    factors.pivots = flattened(&b, build_reshape(g, factors.pivots, shape_remove(matrices, matrices.rank - 1)), 1);
+    factors.pivots = flattened(
+        &b, build_reshape(g, factors.pivots, shape_remove(matrices, matrices.rank - 1)), 1);
     return give(&b, 0, solve_by_lu(&b, factors, system[1], arg_flag(c, 2), false), axes);
 }
 
@@ -216,15 +222,18 @@ static Node *lower_triangular_solve(Call *c) {
     Node *system[2];
     arg_system(&b, c, 1, 0, 2, system);
     give(&b, 1, system[0], 2);
-    return give(&b, 0, build_triangular_solve(g, transposed_if(g, system[0], arg_flag(c, 3)), system[1],
-                                              arg_flag(c, 2) != arg_flag(c, 3), arg_flag(c, 4)), 2);
+    return give(&b, 0,
+                build_triangular_solve(g, transposed_if(g, system[0], arg_flag(c, 3)), system[1],
+                                       arg_flag(c, 2) != arg_flag(c, 3), arg_flag(c, 4)),
+                2);
 }
 
 static Node *lower_cholesky(Call *c) {
     Graph *g = c->g;
     Batched b;
     Node *l = build_cholesky(g, transposed_if(g, arg_square(&b, c, 0), arg_flag(c, 1)));
-    give_info(&b, 1, build_not(g, build_less(g, build_zero(g), build_diagonal(g, l))), arg_flag(c, 2));
+    give_info(&b, 1, build_not(g, build_less(g, build_zero(g), build_diagonal(g, l))),
+              arg_flag(c, 2));
     return give(&b, 0, transposed_if(g, l, arg_flag(c, 1)), 2);
 }
 
@@ -253,7 +262,8 @@ static Node *lower_cholesky_inverse(Call *c) {
 
 static Node *first_columns(Graph *g, Reflectors q, Sym count) {
     Node *a = q.vectors;
-    return build_reflection(g, q, build_identity(g, size_of(g, a, BATCH), size_of(g, a, ROWS), count), false);
+    return build_reflection(
+        g, q, build_identity(g, size_of(g, a, BATCH), size_of(g, a, ROWS), count), false);
 }
 
 static Node *lower_geqrf(Call *c) {
@@ -290,14 +300,17 @@ static Node *lower_ormqr(Call *c) {
     Reflectors q = arg_reflectors(&b, c);
     bool is_right = !arg_flag(c, 3);
     Node *other = transposed_if(g, flattened(&b, arg_tensor(c, 2), 2), is_right);
-    return give(&b, 0, transposed_if(g, build_reflection(g, q, other, arg_flag(c, 4) != is_right), is_right), 2);
+    return give(
+        &b, 0,
+        transposed_if(g, build_reflection(g, q, other, arg_flag(c, 4) != is_right), is_right), 2);
 }
 
 /* Spectra */
 
 static Node *symmetric(Graph *g, Node *a, bool from_upper) {
     a = transposed_if(g, a, from_upper);
-    return build_add(g, build_triangle(g, a, OP_GE), build_transposed(g, build_triangle(g, a, OP_GT)));
+    return build_add(g, build_triangle(g, a, OP_GE),
+                     build_transposed(g, build_triangle(g, a, OP_GT)));
 }
 
 static Node *finite(Graph *g, Node *a) {
@@ -343,7 +356,8 @@ static Node *lower_pseudoinverse(Call *c) {
     if (!absolute) absolute = build_float(g, 0);
     if (!relative) {
         Sym side = sym_max(g, size_of(g, a, ROWS), size_of(g, a, COLUMNS));
-        relative = build_where(g, absolute, build_zero(g), build_times(g, build_number(g, side), epsilon_of(g, a)));
+        relative = build_where(g, absolute, build_zero(g),
+                               build_times(g, build_number(g, side), epsilon_of(g, a)));
     }
     Spectrum s = build_svd(g, finite(g, a), true, false);
     Node *least = build_mul(g, relative, build_along(g, OP_MAXIMUM, s.values, COLUMNS));

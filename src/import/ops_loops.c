@@ -59,7 +59,8 @@ static void forget_body(Frame *frame, size_t outer_changes) {
 static Node *lower_end(Call *c) {
     Graph *g = c->g;
     OpenLoop *open = c->frame->open_loop;
-    if (!open || !open->loop.test_stage) return GRAPH_INVALID(g, "it is out of its place in a loop");
+    if (!open || !open->loop.test_stage)
+        return GRAPH_INVALID(g, "it is out of its place in a loop");
     for (int i = 0; i < open->count; i++)
         build_assignment(g, open->variables[i], frame_tensor(c->frame, list_value(c, 0, i)));
     forget_body(c->frame, open->outer_changes);

@@ -27,8 +27,10 @@ static Node *lower_rand(Call *c) {
 
 /* By the method of Box and Muller. */
 static Node *draw_normal(Graph *g, Shape shape) {
-    Node *radius = build_unary(g, OP_SQRT, build_times(g, build_unary(g, OP_LOG, draw_uniform(g, shape)), -2));
-    return build_mul(g, radius, build_unary(g, OP_COS, build_times(g, draw_uniform(g, shape), 2 * M_PI)));
+    Node *radius =
+        build_unary(g, OP_SQRT, build_times(g, build_unary(g, OP_LOG, draw_uniform(g, shape)), -2));
+    return build_mul(g, radius,
+                     build_unary(g, OP_COS, build_times(g, draw_uniform(g, shape), 2 * M_PI)));
 }
 
 static Node *draw_exponential(Graph *g, Shape shape) {
@@ -67,7 +69,7 @@ static Node *lower_normal(Call *c) {
     int first = c->arguments.count > 3 && arg_is_tensor(c, 0);
     Node *mean = parameter(c, first);
     Node *deviation = at_least(g, parameter(c, first + 1), 0);
-    Shape shape = first              ? arg_tensor(c, 0)->shape
+    Shape shape = first               ? arg_tensor(c, 0)->shape
                   : arg_is_list(c, 2) ? arg_shape(c, 2)
                                       : broadcast_shapes(g, mean->shape, deviation->shape);
     return build_fma(g, draw_normal(g, shape), deviation, mean);
@@ -124,7 +126,8 @@ static Node *lower_randperm(Call *c) {
 
 /* The running maximum keeps rounding from giving a share to what has no chance. */
 static Node *draw_with_replacement(Graph *g, Node *chances, Sym count) {
-    Node *ends = build_scan(g, build_only(g, chances, build_running_sum(g, chances, -1)), OP_MAXIMUM, -1);
+    Node *ends =
+        build_scan(g, build_only(g, chances, build_running_sum(g, chances, -1)), OP_MAXIMUM, -1);
     Node *total = build_at(g, ends, -1, sym_sub(g, size_of(g, ends, -1), SYM_ONE));
     Shape shape = total->shape;
     shape.dims[MAX(shape.rank - 1, 0)] = count;
@@ -139,20 +142,24 @@ static Node *lower_multinomial(Call *c) {
     Node *has_none = build_or(g, build_not(g, peak), build_unary(g, OP_IS_INF, peak));
     build_assertion(g, build_fault(g, has_none, FAULT_DISTRIBUTION));
     Sym count = arg_size(c, 1);
-    if (arg_flag(c, 2) || count == SYM_ONE) return draw_with_replacement(g, build_div(g, chances, peak), count);
-    Node *speeds = build_sub(g, build_unary(g, OP_LOG, chances), build_unary(g, OP_LOG, draw_exponential(g, chances->shape)));
+    if (arg_flag(c, 2) || count == SYM_ONE)
+        return draw_with_replacement(g, build_div(g, chances, peak), count);
+    Node *speeds = build_sub(g, build_unary(g, OP_LOG, chances),
+                             build_unary(g, OP_LOG, draw_exponential(g, chances->shape)));
     return build_first(g, build_sort(g, speeds, -1, true), -1, count);
 }
 
 /* Bisects for the least x at which `share(parameter, x)` passes a uniform number. */
-static Node *invert(Graph *g, Node *(*share)(Graph *, Node *, Node *), Node *given, Node *low, Node *width) {
+static Node *invert(Graph *g, Node *(*share)(Graph *, Node *, Node *), Node *given, Node *low,
+                    Node *width) {
     enum { HALVINGS = 32 };
     Node *goal = build_copy(g, draw_uniform(g, given->shape));
     Node *x = build_variable(g, build_expand(g, low, given->shape));
     Loop loop = loop_begin_counted(g, sym_int(g, HALVINGS));
     Sym part = sym_binary(g, SYM_POW, sym_real(g, 0.5), sym_add(g, loop.turn, SYM_ONE));
     Node *further = build_add(g, x, build_mul(g, width, build_number(g, part)));
-    build_assignment(g, x, build_where(g, build_less(g, share(g, given, further), goal), further, x));
+    build_assignment(g, x,
+                     build_where(g, build_less(g, share(g, given, further), goal), further, x));
     loop_end(g, loop);
     return x;
 }
@@ -176,7 +183,8 @@ static Node *gamma_share(Graph *g, Node *shape, Node *logarithm) {
 static Node *lower_gamma(Call *c) {
     Graph *g = c->g;
     Node *shape = at_least(g, arg_tensor(c, 0), 0);
-    Node *x = build_unary(g, OP_EXP, invert(g, gamma_share, shape, build_float(g, -87), build_float(g, 174)));
+    Node *x = build_unary(g, OP_EXP,
+                          invert(g, gamma_share, shape, build_float(g, -87), build_float(g, 174)));
     return c->variant ? build_div(g, x, build_along(g, OP_ADD, x, -1)) : x;
 }
 

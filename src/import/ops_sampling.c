@@ -15,10 +15,12 @@ static Node *triangle(Graph *g, Node *distance) {
 static Node *cubic(Graph *g, Node *distance, double a) {
     Node *t = build_unary(g, OP_ABS, distance);
     Node *square = build_binary(g, OP_MUL, t, t);
-    Node *near = build_plus(g, build_binary(g, OP_MUL, build_plus(g, build_times(g, t, a + 2), -a - 3), square), 1);
+    Node *near = build_plus(
+        g, build_binary(g, OP_MUL, build_plus(g, build_times(g, t, a + 2), -a - 3), square), 1);
     Node *rest = build_plus(g, t, -2);
     Node *far = build_binary(g, OP_MUL, build_binary(g, OP_MUL, rest, rest), build_plus(g, t, -1));
-    return build_where(g, build_binary(g, OP_LE, t, build_float(g, 1)), near, build_times(g, far, a));
+    return build_where(g, build_binary(g, OP_LE, t, build_float(g, 1)), near,
+                       build_times(g, far, a));
 }
 
 /* Grid sampling */
@@ -60,14 +62,15 @@ static Node *bring_inside(Graph *g, Sampler sampler, Node *position, Sym size) {
         Node *phase = build_binary(g, OP_REMAINDER, build_plus(g, position, grid_margin(sampler)),
                                    build_times(g, span, 2));
         Node *short_of_end = build_unary(g, OP_ABS, build_binary(g, OP_SUB, phase, span));
-        position = build_plus(g, build_binary(g, OP_SUB, span, short_of_end), -grid_margin(sampler));
+        position =
+            build_plus(g, build_binary(g, OP_SUB, span, short_of_end), -grid_margin(sampler));
     }
     return clamp_to_axis(g, position, size);
 }
 
 static Taps find_taps(Graph *g, Sampler sampler, Node *coordinate, Sym size) {
-    Node *position =
-        build_binary(g, OP_MUL, build_times(g, build_plus(g, coordinate, 1), 0.5), grid_span(g, sampler, size));
+    Node *position = build_binary(g, OP_MUL, build_times(g, build_plus(g, coordinate, 1), 0.5),
+                                  grid_span(g, sampler, size));
     position = build_plus(g, position, -grid_margin(sampler));
     Node *pixel;
     Taps taps;
@@ -103,19 +106,22 @@ static Node *lower_grid_sampler(Call *c) {
     Node *x = arg_tensor(c, 0);
     Node *grid = arg_tensor(c, 1);
     int axes = c->variant;
-    if (!require_rank(g, x, axes + 2, axes + 2) || !require_rank(g, grid, axes + 2, axes + 2)) return x;
+    if (!require_rank(g, x, axes + 2, axes + 2) || !require_rank(g, grid, axes + 2, axes + 2))
+        return x;
     Sampler sampler = {arg_int(c, 2), arg_int(c, 3), arg_flag(c, 4)};
     const Sym *in = x->shape.dims;
     Sym batch = graph_require_equal(g, in[0], size_of(g, grid, 0),
                                     "%lld images cannot take %lld grids; pass one for each");
     Shape result = shape_insert(g, shape_remove(grid->shape, axes + 1), 1, in[1]);
-    grid = build_reshape(g, grid, SHAPE(batch, sym_product(g, result.dims + 2, axes), sym_int(g, axes)));
+    grid = build_reshape(g, grid,
+                         SHAPE(batch, sym_product(g, result.dims + 2, axes), sym_int(g, axes)));
     Taps taps = {0};
     for (int axis = 0; axis < axes; axis++) {
         Sym size = in[2 + axis];
         Taps own = find_taps(g, sampler, build_at(g, grid, 2, sym_int(g, axes - 1 - axis)), size);
         taps = axis == 0 ? own
-                         : (Taps){cross(g, OP_ADD, build_mul(g, taps.index, build_number(g, size)), own.index),
+                         : (Taps){cross(g, OP_ADD, build_mul(g, taps.index, build_number(g, size)),
+                                        own.index),
                                   cross(g, OP_MUL, taps.weight, own.weight),
                                   cross(g, OP_AND, taps.is_inside, own.is_inside)};
     }
@@ -255,8 +261,8 @@ typedef struct Filter {
 
 /* The filter widens as the image shrinks. An axis that keeps its size is copied. */
 static Filter make_filter(Graph *g, bool is_cubic, Sym size, Resampling to) {
-    Node *centers =
-        build_binary(g, OP_MUL, build_plus(g, build_iota(g, to.count), 0.5), build_number(g, to.ratio));
+    Node *centers = build_binary(g, OP_MUL, build_plus(g, build_iota(g, to.count), 0.5),
+                                 build_number(g, to.ratio));
     Node *pixels = build_unsqueeze(g, build_plus(g, build_iota(g, size), 0.5), 1);
     Node *offset = build_binary(g, OP_SUB, pixels, centers);
     Sym stretch = sym_max(g, to.ratio, SYM_ONE);

@@ -33,8 +33,9 @@ static Op arg_reduction(Call *c, int index) {
         const char *name;
         Op op;
     } REDUCTIONS[] = {
-        {"", SCATTER_REPLACE}, {"add", OP_ADD},  {"sum", OP_ADD},      {"mean", OP_ADD},
-        {"multiply", OP_MUL},  {"prod", OP_MUL}, {"amax", OP_MAXIMUM}, {"amin", OP_MINIMUM}, {"max", OP_MAXIMUM}, {"min", OP_MINIMUM},
+        {"", SCATTER_REPLACE}, {"add", OP_ADD},     {"sum", OP_ADD},      {"mean", OP_ADD},
+        {"multiply", OP_MUL},  {"prod", OP_MUL},    {"amax", OP_MAXIMUM}, {"amin", OP_MINIMUM},
+        {"max", OP_MAXIMUM},   {"min", OP_MINIMUM},
     };
     for (size_t i = 0; i < COUNT_OF(REDUCTIONS); i++)
         if (strcmp(arg_string(c, index), REDUCTIONS[i].name) == 0) return REDUCTIONS[i].op;
@@ -97,23 +98,30 @@ static Node *lower_segment_reduce(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     int axis = normalize_axis(g, arg_int(c, AXIS), x->shape.rank);
-    Node *offsets = arg_is_none(c, LENGTHS) ? arg_tensor(c, OFFSETS)
-        : build_pad(g, build_running_sum(g, arg_tensor(c, LENGTHS), -1), -1, SYM_ONE, SYM_ZERO, SYM_ZERO, DTYPE_I32);
+    Node *offsets = arg_is_none(c, LENGTHS)
+                        ? arg_tensor(c, OFFSETS)
+                        : build_pad(g, build_running_sum(g, arg_tensor(c, LENGTHS), -1), -1,
+                                    SYM_ONE, SYM_ZERO, SYM_ZERO, DTYPE_I32);
     Shape outer = x->shape;
     outer.rank = axis + 1;
-    Node *segments = build_search(g, offsets, build_expand(g, build_iota(g, size_of(g, x, axis)), outer), true);
+    Node *segments =
+        build_search(g, offsets, build_expand(g, build_iota(g, size_of(g, x, axis)), outer), true);
     while (segments->shape.rank < x->shape.rank && graph_ok(g))
         segments = build_unsqueeze(g, segments, -1);
 
     Op op = arg_reduction(c, REDUCTION);
     Shape shape = x->shape;
     shape.dims[axis] = sym_add(g, size_of(g, offsets, -1), SYM_ONE);
-    double identity = op == OP_MAXIMUM ? -INFINITY : op == OP_MINIMUM ? INFINITY : (double)(op == OP_MUL);
+    double identity = op == OP_MAXIMUM   ? -INFINITY
+                      : op == OP_MINIMUM ? INFINITY
+                                         : (double)(op == OP_MUL);
     Sym initial = arg_is_none(c, INITIAL) ? sym_real(g, identity) : arg_number(c, INITIAL);
     Node *y = build_scatter(g, build_fill(g, initial, DTYPE_F32, shape), segments, x, axis, op);
     if (strcmp(arg_string(c, REDUCTION), "mean") == 0) {
-        Node *counts = build_scatter(g, build_fill(g, SYM_ZERO, DTYPE_I32, shape), segments, build_expand(g, build_one(g), x->shape), axis, OP_ADD);
-        y = build_where(g, counts, build_div(g, y, counts), arg_is_none(c, INITIAL) ? build_float(g, NAN) : y);
+        Node *counts = build_scatter(g, build_fill(g, SYM_ZERO, DTYPE_I32, shape), segments,
+                                     build_expand(g, build_one(g), x->shape), axis, OP_ADD);
+        y = build_where(g, counts, build_div(g, y, counts),
+                        arg_is_none(c, INITIAL) ? build_float(g, NAN) : y);
     }
     return build_slice(g, y, axis, SYM_ONE, sym_sub(g, size_of(g, offsets, -1), SYM_ONE), 1);
 }
@@ -125,7 +133,8 @@ static Node *lower_embedding_renorm(Call *c) {
     Node *rows = build_take(g, table, ids, 0);
     Node *norms = build_unsqueeze(g, arg_norm(c, rows, 3), -1);
     Node *most = arg_operand(c, 2, DTYPE_F32);
-    rows = build_where(g, build_less(g, most, norms), build_mul(g, rows, build_div(g, most, build_plus(g, norms, 1e-7))), rows);
+    rows = build_where(g, build_less(g, most, norms),
+                       build_mul(g, rows, build_div(g, most, build_plus(g, norms, 1e-7))), rows);
     return build_scatter(g, table, build_unsqueeze(g, ids, 1), rows, 0, SCATTER_REPLACE);
 }
 

@@ -144,7 +144,8 @@ static Node *lower_view_scatter(Call *c) {
     Node *positions = build_reshape(g, build_iota(g, element_count(g, x)), x->shape);
     positions = (c->variant ? diagonal : strided)(c, positions, 2);
     Node *values = build_flatten(g, build_expand(g, arg_tensor(c, 1), positions->shape));
-    Node *y = build_scatter(g, build_flatten(g, x), build_flatten(g, positions), values, 0, SCATTER_REPLACE);
+    Node *y = build_scatter(g, build_flatten(g, x), build_flatten(g, positions), values, 0,
+                            SCATTER_REPLACE);
     return build_reshape(g, y, x->shape);
 }
 

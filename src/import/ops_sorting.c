@@ -44,7 +44,8 @@ static Node *lower_median(Call *c) {
     int axis = normalize_axis(g, has_axis ? arg_int(c, 1) : 0, x->shape.rank);
     Node *nans = build_along(g, OP_ADD, build_unary(g, OP_IS_NAN, x), axis);
     Node *numbers = build_sub(g, build_number(g, size_of(g, x, axis)), nans);
-    Node *turn = build_binary(g, OP_DIV_TRUNC, build_sub(g, numbers, build_one(g)), build_integer(g, 2));
+    Node *turn =
+        build_binary(g, OP_DIV_TRUNC, build_sub(g, numbers, build_one(g)), build_integer(g, 2));
     if (!c->variant) turn = build_where(g, nans, numbers, turn);
     return element_in_turn(c, x, build_sort(g, x, axis, false), turn, axis);
 }
@@ -67,10 +68,13 @@ static Node *lower_mode(Call *c) {
     Node *order = build_sort(g, x, axis, false);
     Node *sorted = build_gather(g, x, order, axis);
     Node *places = build_along_axis(g, build_iota(g, size_of(g, x, axis)), axis, x->shape.rank);
-    Node *before = build_take(g, sorted, build_unary(g, OP_RELU, build_sub(g, build_flatten(g, places), build_one(g))), axis);
+    Node *before = build_take(
+        g, sorted, build_unary(g, OP_RELU, build_sub(g, build_flatten(g, places), build_one(g))),
+        axis);
     Node *starts = build_only(g, build_binary(g, OP_NE, sorted, before), places);
     Node *lengths = build_sub(g, places, build_scan(g, starts, OP_MAXIMUM, axis));
-    Node *turn = build_position_of(g, lengths, build_along(g, OP_MAXIMUM, lengths, axis), 1U << axis);
+    Node *turn =
+        build_position_of(g, lengths, build_along(g, OP_MAXIMUM, lengths, axis), 1U << axis);
     return element_in_turn(c, x, order, turn, axis);
 }
 

@@ -1,4 +1,5 @@
-/* Writes a task's expression as WGSL. Each step has 32 or 64 bits, and converts what it is given. */
+/* Writes a task's expression as WGSL. Each step has 32 or 64 bits, and converts what it is given.
+ */
 #include <stdio.h>
 
 #include "kernels/shader.h"
@@ -84,7 +85,8 @@ static void write_result(const Writer *w, int last) {
     if (is_stored_wide || !w->is_wide[last])
         write_value(w, last, is_stored_wide);
     else
-        text_fill(body, step_at(w, last)->is_float ? "narrowed_d(v%d)" : "fitted_l(v%d, p.overflow)",
+        text_fill(body,
+                  step_at(w, last)->is_float ? "narrowed_d(v%d)" : "fitted_l(v%d, p.overflow)",
                   last);
 }
 

@@ -36,7 +36,8 @@ static bool begin_pass(const Transform *t, Task *pass, const char *mode, Signal 
     *pass = *t->task;
     if (made) {
         Tensor pairs;
-        TRY(emitter_temporary(t->e, DTYPE_F32, (int64_t[]){made->rows, made->length, 2}, 3, &pairs));
+        TRY(emitter_temporary(t->e, DTYPE_F32, (int64_t[]){made->rows, made->length, 2}, 3,
+                              &pairs));
         *pass = task_storing(t->task->node, &pairs, t->task->origins);
         made->real = tensor_slice(&pairs, 2, 0, 1, 1);
         made->imaginary = tensor_slice(&pairs, 2, 1, 1, 1);
@@ -73,7 +74,8 @@ static bool emit_passes(const Transform *t, Signal *x, bool is_inverse, bool is_
     do {
         int64_t radix = choose_radix(x->length / done);
         Signal from = *x;
-        TRY(begin_pass(t, &pass, "butterflies", is_last && done * radix == x->length ? NULL : x, &s));
+        TRY(begin_pass(t, &pass, "butterflies", is_last && done * radix == x->length ? NULL : x,
+                       &s));
         read_signal(&s, &from);
         shader_input(&s, "turns", &table, 2 * x->length, ONE_LANE);
         shader_u32(&s, "radix", radix);

@@ -11,10 +11,12 @@ Task task_storing(const Node *node, const Tensor *result, Origins origins) {
 }
 
 int task_binding_count(const Task *task) {
-    bool reports_status = task->node
-                              ? task->node->primitive == PRIM_GATHER || task->node->primitive == PRIM_REGIONS || task->node->format.experts
-                              : expression_can_fail(task->epilogue.expression);
-    bool reads_own_pass = task->node && (task->node->primitive == PRIM_SORT || task->node->primitive == PRIM_FOURIER);
+    bool reports_status = task->node ? task->node->primitive == PRIM_GATHER ||
+                                           task->node->primitive == PRIM_REGIONS ||
+                                           task->node->format.experts
+                                     : expression_can_fail(task->epilogue.expression);
+    bool reads_own_pass =
+        task->node && (task->node->primitive == PRIM_SORT || task->node->primitive == PRIM_FOURIER);
     return task->input_count + reports_status + reads_own_pass + task->epilogue.operand_count + 1;
 }
 

@@ -32,7 +32,8 @@ static bool attributes_are_constant(const Graph *g, const Node *node) {
             if (!all_constant(g, &node->expression.steps[i].scalar, 1)) return false;
         return true;
     case PRIM_SUPPRESS: return all_constant(g, &node->threshold, 1);
-    case PRIM_REGIONS: return all_constant(g, (Sym[]){node->regions.scale, node->regions.samples}, 2);
+    case PRIM_REGIONS:
+        return all_constant(g, (Sym[]){node->regions.scale, node->regions.samples}, 2);
     case PRIM_CUTOFF: return all_constant(g, &node->goal, 1);
     case PRIM_CONV: return window_is_constant(g, &node->conv.window);
     case PRIM_POOL: return window_is_constant(g, &node->pool.window);

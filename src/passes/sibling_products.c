@@ -67,8 +67,9 @@ static Siblings **siblings_of(const Merger *m, const Node *product) {
 }
 
 static bool can_merge(const Merger *m, const Node *node) {
-    TRY(node->primitive == PRIM_MATMUL && node_is_float(node) && !node->is_wide && !node->is_constant &&
-        !m->is_tail[node->id] && node->guard == SYM_ONE && node->inputs[1]->shape.rank == 2);
+    TRY(node->primitive == PRIM_MATMUL && node_is_float(node) && !node->is_wide &&
+        !node->is_constant && !m->is_tail[node->id] && node->guard == SYM_ONE &&
+        node->inputs[1]->shape.rank == 2);
     for (int i = 1; i < node->input_count; i++)
         TRY(node->inputs[i]->is_constant);
     return true;
@@ -133,7 +134,10 @@ static bool are_the_pair(const Siblings *pair, const Node *a, const Node *b) {
 /* A linear layer that is not delegated flattens its input, and reshapes its result. */
 static Node *product_behind(Node *x) {
     Node *product = unreshaped(x);
-    return input_of(product, PRIM_MATMUL) && !product->is_wide && (product == x || product->uses == 1) ? product : NULL;
+    return input_of(product, PRIM_MATMUL) && !product->is_wide &&
+                   (product == x || product->uses == 1)
+               ? product
+               : NULL;
 }
 
 /* Kernels take four columns at a time, so the second half must start at a multiple of that. */

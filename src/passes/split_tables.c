@@ -18,7 +18,8 @@ static Pieces cut(Graph *g, const Node *table, uint64_t max_bytes) {
     if (table->primitive != PRIM_CONSTANT || table->shape.rank != 2) return pieces;
     int64_t rows = fixed_size(g, table, 0);
     int64_t width = fixed_size(g, table, 1);
-    DType held = dtype_widened(dtype_computed(table->dtype), table->is_wide); /* transposing a table widens it */
+    DType held = dtype_widened(dtype_computed(table->dtype),
+                               table->is_wide); /* transposing a table widens it */
     if (dtype_bytes(held, rows * width) <= max_bytes) return pieces;
     int64_t step = (int64_t)(max_bytes / dtype_bytes(held, width)) / ROW_ALIGNMENT * ROW_ALIGNMENT;
     if (step == 0 || ceil_div(rows, step) > MAX_PIECES) return pieces;

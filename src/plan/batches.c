@@ -31,8 +31,9 @@ void drop_idle_tasks(Tasks *tasks) {
 static bool can_batch(const Emitter *e, const Task *task) {
     const Tensor *result = &task->epilogue.result;
     int64_t count = tensor_count(result);
-    return !task->node && !task->is_wide && result->storage->buffer != e->status->buffer && count > 0 &&
-           count <= LARGEST_BATCHED_MAP && !expression_can_fail(task->epilogue.expression) &&
+    return !task->node && !task->is_wide && result->storage->buffer != e->status->buffer &&
+           count > 0 && count <= LARGEST_BATCHED_MAP &&
+           !expression_can_fail(task->epilogue.expression) &&
            !expression_has(task->epilogue.expression, OP_UNIFORM);
 }
 

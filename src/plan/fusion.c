@@ -150,7 +150,8 @@ bool tasks_add_map(Tasks *tasks, Expression expression, const Operand *operands,
 
 bool tasks_absorb(Tasks *tasks, Task *task, size_t producer) {
     const Task *before = producer ? tasks->list.items[producer - 1] : NULL;
-    if (!before || task->is_wide || !can_read_later(before->inputs, before->input_count, producer, NULL) ||
+    if (!before || task->is_wide ||
+        !can_read_later(before->inputs, before->input_count, producer, NULL) ||
         !can_read_later(before->epilogue.operands, before->epilogue.operand_count, producer,
                         NULL) ||
         !task_absorb_norm(task, before))

@@ -49,10 +49,12 @@ static bool fail_with_fault(uint32_t status, const Graph *graph, Error *error) {
         [FAULT_INDEX] = "an index is out of range; pass indices within the tensor that they index",
         [FAULT_OVERFLOW] = BEYOND_32_BITS,
         [FAULT_ZERO_DIVISOR] = "an integer is divided by zero; pass divisors that are not zero",
-        [FAULT_SINGULAR] = "a matrix is singular, or not positive-definite; pass one that is regular",
+        [FAULT_SINGULAR] =
+            "a matrix is singular, or not positive-definite; pass one that is regular",
         [FAULT_NOT_FINITE] = "an input holds NaN or an infinity; pass finite numbers",
-        [FAULT_DISTRIBUTION] = ("a probability or a rate is negative, too large or NaN, or a row has none; "
-                                "pass a valid distribution"),
+        [FAULT_DISTRIBUTION] =
+            ("a probability or a rate is negative, too large or NaN, or a row has none; "
+             "pass a valid distribution"),
         [FAULT_ASSERTION] = ASSERTION_FAILED,
     };
     error_set(error, PTERON_ERROR_ARGUMENT, "%s", FAULTS[status % FAULT_COUNT]);

@@ -79,7 +79,8 @@ static bool state_tensor(Scheduler *s, uint32_t index, Tensor *out_tensor) {
     const Node *state = s->g->states.items[index].before;
     TRY(live_shape(s, state, out_tensor));
     if (!s->states[index]) {
-        TRY(give_storage(s, out_tensor, weight_dtype(state), (Place){s->request->states[index], 0}));
+        TRY(give_storage(s, out_tensor, weight_dtype(state),
+                         (Place){s->request->states[index], 0}));
         s->states[index] = out_tensor->storage;
         s->states[index]->escapes = s->g->states.items[index].is_halved;
     }
@@ -118,7 +119,8 @@ static bool find_existing(Scheduler *s, const Node *node, Operand *out) {
     case PRIM_INPUT:
     case PRIM_CONSTANT:
         return live_shape(s, node, &out->tensor) &&
-               give_storage(s, &out->tensor, live_dtype(s, node->dtype, node->is_wide), (Place){0}) &&
+               give_storage(s, &out->tensor, live_dtype(s, node->dtype, node->is_wide),
+                            (Place){0}) &&
                LIST_PUSH(s->e->arena, &s->plan->uploads, (Transfer){node, out->tensor.storage});
     default: return carried_tensor(s, node, &out->tensor);
     }
@@ -270,8 +272,9 @@ static bool use_to_overwrite(Scheduler *s, const Node *node, Operand *out) {
     TRY(use(s, node->inputs[0], &base));
     *out = (Operand){base.tensor, .is_exclusive = true};
     bool is_wide_enough = tensor_is_wide(&base.tensor) || !emitter_assume(s->e, node->is_wide);
-    return (can_overwrite(&base) && is_wide_enough) || (new_result(s, node, &base.tensor, &out->tensor) &&
-                                    copy_to(s, &base, &out->tensor, node->origins));
+    return (can_overwrite(&base) && is_wide_enough) ||
+           (new_result(s, node, &base.tensor, &out->tensor) &&
+            copy_to(s, &base, &out->tensor, node->origins));
 }
 
 static bool schedule_update(Scheduler *s, const Node *node, Slice where, Operand *out) {
@@ -325,7 +328,8 @@ static bool schedule_kernel(Scheduler *s, const Node *node, Operand *out) {
         TRY(use(s, node->inputs[i], &input));
         task.inputs[i] = input.tensor;
     }
-    TRY(tasks_absorb(s->tasks, &task, input.producer) && tasks_add(s->tasks, &task, &out->producer));
+    TRY(tasks_absorb(s->tasks, &task, input.producer) &&
+        tasks_add(s->tasks, &task, &out->producer));
     if (primitive_reads_its_result(node->primitive)) out->producer = 0;
     return true;
 }

@@ -216,8 +216,7 @@ bool check_outputs(const Run *run, Error *error) {
                                     &run->session->workspace.allocations));
             continue;
         }
-        if (place && !place->buffer->handle)
-            TRY(make_gpu_output(run, i, count_of(&output), error));
+        if (place && !place->buffer->handle) TRY(make_gpu_output(run, i, count_of(&output), error));
         uint64_t needed = place ? 4 * (uint64_t)count_of(&output) : output.size;
         uint64_t room = place ? place->buffer->size - place->offset : run->outputs[i].size;
         if (room < needed)

@@ -21,7 +21,8 @@ static bool convert(const Conversion *c, const uint8_t *raw, uint8_t *converted,
                     Error *error) {
     if (c->to == DTYPE_F16) TRY(fit_halves(c->from, raw, count, error));
     size_t done = dtype_convert(c->to, converted, c->from, raw, count);
-    return done == count || FAIL(error, UNSUPPORTED, "a constant does not fit an int64; keep it below 2^63");
+    return done == count ||
+           FAIL(error, UNSUPPORTED, "a constant does not fit an int64; keep it below 2^63");
 }
 
 static int64_t elements_left(const Conversion *c) {

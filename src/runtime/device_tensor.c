@@ -29,7 +29,8 @@ static bool read_through(const pteron_device_tensor *tensor, GpuBuffer *readback
     gpu_read_start(gpu, readback, (size_t)copy.size, &read);
     gpu_wait(gpu, &read);
     const uint8_t *words = gpu_read_bytes(gpu, &read, error);
-    bool is_read = words && deliver_elements(&tensor->info, into, words, tensor->buffer.is_wide, error);
+    bool is_read =
+        words && deliver_elements(&tensor->info, into, words, tensor->buffer.is_wide, error);
     gpu_read_end(gpu, &read);
     return is_read;
 }

@@ -93,8 +93,8 @@ bool build_methods(pteron_model *model, const pteron_model_options *options,
     Gpu *gpu = model->device->gpu;
     PassOptions passes = {gpu_info(gpu)->adapter.max_binding_bytes,
                           options->half_cache || options->half_precision, options->half_precision};
-    Builder b = {model, passes, editor, scratch, out_weights, {scratch}, .error = error,
-                 options->float64_as_float32};
+    Builder b = {model,       passes,    editor,         scratch,
+                 out_weights, {scratch}, .error = error, options->float64_as_float32};
     TRY(model->methods = ARENA_NEW(&model->arena, Method, model->program->pte.method_count));
     for (uint32_t i = 0; i < model->program->pte.method_count; i++)
         TRY(build_graph(&b, i) && place_weights(&b, i));

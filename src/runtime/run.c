@@ -139,7 +139,8 @@ static bool take_results(Run *run, const uint8_t *results, Error *error) {
     leave_stage(run);
     if (results && run->plan->downloads.count) {
         const Storage *item = run->plan->downloads.items[0].storage;
-        run->item = read_element(item->dtype, results + item->offset, 0, dtype_is_float(item->dtype));
+        run->item =
+            read_element(item->dtype, results + item->offset, 0, dtype_is_float(item->dtype));
     }
     return true;
 }

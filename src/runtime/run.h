@@ -4,8 +4,8 @@
 
 #include "runtime/stream.h"
 
-/* Tensors that are copied from or to places on the GPU, as wide as their buffers say. One that is past
- * `count`, or whose place has no buffer, is on the host as usual. */
+/* Tensors that are copied from or to places on the GPU, as wide as their buffers say. One that is
+ * past `count`, or whose place has no buffer, is on the host as usual. */
 typedef struct GpuTensors {
     const Place *places;
     size_t count;

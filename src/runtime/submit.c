@@ -33,8 +33,7 @@ static Copies list_copies(const Run *run) {
     bool has_loops = run->method->graph.loops.count;
     bool reads_status = has_loops ? is_last : run->selection->reports_status;
     if (reads_status) session->report.bytes_read_back += sizeof(uint32_t);
-    if (copies.count || reads_status)
-        add_copy(&copies, &session->workspace, 0, sizeof(Receipt));
+    if (copies.count || reads_status) add_copy(&copies, &session->workspace, 0, sizeof(Receipt));
     if (run->upstream)
         copies.items[copies.count++] =
             (GpuCopy){run->upstream->results->handle, session->workspace.readback.handle, 0,
@@ -98,7 +97,8 @@ bool submit_stage(Run *run, Error *error) {
     Copies copies = list_copies(run);
     GpuCopies results = {copies.items, copies.count};
     run->session->report.dispatches += selection->count;
-    if (selection->count || run->leaves_outputs || copies.count) receipt_open(workspace, &run->method->graph);
+    if (selection->count || run->leaves_outputs || copies.count)
+        receipt_open(workspace, &run->method->graph);
     TRY(is_routine(run) && selection->recording ? submit_recording(run, error)
                                                 : encode_and_submit(run, results, error));
     if (copies.count == 0) return true;

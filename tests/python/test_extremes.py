@@ -88,12 +88,11 @@ def test_integer_windows_are_exact(limits):
     assert_matches(pteron.load(exported(IntegerWindows())), IntegerWindows())
 
 
-@pytest.mark.parametrize(("index", "operator"), [(0, "convolution"), (2, "avg_pool")])
-def test_a_window_whose_sum_overflows_fails(index, operator):
+@pytest.mark.parametrize("index", [0, 2])
+def test_a_window_whose_sum_passes_32_bits(index):
     inputs = list(IntegerWindows().inputs()[0])
     inputs[index] = torch.full_like(inputs[index], 2**30)
-    with pytest.raises(pteron.Error, match=f"{operator}.*does not fit"):
-        pteron.load(exported(IntegerWindows())).run(*inputs)
+    assert_matches(pteron.load(exported(IntegerWindows())), IntegerWindows(), [inputs])
 
 
 class EmptyWindows(Case):
@@ -113,11 +112,9 @@ class EmptyWindows(Case):
         return {"max": F.max_pool2d(x, 2, 1, 1, 2)}
 
 
-def test_an_empty_window_gives_the_least_integer_if_that_fits():
-    narrow, wide = EmptyWindows(torch.int32), EmptyWindows(torch.int64)
-    assert_matches(pteron.load(exported(narrow)), narrow)
-    with pytest.raises(pteron.Error, match=r"max_pool.*does not fit"):
-        pteron.load(exported(wide)).run(*wide.inputs()[0])
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_an_empty_window_gives_the_least_integer(dtype):
+    assert_matches(pteron.load(exported(EmptyWindows(dtype))), EmptyWindows(dtype))
 
 
 class HiddenKeys(Case):

@@ -303,6 +303,17 @@ class LastAxisAtRankOne(Case):
             "var": x.var(-1),
             "var_mean": torch.var_mean(x, -1, correction=0),
             "cumsum": x.cumsum(-1),
+            "cumprod": x.cumprod(-1),
+            "logcumsumexp": x.logcumsumexp(-1),
+            "kthvalue": x.kthvalue(2, -1),
+            "mode": index.mode(-1).values,
+            "nanmedian": x.nanmedian(-1),
+            "unique": index.unique(dim=-1),
+            "unique_consecutive": index.unique_consecutive(dim=-1),
+            "index_reduce": x.index_reduce(-1, index, three, "amax"),
+            "segment_reduce": torch.segment_reduce(
+                x, "sum", lengths=index.new_full((2,), 3), axis=-1
+            ),
             "cummax": x.cummax(-1),
             "cummin": x.cummin(-1),
             "sort": x.sort(-1),
@@ -359,6 +370,7 @@ def takes_an_axis(row):
 # A diagonal needs two axes, the experts' `dim` is a width, and only the exporter writes the others.
 OUT_OF_REACH = {
     "aten.diagonal_copy",
+    "aten.diagonal_scatter",
     "aten.permute",
     "aten.sym_size",
     "et_vk.select_as_symint",

@@ -64,7 +64,8 @@ static void put_method(Json *json, const pteron_method_info *method) {
 static void put_inputs_on_host(Json *json, const Graph *g) {
     json_open(json, "inputsOnHost", '[');
     for (size_t i = 0; i < g->inputs.count; i++)
-        json_put_bool(json, NULL, !takes_gpu_input(g, i, (DType)g->inputs.items[i].info.dtype, false));
+        json_put_bool(json, NULL,
+                      !takes_gpu_input(g, i, (DType)g->inputs.items[i].info.dtype, false));
     json_close(json, ']');
 }
 
@@ -111,8 +112,10 @@ static bool put_model(Reply *reply, const pteron_model *model) {
 }
 
 EXPORT(loadModel)
-const char *load_model(pteron_program *program, bool half_cache, bool half_precision, bool float64_as_float32) {
-    pteron_model_options options = {sizeof options, on_progress, NULL, half_cache, half_precision, float64_as_float32};
+const char *load_model(pteron_program *program, bool half_cache, bool half_precision,
+                       bool float64_as_float32) {
+    pteron_model_options options = {sizeof options, on_progress,    NULL,
+                                    half_cache,     half_precision, float64_as_float32};
     Reply *reply = reply_begin();
     const pteron_model *model = load(reply, program, &options);
     return reply_end(reply, model && put_model(reply, model));

@@ -21,7 +21,8 @@ function(add_module name)
     target_link_libraries(${name} PRIVATE core)
     add_custom_command(TARGET ${name} POST_BUILD
         COMMAND "${PROJECT_SOURCE_DIR}/web/node_modules/.bin/wasm-opt" $<TARGET_FILE:${name}>
-                -Oz --strip-debug --strip-producers -o ${name}.wasm
+                -Oz -Oz --low-memory-unused --zero-filled-memory
+                --strip-debug --strip-producers -o ${name}.wasm
         VERBATIM)
 endfunction()
 add_module(pteron generator.c model.c session.c transcriber.c)

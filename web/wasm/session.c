@@ -6,7 +6,8 @@
 #include "runtime/run.h"
 
 static_assert(sizeof(pteron_tensor) == 80 && offsetof(pteron_tensor, data) == 72 &&
-                  sizeof(Buffer) == 16 && offsetof(Buffer, is_wide) == 4 && offsetof(Buffer, size) == 8,
+                  sizeof(Buffer) == 16 && offsetof(Buffer, is_wide) == 4 &&
+                  offsetof(Buffer, size) == 8,
               "src/arguments.ts writes these structs");
 
 EXPORT(createSession) const char *create_session(pteron_model *model) {

@@ -239,7 +239,7 @@ fn scaled_bessel_i_of(order: f32, x: f32) -> f32 {
     return select(near, far, abs(x) > 10.0) * select(1.0, -1.0, order == 1.0 && x < 0.0);
 }
 
-// Times exp(x): the integral of exp(x - x cosh t) * cosh(order t), on which trapezoids converge fast.
+// Times exp(x): the integral of exp(x - x cosh t) times the cosh of order t, on which trapezoids converge fast.
 fn scaled_bessel_k_of(order: f32, x: f32) -> f32 {
     let step = min(0.3, 0.6 * inverseSqrt(x));
     var sum = 0.5;

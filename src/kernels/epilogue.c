@@ -57,14 +57,16 @@ static bool write_operation(const Writer *w, const Step *step) {
     const OpInfo *op = op_info(step->op);
     bool is_wide = emitter_assume(s->e, step->is_wide);
     bool takes_wide = is_wide;
-    for (int i = 0; i < op->arity; i++)
+    bool takes_floats = false; /* as the last argument does */
+    for (int i = 0; i < op->arity; i++) {
         takes_wide |= w->is_wide[step->arguments[i]];
+        takes_floats = step_at(w, step->arguments[i])->is_float;
+    }
     takes_wide &= step->op != OP_UNIFORM;
     if (takes_wide) shader_use_wide(s, step->is_float);
     shader_use_op(s, step->op, takes_wide);
 
     if (takes_wide && !is_wide) text_fill(body, "narrowed_%s", type_suffix(step->is_float, true));
-    bool takes_floats = step_at(w, step->arguments[op->arity - 1])->is_float;
     text_fill(body, "(%s_%s(", op->name, type_suffix(takes_floats, takes_wide));
     for (int i = 0; i < op->arity; i++) {
         write_value(w, step->arguments[i], takes_wide);
@@ -117,7 +119,7 @@ void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t 
     text_fill(body, "fn %sepilogue(row: u32, col: u32, value: %s) -> %s {\n", prefix,
               primitive_type(task), result_type(epilogue));
     Writer w = {s, prefix, task};
-    int last = epilogue->expression.count - 1;
+    int last = MAX(epilogue->expression.count, 1) - 1;
     for (int i = 0; i <= last; i++) {
         text_fill(body, "let v%d = ", i);
         w.is_wide[i] = write_step(&w, i);

@@ -86,7 +86,7 @@ static Sym bound_of_map(const Bounder *b, Node *map) {
         bounds[i] = bound_of_step(b, map, step, bounds);
         if (step->op != OP_OPERAND) bounds[i] = settle(b, &step->is_wide, bounds[i]);
     }
-    return bounds[count - 1];
+    return count > 0 ? bounds[count - 1] : b->none;
 }
 
 static Sym bound_of_total(const Bounder *b, Op op, Sym term, Sym count) {

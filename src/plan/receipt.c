@@ -47,7 +47,7 @@ static bool fail_with_fault(uint32_t status, const Graph *graph, Error *error) {
     static const char *const FAULTS[FAULT_COUNT] = {
         "the GPU left a status that means nothing; report this as a bug in Pteron",
         [FAULT_INDEX] = "an index is out of range; pass indices within the tensor that they index",
-        [FAULT_OVERFLOW] = BEYOND_32_BITS,
+        [FAULT_OVERFLOW] = (BEYOND_32_BITS),
         [FAULT_ZERO_DIVISOR] = "an integer is divided by zero; pass divisors that are not zero",
         [FAULT_SINGULAR] =
             "a matrix is singular, or not positive-definite; pass one that is regular",

@@ -182,4 +182,5 @@ def test_put_out_of_range_fails_the_call(bad):
     with pteron.load(exported(Cache())) as model:
         with pytest.raises(pteron.ArgumentError, match=r"index_put.*out of range"):
             model.run(torch.tensor([bad]), torch.ones(2, 1, 3))
+        model.reset()
         assert_matches(model, Cache())

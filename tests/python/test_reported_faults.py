@@ -309,7 +309,6 @@ class LastAxisAtRankOne(Case):
             "mode": index.mode(-1).values,
             "nanmedian": x.nanmedian(-1),
             "unique": index.unique(dim=-1),
-            "unique_consecutive": index.unique_consecutive(dim=-1),
             "index_reduce": x.index_reduce(-1, index, three, "amax"),
             "segment_reduce": torch.segment_reduce(
                 x, "sum", lengths=index.new_full((2,), 3), axis=-1
@@ -368,11 +367,13 @@ def takes_an_axis(row):
 
 
 # A diagonal needs two axes, the experts' `dim` is a width, and only the exporter writes the others.
+# PyTorch's trace gives `unique_consecutive` the wrong rank for a negative axis.
 OUT_OF_REACH = {
     "aten.diagonal_copy",
     "aten.diagonal_scatter",
     "aten.permute",
     "aten.sym_size",
+    "aten.unique_consecutive",
     "et_vk.select_as_symint",
     "llama.quantized_moe_ffn",
 }

@@ -9,11 +9,6 @@ from harness import Case, assert_matches, exported
 
 
 class Detector(Case):
-    def __init__(self, name):
-        super().__init__()
-        options = {"weights_backbone": None, "num_classes": 4, "min_size": 128, "max_size": 128}
-        self.detector = getattr(detection, name)(**options, score_thresh=0.01)
-
     def examples(self):
         for _ in range(2):
             yield (torch.rand(3, 128, 128),)
@@ -22,8 +17,25 @@ class Detector(Case):
         return self.detector([picture])[0]
 
 
-@pytest.mark.parametrize("name", ["retinanet_resnet50_fpn", "fcos_resnet50_fpn"])
-def test_matches_pytorch(name):
-    case = Detector(name)
+class Fcos(Detector):
+    def __init__(self):
+        super().__init__()
+        self.detector = detection.fcos_resnet50_fpn(
+            weights_backbone=None, num_classes=4, min_size=128, max_size=128, score_thresh=0.01
+        )
+
+
+class Ssd(Detector):
+    def __init__(self):
+        super().__init__()
+        backbone = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 8, 8), torch.nn.ReLU())
+        backbone.out_channels = [8]
+        anchors = detection.anchor_utils.DefaultBoxGenerator([[2]])
+        self.detector = detection.ssd.SSD(backbone, anchors, (64, 64), num_classes=3)
+
+
+@pytest.mark.parametrize("detector", [Fcos, Ssd])
+def test_matches_pytorch(detector):
+    case = detector()
     assert len(case.expected(*case.inputs()[0])["boxes"]) > 10
     assert_matches(pteron.load(exported(case)), case)

@@ -14,11 +14,21 @@ from torch.utils._sympy.value_ranges import ValueRanges
 
 from ._graphs import all_nodes, value
 
+_NO_BOUND = 2**31
+
 
 class BoundingSizes(ConstraintBasedSymShapeEvalPass):  # type: ignore[misc]
     def call(self, graph_module: Any) -> Any:
         _bound_open_sizes(graph_module)
         return super().call(graph_module)
+
+
+def is_open(size: Any) -> bool:
+    """Whether a size depends on the data, and nothing bounds it."""
+    return any(
+        size.node.shape_env.var_to_range[symbol].upper >= _NO_BOUND
+        for symbol in free_unbacked_symbols(size)
+    )
 
 
 def _bound_open_sizes(graph_module: Any) -> None:
@@ -39,5 +49,5 @@ def _bound_open_sizes(graph_module: Any) -> None:
 
 def _bound(ranges: Any, symbol: Any, most: int) -> None:
     span = ranges[symbol]
-    if span.upper >= 2**31:
+    if span.upper >= _NO_BOUND:
         ranges[symbol] = ValueRanges(span.lower, max(most, span.lower))

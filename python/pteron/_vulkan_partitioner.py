@@ -32,6 +32,7 @@ from ._graphs import (
     operator_name,
     value,
 )
+from ._size_bounds import is_open
 from ._vulkan_patterns import epsilon_source, find_matches, is_faithful
 
 
@@ -47,7 +48,9 @@ class CarefulVulkanPartitioner(VulkanPartitioner):  # type: ignore[misc]
         graph = exported_program.graph
         constants = self._constants(exported_program)
         refused = {
-            node for node in graph.nodes if _is_mishandled(node, exported_program, constants)
+            node
+            for node in graph.nodes
+            if _has_open_size(node) or _is_mishandled(node, exported_program, constants)
         }
         matches = _sort_matches(graph, constants, refused)
         refused |= _lone_quantizers(graph, matches)
@@ -93,6 +96,12 @@ class _Support(VulkanSupportedOperators):  # type: ignore[misc]
 
     def _is_node_supported(self, node: Any) -> bool:
         return node not in self.refused and bool(super()._is_node_supported(node))
+
+
+def _has_open_size(node: Any) -> bool:
+    """A blob needs a bound for each size, and one that depends on the data may have none."""
+    tensors = filter(is_tensor, (node, *node.all_input_nodes))
+    return any(is_open(size) for tensor in tensors for size in value(tensor).shape)
 
 
 def _is_kept_whole(node: Any) -> bool:

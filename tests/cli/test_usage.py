@@ -10,7 +10,8 @@ COMMANDS = ["run", "generate", "inspect", "bench", "profile", "compare", "certif
 
 
 def test_help_lists_every_command():
-    assert re.findall(r"^  ([a-z]+) ", succeed("--help"), re.MULTILINE) == COMMANDS
+    listed = re.findall(r"^  ([a-z]+) ", succeed("--help"), re.MULTILINE)
+    assert listed == [*COMMANDS, "convert", "transcribe", "embed", "serve"]
 
 
 def test_no_arguments_is_wrong_usage():

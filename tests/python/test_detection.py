@@ -6,8 +6,7 @@ from torch.export import Dim
 from torchvision import ops
 from torchvision.ops import batched_nms
 
-import pteron
-from harness import Case, assert_matches, exported, integers
+from harness import Case, integers
 
 
 def boxes(count, extent):
@@ -47,6 +46,5 @@ class Regions(Case):
 
 
 @pytest.mark.parametrize("case", [Suppression, Regions])
-def test_matches_pytorch(limits, case):
-    with pteron.load(exported(case())) as model:
-        assert_matches(model, case())
+def test_matches_pytorch(check, case):
+    check(case())

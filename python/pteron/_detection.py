@@ -21,7 +21,8 @@ def _compute(boxes: Any, scores: Any, threshold: float, groups: Any) -> Any:
 
 
 define(
-    "batched_nms(Tensor boxes, Tensor scores, float threshold, Tensor groups) -> Tensor", _kept_shape
+    "batched_nms(Tensor boxes, Tensor scores, float threshold, Tensor groups) -> Tensor",
+    _kept_shape,
 )
 library.impl("batched_nms", _compute, "CPU")
 

@@ -82,7 +82,15 @@ def load(
     program = Program(source, data, trust_export=trust_export)
     program.warn()
     gpu = shared_device(device)
-    return Model(Weights(program, gpu, half_cache=half_cache, half_precision=half_precision, float64_as_float32=float64_as_float32))
+    return Model(
+        Weights(
+            program,
+            gpu,
+            half_cache=half_cache,
+            half_precision=half_precision,
+            float64_as_float32=float64_as_float32,
+        )
+    )
 
 
 class _Scope(threading.local):

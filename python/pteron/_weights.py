@@ -19,7 +19,11 @@ class Weights:
     ) -> None:
         library = _capi.library()
         self.program, self.device = program, device
-        options = _capi.ModelOptions(half_cache=half_cache, half_precision=half_precision, float64_as_float32=float64_as_float32)
+        options = _capi.ModelOptions(
+            half_cache=half_cache,
+            half_precision=half_precision,
+            float64_as_float32=float64_as_float32,
+        )
         with device.watching():
             self.handle = _capi.create(
                 library.pteron_model_load, device.handle, program.handle, options

@@ -20,7 +20,9 @@ _end = define("while_end(Tensor[] next, Tensor[] variables) -> Tensor[]", _like_
 def _in_line(condition: Any, body: Any, initial: Any, constants: Any) -> tuple[Any, ...]:
     def as_given(variables: Any) -> list[Any]:
         pairs = zip(variables, initial, strict=True)
-        return [variable if torch.is_tensor(first) else variable.item() for variable, first in pairs]
+        return [
+            variable if torch.is_tensor(first) else variable.item() for variable, first in pairs
+        ]
 
     def call(part: Any, variables: Any) -> Any:
         # Through an interpreter, each operator keeps its source line.

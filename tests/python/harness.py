@@ -49,7 +49,12 @@ EXPORTER_SOURCES = [
 ]
 
 # The error allowed, as a fraction of the largest expected value. Other dtypes must be equal.
-TOLERANCES = {torch.float64: 2**-40, torch.float32: 1e-4, torch.float16: 2**-9, torch.bfloat16: 2**-6}
+TOLERANCES = {
+    torch.float64: 2**-40,
+    torch.float32: 1e-4,
+    torch.float16: 2**-9,
+    torch.bfloat16: 2**-6,
+}
 
 
 class Case(torch.nn.Module):

@@ -57,7 +57,7 @@ class Special(Case):
 def test_float32_in_its_place_is_the_callers_choice():
     case = Special()
     (x,) = case.inputs()[0]
-    with pytest.raises(pteron.UnsupportedError, match="digamma.*float64_as_float32"):
+    with pytest.raises(pteron.UnsupportedError, match=r"digamma.*float64_as_float32"):
         pteron.load(exported(case)).run(x)
     (got,) = pteron.load(exported(case), float64_as_float32=True).run(x)
     torch.testing.assert_close(torch.from_numpy(got), x.digamma(), rtol=0, atol=1e-5)

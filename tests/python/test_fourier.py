@@ -35,7 +35,9 @@ class Vocoder(Case):
         super().__init__()
         self.embed = nn.Conv1d(20, 32, 7, padding=3)
         self.mix = nn.Conv1d(32, 32, 7, padding=3, groups=32)
-        self.block = nn.Sequential(nn.LayerNorm(32), nn.Linear(32, 64), nn.GELU(), nn.Linear(64, 32))
+        self.block = nn.Sequential(
+            nn.LayerNorm(32), nn.Linear(32, 64), nn.GELU(), nn.Linear(64, 32)
+        )
         self.head = nn.Linear(32, self.POINTS + 2)
         self.register_buffer("window", torch.hann_window(self.POINTS))
 

@@ -64,5 +64,5 @@ def test_matches_pytorch(case):
 def test_a_singular_matrix_fails_the_call():
     a, b = Solvers().inputs()[0]
     a[1, :, 2] = a[1, 2] = 0
-    with pytest.raises(pteron.ArgumentError, match="singular|positive-definite"):
+    with pytest.raises(pteron.ArgumentError, match=r"singular|positive-definite"):
         pteron.load(exported(Solvers())).run(a, b)

@@ -88,5 +88,5 @@ def test_draws_have_pytorchs_distributions():
 
 @pytest.mark.parametrize("chances", [[0.5, -0.1, 0.6, 0], [0.5, float("nan"), 0.5, 0], [0.0] * 4])
 def test_a_bad_probability_fails_the_call(chances):
-    with pytest.raises(pteron.ArgumentError, match="probabilit|distribution"):
+    with pytest.raises(pteron.ArgumentError, match=r"probabilit|distribution"):
         pteron.load(exported(Draws())).run(torch.tensor(chances))

@@ -84,7 +84,7 @@ def write_recordings(folder: Path, long: np.ndarray) -> None:
     soundfile.write(folder / "long.wav", np.stack([2 * long, 0 * long], 1), RATE, "FLOAT")
     soundfile.write(folder / "silent.wav", np.zeros(RATE), RATE)
     soundfile.write(folder / "empty.wav", np.zeros(0), RATE)
-    soundfile.write(folder / "endless.flac", np.tile(long, 100), RATE)
+    soundfile.write(folder / "endless.flac", np.tile(long, 8), RATE)
     for form in ("flac", "mp3", "ogg"):
         soundfile.write(folder / f"short.{form}", checkpoints.tones(1.5, 44100), 44100)
 

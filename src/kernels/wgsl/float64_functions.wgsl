@@ -115,7 +115,7 @@ fn wide_angle(x: W) -> WideAngle {
         0x7527bac7u, 0xebe5f17bu, 0x3d0739f7u, 0x8a5292eau, 0x6bfb5fb1u, 0x1f8d5d08u, 0x56033046u);
     let digits = shifted_down(parts_of(x).digits, 10u);
     let first = u32(clamp(parts_of(x).power + 72, 0, 1033));
-    var product = array<u32, 6>();
+    var product: array<u32, 6>;
     var carry = W();
     var before = 0u;
     for (var i = 6u; i > 0u; i--) {

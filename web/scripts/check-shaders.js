@@ -69,6 +69,7 @@ async function checkWithNaga(path) {
   await run(process.env.NAGA ?? "naga", [...versions, path, ...outputs]);
   const headers = fileURLToPath(new URL("metal", import.meta.url));
   const flags = ["-xc++", "-std=c++14", "-fsyntax-only", "-Wno-unknown-attributes"];
+  flags.push("-Xclang", "-cl-single-precision-constant"); // Metal has no doubles.
   await run("clang++", [...flags, "-isystem", headers, outputs[0]]);
   await compileHlsl(outputs[1]);
   await Promise.all(outputs.map((output) => rm(output)));

@@ -183,7 +183,10 @@ export function writeBuffers(
     if (!buffer) return;
     const [handle, size] = buffer === NEW_BUFFER ? [0, 1] : [handleOf(buffer), buffer.size];
     structs.setUint32(i * BUFFER.bytes + BUFFER.handle, handle, true);
-    structs.setUint8(i * BUFFER.bytes + BUFFER.isWide, +(buffer === NEW_BUFFER || wideBuffers.has(buffer)));
+    structs.setUint8(
+      i * BUFFER.bytes + BUFFER.isWide,
+      +(buffer === NEW_BUFFER || wideBuffers.has(buffer)),
+    );
     structs.setBigUint64(i * BUFFER.bytes + BUFFER.size, BigInt(size), true);
   });
   return scratch.copy(structs);

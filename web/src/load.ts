@@ -97,12 +97,18 @@ async function loadInto(
     await sources.holdInMemory(name);
   }
 
-  const { halfCache = false, halfPrecision = false, float64AsFloat32 = false, trustExport = false } = flags;
+  const {
+    halfCache = false,
+    halfPrecision = false,
+    float64AsFloat32 = false,
+    trustExport = false,
+  } = flags;
   const program = { files: sources.files, paths, hasLineage: Boolean(lineage), trustExport };
   await instance.start(program, (loaded, total) => {
     onProgress?.({ phase: "upload", file, loaded, total });
   });
   return instance.enqueue(
-    () => (call) => call("loadModel", instance.program, +halfCache, +halfPrecision, +float64AsFloat32),
+    () => (call) =>
+      call("loadModel", instance.program, +halfCache, +halfPrecision, +float64AsFloat32),
   );
 }

@@ -64,7 +64,12 @@ export interface DebugCalls extends ProgramCalls {
 }
 
 export interface Calls extends ProgramCalls {
-  loadModel(program: Pointer, halfCache: number, halfPrecision: number, float64AsFloat32: number): LoadedModel;
+  loadModel(
+    program: Pointer,
+    halfCache: number,
+    halfPrecision: number,
+    float64AsFloat32: number,
+  ): LoadedModel;
   certify(
     program: Pointer,
     method: Pointer,

@@ -56,7 +56,10 @@ async function checkWithTint(path, source) {
 // glslang cannot cast a zero to an array or a struct, as Direct3D's compilers can.
 async function compileHlsl(path) {
   const code = await readFile(path, "utf8");
-  await writeFile(path, code.replaceAll(/ = \(\w+(\[\d+\])*\)0;/g, ";"));
+  const withoutCasts = code
+    .replaceAll(/ = \(\w+(\[\d+\])*\)0;/g, ";")
+    .replaceAll(/return \((\w+)(\[\d+\])\)0;/g, "$1 zeros$2; return zeros;");
+  await writeFile(path, withoutCasts);
   const flags = ["-D", "-V", "-Od", "--target-env", "vulkan1.1", "-S", "comp", "-e", "main"];
   await run("glslangValidator", [...flags, path, "-o", devNull]).catch(({ stdout }) => {
     throw new Error(`HLSL: ${stdout}`);

@@ -75,7 +75,10 @@ target_compile_definitions(pteron_core PUBLIC
     PTERON_BUILDING _GNU_SOURCE _FILE_OFFSET_BITS=64 PTERON_WEBGPU_FILE_NAME="${webgpu_file_name}")
 target_link_libraries(pteron_core PUBLIC m Threads::Threads ${CMAKE_DL_LIBS} PRIVATE pteron_warnings)
 
+# The number in each SONAME. It goes up only if a program that was linked earlier would break.
+set(abi_version 0)
 add_library(pteron SHARED)
+set_target_properties(pteron PROPERTIES SOVERSION ${abi_version})
 target_link_libraries(pteron PRIVATE pteron_core)
 target_include_directories(pteron PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 

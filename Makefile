@@ -27,8 +27,10 @@ CONFIGURE_WASM = $(BIN)/cmake -S . --log-level=NOTICE --toolchain web/wasm/toolc
 	-DCMAKE_BUILD_TYPE=MinSizeRel
 # transformers holds the environment to version 0 of tokenizers, so version 1 lies beside it.
 TOKENIZERS_1 = $(TOOLS)/tokenizers-1
+BINDINGS = python/pteron/_bindings.py
 SHADERS = build/shaders
-FUZZ = PYTHONPATH=tests/tokenizer $(BIN)/python tests/fuzz/run.py build/fuzz --jobs $(JOBS)
+FUZZ = PYTHONPATH=python:tests/python:tests/tokenizer \
+	$(BIN)/python tests/fuzz/run.py build/fuzz --jobs $(JOBS)
 NODE_MODULES = web/node_modules/.package-lock.json
 IN_WEB = cd web && PATH="$$PWD/node_modules/.bin:$$PATH"
 
@@ -44,7 +46,7 @@ WITH_BACKEND = -DPTERON_EXECUTORCH=ON -Dexecutorch_DIR="$${executorch_DIR:-$$($(
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
-all: $(VENV)/.has-build
+all: $(VENV)/.has-build $(BINDINGS)
 	@scripts/install-system compiler
 	@scripts/install-system stb exif || echo "Until then, build/pteron does not read pictures." >&2
 	@scripts/install-system tokenizer || echo "Until then, build/pteron does not generate text." >&2
@@ -185,7 +187,7 @@ lint-rust:
 	cd wgpu && cargo clippy --release --locked --lib --test abi -- --deny warnings
 
 # mypy reads the types of the packages that the benchmarks and examples import.
-lint-python: $(VENV)/.has-lint $(VENV)/.has-examples
+lint-python: $(BINDINGS) $(VENV)/.has-lint $(VENV)/.has-examples
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict python/pteron bench examples scripts
@@ -207,7 +209,10 @@ format: $(VENV)/.has-lint $(NODE_MODULES)
 	$(BIN)/python scripts/operator_tables.py
 
 clean:
-	rm -rf build dist web/dist
+	rm -rf build dist web/dist $(BINDINGS)
+
+$(BINDINGS): scripts/make_bindings.py $(wildcard include/*.h) $(VENV)/.has-build
+	$(BIN)/python $< $@ $(sort $(wildcard include/*.h))
 
 INSTALL_PYTHON = @PYTHON="$(PYTHON)" scripts/install-python "$(VENV)"
 

@@ -8,6 +8,7 @@ target_include_directories(pteron_executorch PUBLIC "$<BUILD_INTERFACE:${CMAKE_C
 target_link_libraries(pteron_executorch PUBLIC pteron executorch::runtime PRIVATE pteron_warnings)
 set_target_properties(pteron_executorch PROPERTIES
     EXPORT_NAME executorch
+    SOVERSION ${abi_version}
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}

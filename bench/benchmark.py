@@ -168,9 +168,9 @@ class Benchmark:
         def run() -> Rates:
             return llama_cpp.measure(llama_cpp.ensure(self.root), results.adapter, self.timeout)
 
-        if obstacle := llama_cpp.obstacle(results.adapter):
-            self.leave_out(llama_cpp.NAME, obstacle)
-            _show(f"{llama_cpp.NAME} is missing: {obstacle}.")
+        if reason := llama_cpp.why_unavailable(results.adapter):
+            self.leave_out(llama_cpp.NAME, reason)
+            _show(f"{llama_cpp.NAME} is missing: {reason}.")
         elif rates := self._attempt(llama_cpp.NAME, run):
             results.llama_cpp = rates
             results.versions["llama.cpp"] = rates.commit

@@ -34,7 +34,7 @@ class Rates:
     """Tokens a second, by the prompt's length."""
 
 
-def obstacle(adapter: pteron.Adapter) -> str | None:
+def why_unavailable(adapter: pteron.Adapter) -> str | None:
     """Why it cannot be timed here."""
     if shutil.which(PROGRAM) is None:
         return f"it needs {PROGRAM} on PATH"

@@ -56,19 +56,19 @@ def pteron_runners(flows: Sequence[zoo.Flow], device: str | None, *, half: bool)
 
 def installed_peers(*, heavy: bool = False) -> tuple[list[Runner], dict[str, str]]:
     """The peers that can run here, and why each of the others cannot."""
-    no_cuda = _missing(PYTORCH_MODULES) or in_new_process(_cuda_obstacle)
-    obstacles = [
+    no_cuda = _missing(PYTORCH_MODULES) or in_new_process(_why_no_cuda)
+    reasons = [
         (_onnx_runtime(), _missing(ONNX_RUNTIME_MODULES)),
         (_pytorch(PYTORCH_EAGER, cuda_graph=False), no_cuda),
         (_pytorch(PYTORCH_GRAPH, cuda_graph=True), no_cuda),
     ]
     if heavy:
-        obstacles = [
+        reasons = [
             (_fastest_pytorch(PYTORCH_F32, half=False), no_cuda),
             (_fastest_pytorch(PYTORCH_F16, half=True), no_cuda),
         ]
-    peers = [peer for peer, obstacle in obstacles if not obstacle]
-    return peers, {peer.name: obstacle for peer, obstacle in obstacles if obstacle}
+    peers = [peer for peer, reason in reasons if not reason]
+    return peers, {peer.name: reason for peer, reason in reasons if reason}
 
 
 def package_versions() -> dict[str, str]:
@@ -111,7 +111,7 @@ def _missing(modules: Sequence[str]) -> str | None:
     return f"it needs {', '.join(absent)}" if absent else None
 
 
-def _cuda_obstacle() -> str | None:
+def _why_no_cuda() -> str | None:
     from bench.adapters import pytorch
 
     return None if pytorch.has_cuda() else "PyTorch finds no CUDA device"

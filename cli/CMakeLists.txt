@@ -23,9 +23,11 @@ add_executable(pteron_cli
     system_${platform}.c
     tensor.c
     terminal.c
-    utf8.c
     values.c
 )
+# libpteron hides its base library, so the command has a copy of what it needs.
+target_sources(pteron_cli PRIVATE ../src/base/json.c ../src/base/text.c ../src/base/utf8.c)
+target_include_directories(pteron_cli PRIVATE ../src)
 target_compile_features(pteron_cli PRIVATE c_std_11)
 target_compile_definitions(pteron_cli PRIVATE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 target_link_libraries(pteron_cli PRIVATE pteron pteron_warnings m)
@@ -48,8 +50,10 @@ endif()
 
 if(TARGET pteron_tokenizer)
     target_sources(pteron_cli PRIVATE
-        chat.c chat_form.c chat_prompt.c generate.c jinja_lexer.c outline.c reply.c)
-    target_link_libraries(pteron_cli PRIVATE pteron_tokenizer)
+        chat.c chat_form.c chat_prompt.c generate.c jinja_lexer.c outline.c reply.c
+        sampling_defaults.c)
+    target_include_directories(pteron_cli SYSTEM PRIVATE ${PTERON_JANSSON_DIR})
+    target_link_libraries(pteron_cli PRIVATE pteron_tokenizer ${PTERON_JANSSON_LIBRARY})
 else()
     target_sources(pteron_cli PRIVATE generate_absent.c)
 endif()

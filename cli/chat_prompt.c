@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/utf8.h"
 #include "jinja_lexer.h"
 #include "terminal.h"
-#include "utf8.h"
 
 typedef struct Prompt {
     const ChatStyle *style;
@@ -19,23 +19,21 @@ static Slice slice_of(const char *text, size_t size) {
 }
 
 /* As Python's str.isspace, which Jinja trims by. */
-static bool is_white_space(Utf8Character character) {
-    uint32_t c = character.code;
-    return character.valid &&
-           ((c >= 0x09 && c <= 0x0d) || (c >= 0x1c && c <= 0x20) || c == 0x85 || c == 0xa0 ||
-            c == 0x1680 || (c >= 0x2000 && c <= 0x200a) || c == 0x2028 || c == 0x2029 ||
-            c == 0x202f || c == 0x205f || c == 0x3000);
+static bool is_white_space(int32_t c) {
+    return (c >= 0x09 && c <= 0x0d) || (c >= 0x1c && c <= 0x20) || c == 0x85 || c == 0xa0 ||
+           c == 0x1680 || (c >= 0x2000 && c <= 0x200a) || c == 0x2028 || c == 0x2029 ||
+           c == 0x202f || c == 0x205f || c == 0x3000;
 }
 
 static Slice trim(Slice text) {
     Slice kept = {text.start, text.start};
     for (const char *at = text.start; at < text.end;) {
-        Utf8Character character = utf8_decode(at, (size_t)(text.end - at));
-        if (!is_white_space(character)) {
+        Character character = utf8_decode(at, (size_t)(text.end - at));
+        if (!is_white_space(character.code)) {
             if (slice_is_empty(kept)) kept.start = at;
-            kept.end = at + character.length;
+            kept.end = at + character.size;
         }
-        at += character.length;
+        at += character.size;
     }
     return kept;
 }

@@ -109,39 +109,39 @@ static void print_report(const LoadedModel *model, const InputList *inputs, cons
 }
 
 static void write_report(const LoadedModel *model, const InputList *inputs, const Timings *times) {
-    JsonWriter json = json_begin();
-    json_string(&json, "device", pteron_device_adapter(model->device)->name);
-    json_string(&json, "method", model->method->name);
-    json_begin_array(&json, "inputs");
+    Json json = json_begin();
+    json_put_string(&json, "device", pteron_device_adapter(model->device)->name);
+    json_put_string(&json, "method", model->method->name);
+    json_open(&json, "inputs", '[');
     for (size_t i = 0; i < inputs->count; i++) {
         pteron_value_info value = value_describe(&model->method->inputs[i], &inputs->tensors[i]);
-        json_begin_object(&json, NULL);
+        json_open(&json, NULL, '{');
         value_write_json(&json, &value);
-        json_end_object(&json);
+        json_close(&json, '}');
     }
-    json_end_array(&json);
+    json_close(&json, ']');
 
-    json_number(&json, "device_ms", 1000 * model->device_seconds);
-    json_number(&json, "load_ms", 1000 * model->load_seconds);
-    json_number(&json, "first_run_ms", times->first_ms);
-    json_count(&json, "runs", times->count);
-    json_number(&json, "min_ms", percentile(times, 0));
-    json_number(&json, "p10_ms", percentile(times, 10));
-    json_number(&json, "median_ms", percentile(times, 50));
-    json_number(&json, "p90_ms", percentile(times, 90));
-    json_number(&json, "max_ms", percentile(times, 100));
+    json_put_real(&json, "device_ms", 1000 * model->device_seconds);
+    json_put_real(&json, "load_ms", 1000 * model->load_seconds);
+    json_put_real(&json, "first_run_ms", times->first_ms);
+    json_put_count(&json, "runs", times->count);
+    json_put_real(&json, "min_ms", percentile(times, 0));
+    json_put_real(&json, "p10_ms", percentile(times, 10));
+    json_put_real(&json, "median_ms", percentile(times, 50));
+    json_put_real(&json, "p90_ms", percentile(times, 90));
+    json_put_real(&json, "max_ms", percentile(times, 100));
 
     const pteron_run_report *run = pteron_session_last_run(model->session);
-    json_count(&json, "dispatches", run->dispatches);
-    json_count(&json, "submits", run->submits);
-    json_count(&json, "readbacks", run->readbacks);
-    json_count(&json, "allocations", run->allocations);
-    json_count(&json, "bytes_uploaded", run->bytes_uploaded);
-    json_count(&json, "bytes_read_back", run->bytes_read_back);
-    json_count(&json, "weight_bytes", run->weight_bytes);
-    json_count(&json, "state_bytes", run->state_bytes);
-    json_count(&json, "activation_bytes", run->activation_bytes);
-    json_count(&json, "peak_live_bytes", run->peak_live_bytes);
+    json_put_count(&json, "dispatches", run->dispatches);
+    json_put_count(&json, "submits", run->submits);
+    json_put_count(&json, "readbacks", run->readbacks);
+    json_put_count(&json, "allocations", run->allocations);
+    json_put_count(&json, "bytes_uploaded", run->bytes_uploaded);
+    json_put_count(&json, "bytes_read_back", run->bytes_read_back);
+    json_put_count(&json, "weight_bytes", run->weight_bytes);
+    json_put_count(&json, "state_bytes", run->state_bytes);
+    json_put_count(&json, "activation_bytes", run->activation_bytes);
+    json_put_count(&json, "peak_live_bytes", run->peak_live_bytes);
     json_end(&json);
 }
 

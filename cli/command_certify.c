@@ -19,11 +19,11 @@ static void print_report(const Options *options, const pteron_certificate_info *
 }
 
 static void write_report(const pteron_certificate_info *claim, const char *text) {
-    JsonWriter json = json_begin();
-    json_string(&json, "method", claim->method);
-    json_count(&json, "output", claim->output);
-    json_string(&json, "proof", proof_name(claim->proof));
-    json_string(&json, "certificate", text);
+    Json json = json_begin();
+    json_put_string(&json, "method", claim->method);
+    json_put_count(&json, "output", claim->output);
+    json_put_string(&json, "proof", proof_name(claim->proof));
+    json_put_string(&json, "certificate", text);
     json_end(&json);
 }
 

@@ -38,24 +38,24 @@ static void print_adapters(const pteron_adapter_info *adapters, size_t count) {
 }
 
 static void write_adapters(const pteron_adapter_info *adapters, size_t count) {
-    JsonWriter json = json_begin();
-    json_begin_array(&json, "adapters");
+    Json json = json_begin();
+    json_open(&json, "adapters", '[');
     for (size_t i = 0; i < count; i++) {
         const pteron_adapter_info *adapter = &adapters[i];
-        json_begin_object(&json, NULL);
-        json_count(&json, "index", i);
-        json_string(&json, "name", adapter->name);
-        json_string(&json, "kind", KIND_NAMES[adapter->kind]);
-        json_string(&json, "backend", adapter->backend);
-        json_string(&json, "driver", adapter->driver);
-        json_bool(&json, "subgroups", adapter->subgroups);
-        json_bool(&json, "float16", adapter->float16);
-        json_bool(&json, "timestamps", adapter->timestamps);
-        json_count(&json, "max_binding_bytes", adapter->max_binding_bytes);
-        json_end_object(&json);
+        json_open(&json, NULL, '{');
+        json_put_count(&json, "index", i);
+        json_put_string(&json, "name", adapter->name);
+        json_put_string(&json, "kind", KIND_NAMES[adapter->kind]);
+        json_put_string(&json, "backend", adapter->backend);
+        json_put_string(&json, "driver", adapter->driver);
+        json_put_bool(&json, "subgroups", adapter->subgroups);
+        json_put_bool(&json, "float16", adapter->float16);
+        json_put_bool(&json, "timestamps", adapter->timestamps);
+        json_put_count(&json, "max_binding_bytes", adapter->max_binding_bytes);
+        json_close(&json, '}');
     }
-    json_end_array(&json);
-    json_bool(&json, "stock_webgpu", pteron_webgpu_is_stock());
+    json_close(&json, ']');
+    json_put_bool(&json, "stock_webgpu", pteron_webgpu_is_stock());
     json_end(&json);
 }
 

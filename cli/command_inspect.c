@@ -67,52 +67,52 @@ static void print_inspection(const Inspection *subject) {
     }
 }
 
-static void write_values(JsonWriter *json, const char *key, const pteron_value_info *values,
+static void write_values(Json *json, const char *key, const pteron_value_info *values,
                          const char *const *names, size_t count) {
-    json_begin_array(json, key);
+    json_open(json, key, '[');
     for (size_t i = 0; i < count; i++) {
-        json_begin_object(json, NULL);
-        if (names[i]) json_string(json, "name", names[i]);
+        json_open(json, NULL, '{');
+        if (names[i]) json_put_string(json, "name", names[i]);
         value_write_json(json, &values[i]);
-        json_bool(json, "dynamic", values[i].dynamic);
-        json_end_object(json);
+        json_put_bool(json, "dynamic", values[i].dynamic);
+        json_close(json, '}');
     }
-    json_end_array(json);
+    json_close(json, ']');
 }
 
-static void write_method(JsonWriter *json, const pteron_method_info *method) {
-    json_begin_object(json, NULL);
-    json_string(json, "name", method->name);
+static void write_method(Json *json, const pteron_method_info *method) {
+    json_open(json, NULL, '{');
+    json_put_string(json, "name", method->name);
     write_values(json, "inputs", method->inputs, method->input_names, method->input_count);
     write_values(json, "outputs", method->outputs, method->output_names, method->output_count);
-    json_count(json, "weight_bytes", method->weight_bytes);
-    json_count(json, "state_bytes", method->state_bytes);
-    json_count(json, "delegate_calls", method->delegate_calls);
-    json_begin_array(json, "operators");
+    json_put_count(json, "weight_bytes", method->weight_bytes);
+    json_put_count(json, "state_bytes", method->state_bytes);
+    json_put_count(json, "delegate_calls", method->delegate_calls);
+    json_open(json, "operators", '[');
     for (size_t i = 0; i < method->operator_count; i++) {
         const pteron_operator_info *op = &method->operators[i];
-        json_begin_object(json, NULL);
-        json_string(json, "name", op->name);
-        json_count(json, "count", op->count);
-        json_bool(json, "delegated", op->delegated);
-        json_bool(json, "supported", op->supported);
-        json_end_object(json);
+        json_open(json, NULL, '{');
+        json_put_string(json, "name", op->name);
+        json_put_count(json, "count", op->count);
+        json_put_bool(json, "delegated", op->delegated);
+        json_put_bool(json, "supported", op->supported);
+        json_close(json, '}');
     }
-    json_end_array(json);
-    json_end_object(json);
+    json_close(json, ']');
+    json_close(json, '}');
 }
 
 static void write_inspection(const Inspection *subject) {
-    JsonWriter json = json_begin();
-    json_string(&json, "path", subject->path);
-    json_bool(&json, "runnable", !subject->problem);
-    json_string(&json, "problem", subject->problem);
-    json_string(&json, "warning", pteron_program_warning(subject->program));
-    json_begin_array(&json, "methods");
+    Json json = json_begin();
+    json_put_string(&json, "path", subject->path);
+    json_put_bool(&json, "runnable", !subject->problem);
+    json_put_string(&json, "problem", subject->problem);
+    json_put_string(&json, "warning", pteron_program_warning(subject->program));
+    json_open(&json, "methods", '[');
     for (size_t i = 0; i < method_count(subject); i++) {
         write_method(&json, method_at(subject, i));
     }
-    json_end_array(&json);
+    json_close(&json, ']');
     json_end(&json);
 }
 

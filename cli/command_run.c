@@ -72,43 +72,43 @@ static void print_outputs(const Options *options, const LoadedModel *model,
     }
 }
 
-static void write_classes(JsonWriter *json, const pteron_tensor *scores, const LabelList *labels,
+static void write_classes(Json *json, const pteron_tensor *scores, const LabelList *labels,
                           size_t shown) {
-    json_begin_array(json, "top");
+    json_open(json, "top", '[');
     for (size_t row = 0; row < tensor_count(scores) / labels->count; row++) {
         RankedClass *classes = classes_rank(scores, row, labels->count);
-        json_begin_array(json, NULL);
+        json_open(json, NULL, '[');
         for (size_t i = 0; i < shown; i++) {
-            json_begin_object(json, NULL);
-            json_count(json, "index", classes[i].index);
-            json_string(json, "label", labels->names[classes[i].index]);
-            json_number(json, "score", classes[i].score);
-            json_number(json, "probability", classes[i].probability);
-            json_end_object(json);
+            json_open(json, NULL, '{');
+            json_put_count(json, "index", classes[i].index);
+            json_put_string(json, "label", labels->names[classes[i].index]);
+            json_put_real(json, "score", classes[i].score);
+            json_put_real(json, "probability", classes[i].probability);
+            json_close(json, '}');
         }
-        json_end_array(json);
+        json_close(json, ']');
         free(classes);
     }
-    json_end_array(json);
+    json_close(json, ']');
 }
 
-static void write_elements(JsonWriter *json, pteron_value_kind kind, const pteron_tensor *tensor) {
+static void write_elements(Json *json, pteron_value_kind kind, const pteron_tensor *tensor) {
     if (kind == PTERON_VALUE_STRING) {
-        json_text(json, "text", tensor->data, tensor->size);
+        json_put_text(json, "text", tensor->data, tensor->size);
         return;
     }
-    json_begin_array(json, "values");
+    json_open(json, "values", '[');
     for (size_t i = 0; i < tensor_count(tensor); i++) {
         TensorText element = format_element(tensor, i, EXACT_DIGITS);
-        json_literal(json, NULL, isfinite(tensor_element(tensor, i)) ? element.text : "null");
+        json_put_literal(json, NULL, isfinite(tensor_element(tensor, i)) ? element.text : "null");
     }
-    json_end_array(json);
+    json_close(json, ']');
 }
 
-static void write_output(JsonWriter *json, const Options *options, const LoadedModel *model,
-                         size_t index, const LabelList *labels) {
+static void write_output(Json *json, const Options *options, const LoadedModel *model, size_t index,
+                         const LabelList *labels) {
     if (model_skipped(model, index)) {
-        json_bool(json, "skipped", true);
+        json_put_bool(json, "skipped", true);
         return;
     }
     const pteron_tensor *tensor = &model->outputs[index];
@@ -122,21 +122,21 @@ static void write_output(JsonWriter *json, const Options *options, const LoadedM
 
 static void write_outputs(const Options *options, const LoadedModel *model,
                           const LabelList *labels) {
-    JsonWriter json = json_begin();
-    json_string(&json, "method", model->method->name);
-    json_string(&json, "device", pteron_device_adapter(model->device)->name);
+    Json json = json_begin();
+    json_put_string(&json, "method", model->method->name);
+    json_put_string(&json, "device", pteron_device_adapter(model->device)->name);
     const pteron_run_report *run = pteron_session_last_run(model->session);
-    json_count(&json, "dispatches", run->dispatches);
-    json_count(&json, "bytes_read_back", run->bytes_read_back);
-    json_bool(&json, "suppressed", run->suppressed);
-    json_string(&json, "reason", *run->reason ? run->reason : NULL);
-    json_begin_array(&json, "outputs");
+    json_put_count(&json, "dispatches", run->dispatches);
+    json_put_count(&json, "bytes_read_back", run->bytes_read_back);
+    json_put_bool(&json, "suppressed", run->suppressed);
+    json_put_string(&json, "reason", *run->reason ? run->reason : NULL);
+    json_open(&json, "outputs", '[');
     for (size_t i = 0; i < model->method->output_count; i++) {
-        json_begin_object(&json, NULL);
+        json_open(&json, NULL, '{');
         write_output(&json, options, model, i, labels);
-        json_end_object(&json);
+        json_close(&json, '}');
     }
-    json_end_array(&json);
+    json_close(&json, ']');
     json_end(&json);
 }
 

@@ -50,10 +50,10 @@ bool file_is_plain_text(Bytes start) {
     return !pteron_file_identify(start.data, start.size) && !memchr(start.data, '\0', start.size);
 }
 
-bool file_fail_wrong_kind(const char *path, Bytes file, const char *wanted, const char *mend) {
+bool file_fail_wrong_kind(const char *path, Bytes file, const char *wanted, const char *fix) {
     const pteron_file_kind *kind = pteron_file_identify(file.data, file.size);
-    if (!kind) return FAIL("%s is not %s; %s", path, wanted, mend);
-    return FAIL("%s is %s, not %s; %s", path, kind->name, wanted, kind->mend ? kind->mend : mend);
+    if (!kind) return FAIL("%s is not %s; %s", path, wanted, fix);
+    return FAIL("%s is %s, not %s; %s", path, kind->name, wanted, kind->mend ? kind->mend : fix);
 }
 
 typedef struct Contents {

@@ -20,7 +20,7 @@ bool file_has_signature(Bytes start, const char *signature);
 bool file_is_plain_text(Bytes start);
 
 /* Says that a file is not `wanted`, and what it is instead. Always false. */
-bool file_fail_wrong_kind(const char *path, Bytes file, const char *wanted, const char *mend);
+bool file_fail_wrong_kind(const char *path, Bytes file, const char *wanted, const char *fix);
 
 /* Whole or not at all: after a failure, the file is as it was. A pipe, a device, and the file
  * behind stdout or stderr are written as streams instead. */

@@ -112,10 +112,13 @@ static bool converse(Speaker *speaker, LoadedModel *model) {
 bool generate_text(const Options *options) {
     LoadedModel model = {0};
     Speaker speaker = {.options = options};
-    bool ok = model_open_program(options, &model) && open_tokenizer(&speaker) &&
+    bool ok = model_open_program(options, &model) &&
+              sampling_choose(options, model.program, &speaker.sampling) &&
+              open_tokenizer(&speaker) &&
               (options->chat ? converse : continue_prompt)(&speaker, &model);
     pteron_generator_release(speaker.generator);
     pteron_tokenizer_release(speaker.tokenizer);
+    sampling_release(&speaker.sampling);
     model_release(&model);
     return ok;
 }

@@ -1,30 +1,13 @@
-/* Writes one JSON object on one line of stdout. `key` is NULL for the items of an array. */
+/* What --json prints: one object on one line of stdout. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/json.h"
 
-typedef struct JsonWriter {
-    bool needs_comma;
-} JsonWriter;
+/* Opens the object. */
+Json json_begin(void);
+/* Closes it, and prints it. */
+void json_end(Json *json);
 
-JsonWriter json_begin(void);
-void json_end(JsonWriter *json);
-
-void json_begin_object(JsonWriter *json, const char *key);
-void json_end_object(JsonWriter *json);
-void json_begin_array(JsonWriter *json, const char *key);
-void json_end_array(JsonWriter *json);
-
-/* Bytes that are not UTF-8 become U+FFFD. */
-void json_text(JsonWriter *json, const char *key, const char *text, size_t size);
-/* NULL becomes null. */
-void json_string(JsonWriter *json, const char *key, const char *string);
-void json_bool(JsonWriter *json, const char *key, bool value);
-void json_count(JsonWriter *json, const char *key, uint64_t value);
-/* JSON has no NaN or infinity: they become null. */
-void json_number(JsonWriter *json, const char *key, double value);
-void json_shape(JsonWriter *json, const char *key, const int64_t *shape, uint32_t rank);
-/* Text that is a JSON value already. */
-void json_literal(JsonWriter *json, const char *key, const char *literal);
+static inline void json_put_count(Json *json, const char *key, uint64_t count) {
+    json_put_integer(json, key, (int64_t)count);
+}

@@ -5,10 +5,14 @@
 
 #include "terminal.h"
 
-static void *or_exit(void *memory) {
-    if (memory) return memory;
+void exit_for_memory(void) {
     note("out of memory");
     exit(EXIT_FAILURE);
+}
+
+static void *or_exit(void *memory) {
+    if (!memory) exit_for_memory();
+    return memory;
 }
 
 void *allocate(size_t count, size_t size) {

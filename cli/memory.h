@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+__attribute__((noreturn)) void exit_for_memory(void);
+
 /* Zeroed memory, even for a count of 0. Running out ends the command with status 1. */
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 

@@ -87,20 +87,20 @@ static void print_report(const pteron_generation_report *report) {
          FINISHES[report->finish].sentence);
 }
 
-static void write_ids(JsonWriter *json, const char *key, const int32_t *ids, size_t count) {
-    json_begin_array(json, key);
+static void write_ids(Json *json, const char *key, const int32_t *ids, size_t count) {
+    json_open(json, key, '[');
     for (size_t i = 0; i < count; i++) {
-        json_count(json, NULL, (uint64_t)ids[i]);
+        json_put_integer(json, NULL, ids[i]);
     }
-    json_end_array(json);
+    json_close(json, ']');
 }
 
 static void write_report(const Reply *reply, const pteron_tokens *prompt,
                          const pteron_generation_report *report) {
-    JsonWriter json = json_begin();
-    json_string(&json, "device", reply->speaker->device_name);
-    json_text(&json, "text", reply->text->data, reply->text->size);
-    json_string(&json, "finish", FINISHES[report->finish].name);
+    Json json = json_begin();
+    json_put_string(&json, "device", reply->speaker->device_name);
+    json_put_text(&json, "text", reply->text->data, reply->text->size);
+    json_put_string(&json, "finish", FINISHES[report->finish].name);
     write_ids(&json, "prompt_ids", prompt->ids + report->reused_tokens,
               (size_t)report->prompt_tokens);
     /* A stop token is in the history, but was not handed out; a stop string's are the reverse. */
@@ -108,17 +108,17 @@ static void write_report(const Reply *reply, const pteron_tokens *prompt,
     size_t given = info->encodes_prompts ? info->start_token_count : prompt->count;
     size_t kept = (size_t)report->history_tokens - given;
     write_ids(&json, "generated_ids", reply->ids, kept < reply->id_count ? kept : reply->id_count);
-    json_count(&json, "reused_tokens", (uint64_t)report->reused_tokens);
-    json_count(&json, "prompt_tokens", (uint64_t)report->prompt_tokens);
-    json_count(&json, "generated_tokens", (uint64_t)report->generated_tokens);
-    json_count(&json, "history_tokens", (uint64_t)report->history_tokens);
-    json_number(&json, "prefill_ms", 1000 * report->prefill_seconds);
-    json_number(&json, "decode_ms", 1000 * report->decode_seconds);
-    json_number(&json, "prefill_tokens_per_second", prefill_rate(report));
-    json_number(&json, "decode_tokens_per_second", decode_rate(report));
-    json_count(&json, "weight_bytes", report->weight_bytes);
-    json_count(&json, "cache_bytes", report->cache_bytes);
-    json_count(&json, "activation_bytes", report->activation_bytes);
+    json_put_integer(&json, "reused_tokens", report->reused_tokens);
+    json_put_integer(&json, "prompt_tokens", report->prompt_tokens);
+    json_put_integer(&json, "generated_tokens", report->generated_tokens);
+    json_put_integer(&json, "history_tokens", report->history_tokens);
+    json_put_real(&json, "prefill_ms", 1000 * report->prefill_seconds);
+    json_put_real(&json, "decode_ms", 1000 * report->decode_seconds);
+    json_put_real(&json, "prefill_tokens_per_second", prefill_rate(report));
+    json_put_real(&json, "decode_tokens_per_second", decode_rate(report));
+    json_put_count(&json, "weight_bytes", report->weight_bytes);
+    json_put_count(&json, "cache_bytes", report->cache_bytes);
+    json_put_count(&json, "activation_bytes", report->activation_bytes);
     json_end(&json);
     fflush(stdout);
 }
@@ -132,7 +132,7 @@ static pteron_status start(Reply *reply, const pteron_tokens *prompt, const int3
         pteron_decoder_create(speaker->tokenizer, &decoding, &reply->decoder, error);
     if (status != PTERON_OK) return status;
 
-    pteron_sampling_options sampling = speaker->options->sampling;
+    pteron_sampling_options sampling = speaker->sampling.options;
     const pteron_tokenizer_info *info = pteron_tokenizer_describe(speaker->tokenizer);
     int32_t *stops = allocate(info->stop_token_count + 1, sizeof *stops);
     if (end_of_turn) {

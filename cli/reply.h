@@ -4,9 +4,11 @@
 #include "options.h"
 #include "pteron_generate.h"
 #include "pteron_tokenizer.h"
+#include "sampling_defaults.h"
 
 typedef struct Speaker {
     const Options *options;
+    Sampling sampling;
     pteron_tokenizer *tokenizer;
     pteron_generator *generator;
     const char *device_name;

@@ -6,21 +6,24 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "utf8.h"
+#include "base/utf8.h"
 
 static void write_escaped(FILE *stream, const char *text, size_t size) {
     for (size_t at = 0; at < size;) {
-        Utf8Character character = utf8_decode(text + at, size - at);
-        if (character.valid && !utf8_is_control(character.code)) {
-            fwrite(text + at, 1, character.length, stream);
+        Character character = utf8_decode(text + at, size - at);
+        bool is_whole = character.wholeness == CHARACTER_WHOLE;
+        if (is_whole && !is_control_character(character.code)) {
+            fwrite(text + at, 1, character.size, stream);
         } else if (character.code == '\n') {
             fputs("\\n", stream);
-        } else if (character.length == 1) {
-            fprintf(stream, "\\x%02" PRIx32, character.code);
+        } else if (is_whole && character.size > 1) {
+            fprintf(stream, "\\u%04x", (unsigned)character.code);
         } else {
-            fprintf(stream, "\\u%04" PRIx32, character.code);
+            for (size_t i = 0; i < character.size; i++) {
+                fprintf(stream, "\\x%02x", (unsigned char)text[at + i]);
+            }
         }
-        at += character.length;
+        at += character.size;
     }
 }
 

@@ -31,8 +31,8 @@ void value_print(const pteron_value_info *value) {
     }
 }
 
-void value_write_json(JsonWriter *json, const pteron_value_info *value) {
-    json_string(json, "kind", KIND_NAMES[value->kind]);
-    json_string(json, "dtype", pteron_dtype_name(value->dtype));
-    json_shape(json, "shape", value->shape, value->rank);
+void value_write_json(Json *json, const pteron_value_info *value) {
+    json_put_string(json, "kind", KIND_NAMES[value->kind]);
+    json_put_string(json, "dtype", pteron_dtype_name(value->dtype));
+    json_put_integers(json, "shape", value->shape, value->rank);
 }

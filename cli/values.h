@@ -11,4 +11,4 @@ pteron_value_info value_describe(const pteron_value_info *declared, const pteron
 void value_print(const pteron_value_info *value);
 
 /* Adds "kind", "dtype" and "shape" to the open object. */
-void value_write_json(JsonWriter *json, const pteron_value_info *value);
+void value_write_json(Json *json, const pteron_value_info *value);

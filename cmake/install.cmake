@@ -6,7 +6,11 @@ if(TARGET pteron_tokenizer)
     list(APPEND libraries pteron_tokenizer)
 endif()
 
-install(TARGETS ${libraries} EXPORT pteron RUNTIME_DEPENDENCY_SET borrowed
+# A wheel cannot hold a link, and would get a second copy.
+if(SKBUILD)
+    set(without_links LIBRARY NAMELINK_SKIP)
+endif()
+install(TARGETS ${libraries} EXPORT pteron RUNTIME_DEPENDENCY_SET borrowed ${without_links}
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS pteron_cli RUNTIME_DEPENDENCY_SET borrowed)
 install(FILES "${PROJECT_BINARY_DIR}/${webgpu_file_name}" DESTINATION "${shared_library_dir}")
@@ -30,6 +34,7 @@ if(SKBUILD AND NOT APPLE)
 endif()
 
 if(SKBUILD)
+    include(cmake/bindings.cmake)
     include(cmake/licenses.cmake)
 endif()
 

@@ -9,7 +9,7 @@
  * nothing. Threads can share programs, devices and models; a session serves one thread at a time.
  *
  * A call that can fail returns a status and, if `error` is not NULL, a sentence with the cause and
- * the mend. The library never prints or exits. A failed run leaves its session as it was, unless it
+ * the fix. The library never prints or exits. A failed run leaves its session as it was, unless it
  * had begun to change state, as when only the GPU can see a bad index. The session then refuses
  * runs that use state until it is reset.
  *
@@ -48,7 +48,7 @@ typedef enum pteron_status {
     PTERON_ERROR_ARGUMENT,    /* the caller's inputs or options are wrong */
     PTERON_ERROR_IO,          /* a file is missing or cannot be read */
     PTERON_ERROR_FORMAT,      /* a file is damaged, or is not what it should be */
-    PTERON_ERROR_UNSUPPORTED, /* a sound file asks for something that Pteron lacks */
+    PTERON_ERROR_UNSUPPORTED, /* a valid file asks for something that Pteron lacks */
     PTERON_ERROR_DEVICE,      /* there is no adapter, or the GPU failed */
     PTERON_ERROR_MEMORY,      /* host or GPU memory ran out */
     PTERON_ERROR_INTERRUPTED, /* by the device's `is_interrupted` */
@@ -116,7 +116,7 @@ PTERON_API pteron_status pteron_npy_header(const pteron_tensor *tensor,
 
 typedef struct pteron_file_kind {
     const char *name; /* completes "the file is ...", as "a Git LFS pointer" does */
-    const char *mend; /* for one that stands in place of the real file; otherwise NULL */
+    const char *mend; /* the fix, for one that stands in place of the real file; otherwise NULL */
 } pteron_file_kind;
 
 #define PTERON_FILE_START_BYTES 512

@@ -40,7 +40,7 @@ def fault_in_library(folder: str, source: Path, header: Path) -> str | None:
 
 def fault_in_front_end(root: Path, source: Path, header: Path, quoted: bool) -> str | None:
     top = source.parent.name
-    if top == "tokenizer" and header.parts[0] == "base":
+    if top in ("tokenizer", "cli") and header.parts[0] == "base":
         return None
     places = (source.parent, root / "include")
     allowed = ".." not in header.parts and any((place / header).is_file() for place in places)

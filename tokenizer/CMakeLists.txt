@@ -18,7 +18,7 @@ foreach(name library header IN ZIP_LISTS names libraries headers)
 endforeach()
 
 # libpteron hides its base library, so this one has a copy of its own.
-set(base arena.c error.c file_kind.c path_${platform}.c table.c text.c)
+set(base arena.c error.c file_kind.c path_${platform}.c table.c text.c utf8.c)
 list(TRANSFORM base PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(pteron_tokenizer SHARED ${sources} ${base})
@@ -29,6 +29,7 @@ target_include_directories(pteron_tokenizer SYSTEM PRIVATE ${found_folders})
 target_link_libraries(pteron_tokenizer PRIVATE ${found_libraries} pteron_warnings)
 set_target_properties(pteron_tokenizer PROPERTIES
     EXPORT_NAME tokenizer
+    SOVERSION ${abi_version}
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
     INSTALL_RPATH "${origin}"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "utf8.h"
+#include "unicode.h"
 
 static uint8_t first_byte(Span text) {
     return (uint8_t)text.chars[0];

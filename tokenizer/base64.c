@@ -9,7 +9,7 @@ bool base64_decode(Span digits, Text *out_bytes) {
     int bit_count = 0;
     for (size_t i = 0; i < digits.size; i++) {
         const char *digit = strchr(DIGITS, digits.chars[i]);
-        TRY(digit && *digit);
+        ONLY_IF(digit && *digit);
         bits = bits << 6 | (uint32_t)(digit - DIGITS);
         bit_count += 6;
         if (bit_count < 8) continue;

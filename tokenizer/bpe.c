@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "utf8.h"
+#include "unicode.h"
 
 /* A token of the word, in a list that shortens as neighbors merge. */
 typedef struct Symbol {
@@ -71,7 +71,7 @@ static void add_symbol(Word *word, int32_t id) {
 
 static bool add_bytes(Word *word, Span bytes) {
     const Vocabulary *vocabulary = word->bpe->vocabulary;
-    TRY(vocabulary_has_bytes(vocabulary, bytes));
+    ONLY_IF(vocabulary_has_bytes(vocabulary, bytes));
     for (size_t i = 0; i < bytes.size; i++)
         add_symbol(word, vocabulary->byte_tokens[(uint8_t)bytes.chars[i]]);
     return true;

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 /* Ends the refusal of a feature. */
-#define LACKED_AND_MEND \
+#define LACKED_AND_FIX \
     ", which Pteron's tokenizer lacks; use the tokenizers package, as pteron[text] does"
 
 static inline Error *call_begin(pteron_error *given, Error *fallback) {

@@ -5,7 +5,7 @@
 #include "character_map.h"
 
 #include "base64.h"
-#include "utf8.h"
+#include "unicode.h"
 
 enum { UNIT_BYTES = 4, BLOCK_BYTES = 256 * UNIT_BYTES };
 
@@ -33,11 +33,11 @@ static size_t replacement_start(const CharacterMap *map, size_t base) {
 }
 
 /* The trie has whole blocks, so if a base is inside it, then so is any child. */
-static bool is_sound(const CharacterMap *map, size_t index) {
+static bool is_valid(const CharacterMap *map, size_t index) {
     uint32_t unit = unit_at(map->trie, index);
     if (unit & IS_VALUE) return index > 0; /* the first is the root */
     size_t base = base_of(index, unit);
-    TRY(base < map->trie.size / UNIT_BYTES);
+    ONLY_IF(base < map->trie.size / UNIT_BYTES);
     if (!(unit & ENDS_KEY)) return true;
     size_t start = replacement_start(map, base);
     return start < map->replacements.size &&
@@ -59,7 +59,7 @@ static bool parse(Span bytes, CharacterMap *map, Error *error) {
     if (well_formed_size(map->replacements) < map->replacements.size)
         return refuse(error, "has a replacement that is not UTF-8");
     for (size_t i = 0; i < map->trie.size / UNIT_BYTES; i++)
-        if (!is_sound(map, i)) return refuse(error, "has an entry that leads nowhere");
+        if (!is_valid(map, i)) return refuse(error, "has an entry that leads nowhere");
     return true;
 }
 

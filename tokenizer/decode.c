@@ -4,7 +4,7 @@
 
 #include "call.h"
 #include "tokenizer.h"
-#include "utf8.h"
+#include "unicode.h"
 
 static const char REPLACEMENT_CHARACTER[] = "\xef\xbf\xbd";
 

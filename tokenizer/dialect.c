@@ -7,7 +7,7 @@
 
 #include "base/numbers.h"
 #include "call.h"
-#include "utf8.h"
+#include "unicode.h"
 
 enum { MAX_DEPTH = 250 };
 
@@ -67,7 +67,7 @@ static bool copy(Translator *t, size_t size) {
 
 static bool refuse(const Translator *t, size_t size, Scope scope) {
     Span item = span_slice(t->rest, 0, MIN(size, t->rest.size));
-    return FAIL(t->error, UNSUPPORTED, "the pattern '%.*s' uses '%.*s'%s%s" LACKED_AND_MEND,
+    return FAIL(t->error, UNSUPPORTED, "the pattern '%.*s' uses '%.*s'%s%s" LACKED_AND_FIX,
                 SHOWN(t->source), SHOWN(item), scope.in_class ? " inside a class" : "",
                 scope.ignores_case ? " with case ignored" : "");
 }

@@ -1,7 +1,7 @@
 /* Sends a text down the steps, depth first, so that its words reach the model in order. */
 #include "call.h"
 #include "tokenizer.h"
-#include "utf8.h"
+#include "unicode.h"
 
 typedef struct Encoder {
     const pteron_tokenizer *tokenizer;
@@ -144,10 +144,10 @@ static bool check_known(Encoder *encoder, Span text, Error *error) {
 }
 
 static bool encode_text(Encoder *encoder, Span text, Error *error) {
-    size_t sound = well_formed_size(text);
-    if (sound < text.size)
+    size_t valid = well_formed_size(text);
+    if (valid < text.size)
         return FAIL(error, ARGUMENT, "the text is not UTF-8 at byte %zu (0x%02x); convert it",
-                    sound, (uint8_t)text.chars[sound]);
+                    valid, (uint8_t)text.chars[valid]);
     TRY(!text.size || check_known(encoder, text, error));
 
     const pteron_tokenizer_info *info = &encoder->tokenizer->info;

@@ -1,7 +1,7 @@
 #include "pattern.h"
 
 #include "dialect.h"
-#include "utf8.h"
+#include "unicode.h"
 
 typedef struct Reason {
     char chars[128];

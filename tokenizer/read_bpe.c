@@ -1,7 +1,7 @@
 /* A BPE "model": its vocabulary and merges. */
 #include "base/numbers.h"
 #include "reader.h"
-#include "utf8.h"
+#include "unicode.h"
 
 /* A byte-level file writes the bytes that are visible in Latin-1 as those characters, and the 68
  * others, in order, as the characters from U+0100 on. This gives -1 for any other character. */
@@ -22,7 +22,7 @@ static bool append_spelling(const Bpe *bpe, Span written, Text *spelling) {
     while (written.size) {
         Character character = first_character(written);
         int byte = byte_of_character(character.code);
-        TRY(byte >= 0);
+        ONLY_IF(byte >= 0);
         text_append(spelling, &(char){(char)byte}, 1);
         written = span_from(written, character.size);
     }
@@ -82,7 +82,7 @@ static bool split_merge(const json_t *merge, Span *out_left, Span *out_right) {
 
     Span both = span_of_json(merge);
     const char *space = memchr(both.chars, ' ', both.size);
-    TRY(space);
+    ONLY_IF(space);
     *out_left = span_slice(both, 0, (size_t)(space - both.chars));
     *out_right = span_from(both, out_left->size + 1);
     return true;

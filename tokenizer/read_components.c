@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "reader.h"
-#include "utf8.h"
+#include "unicode.h"
 
 static const char GPT2_WORD_PATTERN[] =
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";

@@ -34,9 +34,9 @@ static Span take_line(Span *rest) {
 
 static bool parse_id(Span digits, int32_t *out_id) {
     *out_id = 0;
-    TRY(digits.size > 0 && digits.size < 10);
+    ONLY_IF(digits.size > 0 && digits.size < 10);
     for (size_t i = 0; i < digits.size; i++) {
-        TRY(digits.chars[i] >= '0' && digits.chars[i] <= '9');
+        ONLY_IF(digits.chars[i] >= '0' && digits.chars[i] <= '9');
         *out_id = 10 * *out_id + (digits.chars[i] - '0');
     }
     return true;
@@ -44,7 +44,7 @@ static bool parse_id(Span digits, int32_t *out_id) {
 
 static bool parse_line(Span line, Text *out_spelling, int32_t *out_id) {
     const char *space = memchr(line.chars, ' ', line.size);
-    TRY(space);
+    ONLY_IF(space);
     size_t at = (size_t)(space - line.chars);
     return base64_decode(span_slice(line, 0, at), out_spelling) &&
            parse_id(span_from(line, at + 1), out_id);

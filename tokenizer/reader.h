@@ -60,4 +60,4 @@ static inline Span span_of_json(const json_t *string) {
 }
 
 #define REFUSE_FEATURE(reader, format, ...) \
-    FAIL((reader)->error, UNSUPPORTED, "it uses " format LACKED_AND_MEND, __VA_ARGS__)
+    FAIL((reader)->error, UNSUPPORTED, "it uses " format LACKED_AND_FIX, __VA_ARGS__)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <utf8proc.h>
 
-#include "utf8.h"
+#include "unicode.h"
 
 bool steps_add(Arena *arena, Steps *steps, Step step, Error *error) {
     if (steps->count == MAX_STEPS)

@@ -6,7 +6,7 @@
 #include "call.h"
 #include "file.h"
 
-#define MEND "give the tokenizer.json that came with the model"
+#define FIX "give the tokenizer.json that came with the model"
 
 static bool looks_like_json(Span file) {
     size_t at = 0;
@@ -23,7 +23,7 @@ static bool looks_like_sentencepiece(Span file) {
 static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error) {
     file = without_byte_order_mark(file);
     if (file_kind_of(file.chars, file.size)) {
-        error_set_wrong_kind(error, "it", file.chars, file.size, "a tokenizer", MEND);
+        error_set_wrong_kind(error, "it", file.chars, file.size, "a tokenizer", FIX);
         return false;
     }
     TRY(file_check_size(file.size, error));
@@ -34,7 +34,7 @@ static bool read_any_format(pteron_tokenizer *tokenizer, Span file, Error *error
                     "it is a SentencePiece model, which Pteron does not read; give the "
                     "tokenizer.json of the same model");
     return FAIL(error, FORMAT,
-                "it is neither a tokenizer.json nor Llama 3's tokenizer.model; " MEND);
+                "it is neither a tokenizer.json nor Llama 3's tokenizer.model; " FIX);
 }
 
 static bool read_source(pteron_tokenizer *tokenizer, const pteron_source *source, Error *error) {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "utf8.h"
+#include "unicode.h"
 
 /* A place in the word, with the best way to get there. */
 typedef struct Cut {

@@ -35,6 +35,6 @@ void vocabulary_fall_back_on_bytes(Vocabulary *vocabulary) {
 
 bool vocabulary_has_bytes(const Vocabulary *vocabulary, Span bytes) {
     for (size_t i = 0; i < bytes.size; i++)
-        TRY(vocabulary->byte_tokens[(uint8_t)bytes.chars[i]] != NO_TOKEN);
+        ONLY_IF(vocabulary->byte_tokens[(uint8_t)bytes.chars[i]] != NO_TOKEN);
     return true;
 }

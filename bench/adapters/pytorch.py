@@ -33,7 +33,7 @@ def load(path: Path, case: zoo.Case, settings: Settings) -> Loaded:
     module = torch.load(path, map_location="cuda", weights_only=False)
     if settings.get("half"):
         module = _InHalf(module)
-    return _captured(module, case) if settings["cuda_graph"] else _eager(module)
+    return captured(module, case) if settings["cuda_graph"] else _eager(module)
 
 
 def has_cuda() -> bool:
@@ -48,7 +48,7 @@ def _eager(module: torch.nn.Module) -> Loaded:
     return Loaded(run, lambda: _details(module))
 
 
-def _captured(module: torch.nn.Module, case: zoo.Case) -> Loaded:
+def captured(module: torch.nn.Module, case: zoo.Case) -> Loaded:
     buffers = [torch.from_numpy(array).cuda() for array in case.inputs]
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _capi
+from . import _bindings, _capi
 from ._certificate import Certificate
 from ._device import Device
 from ._device_tensor import Tensor
@@ -36,11 +36,12 @@ class Call:
         ]
         self._run = _capi.library().pteron_session_run
         self._last_run = _capi.library().pteron_session_last_run
-        self._options = _capi.RunOptions(method=info.name)
-        self._outputs = (_capi.Tensor * len(self._values))()
+        self._options = _bindings.RunOptions(method=info.name)
+        self._outputs = (_bindings.Tensor * len(self._values))()
         self._output_bytes = memoryview(self._outputs).cast("B") if self._values else bytearray()
-        self._results: list[_capi.Tensor] = list(self._outputs)
-        self._error = _capi.Error()
+        self._results: list[_bindings.Tensor] = list(self._outputs)
+        self._error = _bindings.Error()
+        self._error_pointer = ctypes.pointer(self._error)
 
     def in_order(self, inputs: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         """The first inputs are given by position, and the rest by name."""
@@ -73,8 +74,8 @@ class Call:
         held = [x._hold() if isinstance(x, Tensor) else None for x in inputs]
         given = (ctypes.c_void_p * len(inputs))(*(x.handle if x else None for x in held))
         made = (ctypes.c_void_p * len(self._values))()
-        self._options.device_inputs = ctypes.addressof(given)
-        self._options.device_outputs = ctypes.addressof(made) if results_on else None
+        self._options.device_inputs = given
+        self._options.device_outputs = made if results_on else None
         try:
             on_host = [None if isinstance(x, Tensor) else x for x in inputs]
             results = self(session, on_host, [None] * len(made) if results_on else out, certificate)
@@ -101,12 +102,12 @@ class Call:
             len(arrays),
             ctypes.addressof(self._outputs),
             len(targets),
-            ctypes.addressof(self._error),
+            self._error_pointer,
         ):
             _capi.library().pteron_error_add_source(
                 self._error, self._program, self._options.method
             )
-            raise self._error.exception()
+            raise _capi.exception_of(self._error)
         skipped = None if certificate is None else self._skipped_output(session)
         return [
             None if index == skipped else self._output(index, target)
@@ -149,7 +150,7 @@ class Call:
         return list(out)
 
 
-def _live_part(target: Array, result: _capi.Tensor) -> Array:
+def _live_part(target: Array, result: _bindings.Tensor) -> Array:
     shape = tuple(result.shape[: result.rank])
     if shape == target.shape:
         return target

@@ -5,7 +5,7 @@ import os
 import weakref
 from typing import Any, Literal, Self
 
-from . import _capi
+from . import _bindings, _capi
 from ._arguments import checked_integer, checked_name
 from ._errors import ArgumentError
 from ._program import Program
@@ -37,7 +37,7 @@ class Certificate:
         info = library.pteron_certificate_describe(handle).contents
         self.method: str = _capi.text(info.method)
         self.output: int = info.output
-        self.proof: str = _capi.PROOFS[info.proof]
+        self.proof: str = _bindings.PROOF_NAMES[info.proof]
         self.flaw: str | None = _capi.text(info.flaw) or None
 
     @classmethod
@@ -73,9 +73,9 @@ class Certificate:
 
 
 def certify(program: Program, method: str, output: int, proof: Proof) -> Certificate:
-    if proof not in _capi.PROOFS:
+    if proof not in _bindings.PROOF_NAMES:
         raise ArgumentError(f'there is no proof {proof!r}; pass "strict" or "liveness"')
     name = checked_name("method", method)
-    claim = (name, checked_integer("output", output), _capi.PROOFS.index(proof))
+    claim = (name, checked_integer("output", output), _bindings.PROOF_NAMES.index(proof))
     handle = _capi.create(_capi.library().pteron_program_certify, program.handle, *claim)
     return Certificate(handle, program)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _capi
+from . import _bindings, _capi
 from ._arguments import checked_integer, checked_real
 from ._call import Call
 from ._device import shared_device
@@ -78,7 +78,7 @@ def compare(
             ancestry = _ancestry(program, source, about) if live.is_module else None
             reference, args, kwargs = folder / "reference", (), None
             alignment = live.write(reference, ancestry)
-        options = _capi.CompareOptions(
+        options = _bindings.CompareOptions(
             subject=about,
             reference=optional_source(reference),
             tolerance=tolerance or 0,
@@ -115,7 +115,7 @@ def profile(
     """
     _check_inputs(args, kwargs)
     runs = checked_integer("runs", runs, least=1)
-    options = _capi.ProfileOptions(subject=subject(method, graph, lineage), runs=runs)
+    options = _bindings.ProfileOptions(subject=subject(method, graph, lineage), runs=runs)
     with (
         load(
             source,
@@ -133,7 +133,7 @@ def profile(
     return read_profile(Rendering(handle, "profile"))
 
 
-def _ancestry(program: Program, source: Source, about: _capi.Subject) -> Ancestry | None:
+def _ancestry(program: Program, source: Source, about: _bindings.Subject) -> Ancestry | None:
     is_beside = (
         isinstance(source, str | os.PathLike) and Path(f"{os.fsdecode(source)}.lineage").exists()
     )

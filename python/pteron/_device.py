@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from . import _capi
+from . import _bindings, _capi
 from ._arguments import checked_name
 from ._errors import DeviceError
 from ._fork import claim_gpu, has_lost_gpu
@@ -38,17 +38,17 @@ def devices() -> list[Adapter]:
     capacity, count = 0, ctypes.c_size_t(8)
     while capacity < count.value:
         capacity = count.value
-        adapters = (_capi.AdapterInfo * capacity)()
+        adapters = (_bindings.AdapterInfo * capacity)()
         _capi.call(list_adapters, adapters, capacity, count)
     return [_describe(adapter) for adapter in adapters[: count.value]]
 
 
-def _describe(adapter: _capi.AdapterInfo) -> Adapter:
+def _describe(adapter: _bindings.AdapterInfo) -> Adapter:
     return Adapter(
         name=_capi.text(adapter.name),
         driver=_capi.text(adapter.driver),
         backend=_capi.text(adapter.backend),
-        kind=_capi.ADAPTER_KINDS[adapter.kind],
+        kind=_bindings.ADAPTER_KIND_NAMES[adapter.kind],
         subgroups=adapter.subgroups,
         float16=adapter.float16,
         timestamps=adapter.timestamps,
@@ -62,7 +62,9 @@ class Device:
     def __init__(self, adapter: str | None) -> None:
         library = _capi.library()
         name = None if adapter is None else checked_name("device", adapter)
-        options = _capi.DeviceOptions(adapter=name, is_interrupted=IS_INTERRUPTED, context=POLLER)
+        options = _bindings.DeviceOptions(
+            adapter=name, is_interrupted=IS_INTERRUPTED, context=id(POLLER)
+        )
         self.handle = _capi.create(library.pteron_device_open, options)
         release_with(self, library.pteron_device_release, self.handle, keeping=None).atexit = False
         self.adapter = _describe(library.pteron_device_adapter(self.handle).contents)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _capi
+from . import _bindings, _capi
 from ._copying import Uncopyable
 from ._device import Adapter, Device, release_with
 from ._errors import ArgumentError
@@ -34,7 +34,7 @@ class Tensor(Uncopyable):
         self._held: Held | None = Held(handle, device)
         self._device = device
         described = _capi.library().pteron_device_tensor_describe(handle).contents
-        self._info = _capi.Tensor.from_buffer_copy(described)
+        self._info = _bindings.Tensor.from_buffer_copy(described)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,7 +53,7 @@ class Tensor(Uncopyable):
         if copy is False:
             raise ArgumentError("a tensor on the GPU cannot be read without a copy; allow one")
         claim_gpu()
-        held, info = self._hold(), _capi.Tensor.from_buffer_copy(self._info)
+        held, info = self._hold(), _bindings.Tensor.from_buffer_copy(self._info)
         room = ctypes.create_string_buffer(info.size)
         info.data = ctypes.addressof(room)
         with self._device.watching():

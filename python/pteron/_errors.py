@@ -18,7 +18,7 @@ class FormatError(Error):
 
 
 class UnsupportedError(Error):
-    """A sound file asks for something that Pteron lacks."""
+    """A valid file asks for something that Pteron lacks."""
 
 
 class DeviceError(Error):

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, Unpack, overload
 
-from . import _capi
+from . import _bindings, _capi
 from ._arguments import token_array
 from ._copying import Stream, Uncopyable
 from ._device import release_with
@@ -94,7 +94,7 @@ class Generator(Uncopyable):
         self._tokenizer = tokenizer
         self._defaults = file_defaults(weights.program.metadata)
         self._generation = 0
-        options = _capi.GeneratorOptions(keep_all_logits=keep_all_logits)
+        options = _bindings.GeneratorOptions(keep_all_logits=keep_all_logits)
         if tokenizer is not None:
             stop_tokens = token_array("stop tokens", tokenizer.stop_tokens())
             options.tokenizer_size = tokenizer.size
@@ -152,7 +152,7 @@ class Generator(Uncopyable):
         with self._turn():
             report = self._library.pteron_generator_report(self._handle).contents
             fields = {f.name: getattr(report, f.name) for f in dataclasses.fields(GenerationReport)}
-        fields["finish"] = _capi.FINISHES[fields["finish"]]
+        fields["finish"] = _bindings.FINISH_NAMES[report.finish] if report.finish else None
         fields["stop_token"] = _token_or_none(fields["stop_token"])
         return GenerationReport(**fields)
 
@@ -195,7 +195,7 @@ class Generator(Uncopyable):
         let_through = functools.partial(self._filter, generation)
         return filter(None, map(let_through, itertools.chain(pieces, [""])))
 
-    def _start(self, prompt: list[int], options: _capi.SamplingOptions) -> int:
+    def _start(self, prompt: list[int], options: _bindings.SamplingOptions) -> int:
         """Returns the generation's number."""
         ids = (ctypes.c_int32 * len(prompt))(*prompt)
         with self._turn():
@@ -207,7 +207,7 @@ class Generator(Uncopyable):
         return iter(lambda: self._next(generation), -1)
 
     def _filter(self, generation: int, piece: str) -> str:
-        text, shown, size = piece.encode(), ctypes.c_void_p(), ctypes.c_size_t()
+        text, shown, size = piece.encode(), ctypes.c_char_p(), ctypes.c_size_t()
         with self._turn():
             if generation != self._generation:
                 return ""
@@ -239,7 +239,7 @@ class Generator(Uncopyable):
             yield
 
 
-def _describe(info: _capi.LanguageInfo) -> LanguageInfo:
+def _describe(info: _bindings.LanguageInfo) -> LanguageInfo:
     source = info.source.contents if info.source else None
     return LanguageInfo(
         context_length=info.context_length,

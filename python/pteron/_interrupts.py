@@ -29,8 +29,9 @@ class _Poller(threading.local):
 
 
 POLLER = _Poller()
-IS_INTERRUPTED = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.py_object)(operator.methodcaller("poll"))
-"""The device's callback, whose context is POLLER."""
+_POLL = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.py_object)(operator.methodcaller("poll"))
+IS_INTERRUPTED = ctypes.cast(_POLL, ctypes.c_void_p)
+"""The device's callback, whose context is the address of POLLER."""
 
 
 def take_interruption() -> BaseException | None:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
-from . import _capi
+from . import _bindings
 from ._alignment import Alignment
 from ._call import Call
 from ._errors import ArgumentError
@@ -90,7 +90,7 @@ class LiveReference:
         for at, declared in zip(order, info.inputs[: info.input_count], strict=True):
             if isinstance(leaves[at], np.ndarray):
                 leaves[at] = torch.tensor(np.array(leaves[at], order="C"))
-            dtype = getattr(torch, _capi.DTYPES[declared.dtype])
+            dtype = getattr(torch, _bindings.DTYPE_NAMES[declared.dtype])
             if (
                 torch.is_tensor(leaves[at])
                 and leaves[at].is_floating_point() == dtype.is_floating_point

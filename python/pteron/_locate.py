@@ -15,7 +15,7 @@ def library_path() -> Path:
         return Path(chosen)
     if sys.platform == "win32":
         return _built("bin", "libpteron.dll")
-    return _built("lib", "libpteron.dylib" if sys.platform == "darwin" else "libpteron.so")
+    return _built("lib", "libpteron.0.dylib" if sys.platform == "darwin" else "libpteron.so.0")
 
 
 def command_path() -> Path:

@@ -1,5 +1,6 @@
 """A checked .pte file, and the description of its methods."""
 
+import ctypes
 import os
 import warnings
 import weakref
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _capi
+from . import _bindings, _capi
 from ._arguments import checked_path
 from ._errors import ArgumentError
 from ._tensors import NUMPY_DTYPES, python_value
@@ -67,8 +68,8 @@ class Program:
             data = [data]
         self._sources = [c_source(each) for each in (source, *data)]
         program, *weights = self._sources
-        options = _capi.ProgramOptions(
-            data=(_capi.Source * len(weights))(*weights),
+        options = _bindings.ProgramOptions(
+            data=(_bindings.Source * len(weights))(*weights),
             data_count=len(weights),
             trust_export=trust_export,
         )
@@ -78,7 +79,9 @@ class Program:
 
         count = library.pteron_program_method_count(self.handle)
         infos = [library.pteron_program_method(self.handle, i).contents for i in range(count)]
-        self.infos: dict[str, _capi.MethodInfo] = {_capi.text(info.name): info for info in infos}
+        self.infos: dict[str, _bindings.MethodInfo] = {
+            _capi.text(info.name): info for info in infos
+        }
         self.methods = {name: _describe_method(info) for name, info in self.infos.items()}
         self.metadata = {
             name: _constants(info) for name, info in self.infos.items() if info.constants
@@ -92,22 +95,27 @@ class Program:
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
 
 
-def c_source(source: Source) -> _capi.Source:
+def c_source(source: Source) -> _bindings.Source:
     if isinstance(source, bytes | bytearray | memoryview):
         contents = bytes(source)  # Copies only what the caller could still change.
-        return _capi.Source(bytes=contents, size=len(contents))
+        return _bindings.Source(
+            bytes=ctypes.cast(ctypes.c_char_p(contents), ctypes.POINTER(ctypes.c_char)),
+            size=len(contents),
+        )
     if not isinstance(source, str | os.PathLike):
         raise ArgumentError(f"cannot load from {type(source).__name__}; pass a path or bytes")
-    return _capi.Source(path=checked_path(source))
+    return _bindings.Source(path=checked_path(source))
 
 
-def _constants(info: _capi.MethodInfo) -> Any:
-    kinds = (_capi.VALUE_KINDS[output.kind] for output in info.outputs[: info.output_count])
+def _constants(info: _bindings.MethodInfo) -> Any:
+    kinds = (
+        _bindings.VALUE_KIND_NAMES[output.kind] for output in info.outputs[: info.output_count]
+    )
     values = list(map(python_value, kinds, info.constants))
     return values if len(values) > 1 else values[0]
 
 
-def _describe_method(info: _capi.MethodInfo) -> Method:
+def _describe_method(info: _bindings.MethodInfo) -> Method:
     return Method(
         name=_capi.text(info.name),
         inputs=tuple(map(_describe_value, info.inputs[: info.input_count], info.input_names)),
@@ -122,9 +130,9 @@ def _describe_method(info: _capi.MethodInfo) -> Method:
     )
 
 
-def _describe_value(info: _capi.ValueInfo, name: bytes | None) -> Value:
+def _describe_value(info: _bindings.ValueInfo, name: bytes | None) -> Value:
     return Value(
-        kind=_capi.VALUE_KINDS[info.kind],
+        kind=_bindings.VALUE_KIND_NAMES[info.kind],
         dtype=NUMPY_DTYPES[info.dtype],
         shape=tuple(info.shape[: info.rank]),
         dynamic=info.dynamic,

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from . import _capi
+from . import _bindings, _capi
 from ._arguments import checked_path
 from ._errors import FileError, FormatError
 
@@ -15,7 +15,7 @@ def read_text_or_start(path: str | os.PathLike[str]) -> bytes:
     checked_path(path)
     try:
         with Path(path).open("rb") as file:
-            start = file.read(_capi.FILE_START_BYTES)
+            start = file.read(_bindings.FILE_START_BYTES)
             if b"\0" in start or _capi.library().pteron_file_identify(start, len(start)):
                 return start
             return start + file.read()

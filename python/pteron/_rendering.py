@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
-from . import _capi
+from . import _bindings, _capi
 from ._arguments import checked_name
 from ._program import Source, c_source
 from ._writing import replacing
@@ -14,7 +14,7 @@ from ._writing import replacing
 _FORMATS = {
     "lineage": ("json",),
     "comparison": ("json", "html"),
-    "profile": _capi.REPORT_FORMATS,
+    "profile": _bindings.REPORT_FORMAT_NAMES,
 }
 
 
@@ -39,13 +39,13 @@ class Rendering:
 
 
 def _rendered(render: Any, handle: int, form: str) -> bytes:
-    report = _capi.Report()
-    _capi.call(render, handle, _capi.REPORT_FORMATS.index(form), report)
+    report = _bindings.Report()
+    _capi.call(render, handle, _bindings.REPORT_FORMAT_NAMES.index(form), report)
     return ctypes.string_at(report.bytes, report.size)
 
 
-def subject(method: str, graph: str | None, lineage: Source | None) -> _capi.Subject:
-    return _capi.Subject(
+def subject(method: str, graph: str | None, lineage: Source | None) -> _bindings.Subject:
+    return _bindings.Subject(
         checked_name("method", method),
         None if graph is None else checked_name("graph", graph),
         optional_source(lineage),

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, TypedDict
 
-from . import _capi
+from . import _bindings
 from ._arguments import checked_integer, checked_name, checked_real, token_array
 from ._errors import ArgumentError
 
@@ -56,7 +56,7 @@ def over_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
     return merged
 
 
-def c_options(sampling: Sampling, vocabulary_size: int) -> _capi.SamplingOptions:
+def c_options(sampling: Sampling, vocabulary_size: int) -> _bindings.SamplingOptions:
     names = Sampling.__annotations__
     if unknown := [name for name in sampling if name not in names]:
         raise ArgumentError(f"there is no option {unknown[0]!r}; choose from {', '.join(names)}")
@@ -74,7 +74,7 @@ def c_options(sampling: Sampling, vocabulary_size: int) -> _capi.SamplingOptions
         raise ArgumentError(f"{name} is 0; pass a number above 0, or 1 for no effect")
     biases = _bias_array(sampling.get("logit_bias", {}))
     stop_strings = _string_array(sampling.get("stop_strings", ()))
-    return _capi.SamplingOptions(
+    return _bindings.SamplingOptions(
         max_tokens=0 if limit is None else checked_integer("max_tokens", limit, least=1),
         temperature=checked_real("temperature", sampling.get("temperature", 0)),
         top_k=checked_integer("top_k", sampling.get("top_k", 0)),
@@ -94,12 +94,12 @@ def c_options(sampling: Sampling, vocabulary_size: int) -> _capi.SamplingOptions
     )
 
 
-def _bias_array(biases: Mapping[int, float]) -> "ctypes.Array[_capi.LogitBias]":
+def _bias_array(biases: Mapping[int, float]) -> "ctypes.Array[_bindings.LogitBias]":
     if not isinstance(biases, Mapping):
         raise ArgumentError(f"logit_bias is {biases!r}; pass a dict from token ids to numbers")
     amounts = [checked_real("a logit bias", bias) for bias in biases.values()]
-    pairs = map(_capi.LogitBias, token_array("logit_bias", biases), amounts)
-    return (_capi.LogitBias * len(amounts))(*pairs)
+    pairs = map(_bindings.LogitBias, token_array("logit_bias", biases), amounts)
+    return (_bindings.LogitBias * len(amounts))(*pairs)
 
 
 def _string_array(strings: str | Iterable[str]) -> "ctypes.Array[ctypes.c_char_p]":

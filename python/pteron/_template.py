@@ -17,7 +17,7 @@ class Template:
             self._compiled = environment.from_string(source)
         except Exception as error:
             raise FormatError(
-                f"{name} is not sound Jinja ({error}); fetch the file again, or pass another"
+                f"{name} is not valid Jinja ({error}); fetch the file again, or pass another"
             ) from None
 
     def render(self, variables: Mapping[str, Any]) -> str:

@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _capi
+from . import _bindings, _capi
 from ._errors import ArgumentError
 
 Array = NDArray[Any]
 
-BFLOAT16 = _capi.DTYPES.index("bfloat16")
-NUMPY_DTYPES = tuple(np.dtype("float32" if name == "bfloat16" else name) for name in _capi.DTYPES)
+BFLOAT16 = _bindings.DTYPE_NAMES.index("bfloat16")
+NUMPY_DTYPES = tuple(
+    np.dtype("float32" if name == "bfloat16" else name) for name in _bindings.DTYPE_NAMES
+)
 _DTYPE_CODES = {dtype: code for code, dtype in enumerate(NUMPY_DTYPES) if code != BFLOAT16}
 
 # A pteron_tensor of each rank. Packing one is several times faster than setting its fields.
 _LAYOUTS = [
-    struct.Struct(f"iI{rank}q{8 * (_capi.MAX_RANK - rank)}xPN")
-    for rank in range(_capi.MAX_RANK + 1)
+    struct.Struct(f"iI{rank}q{8 * (_bindings.MAX_RANK - rank)}xPN")
+    for rank in range(_bindings.MAX_RANK + 1)
 ]
-ABSENT = bytes(ctypes.sizeof(_capi.Tensor))
+ABSENT = bytes(ctypes.sizeof(_bindings.Tensor))
 
 
 def pack(array: Array) -> bytes:
@@ -47,7 +49,7 @@ def is_plain(value: object) -> bool:
         and (flags := value.flags).c_contiguous
         and flags.aligned
         and value.dtype in _DTYPE_CODES
-        and value.ndim <= _capi.MAX_RANK
+        and value.ndim <= _bindings.MAX_RANK
     )
 
 
@@ -62,9 +64,9 @@ def plain_input(value: object, index: int) -> Array:
         raise ArgumentError(
             f"input {index} has dtype {array.dtype}; pass an array of floats, integers or bools"
         )
-    if array.ndim > _capi.MAX_RANK:
+    if array.ndim > _bindings.MAX_RANK:
         raise ArgumentError(
-            f"input {index} has rank {array.ndim}; reshape it to rank {_capi.MAX_RANK} or less"
+            f"input {index} has rank {array.ndim}; reshape it to rank {_bindings.MAX_RANK} or less"
         )
     return array if is_plain(array) else np.array(array, dtype, order="C")
 
@@ -82,7 +84,7 @@ def _as_array(value: Any) -> Array:
     return np.asarray(value)
 
 
-def copy_of(tensor: _capi.Tensor) -> Array:
+def copy_of(tensor: _bindings.Tensor) -> Array:
     """Copies a tensor out of the library's memory, widening bfloat16 to float32."""
     is_bfloat16 = tensor.dtype == BFLOAT16
     dtype = np.dtype(np.uint16) if is_bfloat16 else NUMPY_DTYPES[tensor.dtype]
@@ -96,7 +98,7 @@ def copy_of(tensor: _capi.Tensor) -> Array:
     return array
 
 
-def python_value(kind: str, result: _capi.Tensor) -> Any:
+def python_value(kind: str, result: _bindings.Tensor) -> Any:
     match kind:
         case "tensor":
             return copy_of(result)

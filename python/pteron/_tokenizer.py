@@ -117,14 +117,14 @@ def _read(source: TokenizerSource) -> Api:
 
 
 def _diagnosis(contents: bytes, error: ValueError) -> str:
-    """What a file that did not parse is, and the mend."""
-    mend = "pass the tokenizer.json that came with the model"
+    """What a file that did not parse is, and the fix."""
+    fix = "pass the tokenizer.json that came with the model"
     if kind := _capi.library().pteron_file_identify(contents, len(contents)):
-        name, own_mend = _capi.text(kind.contents.name), _capi.text(kind.contents.mend)
-        return f"is {name}, not a tokenizer; {own_mend or mend}"
+        name, own_fix = _capi.text(kind.contents.name), _capi.text(kind.contents.mend)
+        return f"is {name}, not a tokenizer; {own_fix or fix}"
     if "EOF while parsing" in str(error) or "unexpected end of data" in str(error):
         return "is truncated, like an incomplete download; fetch the file again"
-    return f"is not a tokenizer.json: {error}; {mend}"
+    return f"is not a tokenizer.json: {error}; {fix}"
 
 
 def _checked(text: str) -> str:

@@ -4,7 +4,7 @@ import ctypes
 import threading
 from collections.abc import Iterable, Iterator
 
-from . import _capi
+from . import _bindings, _capi
 from ._arguments import token_array
 from ._audio import SAMPLE_RATE, Samples
 from ._device import release_with
@@ -40,10 +40,12 @@ class Transcriber:
         )
 
     def segments(self, samples: Samples, language: str | None, timed: bool) -> Iterator[Segment]:
-        options = _capi.TranscriptionOptions(language=self._token_of(language), timestamps=timed)
+        options = _bindings.TranscriptionOptions(
+            language=self._token_of(language), timestamps=timed
+        )
         start, handle = self._library.pteron_transcriber_start, self._handle
         _capi.call(start, handle, samples.ctypes.data, len(samples), options)
-        lent = ctypes.POINTER(_capi.Segment)()
+        lent = ctypes.POINTER(_bindings.Segment)()
         while True:
             with self._device.watching():
                 _capi.call(self._library.pteron_transcriber_next, handle, lent)
@@ -86,7 +88,7 @@ def _find_languages(tokenizer: Tokenizer) -> dict[str, int]:
     return {spelling[2:-2]: token for spelling, token in tokens.items() if first <= token < end}
 
 
-def _describe_model(tokenizer: Tokenizer, language_count: int) -> _capi.TranscriberOptions:
+def _describe_model(tokenizer: Tokenizer, language_count: int) -> _bindings.TranscriberOptions:
     settings = tokenizer.config.generation
     task = {"transcribe_token": "<|translate|>"} if settings.get("task") == "translate" else {}
     tokens = {name: tokenizer.find(spelling) for name, spelling in (_SPELLINGS | task).items()}
@@ -98,7 +100,7 @@ def _describe_model(tokenizer: Tokenizer, language_count: int) -> _capi.Transcri
     suppressed = token_array("suppress_tokens", settings.get("suppress_tokens") or ())
     first = token_array("begin_suppress_tokens", settings.get("begin_suppress_tokens") or ())
     opening = settings.get("max_initial_timestamp_index")
-    return _capi.TranscriberOptions(
+    return _bindings.TranscriberOptions(
         **tokens,
         language_count=language_count,
         latest_opening=-1 if opening is None else opening,

@@ -1,6 +1,6 @@
 """A program on a device."""
 
-from . import _capi
+from . import _bindings, _capi
 from ._device import Device, release_with
 from ._program import Program
 
@@ -19,7 +19,7 @@ class Weights:
     ) -> None:
         library = _capi.library()
         self.program, self.device = program, device
-        options = _capi.ModelOptions(
+        options = _bindings.ModelOptions(
             half_cache=half_cache,
             half_precision=half_precision,
             float64_as_float32=float64_as_float32,

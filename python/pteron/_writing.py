@@ -58,8 +58,8 @@ def new_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
     except OSError as error:
         cause = error.__context__ if isinstance(error, FileError) else error
         if isinstance(cause, OSError) and cause.errno in _NO_ROOM and not error.__cause__:
-            mend = "make room, or choose smaller weights or another folder"
-            raise FileError(f"cannot write {path}: {cause.strerror}; {mend}") from None
+            fix = "make room, or choose smaller weights or another folder"
+            raise FileError(f"cannot write {path}: {cause.strerror}; {fix}") from None
         if isinstance(error, FileError):
             raise
         if _is_elsewhere(error.filename, target):

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _capi, _lineage_file
+from . import _bindings, _capi, _lineage_file
 from ._copying import Uncopyable
 from ._errors import ArgumentError, ExportError
 from ._program import Program, Source
@@ -141,8 +141,8 @@ def trace(
     return trace_program(program, subject(method, graph, lineage))
 
 
-def trace_program(program: Program, about: _capi.Subject) -> Ancestry:
-    options = _capi.LineageOptions(subject=about)
+def trace_program(program: Program, about: _bindings.Subject) -> Ancestry:
+    options = _bindings.LineageOptions(subject=about)
     handle = _capi.create(_capi.library().pteron_lineage_open, program.handle, options)
     return read_ancestry(Rendering(handle, "lineage"))
 

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import torch
 
-from . import _capi, _program
+from . import _bindings, _capi, _program
 from ._copying import Uncopyable
 from ._device import shared_device
 from ._errors import UnsupportedError
@@ -51,9 +51,9 @@ class Verification(enum.Enum):
 
 
 class TensorInfo:
-    def __init__(self, info: _capi.ValueInfo) -> None:
+    def __init__(self, info: _bindings.ValueInfo) -> None:
         self._sizes = tuple(info.shape[: info.rank])
-        self._dtype = _capi.DTYPES[info.dtype]
+        self._dtype = _bindings.DTYPE_NAMES[info.dtype]
 
     def sizes(self) -> tuple[int, ...]:
         """Upper bounds, if the shape is dynamic."""
@@ -70,8 +70,10 @@ class TensorInfo:
         return f"TensorInfo(sizes={list(self._sizes)}, dtype={self._dtype})"
 
 
-def _tensor_infos(values: Sequence[_capi.ValueInfo]) -> list[TensorInfo | None]:
-    return [TensorInfo(v) if _capi.VALUE_KINDS[v.kind] == "tensor" else None for v in values]
+def _tensor_infos(values: Sequence[_bindings.ValueInfo]) -> list[TensorInfo | None]:
+    return [
+        TensorInfo(v) if _bindings.VALUE_KIND_NAMES[v.kind] == "tensor" else None for v in values
+    ]
 
 
 def _tensor_at(infos: list[TensorInfo | None], index: int) -> TensorInfo:
@@ -81,7 +83,7 @@ def _tensor_at(infos: list[TensorInfo | None], index: int) -> TensorInfo:
 
 
 class MethodMeta:
-    def __init__(self, info: _capi.MethodInfo) -> None:
+    def __init__(self, info: _bindings.MethodInfo) -> None:
         self._name = _capi.text(info.name)
         self._inputs = _tensor_infos(info.inputs[: info.input_count])
         self._outputs = _tensor_infos(info.outputs[: info.output_count])

@@ -19,6 +19,9 @@ typedef pteron_error Error;
         if (!(step)) return false; \
     } while (0)
 
+/* For a function that answers a question, whose false means "no" and never a failure. */
+#define ONLY_IF(condition) TRY(condition)
+
 static inline void error_clear(Error *error) {
     error->status = PTERON_OK;
     error->message[0] = '\0';

@@ -113,8 +113,8 @@ const pteron_file_kind *file_kind_of(const void *bytes, size_t size) {
 }
 
 void error_set_wrong_kind(Error *error, const char *subject, const void *start, size_t size,
-                          const char *wanted, const char *mend) {
+                          const char *wanted, const char *fix) {
     const pteron_file_kind *kind = file_kind_of(start, size);
     error_set(error, PTERON_ERROR_FORMAT, "%s is %s%snot %s; %s", subject, kind ? kind->name : "",
-              kind ? ", " : "", wanted, kind && kind->mend ? kind->mend : mend);
+              kind ? ", " : "", wanted, kind && kind->mend ? kind->mend : fix);
 }

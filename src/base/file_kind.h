@@ -10,4 +10,4 @@ const pteron_file_kind *file_kind_of(const void *bytes, size_t size);
 
 /* Says that `subject`, which starts with these bytes, is not `wanted`, and what it is instead. */
 void error_set_wrong_kind(Error *error, const char *subject, const void *start, size_t size,
-                          const char *wanted, const char *mend);
+                          const char *wanted, const char *fix);

@@ -17,5 +17,7 @@ enum {
     MAX_TABLE_MEBIBYTES = 72,
     MAX_GRAPH_MEBIBYTES = 152,
 
+    MAX_PLAN_MEBIBYTES = 512, /* for the tasks of one plan, and again for its dispatches */
     MAX_LINEAGE_MEBIBYTES = 192,
+    MAX_REFERENCE_MEBIBYTES = 64, /* beyond its tensors */
 };

@@ -10,7 +10,7 @@ typedef struct Text {
     bool failed;
 } Text;
 
-/* Makes sure that so much more will fit. A failure leaves the text as it was, and sound. */
+/* Makes sure that so much more will fit. A failure leaves the text as it was. */
 bool text_reserve(Text *text, size_t length);
 void text_append(Text *text, const char *chars, size_t length);
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2, 3);

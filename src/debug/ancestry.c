@@ -106,9 +106,9 @@ static bool require_matches(const Tracer *t, Error *error) {
 }
 
 static bool same_types(const FxNode *a, const FxNode *b) {
-    TRY(a->results.count && a->results.count == b->results.count);
+    ONLY_IF(a->results.count && a->results.count == b->results.count);
     for (uint32_t i = 0; i < a->results.count; i++)
-        TRY(strcmp(a->results.items[i], b->results.items[i]) == 0);
+        ONLY_IF(strcmp(a->results.items[i], b->results.items[i]) == 0);
     return true;
 }
 

@@ -68,7 +68,7 @@ static bool find_partner(const Comparer *c, const OperatorResult *result, Probe 
             reference_find_step(c->reference, node->info.name, partner.step, partner.result);
         return probe->expected;
     }
-    TRY(partner.result < node->results.count);
+    ONLY_IF(partner.result < node->results.count);
     probe->expected_type = node->results.items[partner.result];
     probe->expected = reference_find(c->reference, node->info.name, partner.result);
     return probe->expected;
@@ -130,8 +130,8 @@ static bool place_probes(Comparer *c) {
 static bool has_shape_of(const pteron_tensor *tensor, const char *type) {
     const char *at = strchr(type, '[');
     for (uint32_t axis = 0; at && axis < tensor->rank; axis++) {
-        TRY(at[0] != ']' && at[1] != ']');
-        TRY(at[1] == '?' || strtoll(at + 1, NULL, 10) == tensor->shape[axis]);
+        ONLY_IF(at[0] != ']' && at[1] != ']');
+        ONLY_IF(at[1] == '?' || strtoll(at + 1, NULL, 10) == tensor->shape[axis]);
         at = strpbrk(at + 1, ",]");
     }
     return at && at[tensor->rank == 0] == ']';
@@ -233,13 +233,13 @@ static bool fill_capture(const Comparer *c, Mode mode, size_t *next, Capture *ca
 }
 
 static bool watch(Comparer *c, Mode mode, Error *error) {
-    bool is_sound = true;
-    for (size_t next = 0; is_sound && next < c->graph.results.count;) {
+    bool ok = true;
+    for (size_t next = 0; ok && next < c->graph.results.count;) {
         Capture capture = {0};
-        is_sound = fill_capture(c, mode, &next, &capture) &&
-                   (!capture.results.count || capture_run(&capture, &c->target, error));
-        for (size_t i = 0; is_sound && i < capture.results.count; i++)
-            is_sound = judge(c, mode, capture.results.items[i], &capture.tensors[i], error);
+        ok = fill_capture(c, mode, &next, &capture) &&
+             (!capture.results.count || capture_run(&capture, &c->target, error));
+        for (size_t i = 0; ok && i < capture.results.count; i++)
+            ok = judge(c, mode, capture.results.items[i], &capture.tensors[i], error);
         capture_end(&capture);
     }
     /* By the fused run, the steps that remain are known to be the export's. */
@@ -248,7 +248,7 @@ static bool watch(Comparer *c, Mode mode, Error *error) {
     for (size_t i = 0; i < c->graph.results.count; i++)
         c->is_observed[mode][i] &= c->probes[i].was_measured;
     c->regions[mode] =
-        is_sound ? find_regions(&c->graph, c->is_observed[mode], is_doubted, &c->scratch) : NULL;
+        ok ? find_regions(&c->graph, c->is_observed[mode], is_doubted, &c->scratch) : NULL;
     return c->regions[mode];
 }
 
@@ -298,8 +298,8 @@ static bool can_join(const Comparer *c, const Capture *capture, size_t index) {
     const Region *region = region_of(c, index);
     for (size_t i = 0; i < region->sources.count; i++)
         for (size_t k = 0; k < capture->results.count; k++)
-            TRY(storage_of(c, capture->results.items[k]) !=
-                storage_of(c, region->sources.items[i]));
+            ONLY_IF(storage_of(c, capture->results.items[k]) !=
+                    storage_of(c, region->sources.items[i]));
     return !is_substituted(c, capture, index);
 }
 
@@ -319,21 +319,21 @@ static bool gather_suspects(Comparer *c, Capture *capture, Error *error) {
 static bool try_suspects(Comparer *c, Error *error) {
     for (size_t i = 0; c->rounding && i < c->graph.results.count; i++)
         c->probes[i].is_suspect = c->probes[i].value.difference.is_bad;
-    bool is_sound = true;
-    for (size_t tried = 1; is_sound && tried;) {
+    bool ok = true;
+    for (size_t tried = 1; ok && tried;) {
         Capture capture = {0};
-        is_sound = gather_suspects(c, &capture, error);
+        ok = gather_suspects(c, &capture, error);
         tried = capture.results.count;
-        is_sound = is_sound && (!tried || capture_run(&capture, &c->target, error));
-        for (size_t i = 0; is_sound && i < tried; i++) {
+        ok = ok && (!tried || capture_run(&capture, &c->target, error));
+        for (size_t i = 0; ok && i < tried; i++) {
             size_t index = capture.results.items[i];
             pteron_difference own = {0};
-            is_sound = measure_against_reference(c, index, &capture.tensors[i], &own, error);
+            ok = measure_against_reference(c, index, &capture.tensors[i], &own, error);
             c->probes[index].value.difference.is_bad = own.is_bad;
         }
         capture_end(&capture);
     }
-    return is_sound;
+    return ok;
 }
 
 /* PyTorch may have taken other steps than the export. So one that differs counts only if the

@@ -177,13 +177,13 @@ bool lineage_open_if_any(pteron_program *program, const pteron_subject *subject,
     Text path = {0};
     text_printf(&path, "%s.lineage", program->pte.files[0].name);
     pteron_subject beside = {subject->method, subject->graph, &(pteron_source){path.chars}};
-    bool is_sound = !path.failed;
-    if (is_sound && program->pte.files[0].file && file_exists(path.chars))
-        is_sound = open_lineage(program, &beside, fingerprint, out_lineage, error);
+    bool ok = !path.failed;
+    if (ok && program->pte.files[0].file && file_exists(path.chars))
+        ok = open_lineage(program, &beside, fingerprint, out_lineage, error);
     else if (subject->graph)
-        is_sound = lineage_fail_absent(program, error);
+        ok = lineage_fail_absent(program, error);
     text_free(&path);
-    return is_sound;
+    return ok;
 }
 
 Partner lineage_partner(const pteron_lineage *lineage, pteron_operator_id id, uint32_t result) {

@@ -14,7 +14,7 @@ static bool next_digest_is(Cursor *c, const char *digest) {
 /* The first digest is that of all that follows it. */
 static bool is_intact(Cursor *c) {
     uint64_t start = c->at + SHA256_HEX_LENGTH;
-    TRY(start <= c->source->size);
+    ONLY_IF(start <= c->source->size);
     Sha256 hash;
     sha256_begin(&hash);
     sha256_add(&hash, c->source->bytes + start, (size_t)(c->source->size - start));
@@ -116,6 +116,8 @@ bool lineage_file_read(const pteron_source *from, const char *program_digest, Ar
     /* Its fields are small and many, so it is read whole. */
     bool opened = source_open(&source, from, &scratch, error) &&
                   cursor_begin(&c, &source, "lineage", arena, error);
+    arena->is_spent |= opened && source.size > arena->limit;
+    opened &= !arena->is_spent;
     if (opened) source.bytes = source_view(&source, 0, source.size, &scratch, error);
     bool decoded = opened && source.bytes && decode(&c, program_digest, out_file);
     source_close(&source);

@@ -51,19 +51,19 @@ bool compare_outputs(const Capture *run, const Reference *reference, OutputRules
 
     /* The new values of inputs that the model changes come before its own outputs. */
     uint32_t first = (uint32_t)method->output_count - count;
-    bool is_sound = true;
-    for (uint32_t i = first; is_sound && i < method->output_count; i++) {
+    bool ok = true;
+    for (uint32_t i = first; ok && i < method->output_count; i++) {
         const StoredTensor *stored = reference_find(reference, OUTPUT_NODE, i - first);
         if (!stored || method->outputs[i].kind != PTERON_VALUE_TENSOR) continue;
         const pteron_tensor *got = &run->outputs[i];
         Arena scratch = {0};
         pteron_tensor expected;
-        is_sound = reference_read(reference, stored, &scratch, &expected, error);
-        if (is_sound && are_alike(got, &expected))
-            is_sound = LIST_PUSH(arena, out_outputs, measure(i, got, &expected, rules));
-        else if (is_sound && rules.must_fit)
-            is_sound = fail_unlike(i, got, &expected, error);
+        ok = reference_read(reference, stored, &scratch, &expected, error);
+        if (ok && are_alike(got, &expected))
+            ok = LIST_PUSH(arena, out_outputs, measure(i, got, &expected, rules));
+        else if (ok && rules.must_fit)
+            ok = fail_unlike(i, got, &expected, error);
         arena_free(&scratch);
     }
-    return is_sound;
+    return ok;
 }

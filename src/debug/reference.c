@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "debug/cursor.h"
 #include "format/npy.h"
 
@@ -17,8 +18,7 @@ static const char *read_entry(Cursor *c, StoredTensor *out_stored) {
     return node;
 }
 
-bool reference_open(Reference *reference, const pteron_source *source, Error *error) {
-    *reference = (Reference){0};
+static bool read_index(Reference *reference, const pteron_source *source, Error *error) {
     Arena *arena = &reference->arena;
     Cursor c;
     TRY(source_open(&reference->source, source, arena, error) &&
@@ -28,8 +28,9 @@ bool reference_open(Reference *reference, const pteron_source *source, Error *er
     for (uint32_t i = 0; i < reference->input_count; i++) {
         StoredTensor stored;
         read_entry(&c, &stored);
-        if (!c.damaged)
-            TRY(reference_read(reference, &stored, arena, &reference->inputs[i], error));
+        if (c.damaged) break;
+        arena->limit += stored.size;
+        TRY(reference_read(reference, &stored, arena, &reference->inputs[i], error));
     }
     /* An empty name is the end, so that a file that was cut between two tensors is noticed. */
     while (!c.damaged) {
@@ -42,6 +43,18 @@ bool reference_open(Reference *reference, const pteron_source *source, Error *er
     }
     return (!c.damaged && c.at == reference->source.size) ||
            source_fail_damaged(&reference->source, error);
+}
+
+bool reference_open(Reference *reference, const pteron_source *source, Error *error) {
+    *reference = (Reference){.arena.limit = (uint64_t)MAX_REFERENCE_MEBIBYTES << 20};
+    bool is_read = read_index(reference, source, error);
+    reference->arena.limit = 0;
+    if (!reference->arena.is_spent) return is_read;
+    error_clear(error);
+    return FAIL(error, UNSUPPORTED,
+                "the reference needs more than %d MiB for its list of tensors; save one of a "
+                "smaller model",
+                MAX_REFERENCE_MEBIBYTES);
 }
 
 void reference_close(Reference *reference) {

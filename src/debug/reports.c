@@ -1,8 +1,8 @@
 /* Lineage, comparisons and profiles as JSON, and as the files that are made of it. */
 #include <string.h>
 
+#include "base/json.h"
 #include "debug/compare.h"
-#include "debug/json.h"
 #include "debug/profile.h"
 #include "runtime/objects.h"
 

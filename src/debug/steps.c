@@ -29,9 +29,9 @@ static void cut_suffix(char *text, const char *suffix) {
 /* "aten.permute_copy.default" is of the kind "permute", as it is before the edge graph. */
 static bool find_series(const FxNode *node, const Descent *descent, Series *out_series) {
     const char *name = strchr(node->info.target, '.');
-    TRY(name && node->role == ROLE_COMPUTE && node->results.count && descent->nodes.count == 1);
+    ONLY_IF(name && node->role == ROLE_COMPUTE && node->results.count && descent->nodes.count == 1);
     size_t length = strcspn(++name, ".");
-    TRY(length < MAX_KIND);
+    ONLY_IF(length < MAX_KIND);
     *out_series = (Series){descent->nodes.items[0]};
     memcpy(out_series->kind, name, length);
     cut_suffix(out_series->kind, "_copy");

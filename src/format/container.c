@@ -15,7 +15,7 @@ enum { NAMED_KEY, NAMED_SEGMENT };
 typedef struct Format {
     const char *identifier;
     const char *name;
-    const char *mend; /* for a file of another format */
+    const char *fix; /* for a file of another format */
 } Format;
 
 static const Format PTE = {"ET12", "a .pte file",
@@ -32,7 +32,7 @@ static bool read_header(const Source *source, const Format *format, uint8_t head
     TRY(source_read(source, 0, (size_t)MIN(source->size, HEADER_SIZE), header, error));
     if (has_magic(header, IDENTIFIER_AT, format->identifier) || source->size < EXTENSION_AT)
         return source_require(source, 0, HEADER_SIZE, error);
-    return source_fail_wrong_kind(source, format->name, format->mend, error);
+    return source_fail_wrong_kind(source, format->name, format->fix, error);
 }
 
 FileRange container_segment(const Container *container, uint64_t index) {

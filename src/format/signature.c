@@ -64,11 +64,11 @@ static bool decode_signature(PteMethod *method, FileValues tokens, Arena *arena,
     TRY(method->signature = records);
     for (uint32_t at = 1; at < tokens.count;) {
         Record record = {kind_of(tokens.items[at++])};
-        bool is_sound = record.kind != RECORD_KIND_COUNT && at < tokens.count &&
-                        is_below(tokens.items[at], tokens.count - at);
-        if (is_sound)
+        bool ok = record.kind != RECORD_KIND_COUNT && at < tokens.count &&
+                  is_below(tokens.items[at], tokens.count - at);
+        if (ok)
             record.tokens = (FileValues){&tokens.items[at + 1], (uint32_t)tokens.items[at].integer};
-        if (!is_sound || !take_record(method, record))
+        if (!ok || !take_record(method, record))
             return FAIL_DAMAGED(error, "the signature of method '%s' makes no sense", method->name);
         TRY(LIST_PUSH(arena, &records->list, record));
         at += 1 + record.tokens.count;

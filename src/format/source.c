@@ -50,12 +50,12 @@ bool source_fail_damaged(const Source *source, Error *error) {
         source->name);
 }
 
-bool source_fail_wrong_kind(const Source *source, const char *wanted, const char *mend,
+bool source_fail_wrong_kind(const Source *source, const char *wanted, const char *fix,
                             Error *error) {
     uint8_t start[PTERON_FILE_START_BYTES];
     size_t size = (size_t)MIN(source->size, sizeof start);
     if (source_read(source, 0, size, start, error))
-        error_set_wrong_kind(error, source->name, start, size, wanted, mend);
+        error_set_wrong_kind(error, source->name, start, size, wanted, fix);
     return false;
 }
 

@@ -24,7 +24,7 @@ bool source_narrow(Source *source, uint64_t offset, uint64_t size, Error *error)
 
 bool source_fail_damaged(const Source *source, Error *error);
 /* Fails, saying that the source is not `wanted`, and what it is instead. */
-bool source_fail_wrong_kind(const Source *source, const char *wanted, const char *mend,
+bool source_fail_wrong_kind(const Source *source, const char *wanted, const char *fix,
                             Error *error);
 
 /* Fails, calling the file incomplete, unless it holds this range. */

@@ -59,7 +59,7 @@ typedef enum GpuUsage { GPU_STORAGE, GPU_PARAMETERS, GPU_READBACK } GpuUsage;
 GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *error);
 void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer);
 /* False if gpu_confirm failed over it. */
-bool gpu_buffer_is_sound(Gpu *gpu, GpuBuffer *buffer);
+bool gpu_buffer_is_valid(Gpu *gpu, GpuBuffer *buffer);
 void gpu_buffer_write(Gpu *gpu, GpuBuffer *buffer, uint64_t offset, const void *bytes, size_t size);
 bool gpu_buffer_clear(Gpu *gpu, GpuBuffer *buffer, Error *error);
 

@@ -1,5 +1,5 @@
 /* The driver's pipeline cache, kept in a file from one process to the next. Nothing here can fail:
- * without a sound file, compiling takes longer. */
+ * without a valid file, compiling takes longer. */
 #pragma once
 
 #include "base/text.h"

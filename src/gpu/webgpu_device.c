@@ -218,10 +218,9 @@ static bool open_device(Gpu *gpu, const Adapter *adapter, GpuLimits wanted, Erro
     const WebGpu *api = &gpu->api;
     gpu->info = adapter->info;
     pteron_adapter_info *used = &gpu->info.adapter;
-    if (wanted != LIMITS_OF_ADAPTER) {
-        used->timestamps = false;
-        gpu_forgo_subgroups(gpu);
-    }
+    if (wanted != LIMITS_OF_ADAPTER) gpu_forgo_subgroups(gpu);
+    /* They choose no kernel, so one can profile what a compatibility-mode adapter would run. */
+    used->timestamps &= wanted != LIMITS_DEFAULT;
     used->float16 = gpu->info.matrix_size > 0; /* other kernels pack halves themselves */
     bool has_cache = !api->is_stock && api->AdapterHasFeature(adapter->handle, FEATURE_CACHE);
     WGPUFeatureName features[6];

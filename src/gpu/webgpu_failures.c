@@ -56,13 +56,13 @@ bool gpu_check(Gpu *gpu, Error *error) {
     Failure **link = find_own(failures);
     Failure *own = *link;
     const Error *found = own && !failures->is_lost ? &own->error : &failures->anyones;
-    bool is_sound = !error_is_set(found);
-    if (!is_sound) error_set(error, found->status, "%s", found->message);
+    bool ok = !error_is_set(found);
+    if (!ok) error_set(error, found->status, "%s", found->message);
     if (own) *link = own->next;
     if (!own && !failures->is_lost) error_clear(&failures->anyones);
     pthread_mutex_unlock(&failures->lock);
     free(own);
-    return is_sound;
+    return ok;
 }
 
 void failures_free(Failures *failures) {

@@ -33,7 +33,7 @@ bool gpu_confirm(Gpu *gpu, Error *error) {
     return true;
 }
 
-bool gpu_buffer_is_sound(Gpu *gpu, GpuBuffer *buffer) {
+bool gpu_buffer_is_valid(Gpu *gpu, GpuBuffer *buffer) {
     (void)gpu, (void)buffer;
     return true;
 }

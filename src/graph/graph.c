@@ -85,7 +85,6 @@ Node *graph_add(Graph *g, Node node, Node *const *inputs, int input_count) {
     node.stage = g->cursor.stage;
     node.guard = g->cursor.guard;
     node.origins = g->cursor.origins;
-    node.inner_axis = -1;
 
     if (!node.inputs) return graph_fail_for_memory(g);
     node.is_wide = infer_width(g, &node);

@@ -242,16 +242,19 @@ struct Node {
     Sym guard; /* it runs only if this is true */
     Origins origins;
 
-    /* Set by the passes. */
+    /* For graph_tidy, which follows the first and keeps the others up to date. */
     Node *replacement;
     uint32_t uses;
-    bool is_carried;  /* a later stage needs it */
-    bool is_constant; /* it depends on no input and no state */
-    bool is_weight;   /* it is computed once, at load, for runs to read */
-    bool is_run;      /* it is computed by every run */
-    int inner_axis;   /* the one that its readers want contiguous, or -1 */
-    Node *container;  /* a concat in which this one is stored */
+    bool is_carried; /* a later stage needs it */
 };
+
+/* When and where a node is computed. The last pass decides it, for the planner. */
+typedef struct Placement {
+    bool is_weight;        /* it is computed once, at load, for runs to read */
+    bool is_run;           /* it is computed by every run */
+    int inner_axis;        /* the one that its readers want contiguous, or -1 */
+    const Node *container; /* a concat in which it is stored */
+} Placement;
 
 /* Something that must be true of a run's numbers. `message` takes the two values as %lld. */
 typedef struct Check {
@@ -341,6 +344,7 @@ typedef struct Graph {
     Error *error;
     Symbols symbols;
     LIST(Node *) nodes;
+    Placement *placements; /* by node, once the passes have run */
     LIST(Port) inputs;
     LIST(Port) outputs;
     LIST(State) states;
@@ -409,6 +413,10 @@ void graph_blame(const Graph *g, Origins origins, Error *error);
 /* Applies replacements, drops what nothing needs, puts the nodes that passes added before their
  * users, and counts uses. */
 bool graph_tidy(Graph *g);
+
+static inline Placement *placement_of(const Graph *g, const Node *node) {
+    return &g->placements[node->id];
+}
 
 static inline bool node_is_float(const Node *node) {
     return dtype_is_float(node->dtype);

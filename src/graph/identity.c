@@ -87,11 +87,11 @@ static bool identify(Identities *identities, const Graph *g, const Node *node, u
 }
 
 const uint32_t *identify_nodes(Identities *identities, const Graph *g,
-                               bool (*is_wanted)(const Node *node)) {
+                               bool (*is_wanted)(const Graph *g, const Node *node)) {
     uint32_t *numbers = ARENA_NEW(identities->arena, uint32_t, g->nodes.count);
     for (size_t i = g->nodes.count; numbers && i-- > 0;) {
         const Node *node = g->nodes.items[i];
-        numbers[i] |= is_wanted(node);
+        numbers[i] |= is_wanted(g, node);
         for (int k = 0; numbers[i] && k < node->input_count; k++)
             numbers[node->inputs[k]->id] = 1;
     }

@@ -16,4 +16,4 @@ typedef struct Identities {
 /* By node: a number from 1 for each that is wanted, and for all that those read. NULL on failure.
  */
 const uint32_t *identify_nodes(Identities *identities, const Graph *g,
-                               bool (*is_wanted)(const Node *node));
+                               bool (*is_wanted)(const Graph *g, const Node *node));

@@ -171,7 +171,7 @@ Node *build_scatter(Graph *g, Node *x, Node *index, Node *values, int64_t axis, 
 
 static bool covers_other_axes(const Node *x, const Node *values, int axis) {
     for (int i = 0; i < x->shape.rank; i++)
-        TRY(i == axis || values->shape.dims[i] == x->shape.dims[i]);
+        ONLY_IF(i == axis || values->shape.dims[i] == x->shape.dims[i]);
     return true;
 }
 

@@ -19,10 +19,10 @@ static bool steps_of(const Node *x, int64_t *out_steps, int *visits);
 /* Adds `sign` times the steps of `x`, as it is broadcast to `shape`. */
 static bool add_steps(const Node *x, const Shape *shape, int sign, int64_t *steps, int *visits) {
     int64_t own[MAX_RANK];
-    TRY(steps_of(x, own, visits));
+    ONLY_IF(steps_of(x, own, visits));
     for (int axis = 0, at = shape->rank - x->shape.rank; axis < x->shape.rank; axis++, at++) {
         if (x->shape.dims[axis] == SYM_ONE) continue;
-        TRY(own[axis] == 0 || x->shape.dims[axis] == shape->dims[at]);
+        ONLY_IF(own[axis] == 0 || x->shape.dims[axis] == shape->dims[at]);
         steps[at] = saturating_add(steps[at], saturating_mul(sign, own[axis]));
     }
     return true;
@@ -32,8 +32,8 @@ static bool steps_of_map(const Node *x, int64_t *steps, int *visits) {
     const Step *step = operation_of(x);
     if (step->op == OP_SCALAR) return true;
     bool is_sum = step->op == OP_ADD || step->op == OP_SUB;
-    TRY(is_sum || step->op == OP_OPERAND || step->op == OP_FAIL_WITH);
-    TRY(add_steps(x->inputs[step->arguments[0]], &x->shape, 1, steps, visits));
+    ONLY_IF(is_sum || step->op == OP_OPERAND || step->op == OP_FAIL_WITH);
+    ONLY_IF(add_steps(x->inputs[step->arguments[0]], &x->shape, 1, steps, visits));
     return !is_sum || add_steps(x->inputs[step->arguments[1]], &x->shape,
                                 step->op == OP_ADD ? 1 : -1, steps, visits);
 }
@@ -46,7 +46,7 @@ static bool steps_of_reshape(const Node *x, const int64_t *before, int64_t *step
         if (x->shape.dims[at] == SYM_ONE) continue;
         while (axis < from->rank && from->dims[axis] == SYM_ONE)
             axis++;
-        TRY(axis < from->rank && from->dims[axis] == x->shape.dims[at]);
+        ONLY_IF(axis < from->rank && from->dims[axis] == x->shape.dims[at]);
         steps[at] = before[axis++];
     }
     return true;
@@ -55,7 +55,7 @@ static bool steps_of_reshape(const Node *x, const int64_t *before, int64_t *step
 static bool steps_of(const Node *x, int64_t *out_steps, int *visits) {
     int64_t before[MAX_RANK];
     memset(out_steps, 0, sizeof before);
-    TRY(!node_is_float(x) && ++*visits <= MOST_VISITS);
+    ONLY_IF(!node_is_float(x) && ++*visits <= MOST_VISITS);
     if (is_single(x)) return true;
     switch (x->primitive) {
     case PRIM_IOTA: out_steps[0] = 1; return true;
@@ -64,7 +64,7 @@ static bool steps_of(const Node *x, int64_t *out_steps, int *visits) {
     case PRIM_RESHAPE:
         return steps_of(x->inputs[0], before, visits) && steps_of_reshape(x, before, out_steps);
     case PRIM_PERMUTE:
-        TRY(steps_of(x->inputs[0], before, visits));
+        ONLY_IF(steps_of(x->inputs[0], before, visits));
         for (int axis = 0; axis < x->shape.rank; axis++)
             out_steps[axis] = before[x->order[axis]];
         return true;
@@ -78,9 +78,9 @@ bool find_steps(const Node *x, int64_t out_steps[MAX_RANK]) {
 
 bool counts_along(const Node *index, int axis) {
     int64_t steps[MAX_RANK];
-    TRY(find_steps(index, steps));
+    ONLY_IF(find_steps(index, steps));
     for (int at = 0; at < index->shape.rank; at++)
-        TRY(index->shape.dims[at] == SYM_ONE || steps[at] == (at == axis));
+        ONLY_IF(index->shape.dims[at] == SYM_ONE || steps[at] == (at == axis));
     return true;
 }
 
@@ -93,7 +93,7 @@ static bool first_of_map(Graph *g, const Node *x, Sym *out_first, int *visits) {
     bool is_copy = step->op == OP_OPERAND || step->op == OP_FAIL_WITH;
     Sym a[3] = {0};
     for (int i = 0; i < (is_copy ? 1 : op_info(step->op)->arity); i++)
-        TRY(first_of(g, x->inputs[step->arguments[i]], &a[i], visits));
+        ONLY_IF(first_of(g, x->inputs[step->arguments[i]], &a[i], visits));
     switch (step->op) {
     case OP_ADD: *out_first = sym_add(g, a[0], a[1]); return true;
     case OP_SUB: *out_first = sym_sub(g, a[0], a[1]); return true;
@@ -105,14 +105,14 @@ static bool first_of_map(Graph *g, const Node *x, Sym *out_first, int *visits) {
 }
 
 static bool first_of(Graph *g, const Node *x, Sym *out_first, int *visits) {
-    TRY(!node_is_float(x) && ++*visits <= MOST_VISITS);
+    ONLY_IF(!node_is_float(x) && ++*visits <= MOST_VISITS);
     switch (x->primitive) {
     case PRIM_IOTA: *out_first = SYM_ZERO; return true;
     case PRIM_MAP: return first_of_map(g, x, out_first, visits);
     case PRIM_INPUT:
         *out_first = sym_leaf(&g->symbols, SYM_INPUT_ITEM, x->index, SYM_ZERO, false);
         return true;
-    case PRIM_SLICE: TRY(x->slice.start == SYM_ZERO); /* fall through */
+    case PRIM_SLICE: ONLY_IF(x->slice.start == SYM_ZERO); /* fall through */
     case PRIM_RESHAPE:
     case PRIM_PERMUTE:
     case PRIM_EXPAND: return first_of(g, x->inputs[0], out_first, visits);

@@ -64,9 +64,9 @@ static const pteron_tensor *list_literals(const PteMethod *method, Indices indic
 }
 
 static bool is_metadata(const PteMethod *method) {
-    TRY(!method->inputs.count && !method->instruction_count && method->outputs.count);
+    ONLY_IF(!method->inputs.count && !method->instruction_count && method->outputs.count);
     for (uint32_t i = 0; i < method->outputs.count; i++)
-        TRY(literal_of(&method->values.items[method->outputs.items[i]]).data);
+        ONLY_IF(literal_of(&method->values.items[method->outputs.items[i]]).data);
     return true;
 }
 

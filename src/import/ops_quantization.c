@@ -78,13 +78,13 @@ static bool is_stored_zeros(Call *c, int index) {
     static const uint8_t ZEROS[8192];
     if (!arg_is_tensor(c, index)) return arg_equals(c, index, 0);
     const Node *stored = arg_tensor(c, index);
-    TRY(stored->primitive == PRIM_CONSTANT);
+    ONLY_IF(stored->primitive == PRIM_CONSTANT);
     uint8_t bytes[sizeof ZEROS];
     for (FileRange rest = stored->constant.range; rest.size;) {
         FileRange piece = rest;
         piece.size = MIN(rest.size, sizeof bytes);
-        TRY(frame_read(c->frame, piece, bytes));
-        TRY(memcmp(bytes, ZEROS, (size_t)piece.size) == 0);
+        ONLY_IF(frame_read(c->frame, piece, bytes));
+        ONLY_IF(memcmp(bytes, ZEROS, (size_t)piece.size) == 0);
         rest.offset += piece.size;
         rest.size -= piece.size;
     }

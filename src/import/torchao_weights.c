@@ -23,7 +23,7 @@ static bool has_header(Call *c, FileRange range, int32_t bits) {
     const int32_t expected[] = {MAGIC,        UNIVERSAL, bits,           /* zero points */ 0,
                                 /* bias */ 0, PANEL,     SHORTEST_GROUP, 2};
     int32_t header[COUNT_OF(expected)];
-    TRY(range.size >= HEADER_BYTES);
+    ONLY_IF(range.size >= HEADER_BYTES);
     range.size = sizeof header;
     return frame_read(c->frame, range, header) && memcmp(header, expected, sizeof header) == 0;
 }
@@ -93,7 +93,7 @@ static Node *nibbles_of(const Packing *p) {
     return as_matrices(p, build_binary(g, OP_OR, halves[0], upper));
 }
 
-static bool is_sound(TorchaoLayout layout) {
+static bool is_valid(TorchaoLayout layout) {
     return (layout.bits == 4 || layout.bits == 8) && layout.columns > 0 &&
            layout.columns < MAX_ELEMENTS && layout.depth > 0 && layout.depth < MAX_ELEMENTS &&
            layout.group_size > 0 && layout.group_size % SHORTEST_GROUP == 0 &&
@@ -105,7 +105,7 @@ Matrices arg_torchao_matrices(Call *c, int index, TorchaoLayout layout) {
     const Node *bytes = arg_tensor(c, index);
     if (bytes->primitive != PRIM_CONSTANT || bytes->shape.rank != 2 ||
         dtype_bits(bytes->dtype) != 8 || constant_of(g, bytes->shape.dims[1]) % 4 ||
-        !is_sound(layout))
+        !is_valid(layout))
         return (Matrices){GRAPH_INVALID(g, "its weights are not packed matrices of those sizes")};
     if (!has_header(c, bytes->constant.range, (int32_t)layout.bits))
         return (Matrices){graph_fail(g, PTERON_ERROR_UNSUPPORTED,

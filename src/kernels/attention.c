@@ -1,3 +1,4 @@
+/* Flash attention: an online softmax over blocks of keys, which stores no scores. */
 #include "kernels/attention_tiles.h"
 #include "kernels/emitters.h"
 
@@ -52,8 +53,8 @@ static void arrange_few_queries(const Emitter *e, Attention *a, int64_t width) {
 
 /* The grid is that of a full cache, so that a new position changes only a parameter. */
 static Attention arrange(const Emitter *e, const Task *task) {
-    const int64_t *q = task->inputs[0].sizes;
-    const int64_t *v = task->inputs[2].sizes;
+    const int64_t *q = task->attention.queries.sizes;
+    const int64_t *v = task->attention.values.sizes;
     Attention a = {{q[BATCH] * v[HEADS], q[TIME] * q[HEADS] / v[HEADS], v[TIME],
                     MAX(ceil_div(q[WIDTH], 4), 1), ceil_div(v[WIDTH], 4),
                     task->node->allows_half ? ARITHMETIC_HALF : ARITHMETIC_PRECISE,
@@ -114,7 +115,7 @@ static int describe_fragments(Shader *s, const Task *task, const Attention *a) {
     }
     shader_constant(s, "IS_PRECISE", tile->arithmetic == ARITHMETIC_PRECISE);
     shader_constant(s, "BLOCKS", tile->blocks);
-    shader_constant(s, "STAGE_FRAGMENTS", attention_tile_keys(tile) / size);
+    shader_constant(s, "BLOCK_FRAGMENTS", attention_tile_keys(tile) / size);
     shader_constant(s, "PART_QUADS", size * size / 4 / subgroup);
     shader_u32(s, "value_width", tensor_width(&task->shape));
     return threads;
@@ -151,22 +152,21 @@ static void describe_splits(Shader *s, const Task *task, const Attention *a) {
 static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, const Attention *a,
                         const Tensor *statistics) {
     const Node *node = task->node;
-    const int64_t *q = task->inputs[0].sizes;
-    const int64_t *v = task->inputs[2].sizes;
+    const int64_t *q = task->attention.queries.sizes;
+    const int64_t *v = task->attention.values.sizes;
     bool is_on_units = a->tile && a->tile->arithmetic != ARITHMETIC_PLAIN;
     bool has_mask = task->input_count > ATTENTION_MASK;
     bool has_spans = task->input_count > ATTENTION_SPANS;
     const char *kernel = a->tile ? "attention_tiles" : a->is_step ? "attention_step" : "attention";
     Shader s = shader_begin(e, delivery, is_on_units ? "attention_units" : kernel);
     if (is_on_units) shader_enable_matrices(&s);
-    shader_input(&s, "q", &task->inputs[0], q[WIDTH], FOUR_LANES);
-    shader_input(&s, "k", &task->inputs[1], q[WIDTH], FOUR_LANES);
-    shader_input(&s, "v", &task->inputs[2], v[WIDTH], FOUR_LANES);
+    shader_input(&s, "q", &task->attention.queries, q[WIDTH], VEC4);
+    shader_input(&s, "k", &task->attention.keys, q[WIDTH], VEC4);
+    shader_input(&s, "v", &task->attention.values, v[WIDTH], VEC4);
     if (has_mask)
-        shader_input(&s, "mask", &task->inputs[ATTENTION_MASK], v[TIME],
-                     is_on_units ? FOUR_LANES : ONE_LANE);
-    if (has_spans) shader_input(&s, "spans", &task->inputs[ATTENTION_SPANS], 4, FOUR_LANES);
-    if (statistics) shader_output(&s, "store_statistics", statistics, 4, FOUR_LANES);
+        shader_input(&s, "mask", &task->attention.mask, v[TIME], is_on_units ? VEC4 : SCALAR);
+    if (has_spans) shader_input(&s, "spans", &task->attention.spans, 4, VEC4);
+    if (statistics) shader_output(&s, "store_statistics", statistics, 4, VEC4);
 
     int threads = is_on_units ? describe_fragments(&s, task, a)
                   : a->tile   ? describe_tile(&s, a->tile, a->sizes.value_quads)
@@ -184,13 +184,13 @@ static bool emit_splits(Emitter *e, const Task *task, const Task *delivery, cons
     shader_symbol(&s, "cap", node->attention.cap, true);
     describe_splits(&s, task, a);
     add_total_if_masked(&s, node);
-    shader_u32(&s, "key_stride", task->inputs[ATTENTION_KEYS].strides[TIME]);
-    shader_u32(&s, "value_stride", task->inputs[ATTENTION_VALUES].strides[TIME]);
+    shader_u32(&s, "key_stride", task->attention.keys.strides[TIME]);
+    shader_u32(&s, "value_stride", task->attention.values.strides[TIME]);
     shader_u32(&s, "key_heads", v[HEADS]);
     shader_u32(&s, "key_width", q[WIDTH]);
     shader_u32(&s, "queries", a->sizes.queries);
     shader_u32(&s, "blocks", a->groups_per_head);
-    shader_epilogue(&s, v[WIDTH], FOUR_LANES);
+    shader_epilogue(&s, v[WIDTH], VEC4);
     s.dispatch.is_in_halves = is_on_units && a->tile->arithmetic == ARITHMETIC_HALF;
     s.dispatch.turns = a->keys_per_split;
     return shader_dispatch(&s, threads, a->sizes.heads * a->groups_per_head * a->splits);
@@ -204,20 +204,20 @@ static bool emit_merge(Emitter *e, const Task *task, const Attention *a, const T
     int lanes = power_of_two_at_least(a->splits, MAX_ATTENTION_SPLITS);
     Shader s = shader_begin(e, task, "attention_merge");
     shader_team(&s, lanes, 1);
-    shader_input(&s, "sums", sums, sizes[WIDTH], FOUR_LANES);
-    shader_input(&s, "statistics", statistics, 4, FOUR_LANES);
+    shader_input(&s, "sums", sums, sizes[WIDTH], VEC4);
+    shader_input(&s, "statistics", statistics, 4, VEC4);
     describe_splits(&s, task, a);
     add_total_if_masked(&s, task->node);
     shader_u32(&s, "heads", sizes[HEADS]);
     shader_u32(&s, "quads_per_row", quads_per_row);
     shader_u32(&s, "quads", quads);
-    shader_epilogue(&s, sizes[WIDTH], FOUR_LANES);
+    shader_epilogue(&s, sizes[WIDTH], VEC4);
     return shader_dispatch(&s, THREADS, ceil_div(quads, THREADS / lanes));
 }
 
 bool emit_attention(Emitter *e, const Task *task) {
     int64_t width = tensor_width(&task->shape);
-    if (MAX(width, tensor_width(&task->inputs[0])) > MAX_HEAD_WIDTH)
+    if (MAX(width, tensor_width(&task->attention.queries)) > MAX_HEAD_WIDTH)
         return FAIL(
             e->error, UNSUPPORTED,
             "attention heads are wider than %d; export without the fused attention operator",

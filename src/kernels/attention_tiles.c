@@ -82,10 +82,10 @@ static double estimate(AttentionSizes sizes, int index, int64_t splits, const Em
                         ? ceil_div(sizes.key_quads, tile->step) * tile->step +
                               ceil_div(sizes.value_quads, tile->threads_x) * tile->threads_x
                         : whole_fragments(sizes.key_quads) + whole_fragments(sizes.value_quads);
-    int64_t stages = ceil_div(ceil_div(sizes.keys, keys), splits);
+    int64_t key_blocks = ceil_div(ceil_div(sizes.keys, keys), splits);
     bool is_plain = tile->arithmetic == ARITHMETIC_PLAIN;
     double work = (double)(queries * 4 * quads *
-                           (stages * keys + (is_plain ? keys / 2 : FIXED_KEYS * tile->blocks)));
+                           (key_blocks * keys + (is_plain ? keys / 2 : FIXED_KEYS * tile->blocks)));
     int64_t groups = sizes.heads * ceil_div(sizes.queries, queries) * splits;
     double busy = (double)ceil_div(groups, cores) * work / CANDIDATES[index].work_rate;
     /* A core has no more workgroup memory than one group may take. */

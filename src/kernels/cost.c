@@ -16,7 +16,7 @@ static uint64_t bytes_of(const Tensor *tensor, int64_t most) {
 
 /* Of a cache, causal attention reads only what is filled. Its axes are [B, T, H, D]. */
 static int64_t keys_seen(const Emitter *e, const Task *task) {
-    int64_t keys = task->inputs[1].sizes[1];
+    int64_t keys = task->attention.keys.sizes[1];
     if (!task->node || task->node->primitive != PRIM_ATTENTION || !task->node->attention.is_causal)
         return keys;
     return MIN(keys, e->values[task->node->attention.position].integer + task->shape.sizes[1]);
@@ -31,13 +31,13 @@ static int64_t window_taps(const Emitter *e, const Window *window) {
 
 static uint64_t primitive_flops(const Emitter *e, const Task *task, int64_t keys) {
     const Node *node = task->node;
-    uint64_t inputs = (uint64_t)tensor_count(&task->inputs[0]);
+    uint64_t inputs = (uint64_t)tensor_count(&task->x);
     uint64_t results = (uint64_t)tensor_count(&task->shape);
-    uint64_t depth = (uint64_t)tensor_width(&task->inputs[0]);
+    uint64_t depth = (uint64_t)tensor_width(&task->x);
     switch (node->primitive) {
-    case PRIM_MATMUL: return 2 * inputs * (uint64_t)tensor_width(&task->inputs[1]);
+    case PRIM_MATMUL: return 2 * inputs * (uint64_t)tensor_width(&task->product.right);
     case PRIM_CONV:
-        return 2 * (uint64_t)product_of(task->inputs[1].sizes + 1, SPATIAL_AXES) *
+        return 2 * (uint64_t)product_of(task->product.right.sizes + 1, SPATIAL_AXES) *
                (node->conv.is_transposed ? inputs * (uint64_t)tensor_width(&task->shape)
                                          : results * depth);
     case PRIM_POOL:
@@ -63,7 +63,7 @@ static uint64_t primitive_bytes(const Task *task, int64_t keys) {
         Tensor input = task->inputs[i];
         if (primitive == PRIM_ATTENTION && (i == 1 || i == 2)) input.sizes[1] = keys;
         if (task->node->format.experts && i > 0 && i != task->node->format.experts)
-            input.sizes[0] = MIN(input.sizes[0], task->inputs[0].sizes[0]);
+            input.sizes[0] = MIN(input.sizes[0], task->product.left.sizes[0]);
         bytes += bytes_of(&input, most);
     }
     return bytes;
@@ -90,7 +90,8 @@ static Cost task_cost(const Emitter *e, const Task *task, int64_t keys) {
 
 static void add_cost(Emitter *e, const Task *task, size_t first) {
     Cost cost = task_cost(e, task, keys_seen(e, task));
-    Cost most = task_cost(e, task, task->inputs[1].sizes[1]); /* a plan serves a full cache too */
+    Cost most =
+        task_cost(e, task, task->attention.keys.sizes[1]); /* a plan serves a full cache too */
     Dispatch *dispatch = &e->dispatches.items[first];
     dispatch->cost.flops += cost.flops;
     dispatch->cost.bytes += cost.bytes;

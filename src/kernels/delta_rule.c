@@ -15,18 +15,18 @@ bool emit_delta_rule(Emitter *e, const Task *task) {
     Shader s = shader_begin(e, task, "delta_rule");
     shader_team(&s, lanes, 1);
     shader_constant(&s, "QUADS", ceil_div(depth, 4L * lanes));
-    shader_input(&s, "queries", &task->inputs[DELTA_QUERIES], depth, FOUR_LANES);
-    shader_input(&s, "keys", keys, depth, FOUR_LANES);
-    shader_input(&s, "values", &task->inputs[DELTA_VALUES], width, FOUR_LANES);
-    shader_input(&s, "decays", &task->inputs[DELTA_DECAYS], depth, FOUR_LANES);
-    shader_input(&s, "rates", &task->inputs[DELTA_RATES], 1, ONE_LANE);
-    shader_input(&s, "initial", &task->inputs[DELTA_STATE], width, FOUR_LANES);
+    shader_input(&s, "queries", &task->inputs[DELTA_QUERIES], depth, VEC4);
+    shader_input(&s, "keys", keys, depth, VEC4);
+    shader_input(&s, "values", &task->inputs[DELTA_VALUES], width, VEC4);
+    shader_input(&s, "decays", &task->inputs[DELTA_DECAYS], depth, VEC4);
+    shader_input(&s, "rates", &task->inputs[DELTA_RATES], 1, SCALAR);
+    shader_input(&s, "initial", &task->inputs[DELTA_STATE], width, VEC4);
     shader_u32(&s, "length", length);
     shader_u32(&s, "depth", depth);
     shader_u32(&s, "sharers", sharers);
     shader_u32(&s, "col_quads", ceil_div(width, 4));
     shader_u32(&s, "slots", slots);
-    shader_epilogue(&s, width, FOUR_LANES);
+    shader_epilogue(&s, width, VEC4);
     s.dispatch.turns = length * (2 + sharers);
     return shader_dispatch(&s, THREADS, ceil_div(slots, THREADS / lanes));
 }

@@ -12,7 +12,7 @@ static bool dispatch_quads(Shader *s, int64_t count, int64_t width) {
     int64_t quads = count / width * quads_per_row;
     shader_u32(s, "quads_per_row", quads_per_row);
     shader_u32(s, "quads", quads);
-    shader_epilogue(s, width, FOUR_LANES);
+    shader_epilogue(s, width, VEC4);
     return shader_dispatch(s, THREADS, ceil_div(quads, THREADS));
 }
 
@@ -54,7 +54,7 @@ bool emit_maps(Emitter *e, const Batch *batch) {
         shader_u32(&s, shader_name(PREFIXES[i], "first_group").chars, groups);
         shader_u32(&s, shader_name(PREFIXES[i], "quads_per_row").chars, ceil_div(width, 4));
         shader_u32(&s, shader_name(PREFIXES[i], "quads").chars, quads);
-        shader_expression(&s, PREFIXES[i], map, width, FOUR_LANES);
+        shader_expression(&s, PREFIXES[i], map, width, VEC4);
         TRY(origins_add(&s.dispatch.origins, map->origins, e->arena));
         groups += ceil_div(quads, THREADS);
     }
@@ -66,54 +66,54 @@ bool emit_gate(Emitter *e, const Task *task, const Tensor *halves) {
     int64_t width = tensor_width(&task->shape);
     Shader s = shader_begin(e, task, "gate");
     shader_option(&s, "activation", op_info(task->node->product.activation)->name);
-    shader_input(&s, "halves", halves, 2 * width, FOUR_LANES);
+    shader_input(&s, "halves", halves, 2 * width, VEC4);
     return dispatch_quads(&s, tensor_count(&task->shape), width);
 }
 
-void describe_gather(Shader *s, Lanes source_lanes, Lanes index_lanes) {
+void describe_gather(Shader *s, Vector source_vector, Vector index_vector) {
     const Task *task = s->task;
     const Tensor *shape = &task->shape;
     int axis = task->axis;
     int64_t width = tensor_width(shape);
-    Tensor source = tensor_slice(&task->inputs[0], axis, 0, 1, 1);
+    Tensor source = tensor_slice(&task->gather.source, axis, 0, 1, 1);
     source = tensor_broadcast(&source, shape->sizes, shape->rank);
-    Tensor index = tensor_broadcast(&task->inputs[1], shape->sizes, shape->rank);
+    Tensor index = tensor_broadcast(&task->gather.index, shape->sizes, shape->rank);
 
-    shader_input(s, "source", &source, width, source_lanes);
-    shader_input(s, "index", &index, width, index_lanes);
+    shader_input(s, "source", &source, width, source_vector);
+    shader_input(s, "index", &index, width, index_vector);
     shader_fault(s, "bad_index", FAULT_INDEX);
-    shader_u32(s, "size", task->inputs[0].sizes[axis]);
-    shader_u32(s, "stride", task->inputs[0].strides[axis]);
+    shader_u32(s, "size", task->gather.source.sizes[axis]);
+    shader_u32(s, "stride", task->gather.source.strides[axis]);
 }
 
 bool emit_gather(Emitter *e, const Task *task) {
     int64_t width = tensor_width(&task->shape);
     Shader s = shader_begin(e, task, "gather");
-    describe_gather(&s, ONE_LANE, FOUR_LANES);
+    describe_gather(&s, SCALAR, VEC4);
     shader_u32(&s, "last_col", width - 1);
     return dispatch_quads(&s, tensor_count(&task->shape), width);
 }
 
 bool emit_search(Emitter *e, const Task *task) {
-    const Tensor *sorted = &task->inputs[0];
+    const Tensor *sorted = &task->search.sorted;
     int64_t count = tensor_count(&task->shape);
     int64_t width = tensor_width(&task->shape);
     int64_t length = tensor_width(sorted);
-    bool is_wide = tensor_is_wide(sorted) || tensor_is_wide(&task->inputs[1]);
+    bool is_wide = tensor_is_wide(sorted) || tensor_is_wide(&task->search.values);
     Shader s = shader_begin(e, task, "search");
     shader_option(&s, "t", type_suffix(node_is_float(task->node->inputs[0]), is_wide));
     shader_option(&s, "precedes", task->node->counts_equal ? "le" : "lt");
     shader_constant(&s, "HAS_ROWS", sorted->rank > 1);
-    shader_input(&s, "sorted", sorted, length, is_wide ? WIDE_LANE : ONE_LANE);
-    shader_input(&s, "values", &task->inputs[1], width, is_wide ? WIDE_LANE : ONE_LANE);
+    shader_input(&s, "sorted", sorted, length, is_wide ? WIDE_SCALAR : SCALAR);
+    shader_input(&s, "values", &task->search.values, width, is_wide ? WIDE_SCALAR : SCALAR);
     shader_u32(&s, "length", length);
     shader_u32(&s, "count", count);
     shader_u32(&s, "cols", width);
-    shader_epilogue(&s, width, ONE_LANE);
+    shader_epilogue(&s, width, SCALAR);
     return shader_dispatch(&s, THREADS, ceil_div(count, THREADS));
 }
 
-void describe_pool(Shader *s, Lanes lanes) {
+void describe_pool(Shader *s, Vector vector) {
     static const char *const MODES[] = {"max",  "max_index",         "sum",
                                         "mean", "mean_with_padding", "weighted"};
     const Task *task = s->task;
@@ -122,15 +122,15 @@ void describe_pool(Shader *s, Lanes lanes) {
     shader_option(s, "mode", MODES[mode]);
     shader_constant(s, "IS_MAX", mode == POOL_MAX || mode == POOL_MAX_INDEX);
     shader_constant(s, "IS_MEAN", mode == POOL_MEAN || mode == POOL_MEAN_WITH_PADDING);
-    shader_input(s, "image", &task->inputs[0], channels, lanes);
-    if (mode == POOL_WEIGHTED) shader_input(s, "weights", &task->inputs[1], channels, lanes);
+    shader_input(s, "image", &task->pool.image, channels, vector);
+    if (mode == POOL_WEIGHTED) shader_input(s, "weights", &task->pool.weights, channels, vector);
 }
 
 bool emit_pool(Emitter *e, const Task *task) {
     static const char *const KERNEL_SIZES[] = {"KERNEL_Z", "KERNEL_Y", "KERNEL_X"};
     const Window *window = &task->node->pool.window;
     Shader s = shader_begin(e, task, "pool");
-    describe_pool(&s, FOUR_LANES);
+    describe_pool(&s, VEC4);
     int64_t taps = 1;
     for (int i = 0; i < SPATIAL_AXES; i++) {
         int64_t size = emitter_assume(e, window->kernel[i]);
@@ -138,6 +138,6 @@ bool emit_pool(Emitter *e, const Task *task) {
         taps = saturating_mul(taps, size);
     }
     s.dispatch.turns = saturating_mul(taps, SPATIAL_AXES);
-    shader_window(&s, window, &task->inputs[0], &task->shape);
+    shader_window(&s, window, &task->pool.image, &task->shape);
     return dispatch_quads(&s, tensor_count(&task->shape), tensor_width(&task->shape));
 }

@@ -8,8 +8,8 @@ enum { NIBBLES_PER_WORD = 8 };
 /* The width of the rows that a map goes along. */
 int64_t map_width(const Epilogue *epilogue);
 /* The inputs and parameters that the kernels for 32 and for 64 bits share. */
-void describe_gather(Shader *s, Lanes source_lanes, Lanes index_lanes);
-void describe_pool(Shader *s, Lanes lanes);
+void describe_gather(Shader *s, Vector source_vector, Vector index_vector);
+void describe_pool(Shader *s, Vector vector);
 
 bool emit_wide(Emitter *e, const Task *task);
 bool emit_map(Emitter *e, const Task *task);

@@ -101,18 +101,18 @@ static const char *primitive_type(const Task *task) {
     return task->node ? value_type(node_is_float(task->node), task->is_wide) : "F";
 }
 
-static Lanes lanes_for(const Tensor *tensor, Lanes usual) {
-    return tensor_is_wide(tensor) ? WIDE_LANE : usual;
+static Vector vector_for(const Tensor *tensor, Vector usual) {
+    return tensor_is_wide(tensor) ? WIDE_SCALAR : usual;
 }
 
 void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t width,
-                       Lanes lanes) {
+                       Vector vector) {
     const Epilogue *epilogue = &task->epilogue;
     for (int i = 0; i < epilogue->operand_count; i++)
         shader_input(s, numbered(prefix, "operand", i).chars, &epilogue->operands[i], width,
-                     lanes_for(&epilogue->operands[i], lanes));
+                     vector_for(&epilogue->operands[i], vector));
     shader_output(s, shader_name(prefix, "store").chars, &epilogue->result, width,
-                  lanes_for(&epilogue->result, lanes));
+                  vector_for(&epilogue->result, vector));
 
     Text *body = &s->e->body;
     if (expression_has(epilogue->expression, OP_UNIFORM)) text_fill(body, "#include random\n");
@@ -132,8 +132,8 @@ void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t 
         shader_fault(s, "overflow", FAULT_OVERFLOW);
 }
 
-void shader_epilogue(Shader *s, int64_t width, Lanes lanes) {
-    shader_expression(s, "", s->task, width, lanes);
+void shader_epilogue(Shader *s, int64_t width, Vector vector) {
+    shader_expression(s, "", s->task, width, vector);
     text_fill(&s->e->body, "alias Value = %s;\nalias Result = %s;\n#include finish\n",
               primitive_type(s->task), result_type(&s->task->epilogue));
 }

@@ -48,8 +48,8 @@ static bool begin_pass(const Transform *t, Task *pass, const char *mode, Signal 
 }
 
 static void read_signal(Shader *s, const Signal *x) {
-    shader_input(s, "real", &x->real, x->length, ONE_LANE);
-    shader_input(s, "imaginary", &x->imaginary, x->length, ONE_LANE);
+    shader_input(s, "real", &x->real, x->length, SCALAR);
+    shader_input(s, "imaginary", &x->imaginary, x->length, SCALAR);
     shader_u32(s, "rows", x->rows);
 }
 
@@ -58,7 +58,7 @@ static bool end_pass(Shader *s, int64_t length, bool is_inverse) {
     shader_number(s, "direction", number_integer(is_inverse ? 1 : -1), true);
     shader_u32(s, "length", length);
     shader_u32(s, "count", count);
-    shader_epilogue(s, 2, FOUR_LANES);
+    shader_epilogue(s, 2, VEC4);
     return shader_dispatch(s, THREADS, ceil_div(count, THREADS));
 }
 
@@ -77,7 +77,7 @@ static bool emit_passes(const Transform *t, Signal *x, bool is_inverse, bool is_
         TRY(begin_pass(t, &pass, "butterflies", is_last && done * radix == x->length ? NULL : x,
                        &s));
         read_signal(&s, &from);
-        shader_input(&s, "turns", &table, 2 * x->length, ONE_LANE);
+        shader_input(&s, "turns", &table, 2 * x->length, SCALAR);
         shader_u32(&s, "radix", radix);
         shader_u32(&s, "done", done);
         TRY(end_pass(&s, x->length, is_inverse));
@@ -88,7 +88,7 @@ static bool emit_passes(const Transform *t, Signal *x, bool is_inverse, bool is_
 
 /* `to` is NULL for the task's own result. */
 static bool emit_chirp_step(const Transform *t, const char *mode, const Signal *from, Signal *to) {
-    int64_t points = tensor_width(&t->task->inputs[0]);
+    int64_t points = tensor_width(&t->task->fourier.real);
     Task pass;
     Shader s;
     TRY(begin_pass(t, &pass, mode, to, &s));
@@ -110,8 +110,9 @@ static bool emit_bluestein(const Transform *t, const Signal *x) {
 }
 
 bool emit_fourier(Emitter *e, const Task *task) {
-    int64_t length = tensor_width(&task->inputs[0]);
-    Signal x = {task->inputs[0], task->inputs[1], tensor_count(&task->inputs[0]) / length, length};
+    int64_t length = tensor_width(&task->fourier.real);
+    Signal x = {task->fourier.real, task->fourier.imaginary,
+                tensor_count(&task->fourier.real) / length, length};
     Transform t = {e, task};
     return has_small_factors(length) ? emit_passes(&t, &x, task->node->is_inverse, true)
                                      : emit_bluestein(&t, &x);

@@ -27,7 +27,7 @@ int64_t task_width(const Task *task) {
     return product_of(task->shape.sizes + task->shape.rank - axes, axes);
 }
 
-static bool has_four_lanes(const Task *task) {
+static bool computes_vec4(const Task *task) {
     switch (task->node ? task->node->primitive : PRIM_MAP) {
     case PRIM_MAP:
     case PRIM_MATMUL:
@@ -42,7 +42,7 @@ static bool has_four_lanes(const Task *task) {
 
 bool task_writes_runs(const Task *task, int count) {
     const Tensor *result = &task->epilogue.result;
-    return has_four_lanes(task) && !task->is_wide && task_width(task) % count == 0 &&
+    return computes_vec4(task) && !task->is_wide && task_width(task) % count == 0 &&
            tensor_has_vectors(result, tensor_count(result), count);
 }
 
@@ -52,7 +52,7 @@ bool task_writes_whole_words(const Task *task) {
 }
 
 int64_t task_matrices(const Task *task) {
-    const Tensor *right = &task->inputs[1];
+    const Tensor *right = &task->product.right;
     return product_of(right->sizes, task->node->primitive == PRIM_CONV ? 1 : right->rank - 2);
 }
 
@@ -60,7 +60,7 @@ int64_t task_group_size(const Task *task) {
     WeightFormat format = task->node->format;
     const Tensor *scales = &task->inputs[format.scales];
     int64_t groups = format.scales ? scales->sizes[scales->rank - 2] : 1;
-    return groups > 1 || format.zero_points ? tensor_width(&task->inputs[0]) / groups : 0;
+    return groups > 1 || format.zero_points ? tensor_width(&task->product.left) / groups : 0;
 }
 
 void patch_apply(const Patch *patch, const Number *values, uint32_t *words) {
@@ -116,7 +116,7 @@ bool emit_task(Emitter *e, const Task *task) {
     case PRIM_CUTOFF: return emit_cutoff(e, task);
     case PRIM_SPANS: return emit_spans(e, task);
     case PRIM_CONV: return emit_matmul(e, task);
-    case PRIM_POOL: return (tensor_is_wide(&task->inputs[0]) ? emit_wide : emit_pool)(e, task);
+    case PRIM_POOL: return (tensor_is_wide(&task->pool.image) ? emit_wide : emit_pool)(e, task);
     case PRIM_REDUCE: return emit_reduce(e, task);
     case PRIM_NORMALIZE: return emit_normalize(e, task);
     case PRIM_SCAN: return emit_scan(e, task);

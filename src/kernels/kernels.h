@@ -24,7 +24,41 @@ enum { MAX_TASK_INPUTS = 6 };
 /* A primitive, and the maps that are fused after it. */
 typedef struct Task {
     const Node *node; /* NULL if there are only maps */
-    Tensor inputs[MAX_TASK_INPUTS];
+    /* Its inputs, in the node's order, and by name. */
+    union {
+        Tensor inputs[MAX_TASK_INPUTS];
+        Tensor x; /* the first, or only one */
+        struct {
+            Tensor left, right;
+        } product; /* a convolution is one too */
+        struct {
+            Tensor image, weights;
+        } pool;
+        struct {
+            Tensor queries, keys, values, mask, spans;
+        } attention;
+        struct {
+            Tensor source, index;
+        } gather;
+        struct {
+            Tensor values, index, order;
+        } scatter;
+        struct {
+            Tensor sorted, values;
+        } search;
+        struct {
+            Tensor values, weights;
+        } cutoff;
+        struct {
+            Tensor real, imaginary;
+        } fourier;
+        struct {
+            Tensor images, regions;
+        } regions;
+        struct {
+            Tensor boxes, groups;
+        } suppression;
+    };
     int input_count;
     Tensor shape; /* of the primitive's result */
     Epilogue epilogue;

@@ -1,4 +1,4 @@
-/* Matrix products, and convolutions as products. */
+/* GEMM, and convolutions as implicit GEMM. With split-K, a second dispatch adds up the splits. */
 #include <string.h>
 
 #include "kernels/emitters.h"
@@ -16,14 +16,14 @@ static bool is_windowed(const Node *node) {
 }
 
 static Product product_of_task(const Task *task) {
-    const Tensor *right = &task->inputs[1];
+    const Tensor *right = &task->product.right;
     const Node *node = task->node;
     int64_t batch = node->format.experts ? task->shape.sizes[0] : task_matrices(task);
     int64_t taps = node->primitive == PRIM_CONV ? product_of(right->sizes + 1, SPATIAL_AXES) : 1;
     int64_t cols = tensor_width(right);
     Arithmetic roughest = node->allows_half ? ARITHMETIC_HALF : ARITHMETIC_PRECISE;
     return (Product){batch, tensor_count(&task->shape) / tensor_width(&task->shape) / batch, cols,
-                     taps * ceil_div(tensor_width(&task->inputs[0]), 4),
+                     taps * ceil_div(tensor_width(&task->product.left), 4),
                      node_is_float(node) ? roughest : ARITHMETIC_PLAIN};
 }
 
@@ -42,9 +42,10 @@ static bool has_octets_of_halves(const Tensor *tensor) {
 }
 
 static Halves find_halves(const Task *task, const Tile *tile) {
-    return (Halves){tile->arithmetic == ARITHMETIC_HALF && has_octets_of_halves(&task->inputs[0]),
+    return (Halves){tile->arithmetic == ARITHMETIC_HALF &&
+                        has_octets_of_halves(&task->product.left),
                     tile->arithmetic != ARITHMETIC_PLAIN && !task_group_size(task) &&
-                        has_octets_of_halves(&task->inputs[1])};
+                        has_octets_of_halves(&task->product.right)};
 }
 
 /* Each operand is read once for every tile of the other, and in 32 bits the caches cannot keep the
@@ -53,9 +54,9 @@ static bool repays_halving(const Emitter *e, const Task *task, Product product, 
     enum { LEAST_REUSE = 2048, LEAST_COUNT = 1 << 20 };
     const Tensor *x = &task->inputs[side];
     int64_t count = tensor_count(x);
-    TRY(task->node->primitive == PRIM_MATMUL && tensor_dtype(x) == DTYPE_F32 &&
-        tensor_width(x) % 8 == 0 && count <= x->storage->count &&
-        (side == 0 || !task->node->format.scales));
+    ONLY_IF(task->node->primitive == PRIM_MATMUL && tensor_dtype(x) == DTYPE_F32 &&
+            tensor_width(x) % 8 == 0 && count <= x->storage->count &&
+            (side == 0 || !task->node->format.scales));
     return e->tuning.halves_operands ||
            ((side == 0 ? product.cols : product.rows) >= LEAST_REUSE && count >= LEAST_COUNT);
 }
@@ -81,17 +82,17 @@ static void describe_originals(Shader *s, const Task *task, const Tensor *origin
     for (int side = 0; side < 2; side++) {
         const Tensor *x = &originals[side];
         bool is_copy = x->storage != task->inputs[side].storage;
-        if (is_copy) shader_input(s, NAMES[side][1], x, tensor_width(x), FOUR_LANES);
+        if (is_copy) shader_input(s, NAMES[side][1], x, tensor_width(x), VEC4);
         shader_option(s, NAMES[side][1], NAMES[side][is_copy]);
         shader_constant(s, NAMES[side][2], is_copy);
     }
 }
 
-static void describe_left(Shader *s, const Task *task, Lanes lanes) {
+static void describe_left(Shader *s, const Task *task, Vector vector) {
     const Node *node = task->node;
-    const Tensor *left = &task->inputs[0];
+    const Tensor *left = &task->product.left;
     int64_t channels = tensor_width(left);
-    shader_input(s, "left", left, channels, lanes);
+    shader_input(s, "left", left, channels, vector);
     shader_constant(s, "IS_RAGGED", channels % 4 != 0);
     shader_u32(s, "channels", channels);
     shader_u32(s, "quads_per_tap", MAX(ceil_div(channels, 4), 1));
@@ -102,13 +103,13 @@ static void describe_left(Shader *s, const Task *task, Lanes lanes) {
     }
 }
 
-/* A thread stages `rows` of the right matrix. */
+/* A thread loads `rows` of the right matrix. */
 static void describe_right(Shader *s, const Task *task, int rows, bool is_half) {
     int64_t group_size = task_group_size(task);
     bool is_packed = task->node->format.is_packed;
     bool shares_word = is_packed && rows > 0 && NIBBLES_PER_WORD % rows == 0;
     bool shares_group = group_size > 0 && rows > 0 && group_size % rows == 0;
-    shader_weights(s, task, is_half ? EIGHT_LANES : FOUR_LANES);
+    shader_weights(s, task, is_half ? VEC8 : VEC4);
     shader_constant(s, "RIGHT_IS_HALF", is_half);
     shader_constant(s, "RIGHT_LOADS", rows);
     shader_constant(s, "ROWS_SHARE", shares_word || shares_group);
@@ -121,7 +122,7 @@ static void describe_fragments(Shader *s, const Task *task, const Tile *tile, Ha
     Fragments fragments = tile_fragments(tile, gpu);
     bool is_precise = tile->arithmetic == ARITHMETIC_PRECISE;
     bool has_whole_levels =
-        task->node->format.is_packed || dtype_bits(tensor_dtype(&task->inputs[1])) == 8;
+        task->node->format.is_packed || dtype_bits(tensor_dtype(&task->product.right)) == 8;
     bool right_fits = halves.right || (has_whole_levels && !task_group_size(task));
     shader_constant(s, "IS_PRECISE", is_precise);
     shader_constant(s, "RIGHT_HAS_REST", is_precise && !right_fits);
@@ -140,9 +141,9 @@ static void describe_fragments(Shader *s, const Task *task, const Tile *tile, Ha
 static bool emit_tiles(Emitter *e, const Task *original, const Task *delivery, Product product,
                        const Tiling *tiling) {
     const Tile *tile = &tiling->tile;
-    Task staged = *original;
-    const Task *task = &staged;
-    if (tile->arithmetic == ARITHMETIC_HALF) TRY(halve_operands(e, &staged, product));
+    Task halved = *original;
+    const Task *task = &halved;
+    if (tile->arithmetic == ARITHMETIC_HALF) TRY(halve_operands(e, &halved, product));
     int threads = tile_threads(tile);
     int depth = tile->slices * tile->step;
     Halves halves = find_halves(task, tile);
@@ -154,7 +155,7 @@ static bool emit_tiles(Emitter *e, const Task *original, const Task *delivery, P
         shader_enable_matrices(&s);
         describe_fragments(&s, task, tile, halves);
     }
-    describe_left(&s, task, halves.left ? EIGHT_LANES : FOUR_LANES);
+    describe_left(&s, task, halves.left ? VEC8 : VEC4);
     describe_right(&s, task, right_loads, halves.right);
     describe_originals(&s, task, original->inputs);
     shader_constant(&s, "ROWS", tile->rows);
@@ -172,7 +173,7 @@ static bool emit_tiles(Emitter *e, const Task *original, const Task *delivery, P
     shader_u32(&s, "col_tiles", tiling->col_tiles);
     shader_u32(&s, "splits", tiling->splits);
     shader_u32(&s, "quads_per_split", tiling->quads_per_split);
-    shader_epilogue(&s, product.cols, FOUR_LANES);
+    shader_epilogue(&s, product.cols, VEC4);
     s.dispatch.is_in_halves = tile->arithmetic == ARITHMETIC_HALF;
     s.dispatch.turns = tiling->quads_per_split;
     return shader_dispatch(&s, threads,
@@ -193,7 +194,7 @@ bool emit_matmul(Emitter *e, const Task *task) {
     Node sum = {PRIM_REDUCE, task->node->dtype, .reduce = {1, OP_ADD}};
     Task total = *task;
     total.node = &sum;
-    total.inputs[0] = tensor_permute(&partial_sums, (int[]){0, 2, 1});
+    total.x = tensor_permute(&partial_sums, (int[]){0, 2, 1});
     total.shape = tensor_dense(NULL, (int64_t[]){sizes[0], sizes[2]}, 2, NULL);
     return emit_reduce(e, &total);
 }

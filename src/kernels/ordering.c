@@ -9,16 +9,16 @@ static bool emit_sort_pass(Emitter *e, const Task *task, const Tensor *halves, i
     int64_t length = tensor_width(&task->shape);
     Shader s = shader_begin(e, task, "sort");
     shader_constant(&s, "IS_FIRST", !halves);
-    bool is_wide = tensor_is_wide(&task->inputs[0]);
+    bool is_wide = tensor_is_wide(&task->x);
     shader_constant(&s, "IS_WIDE", is_wide);
     shader_option(&s, "t", type_suffix(node_is_float(task->node->inputs[0]), is_wide));
     shader_constant(&s, "IS_DESCENDING", task->node->is_descending);
-    shader_input(&s, "x", &task->inputs[0], length, is_wide ? WIDE_LANE : ONE_LANE);
-    if (halves) shader_input(&s, "halves", halves, length, ONE_LANE);
+    shader_input(&s, "x", &task->x, length, is_wide ? WIDE_SCALAR : SCALAR);
+    if (halves) shader_input(&s, "halves", halves, length, SCALAR);
     shader_u32(&s, "count", count);
     shader_u32(&s, "length", length);
     shader_u32(&s, "span", span);
-    shader_epilogue(&s, length, ONE_LANE);
+    shader_epilogue(&s, length, SCALAR);
     return shader_dispatch(&s, THREADS, ceil_div(count, THREADS));
 }
 
@@ -30,7 +30,7 @@ bool emit_sort(Emitter *e, const Task *task) {
         Tensor merged = sorted;
         TRY(merged.storage = emitter_storage(e, DTYPE_I32, tensor_count(&merged)));
         Task pass = task_storing(task->node, &merged, task->origins);
-        pass.inputs[0] = task->inputs[0];
+        pass.x = task->x;
         TRY(emit_sort_pass(e, &pass, halves, span));
         sorted = merged;
         halves = &sorted;
@@ -51,7 +51,7 @@ static Tensor held_still(const Tensor *tensor, const Tensor *like, int axis) {
 bool emit_scatter(Emitter *e, const Task *task) {
     static const char *const NAMES[][2] = {
         {"values", "values_step"}, {"index", "index_step"}, {"order", "order_step"}};
-    const Tensor *values = &task->inputs[0];
+    const Tensor *values = &task->scatter.values;
     const Tensor *result = &task->epilogue.result;
     int axis = task->node->scatter.axis;
     int64_t count = tensor_count(values);
@@ -59,14 +59,14 @@ bool emit_scatter(Emitter *e, const Task *task) {
     if (count == 0) return true;
 
     Shader s = shader_begin(e, task, "scatter");
-    Lanes lanes = task->is_wide ? WIDE_LANE : ONE_LANE;
+    Vector vector = task->is_wide ? WIDE_SCALAR : SCALAR;
     for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
         Tensor input = held_still(&task->inputs[i], values, axis);
-        shader_input(&s, NAMES[i][0], &input, width, i == 0 ? lanes : ONE_LANE);
+        shader_input(&s, NAMES[i][0], &input, width, i == 0 ? vector : SCALAR);
         shader_u32(&s, NAMES[i][1], task->inputs[i].strides[axis]);
     }
     Tensor target = held_still(result, values, axis);
-    shader_output(&s, "result", &target, width, lanes);
+    shader_output(&s, "result", &target, width, vector);
     shader_u32(&s, "result_step", result->strides[axis]);
     shader_fault(&s, "bad_index", FAULT_INDEX);
 

@@ -24,12 +24,13 @@ bool emit_recurrence(Emitter *e, const Task *task) {
     shader_constant(&s, "GATES", tensor_width(projected) / width);
     shader_constant(&s, "ROWS", rows);
     shader_constant(&s, "STEPS", steps);
-    shader_input(&s, "projected", projected, tensor_width(projected), ONE_LANE);
-    shader_input(&s, "weights", &task->inputs[RECURRENT_WEIGHTS], width, FOUR_LANES);
-    shader_input(&s, "initial", &task->inputs[RECURRENT_STATE], width, ONE_LANE);
+    shader_constant(&s, "QUADS", width > 4L * lanes ? 2 : 1); /* that a thread asks for at once */
+    shader_input(&s, "projected", projected, tensor_width(projected), SCALAR);
+    shader_input(&s, "weights", &task->inputs[RECURRENT_WEIGHTS], width, VEC4);
+    shader_input(&s, "initial", &task->inputs[RECURRENT_STATE], width, SCALAR);
     if (task->node->cell == CELL_GRU)
-        shader_input(&s, "bias", &task->inputs[RECURRENT_BIAS], width, ONE_LANE);
-    shader_output(&s, "history", &task->epilogue.result, width, ONE_LANE);
+        shader_input(&s, "bias", &task->inputs[RECURRENT_BIAS], width, SCALAR);
+    shader_output(&s, "history", &task->epilogue.result, width, SCALAR);
     shader_u32(&s, "length", length);
     shader_u32(&s, "batch", batch);
     shader_u32(&s, "width", width);

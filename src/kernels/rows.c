@@ -40,7 +40,7 @@ static void describe_totals(Shader *s, Op op, bool is_float, int64_t length) {
 
 /* With more than one part, the task's result has an axis more, with a total for each part. */
 static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
-    const Tensor *x = &task->inputs[0];
+    const Tensor *x = &task->x;
     int kept = x->rank - task->node->reduce.axes;
     int64_t length = product_of(x->sizes + kept, x->rank - kept);
     int64_t width = tensor_width(&task->shape);
@@ -57,10 +57,10 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
         for (int i = 0; i < x->rank; i++)
             order[i] = i + 1 == x->rank ? kept - 1 : i + (i >= kept - 1);
         Tensor columns_last = tensor_permute(x, order);
-        shader_input(&s, "x", &columns_last, width, FOUR_LANES);
+        shader_input(&s, "x", &columns_last, width, VEC4);
         lanes = team_size(e, slots, length / 4, 1, row_threads(e) / COLUMN_SPREAD);
     } else {
-        shader_input(&s, "x", x, length, FOUR_LANES);
+        shader_input(&s, "x", x, length, VEC4);
         lanes = team_size(e, slots, part_length / 4, CONTIGUOUS_LANES, row_threads(e));
     }
     shader_team(&s, lanes, by_columns ? COLUMN_SPREAD : 1);
@@ -72,7 +72,7 @@ static bool emit_totals(Emitter *e, const Task *task, int64_t parts) {
     shader_u32(&s, "part_length", part_length);
     shader_u32(&s, "slots", slots);
     shader_u32(&s, "slots_per_row", slots_per_row);
-    shader_epilogue(&s, width, by_columns ? FOUR_LANES : ONE_LANE);
+    shader_epilogue(&s, width, by_columns ? VEC4 : SCALAR);
     s.dispatch.turns = (by_columns ? length : part_length / 4) / lanes;
     return shader_dispatch(&s, row_threads(e), ceil_div(slots, row_threads(e) / lanes));
 }
@@ -84,7 +84,7 @@ static int64_t parts_to_fill(const Emitter *e, int64_t rows, int64_t length) {
 
 bool emit_reduce(Emitter *e, const Task *task) {
     int64_t results = tensor_count(&task->shape);
-    int64_t length = tensor_count(&task->inputs[0]) / results;
+    int64_t length = tensor_count(&task->x) / results;
     int64_t parts = parts_to_fill(e, results, length);
     if (parts < FEWEST_PARTS) return emit_totals(e, task, 1);
 
@@ -93,13 +93,13 @@ bool emit_reduce(Emitter *e, const Task *task) {
     Tensor totals;
     TRY(emitter_temporary(e, task->node->dtype, shape.sizes, shape.rank, &totals));
     Task first = task_storing(task->node, &totals, task->node->origins);
-    first.inputs[0] = task->inputs[0];
+    first.x = task->x;
 
     Node along_parts = *task->node;
     along_parts.reduce.axes = 1;
     Task second = *task;
     second.node = &along_parts;
-    second.inputs[0] = totals;
+    second.x = totals;
     return emit_totals(e, &first, parts) && emit_totals(e, &second, 1);
 }
 
@@ -122,14 +122,14 @@ static bool emit_parts(Emitter *e, const Task *task, const Task *delivery, int64
     Shader s = shader_begin(e, delivery, "normalize_parts");
     shader_constant(&s, "HAS_MOMENTS", moments != NULL);
     shader_team(&s, row_threads(e) / spread, spread);
-    shader_input(&s, "x", &task->inputs[0], length, FOUR_LANES);
-    if (moments) shader_input(&s, "moments", moments, 4, FOUR_LANES);
+    shader_input(&s, "x", &task->x, length, VEC4);
+    if (moments) shader_input(&s, "moments", moments, 4, VEC4);
     shader_symbol(&s, "epsilon", task->node->normalize.epsilon, true);
     shader_u32(&s, "length", length);
     shader_u32(&s, "rows", rows);
     shader_u32(&s, "parts", parts);
     shader_u32(&s, "part_length", part_length);
-    shader_epilogue(&s, moments ? length : 4, FOUR_LANES);
+    shader_epilogue(&s, moments ? length : 4, VEC4);
     s.dispatch.turns =
         (2 + epilogue_turns(&task->epilogue)) * ceil_div(part_length * spread, 4L * row_threads(e));
     return shader_dispatch(&s, row_threads(e), rows / spread * parts);
@@ -138,7 +138,7 @@ static bool emit_parts(Emitter *e, const Task *task, const Task *delivery, int64
 /* How many rows, if they are interleaved in memory, it takes to fill a line of the cache. */
 static int rows_to_a_line(const Task *task, int64_t rows) {
     enum { FLOATS_PER_LINE = 32 };
-    Tensor runs = tensor_collapse(&task->inputs[0]);
+    Tensor runs = tensor_collapse(&task->x);
     int spread = 1;
     while (spread * tensor_width(&runs) < FLOATS_PER_LINE && spread < COLUMN_SPREAD &&
            rows % (2L * spread) == 0)
@@ -172,25 +172,25 @@ bool emit_normalize(Emitter *e, const Task *task) {
     shader_option(&s, "mode", MODES[mode]);
     shader_constant(&s, "IS_SOFTMAX", mode >= NORMALIZE_SOFTMAX);
     shader_team(&s, lanes, 1);
-    shader_input(&s, "x", &task->inputs[0], length, FOUR_LANES);
+    shader_input(&s, "x", &task->x, length, VEC4);
     shader_symbol(&s, "epsilon", task->node->normalize.epsilon, true);
     shader_u32(&s, "length", length);
     shader_u32(&s, "rows", rows);
-    shader_epilogue(&s, length, FOUR_LANES);
+    shader_epilogue(&s, length, VEC4);
     s.dispatch.turns = (2 + epilogue_turns(&task->epilogue)) * ceil_div(length, 4L * lanes);
     return shader_dispatch(&s, row_threads(e), ceil_div(rows, row_threads(e) / lanes));
 }
 
 bool emit_spans(Emitter *e, const Task *task) {
-    int64_t length = tensor_width(&task->inputs[0]);
+    int64_t length = tensor_width(&task->x);
     int64_t rows = tensor_count(&task->shape) / 4;
     int lanes = team_size(e, rows, ceil_div(length, 4), CONTIGUOUS_LANES, row_threads(e));
     Shader s = shader_begin(e, task, "spans");
     shader_team(&s, lanes, 1);
-    shader_input(&s, "mask", &task->inputs[0], length, FOUR_LANES);
+    shader_input(&s, "mask", &task->x, length, VEC4);
     shader_u32(&s, "length", length);
     shader_u32(&s, "rows", rows);
-    shader_epilogue(&s, 4, FOUR_LANES);
+    shader_epilogue(&s, 4, VEC4);
     s.dispatch.turns = ceil_div(length, 4L * lanes);
     return shader_dispatch(&s, row_threads(e), ceil_div(rows, row_threads(e) / lanes));
 }
@@ -198,7 +198,7 @@ bool emit_spans(Emitter *e, const Task *task) {
 /* It also serves a reduction in 64 bits, which keeps only the last total of each row. */
 bool emit_scan(Emitter *e, const Task *task) {
     const Node *node = task->node;
-    const Tensor *x = &task->inputs[0];
+    const Tensor *x = &task->x;
     bool is_total = node->primitive == PRIM_REDUCE;
     int axes = is_total ? node->reduce.axes : 1;
     int64_t length = product_of(x->sizes + x->rank - axes, axes);
@@ -207,23 +207,23 @@ bool emit_scan(Emitter *e, const Task *task) {
     Shader s = shader_begin(e, task, "scan");
     describe_totals(&s, is_total ? node->reduce.op : node->scan_op, node_is_float(node), length);
     shader_constant(&s, "IS_TOTAL", is_total);
-    shader_input(&s, "x", x, length, task->is_wide ? WIDE_LANE : ONE_LANE);
+    shader_input(&s, "x", x, length, task->is_wide ? WIDE_SCALAR : SCALAR);
     shader_u32(&s, "length", length);
     shader_u32(&s, "cols", width);
     shader_u32(&s, "run_length", ceil_div(length, threads));
-    shader_epilogue(&s, width, ONE_LANE);
+    shader_epilogue(&s, width, SCALAR);
     s.dispatch.turns = (1 + epilogue_turns(&task->epilogue)) * ceil_div(length, threads);
     return shader_dispatch(&s, threads, product_of(x->sizes, x->rank - axes));
 }
 
 bool emit_cutoff(Emitter *e, const Task *task) {
-    int64_t length = tensor_count(&task->inputs[0]);
+    int64_t length = tensor_count(&task->cutoff.values);
     Shader s = shader_begin(e, task, "cutoff");
-    shader_input(&s, "values", &task->inputs[0], length, FOUR_LANES);
-    shader_input(&s, "weights", &task->inputs[1], length, FOUR_LANES);
+    shader_input(&s, "values", &task->cutoff.values, length, VEC4);
+    shader_input(&s, "weights", &task->cutoff.weights, length, VEC4);
     shader_symbol(&s, "goal", task->node->goal, false);
     shader_u32(&s, "length", length);
-    shader_epilogue(&s, 1, ONE_LANE);
+    shader_epilogue(&s, 1, SCALAR);
     s.dispatch.turns = length / row_threads(e);
     return shader_dispatch(&s, row_threads(e), 1);
 }

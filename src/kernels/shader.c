@@ -138,12 +138,12 @@ static void add_axes(Shader *s, const char *name, const char *half, const Tensor
 /* How four columns are reached: as part or all of a vector, as one element for all, or one by one.
  */
 static const char *choose_access(const Tensor *tensor, const Matrix *matrix, bool is_store,
-                                 Lanes lanes) {
+                                 Vector vector) {
     const Tensor *cols = &matrix->cols;
     int64_t stride = cols->strides[cols->rank - 1];
     bool has_whole_quads = tensor_width(cols) % 4 == 0;
-    if (lanes == EIGHT_LANES) return "octets";
-    if (lanes == ONE_LANE || (!is_store && stride == 0 && (has_whole_quads || cols->rank == 1)))
+    if (vector == VEC8) return "octets";
+    if (vector == SCALAR || (!is_store && stride == 0 && (has_whole_quads || cols->rank == 1)))
         return "single";
     DType dtype = tensor_dtype(tensor);
     bool has_decoder = dtype_is_float(dtype) || dtype_bits(dtype) == 8 || dtype_bits(dtype) == 32;
@@ -158,7 +158,7 @@ static const char *format_of(const Storage *storage) {
 }
 
 static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_t width,
-                       Lanes lanes, bool is_store) {
+                       Vector vector, bool is_store) {
     Matrix matrix;
     if (!tensor_as_matrix(tensor, width, &matrix)) {
         error_set(s->e->error, PTERON_ERROR_UNSUPPORTED,
@@ -181,7 +181,7 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
         push_word(s, (uint32_t)(storage_bytes(tensor->storage) / 2 / (4 * sizeof(uint16_t))));
     }
 
-    if (lanes == WIDE_LANE) {
+    if (vector == WIDE_SCALAR) {
         shader_use_wide(s, dtype_is_float(tensor_dtype(tensor)));
         text_fill(&s->e->body,
                   "#include wide_access name=%s binding=%d mode=%s row_splits=%d col_splits=%d\n",
@@ -191,7 +191,7 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
     }
     DType dtype = tensor_dtype(tensor);
     if (dtype == DTYPE_F64) error_set(s->e->error, PTERON_ERROR_UNSUPPORTED, NO_FLOAT64);
-    const char *access = choose_access(tensor, &matrix, is_store, lanes);
+    const char *access = choose_access(tensor, &matrix, is_store, vector);
     if (s->shares_bindings && strcmp(access, "vector") == 0) access = "scattered";
     int shared = bound_before(s, tensor->storage);
     int binding = shared || !tensor->storage ? shared : bind(s, tensor->storage, is_store);
@@ -201,26 +201,27 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
               "has_equal_rows=%d\n",
               is_store ? "store" : "load", name, binding, shared,
               scalar_type(dtype_is_float(dtype)), format_of(tensor->storage), dtype_bits(dtype),
-              spills, access, lanes == EIGHT_LANES || strcmp(access, "vector") == 0,
-              matrix.rows.rank - 1, cols->rank - 1, cols->strides[0] == 1,
+              spills, access, vector == VEC8 || strcmp(access, "vector") == 0, matrix.rows.rank - 1,
+              cols->rank - 1, cols->strides[0] == 1,
               s->has_many_rows && matrix.rows.strides[0] == 0);
 }
 
-void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
-    if (lanes != WIDE_LANE || tensor_is_wide(tensor)) {
-        add_tensor(s, name, tensor, width, lanes, false);
+void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Vector vector) {
+    if (vector != WIDE_SCALAR || tensor_is_wide(tensor)) {
+        add_tensor(s, name, tensor, width, vector, false);
         return;
     }
     ShaderName narrow = shader_name("narrow_", name);
     bool is_float = dtype_is_float(tensor_dtype(tensor));
-    add_tensor(s, narrow.chars, tensor, width, ONE_LANE, false);
+    add_tensor(s, narrow.chars, tensor, width, SCALAR, false);
     shader_use_wide(s, is_float);
     text_fill(&s->e->body, "#include wide_access name=%s narrow=%s t=%s mode=read\n", name,
               narrow.chars, type_suffix(is_float, false));
 }
 
-void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes) {
-    add_tensor(s, name, tensor, width, lanes, true);
+void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width,
+                   Vector vector) {
+    add_tensor(s, name, tensor, width, vector, true);
 }
 
 void shader_status(Shader *s) {
@@ -277,13 +278,13 @@ void shader_window(Shader *s, const Window *window, const Tensor *input, const T
                         window->padding[0] != SYM_ZERO);
 }
 
-void shader_weights(Shader *s, const Task *product, Lanes lanes) {
+void shader_weights(Shader *s, const Task *product, Vector vector) {
     WeightFormat format = product->node->format;
-    const Tensor *levels = &product->inputs[1];
+    const Tensor *levels = &product->product.right;
     int64_t cols = tensor_width(levels);
     int64_t matrices = task_matrices(product);
     int64_t group_size = task_group_size(product);
-    shader_input(s, "right", levels, cols, lanes);
+    shader_input(s, "right", levels, cols, vector);
     shader_u32(s, "right_rows", tensor_count(levels) / cols / MAX(matrices, 1));
     shader_constant(s, "IS_PACKED", format.is_packed);
     shader_constant(s, "HAS_FLOAT_LEVELS", dtype_is_float(tensor_dtype(levels)));
@@ -291,16 +292,16 @@ void shader_weights(Shader *s, const Task *product, Lanes lanes) {
     shader_constant(s, "SCALES_COLUMNS", format.scales && !group_size);
     shader_constant(s, "HAS_ZERO_POINTS", format.zero_points != 0);
     shader_constant(s, "HAS_EXPERTS", format.experts != 0);
-    if (format.scales) shader_input(s, "scales", &product->inputs[format.scales], cols, FOUR_LANES);
+    if (format.scales) shader_input(s, "scales", &product->inputs[format.scales], cols, VEC4);
     if (format.zero_points)
-        shader_input(s, "zero_points", &product->inputs[format.zero_points], cols, FOUR_LANES);
+        shader_input(s, "zero_points", &product->inputs[format.zero_points], cols, VEC4);
     if (group_size) {
         shader_u32(s, "group_size", group_size);
-        shader_u32(s, "groups", tensor_width(&product->inputs[0]) / group_size);
+        shader_u32(s, "groups", tensor_width(&product->product.left) / group_size);
     }
     if (format.experts) {
         const Tensor *experts = &product->inputs[format.experts];
-        shader_input(s, "experts", experts, tensor_count(experts), ONE_LANE);
+        shader_input(s, "experts", experts, tensor_count(experts), SCALAR);
         shader_u32(s, "matrices", matrices);
         shader_fault(s, "bad_index", FAULT_INDEX);
     }

@@ -21,7 +21,7 @@ typedef struct Shader {
 
 /* How many columns a kernel reads and writes at a time. Eight is for halves that lie so. The
  * wide one is a single element in 64 bits, whatever the tensor holds. */
-typedef enum Lanes { FOUR_LANES, ONE_LANE, EIGHT_LANES, WIDE_LANE } Lanes;
+typedef enum Vector { VEC4, SCALAR, VEC8, WIDE_SCALAR } Vector;
 
 typedef struct ShaderName {
     char chars[32];
@@ -55,25 +55,26 @@ void shader_symbol(Shader *s, const char *name, Sym sym, bool is_float);
 void shader_wide_symbol(Shader *s, const char *name, Sym sym, bool is_float);
 
 /* Defines name(row, col), over rows of `width` elements. */
-void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes);
-void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Lanes lanes);
+void shader_input(Shader *s, const char *name, const Tensor *tensor, int64_t width, Vector vector);
+void shader_output(Shader *s, const char *name, const Tensor *tensor, int64_t width, Vector vector);
 /* Defines status[0], for the word of a fault. */
 void shader_status(Shader *s);
 /* Does that, and makes p.name the word that blames this task. */
 void shader_fault(Shader *s, const char *name, Fault fault);
-/* The constants of across.wgsl. */
+/* The constants of across.wgsl. A team's threads are its lanes, as a subgroup's are. */
 void shader_team(Shader *s, int lanes, int spread);
 /* The parameters of window.wgsl. Sizes are those of [..., D, H, W, C]. */
 void shader_window(Shader *s, const Window *window, const Tensor *input, const Tensor *output);
 
 /* The constants and inputs of weights.wgsl, for a product's task. */
-void shader_weights(Shader *s, const Task *product, Lanes lanes);
+void shader_weights(Shader *s, const Task *product, Vector vector);
 
 /* Defines Value, the vector that the kernel computes; epilogue(row, col, value), which gives the
  * task's Result; store(row, col, result); and finish(row, col, value), which does both. */
-void shader_epilogue(Shader *s, int64_t width, Lanes lanes);
+void shader_epilogue(Shader *s, int64_t width, Vector vector);
 /* Defines only the first two functions, of any task, with a prefix to their names. */
-void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t width, Lanes lanes);
+void shader_expression(Shader *s, const char *prefix, const Task *task, int64_t width,
+                       Vector vector);
 bool shader_dispatch(Shader *s, int threads, int64_t groups);
 /* A parameter that is 0, and its word. After the dispatch, shader_repeat adds one for each further
  * value below `count`. */

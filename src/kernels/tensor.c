@@ -149,13 +149,13 @@ bool tensor_as_matrix(const Tensor *tensor, int64_t width, Matrix *out_matrix) {
 
 static bool strides_are_aligned(const Tensor *axes, int rank, int count) {
     for (int axis = 0; axis < rank; axis++)
-        TRY(axes->strides[axis] % count == 0);
+        ONLY_IF(axes->strides[axis] % count == 0);
     return true;
 }
 
 bool tensor_has_vectors(const Tensor *tensor, int64_t width, int count) {
     Matrix matrix;
-    TRY(tensor->storage && tensor_as_matrix(tensor, width, &matrix));
+    ONLY_IF(tensor->storage && tensor_as_matrix(tensor, width, &matrix));
     const Tensor *cols = &matrix.cols;
     return cols->strides[cols->rank - 1] == 1 && tensor_width(cols) % count == 0 &&
            cols->offset % count == 0 && cols->shift_stride % count == 0 &&

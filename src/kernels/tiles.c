@@ -4,14 +4,14 @@
 #include <string.h>
 
 /* Costs are in nanoseconds, fitted to timings of common layers on one large GPU. Only how they
- * compare matters. A stage is one turn of the loop over the depth. On matrix units, the smallest
+ * compare matters. A K-block is one turn of the loop over the depth. On matrix units, the smallest
  * tile of each arithmetic comes first. */
 typedef struct Candidate {
     Tile tile;
-    int stage_work;    /* for which a stage keeps a core busy */
-    int stage_latency; /* that it takes on an idle core */
-    int fixed_work;    /* of each workgroup */
-    int resident;      /* how many groups a core runs at once; 0 if that decides nothing */
+    int k_block_work;    /* for which a K-block keeps a core busy */
+    int k_block_latency; /* that it takes on an idle core */
+    int fixed_work;      /* of each workgroup */
+    int resident;        /* how many groups a core runs at once; 0 if that decides nothing */
 } Candidate;
 
 static const Candidate CANDIDATES[] = {
@@ -51,9 +51,9 @@ bool has_units(const Emitter *e, Arithmetic arithmetic) {
     const GpuInfo *gpu = e->gpu;
     uint32_t size = gpu->matrix_size;
     uint32_t subgroup = gpu->most_subgroup_size;
-    TRY((e->profile->has_fast_matrices || e->tuning.tile || e->tuning.attention_tile) &&
-        subgroup == gpu->least_subgroup_size && (subgroup == size || subgroup == 2 * size) &&
-        4 * subgroup <= size * size);
+    ONLY_IF((e->profile->has_fast_matrices || e->tuning.tile || e->tuning.attention_tile) &&
+            subgroup == gpu->least_subgroup_size && (subgroup == size || subgroup == 2 * size) &&
+            4 * subgroup <= size * size);
     return gpu->has_tint ? arithmetic == ARITHMETIC_HALF
                          : strcmp(gpu->adapter.backend, "Vulkan") == 0;
 }
@@ -70,20 +70,21 @@ int tile_shared_quads(const Tile *tile) {
     int rows = tile->rows * tile->threads_y;
     int quads = tile->quads * tile->threads_x;
     int depth = tile->slices * tile->step;
-    int stage = depth ? rows * (depth + 1) + 4 * depth * quads : 0;
-    return MAX(stage, tile->slices > 1 ? tile->slices * rows * quads : 0);
+    int k_block = depth ? rows * (depth + 1) + 4 * depth * quads : 0;
+    return MAX(k_block, tile->slices > 1 ? tile->slices * rows * quads : 0);
 }
 
-static int64_t quads_per_stage(const Tile *tile) {
+static int64_t quads_per_k_block(const Tile *tile) {
     return (int64_t)tile->slices * MAX(tile->step, 1);
 }
 
 static Tiling tile_with(Product product, const Tile *tile, int64_t splits) {
-    int64_t stages = ceil_div(MAX(product.depth_quads, 1), quads_per_stage(tile));
-    int64_t stages_per_split = ceil_div(stages, splits);
+    int64_t k_blocks = ceil_div(MAX(product.depth_quads, 1), quads_per_k_block(tile));
+    int64_t k_blocks_per_split = ceil_div(k_blocks, splits);
     return (Tiling){*tile, ceil_div(product.rows, (int64_t)tile->rows * tile->threads_y),
                     ceil_div(product.cols, (int64_t)4 * tile->quads * tile->threads_x),
-                    ceil_div(stages, stages_per_split), stages_per_split * quads_per_stage(tile)};
+                    ceil_div(k_blocks, k_blocks_per_split),
+                    k_blocks_per_split * quads_per_k_block(tile)};
 }
 
 static double split_cost(Product product, const Tile *tile, int64_t splits) {
@@ -92,9 +93,10 @@ static double split_cost(Product product, const Tile *tile, int64_t splits) {
     return splits > 1 ? SPLIT_COST + sums / rate : 0;
 }
 
-static double time_together(const Candidate *candidate, int64_t stages, int64_t groups) {
-    double busy = (double)groups * (double)(stages * candidate->stage_work + candidate->fixed_work);
-    double waiting = (double)(stages * candidate->stage_latency);
+static double time_together(const Candidate *candidate, int64_t k_blocks, int64_t groups) {
+    double busy =
+        (double)groups * (double)(k_blocks * candidate->k_block_work + candidate->fixed_work);
+    double waiting = (double)(k_blocks * candidate->k_block_latency);
     return groups ? sqrt(busy * busy + waiting * waiting) : 0;
 }
 
@@ -104,19 +106,19 @@ static double estimate(Product product, const Candidate *candidate, const Tiling
     int64_t groups_per_core = ceil_div(groups, cores);
     int64_t resident = candidate->resident ? candidate->resident : groups_per_core;
     int64_t rounds = groups_per_core / resident;
-    int64_t stages = tiling->quads_per_split / quads_per_stage(&tiling->tile);
+    int64_t k_blocks = tiling->quads_per_split / quads_per_k_block(&tiling->tile);
     double handicap = candidate->tile.arithmetic == ARITHMETIC_PLAIN ? 0 : UNITS_HANDICAP;
-    return (double)rounds * time_together(candidate, stages, resident) +
-           time_together(candidate, stages, groups_per_core % resident) +
+    return (double)rounds * time_together(candidate, k_blocks, resident) +
+           time_together(candidate, k_blocks, groups_per_core % resident) +
            split_cost(product, &tiling->tile, tiling->splits) + handicap;
 }
 
-/* No split can do better than to share the stages evenly among the cores. */
+/* No split can do better than to share the K-blocks evenly among the cores. */
 static double work_if_even(Product product, const Candidate *candidate, int cores) {
     Tiling whole = tile_with(product, &candidate->tile, 1);
-    int64_t stages = whole.quads_per_split / quads_per_stage(&whole.tile);
+    int64_t k_blocks = whole.quads_per_split / quads_per_k_block(&whole.tile);
     double tiles = (double)(product.batch * whole.row_tiles * whole.col_tiles);
-    return tiles * (double)(stages * candidate->stage_work) / cores;
+    return tiles * (double)(k_blocks * candidate->k_block_work) / cores;
 }
 
 /* Partial sums may take as much memory as the product's own operands and result. */

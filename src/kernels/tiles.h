@@ -1,4 +1,4 @@
-/* How a matrix product is cut among workgroups and threads. */
+/* How a GEMM is cut among workgroups and threads. */
 #pragma once
 
 #include "kernels/kernels.h"
@@ -40,7 +40,7 @@ typedef struct Tiling {
     Tile tile;
     int64_t row_tiles;
     int64_t col_tiles;
-    int64_t splits; /* of the depth, among workgroups; a second dispatch adds them up */
+    int64_t splits; /* for split-K: of the depth, among workgroups */
     int64_t quads_per_split;
 } Tiling;
 

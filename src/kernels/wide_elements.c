@@ -13,7 +13,7 @@ static bool dispatch_elements(Shader *s, int64_t width) {
     int64_t count = tensor_count(&s->task->epilogue.result);
     shader_u32(s, "count", count);
     shader_u32(s, "cols", width);
-    shader_epilogue(s, width, ONE_LANE);
+    shader_epilogue(s, width, SCALAR);
     shader_constant(s, "CAN_FAIL", s->reports_status);
     return shader_dispatch(s, THREADS, ceil_div(count, THREADS));
 }
@@ -26,7 +26,7 @@ static bool emit_wide_map(Emitter *e, const Task *task) {
 
 static bool emit_wide_gather(Emitter *e, const Task *task) {
     Shader s = begin(e, task, "gather");
-    describe_gather(&s, WIDE_LANE, ONE_LANE);
+    describe_gather(&s, WIDE_SCALAR, SCALAR);
     return dispatch_elements(&s, tensor_width(&task->shape));
 }
 
@@ -34,7 +34,7 @@ static int64_t describe_taps(Shader *s, const Window *window) {
     int64_t taps = 1;
     for (int i = 0; window && i < SPATIAL_AXES; i++)
         taps = saturating_mul(taps, emitter_assume(s->e, window->kernel[i]));
-    if (window) shader_window(s, window, &s->task->inputs[0], &s->task->shape);
+    if (window) shader_window(s, window, &s->task->pool.image, &s->task->shape);
     shader_constant(s, "HAS_WINDOW", window != NULL);
     shader_u32(s, "taps", taps);
     return taps;
@@ -43,14 +43,14 @@ static int64_t describe_taps(Shader *s, const Window *window) {
 static bool emit_wide_product(Emitter *e, const Task *task) {
     const Node *node = task->node;
     bool is_convolution = node->primitive == PRIM_CONV;
-    int64_t depth = tensor_width(&task->inputs[0]);
+    int64_t depth = tensor_width(&task->product.left);
     int64_t width = tensor_width(&task->shape);
     Shader s = begin(e, task, "product");
     shader_option(&s, "t", type_suffix(node_is_float(node), true));
     shader_constant(&s, "IS_TRANSPOSED", is_convolution && node->conv.is_transposed);
     int64_t taps = describe_taps(&s, is_convolution ? &node->conv.window : NULL);
-    shader_input(&s, "left", &task->inputs[0], depth, WIDE_LANE);
-    shader_input(&s, "right", &task->inputs[1], width, WIDE_LANE);
+    shader_input(&s, "left", &task->product.left, depth, WIDE_SCALAR);
+    shader_input(&s, "right", &task->product.right, width, WIDE_SCALAR);
     shader_u32(&s, "depth", depth);
     shader_u32(&s, "rows_per_matrix", tensor_count(&task->shape) / width / task_matrices(task));
     s.dispatch.turns = saturating_mul(taps, depth + 1);
@@ -59,7 +59,7 @@ static bool emit_wide_product(Emitter *e, const Task *task) {
 
 static bool emit_wide_pool(Emitter *e, const Task *task) {
     Shader s = shader_begin(e, task, "wide_elements");
-    describe_pool(&s, WIDE_LANE);
+    describe_pool(&s, WIDE_SCALAR);
     s.dispatch.turns = describe_taps(&s, &task->node->pool.window);
     return dispatch_elements(&s, tensor_width(&task->shape));
 }

@@ -364,10 +364,10 @@ pteron_status pteron_generator_filter(pteron_generator *generator, const char *t
         return api_end(false, error);
     const Transcript *t = &generator->transcript;
     size_t before = t->shown;
-    bool is_sound = generator->report.generated_tokens == 0 || filter(generator, text, size);
+    bool ok = generator->report.generated_tokens == 0 || filter(generator, text, size);
     *out_text = text_string(&t->text) + before;
     *out_size = t->shown - before;
-    return api_end(is_sound, error);
+    return api_end(ok, error);
 }
 
 const char *pteron_generator_leftover(const pteron_generator *generator, size_t *out_size) {

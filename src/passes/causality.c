@@ -40,8 +40,8 @@ static Offset offset_of(const Graph *g, Sym sym) {
 static bool counts_from(const Bounds *b, const Node *x, int axis, Offset *out_first) {
     int own = x->shape.rank + axis;
     Sym first;
-    TRY((own < 0 ? SYM_ONE : size_of(b->g, x, own)) == size_of(b->g, b->mask, axis));
-    TRY(counts_along(x, own) && find_first(b->g, x, &first));
+    ONLY_IF((own < 0 ? SYM_ONE : size_of(b->g, x, own)) == size_of(b->g, b->mask, axis));
+    ONLY_IF(counts_along(x, own) && find_first(b->g, x, &first));
     *out_first = offset_of(b->g, first);
     return true;
 }
@@ -51,10 +51,10 @@ static bool add_comparison(Bounds *b, const Node *low, const Node *high, int gap
     Offset key;
     Offset query;
     bool is_ceiling = counts_from(b, low, KEY_AXIS, &key);
-    TRY(is_ceiling || counts_from(b, high, KEY_AXIS, &key));
-    TRY(counts_from(b, is_ceiling ? high : low, QUERY_AXIS, &query));
+    ONLY_IF(is_ceiling || counts_from(b, high, KEY_AXIS, &key));
+    ONLY_IF(counts_from(b, is_ceiling ? high : low, QUERY_AXIS, &query));
     Offset own = offset_of(b->g, b->position);
-    TRY(key.base == SYM_ZERO && query.base == own.base);
+    ONLY_IF(key.base == SYM_ZERO && query.base == own.base);
     int64_t lead = saturating_sub(saturating_sub(query.constant, own.constant), key.constant);
     b->is_causal |= is_ceiling;
     b->has_window |= !is_ceiling;
@@ -63,10 +63,10 @@ static bool add_comparison(Bounds *b, const Node *low, const Node *high, int gap
 
 /* Takes in that `x` is true, or if `is_negated`, false. */
 static bool add_condition(Bounds *b, const Node *x, bool is_negated, int depth) {
-    TRY(depth < DEEPEST_CONDITION);
+    ONLY_IF(depth < DEEPEST_CONDITION);
     if (node_is_fill(x)) return number_of(x) == (is_negated ? SYM_ZERO : SYM_ONE);
     if (x->primitive == PRIM_EXPAND) return add_condition(b, x->inputs[0], is_negated, depth + 1);
-    TRY(x->primitive == PRIM_MAP);
+    ONLY_IF(x->primitive == PRIM_MAP);
     Op op = x->expression.steps[x->expression.count - 1].op;
     const Node *first = argument_of(x, op, 0);
     switch (op) {

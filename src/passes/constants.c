@@ -47,15 +47,17 @@ static bool attributes_are_constant(const Graph *g, const Node *node) {
 }
 
 /* The checks of a branch hold only when it is taken, so nothing in one is computed at load. */
-void mark_constants(Graph *g) {
-    for (size_t i = 0; i < g->nodes.count; i++) {
-        Node *node = g->nodes.items[i];
-        node->is_constant = (node->guard == SYM_ONE || node->primitive == PRIM_CONSTANT) &&
-                            all_constant(g, node->shape.dims, node->shape.rank) &&
-                            attributes_are_constant(g, node);
+const bool *find_constants(Graph *g) {
+    bool *is_constant = ARENA_NEW(g->arena, bool, g->nodes.count);
+    for (size_t i = 0; is_constant && i < g->nodes.count; i++) {
+        const Node *node = g->nodes.items[i];
+        is_constant[i] = (node->guard == SYM_ONE || node->primitive == PRIM_CONSTANT) &&
+                         all_constant(g, node->shape.dims, node->shape.rank) &&
+                         attributes_are_constant(g, node);
         for (int k = 0; k < node->input_count; k++)
-            node->is_constant &= node->inputs[k]->is_constant;
+            is_constant[i] &= is_constant[node->inputs[k]->id];
     }
+    return is_constant;
 }
 
 /* Some constants cost a run nothing as they are, and would only grow by being stored. */
@@ -70,18 +72,19 @@ static bool is_worth_storing(const Node *node) {
     return node->input_count > 0;
 }
 
-void choose_weights(Graph *g) {
+void choose_weights(Graph *g, const bool *is_constant) {
     for (size_t i = 0; i < g->outputs.count; i++)
-        if (g->outputs.items[i].node) g->outputs.items[i].node->is_run = true;
+        if (g->outputs.items[i].node) placement_of(g, g->outputs.items[i].node)->is_run = true;
     for (size_t i = 0; i < g->states.count; i++)
-        g->states.items[i].after->is_run = true;
+        placement_of(g, g->states.items[i].after)->is_run = true;
 
     for (size_t i = g->nodes.count; i-- > 0;) {
-        Node *node = g->nodes.items[i];
-        node->is_run |= primitive_is_root(node->primitive);
-        node->is_weight = node->is_run && node->is_constant && is_worth_storing(node);
-        node->is_run &= !node->is_weight;
-        for (int k = 0; node->is_run && k < node->input_count; k++)
-            node->inputs[k]->is_run = true;
+        const Node *node = g->nodes.items[i];
+        Placement *own = placement_of(g, node);
+        own->is_run |= primitive_is_root(node->primitive);
+        own->is_weight = own->is_run && is_constant && is_constant[i] && is_worth_storing(node);
+        own->is_run &= !own->is_weight;
+        for (int k = 0; own->is_run && k < node->input_count; k++)
+            placement_of(g, node->inputs[k])->is_run = true;
     }
 }

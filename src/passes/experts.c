@@ -19,7 +19,7 @@ typedef struct Runs {
 
 static bool push_run(Runs *runs, Run run) {
     Run *outer = &runs->items[runs->count - 1];
-    TRY(run.stride != NO_STRIDE && runs->count < MOST_RUNS);
+    ONLY_IF(run.stride != NO_STRIDE && runs->count < MOST_RUNS);
     if (run.size == 1) return true;
     if (outer->stride == run.size * run.stride)
         *outer = (Run){outer->size * run.size, run.stride};
@@ -56,7 +56,7 @@ static bool permute_runs(const Graph *g, Runs *runs, const Node *permute) {
     for (int i = permute->shape.rank; i-- > first;)
         axes[i] = pop_run(runs, fixed_size(g, permute->inputs[0], i));
     for (int i = first; i < permute->shape.rank; i++)
-        TRY(push_run(runs, axes[permute->order[i]]));
+        ONLY_IF(push_run(runs, axes[permute->order[i]]));
     return true;
 }
 

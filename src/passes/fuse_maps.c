@@ -12,12 +12,12 @@ static bool is_surely_broadcast(const Shape *from, const Shape *to) {
 }
 
 /* Inlining is always right. It pays unless the work is then repeated, or was to be done at load. */
-static bool should_inline(const Node *inner, const Node *outer) {
+static bool should_inline(const Node *inner, const Node *outer, const bool *is_constant) {
     if (inner->primitive != PRIM_MAP) return false;
     if (inner->input_count == 0)
         return inner->expression.count + outer->expression.count <= MAX_STEPS;
     return inner->uses == 1 && inner->stage == outer->stage &&
-           inner->is_constant == outer->is_constant &&
+           is_constant[inner->id] == is_constant[outer->id] &&
            inner->expression.count + outer->expression.count <= MAX_FUSED_STEPS &&
            !is_surely_broadcast(&inner->shape, &outer->shape);
 }
@@ -37,8 +37,6 @@ static uint8_t place(Operands *operands, Node *node) {
 
 static bool try_inline(Graph *g, Node *outer, int index, bool *out_inlined) {
     Node *inner = outer->inputs[index];
-    *out_inlined = false;
-    if (!should_inline(inner, outer)) return true;
 
     Operands operands = {0};
     uint8_t outer_map[MAX_OPERANDS] = {0};
@@ -66,13 +64,14 @@ static bool try_inline(Graph *g, Node *outer, int index, bool *out_inlined) {
 }
 
 /* From the last node back, so that a value read twice within a chain ends up with one reader. */
-static bool sweep(Graph *g) {
+static bool sweep(Graph *g, const bool *is_constant) {
     for (size_t i = g->nodes.count; i-- > 0;) {
         Node *node = g->nodes.items[i];
         if (node->primitive != PRIM_MAP || node->uses == 0) continue;
         for (int index = 0; index < node->input_count;) {
-            bool inlined;
-            TRY(try_inline(g, node, index, &inlined));
+            bool inlined = false;
+            if (should_inline(node->inputs[index], node, is_constant))
+                TRY(try_inline(g, node, index, &inlined));
             index = inlined ? 0 : index + 1;
         }
     }
@@ -81,6 +80,6 @@ static bool sweep(Graph *g) {
 
 /* A map that had too many operands in its pieces can have few enough once it is whole. */
 bool fuse_maps(Graph *g) {
-    TRY(sweep(g));
-    return sweep(g) && graph_tidy(g);
+    const bool *is_constant = find_constants(g);
+    return is_constant && sweep(g, is_constant) && sweep(g, is_constant) && graph_tidy(g);
 }

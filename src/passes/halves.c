@@ -45,11 +45,12 @@ static bool is_rough(const Node *node, const bool *rough) {
 /* PyTorch spells 16-bit attention out in float32, so only the products before it show its type. */
 bool allow_halves(Graph *g, bool everywhere) {
     bool *rough = ARENA_NEW(g->arena, bool, g->nodes.count);
-    TRY(rough);
+    const bool *is_constant = find_constants(g);
+    TRY(rough && is_constant);
     g->is_in_half_precision = everywhere;
     for (size_t i = 0; i < g->nodes.count; i++) {
         Node *node = g->nodes.items[i];
-        if (node_is_product(node)) node->allows_half |= everywhere && !node->is_constant;
+        if (node_is_product(node)) node->allows_half |= everywhere && !is_constant[i];
         if (node->primitive == PRIM_ATTENTION)
             node->allows_half |= everywhere || (rough[node->inputs[ATTENTION_QUERIES]->id] &&
                                                 rough[node->inputs[ATTENTION_KEYS]->id] &&

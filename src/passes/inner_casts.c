@@ -21,7 +21,7 @@ static bool is_norm_or_activation(const Node *node) {
 
 static bool is_inner_cast(const Node *node) {
     const Node *x = cast_argument(node);
-    TRY(x && x->uses == 1); /* or another reader could take the difference */
+    ONLY_IF(x && x->uses == 1); /* or another reader could take the difference */
     return is_norm_or_activation(x) || is_norm_or_activation(argument_of(x, OP_MUL, 0)) ||
            is_norm_or_activation(argument_of(x, OP_MUL, 1));
 }

@@ -1,9 +1,9 @@
 #include "passes/passes.h"
 
 /* The axis of an input that `node` would like to be contiguous, or -1. */
-static int wanted_axis(const Node *node, const Node *input) {
+static int wanted_axis(const Graph *g, const Node *node, const Node *input) {
     int last = input->shape.rank - 1;
-    int axis = node->inner_axis;
+    int axis = placement_of(g, node)->inner_axis;
     switch (node->primitive) {
     case PRIM_MATMUL:
     case PRIM_SPANS:
@@ -28,11 +28,13 @@ static int wanted_axis(const Node *node, const Node *input) {
 
 /* Kernels read any strides, so this only makes them faster. Of several readers, the first wins. */
 void choose_layouts(Graph *g) {
+    for (size_t i = 0; i < g->nodes.count; i++)
+        g->placements[i].inner_axis = -1;
     for (size_t i = g->nodes.count; i-- > 0;) {
         const Node *node = g->nodes.items[i];
         for (int k = 0; k < node->input_count; k++) {
-            int axis = wanted_axis(node, node->inputs[k]);
-            if (axis >= 0) node->inputs[k]->inner_axis = axis;
+            int axis = wanted_axis(g, node, node->inputs[k]);
+            if (axis >= 0) placement_of(g, node->inputs[k])->inner_axis = axis;
         }
     }
 }

@@ -77,6 +77,7 @@ static inline void inherit_lead(Graph *g, const Node *node) {
 Node *recover_attention(Graph *g, Node *node);
 Node *recover_causality(Graph *g, Node *node);
 Node *recover_rotation(Graph *g, Node *node);
+Node *recover_slice(Graph *g, Node *node);
 Node *recover_norm(Graph *g, Node *node);
 Node *recover_quantized_product(Graph *g, Node *node);
 Node *recover_indexed_product(Graph *g, Node *node);

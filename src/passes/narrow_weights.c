@@ -23,8 +23,8 @@ DType width_in_file(const Node *node) {
 }
 
 /* Rows must be whole quads, so that no two threads write parts of one word. */
-static bool can_narrow(Graph *g, const Node *x) {
-    return x && x->is_constant && beneath_views(x)->primitive != PRIM_EXPAND &&
+static bool can_narrow(Graph *g, const Node *x, const bool *is_constant) {
+    return x && is_constant[x->id] && beneath_views(x)->primitive != PRIM_EXPAND &&
            constant_of(g, size_of(g, x, -1)) % 4 == 0;
 }
 
@@ -35,8 +35,8 @@ static Node *stored_as(Graph *g, Node *x, DType dtype) {
     return copy;
 }
 
-static Node *as_in_file(Graph *g, Node *x) {
-    if (!can_narrow(g, x) || x->primitive == PRIM_CONSTANT) return x;
+static Node *as_in_file(Graph *g, Node *x, const bool *is_constant) {
+    if (!can_narrow(g, x, is_constant) || x->primitive == PRIM_CONSTANT) return x;
     DType dtype = width_in_file(x);
     bool is_narrow =
         dtype == DTYPE_F16 || dtype == DTYPE_BF16 || dtype == DTYPE_I8 || dtype == DTYPE_U8;
@@ -44,10 +44,10 @@ static Node *as_in_file(Graph *g, Node *x) {
 }
 
 /* The shallowest products turn positions into angles, which halves cannot hold. */
-static bool can_halve(Graph *g, const Node *product, Matrices matrices) {
+static bool can_halve(Graph *g, const Node *product, Matrices matrices, const bool *is_constant) {
     Node *weights = matrices.levels;
-    return !matrices.scales && can_narrow(g, weights) && width_in_file(weights) == DTYPE_F32 &&
-           element_count(g, weights) != SYM_ZERO &&
+    return !matrices.scales && can_narrow(g, weights, is_constant) &&
+           width_in_file(weights) == DTYPE_F32 && element_count(g, weights) != SYM_ZERO &&
            (product->primitive == PRIM_CONV || constant_of(g, size_of(g, weights, -2)) > 4);
 }
 
@@ -65,19 +65,21 @@ static Matrices halved(Graph *g, const Node *product, Matrices matrices) {
 }
 
 bool narrow_weights(Graph *g, bool halves_floats) {
+    const bool *is_constant = find_constants(g);
+    TRY(is_constant);
     for (size_t i = 0, count = g->nodes.count; i < count && graph_ok(g); i++) {
         Node *node = g->nodes.items[i];
-        if (!node_is_product(node) || node->is_constant || node->is_wide) continue;
+        if (!node_is_product(node) || is_constant[i] || node->is_wide) continue;
         Matrices matrices = matrices_of(node);
         graph_move_cursor(g, matrices.levels);
         g->cursor.origins = node->origins;
         g->cursor.guard = SYM_ONE;
-        if (halves_floats && can_halve(g, node, matrices)) {
+        if (halves_floats && can_halve(g, node, matrices, is_constant)) {
             matrices = halved(g, node, matrices);
         } else {
-            matrices.levels = as_in_file(g, matrices.levels);
-            matrices.scales = as_in_file(g, matrices.scales);
-            matrices.zero_points = as_in_file(g, matrices.zero_points);
+            matrices.levels = as_in_file(g, matrices.levels, is_constant);
+            matrices.scales = as_in_file(g, matrices.scales, is_constant);
+            matrices.zero_points = as_in_file(g, matrices.zero_points, is_constant);
         }
         set_matrices(g, node, matrices);
     }

@@ -1,26 +1,27 @@
 #include "passes/passes.h"
 
+static bool place_nodes(Graph *g, bool has_no_load) {
+    TRY(g->placements = ARENA_NEW(g->arena, Placement, g->nodes.count));
+    const bool *is_constant = find_constants(g);
+    TRY(is_constant && nest_concats(g, is_constant));
+    choose_weights(g, has_no_load ? NULL : is_constant);
+    choose_layouts(g);
+    return true;
+}
+
 bool optimize(Graph *g, PassOptions options) {
     TRY(drop_unread_states(g));
     TRY(recover_patterns(g));
     TRY(find_spans(g));
     TRY(split_tables(g, options.max_binding_bytes));
-    mark_constants(g);
     TRY(allow_halves(g, options.half_weights));
     TRY(drop_inner_casts(g));
     TRY(merge_sibling_products(g, options.max_binding_bytes));
-    mark_constants(g);
     TRY(merge_sibling_norms(g));
-    mark_constants(g);
     TRY(narrow_weights(g, options.half_weights));
-    mark_constants(g);
     halve_caches(g, options.half_cache);
     TRY(fuse_maps(g));
-    TRY(nest_concats(g));
+    TRY(share_concat_prefixes(g));
     TRY(choose_widths(g));
-    for (size_t i = 0; options.has_no_load && i < g->nodes.count; i++)
-        g->nodes.items[i]->is_constant = false;
-    choose_weights(g);
-    choose_layouts(g);
-    return true;
+    return place_nodes(g, options.has_no_load);
 }

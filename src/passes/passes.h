@@ -22,10 +22,9 @@ bool recover_patterns(Graph *g);
 bool find_spans(Graph *g);
 /* Cuts constant tables that are too large for one binding into runs of rows. */
 bool split_tables(Graph *g, uint64_t max_bytes);
-/* Lets a concat that extends an earlier one share its storage. */
-bool nest_concats(Graph *g);
-void mark_constants(Graph *g);
-/* These two need constants marked, and they must be marked again after each. */
+/* Builds a concat that extends an earlier one on that one. */
+bool share_concat_prefixes(Graph *g);
+/* Makes one of those that share an input, as Q, K and V do. */
 bool merge_sibling_products(Graph *g, uint64_t max_bytes);
 bool merge_sibling_norms(Graph *g);
 /* It needs to know what allows halves. */
@@ -35,13 +34,21 @@ void halve_caches(Graph *g, bool all);
 /* Lets attention take halves if the products that feed it do, and with `everywhere` all of both. */
 bool allow_halves(Graph *g, bool everywhere);
 /* Holds the weights of products as narrow as the file does, and with `halves_floats` in no more
- * than 16 bits. Constants are marked before it, and again after it. */
+ * than 16 bits. */
 bool narrow_weights(Graph *g, bool halves_floats);
 /* Joins chains of maps into single expressions. */
 bool fuse_maps(Graph *g);
 /* Says in which runs each int64 needs more than 32 bits. Nothing can be built after it. */
 bool choose_widths(Graph *g);
-/* Decides which constants are computed at load, and which nodes are left for each run. */
-void choose_weights(Graph *g);
+
+/* By node: whether it depends on no input and no state. NULL if memory ran out. */
+const bool *find_constants(Graph *g);
+
+/* These fill in the placements. */
+
+/* Stores a concat within the one that it is a part of. */
+bool nest_concats(Graph *g, const bool *is_constant);
+/* Decides which constants are computed at load: with NULL, none. The rest is left for each run. */
+void choose_weights(Graph *g, const bool *is_constant);
 /* Tells each node which axis its readers want contiguous. */
 void choose_layouts(Graph *g);

@@ -44,6 +44,6 @@ static bool rewrite(Graph *g, Node *(*recover)(Graph *g, Node *node)) {
 bool recover_patterns(Graph *g) {
     return rewrite(g, recover_safe_softmax) && rewrite(g, recover_attention) &&
            rewrite(g, recover_causality) && rewrite(g, recover_rotation) &&
-           rewrite(g, recover_indexed_product) && rewrite(g, recover_norm) &&
-           rewrite(g, recover_quantized_product);
+           rewrite(g, recover_slice) && rewrite(g, recover_indexed_product) &&
+           rewrite(g, recover_norm) && rewrite(g, recover_quantized_product);
 }

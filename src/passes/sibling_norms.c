@@ -12,12 +12,13 @@ typedef struct HeadNorm {
     const Node *slice;
 } HeadNorm;
 
-static bool match_norm(Graph *g, Node *node, HeadNorm *out) {
+static bool match_norm(Graph *g, Node *node, const bool *is_constant, HeadNorm *out) {
     int side = input_of(argument_of(node, OP_MUL, 1), PRIM_NORMALIZE) != NULL;
     *out = (HeadNorm){node, argument_of(node, OP_MUL, !side), argument_of(node, OP_MUL, side)};
     Node *x = input_of(out->norm, PRIM_NORMALIZE);
-    TRY(x && out->norm->uses == 1 && out->norm->normalize.axes == 1 && node->guard == SYM_ONE &&
-        out->gains->is_constant && shape_equal(&out->gains->shape, &SHAPE(size_of(g, x, -1))));
+    ONLY_IF(x && out->norm->uses == 1 && out->norm->normalize.axes == 1 && node->guard == SYM_ONE &&
+            is_constant[out->gains->id] &&
+            shape_equal(&out->gains->shape, &SHAPE(size_of(g, x, -1))));
     int last = x->shape.rank - 1;
     if (x->primitive == PRIM_PERMUTE && x->order[last] == last) {
         out->permute = x;
@@ -72,9 +73,11 @@ static void merge(Graph *g, const HeadNorm pair[2]) {
 }
 
 bool merge_sibling_norms(Graph *g) {
+    const bool *is_constant = find_constants(g);
+    TRY(is_constant);
     HeadNorm pair[2] = {0};
     for (size_t i = 0, count = g->nodes.count; i < count && graph_ok(g); i++) {
-        if (!match_norm(g, g->nodes.items[i], &pair[1])) continue;
+        if (!match_norm(g, g->nodes.items[i], is_constant, &pair[1])) continue;
         bool is_pair = pair[0].result && follows(g, &pair[0], &pair[1]);
         if (is_pair) merge(g, pair);
         pair[0] = is_pair ? (HeadNorm){0} : pair[1];

@@ -15,6 +15,7 @@ typedef struct Siblings {
 typedef struct Merger {
     Graph *g;
     /* By node. */
+    const bool *is_constant;
     Node **last_readers;
     bool *is_tail;
     Siblings **by_input;
@@ -44,7 +45,7 @@ static Node *only_reader(const Merger *m, const Node *node) {
 static Node *bias_of(const Merger *m, const Node *product) {
     const Node *sum = only_reader(m, product);
     Node *bias = argument_of(sum, OP_ADD, 1);
-    return bias && bias->is_constant && sum->guard == SYM_ONE &&
+    return bias && m->is_constant[bias->id] && sum->guard == SYM_ONE &&
                    shape_equal(&bias->shape, &SHAPE(size_of(m->g, product, -1)))
                ? bias
                : NULL;
@@ -67,23 +68,24 @@ static Siblings **siblings_of(const Merger *m, const Node *product) {
 }
 
 static bool can_merge(const Merger *m, const Node *node) {
-    TRY(node->primitive == PRIM_MATMUL && node_is_float(node) && !node->is_wide &&
-        !node->is_constant && !m->is_tail[node->id] && node->guard == SYM_ONE &&
-        node->inputs[1]->shape.rank == 2);
+    ONLY_IF(node->primitive == PRIM_MATMUL && node_is_float(node) && !node->is_wide &&
+            !m->is_constant[node->id] && !m->is_tail[node->id] && node->guard == SYM_ONE &&
+            node->inputs[1]->shape.rank == 2);
     for (int i = 1; i < node->input_count; i++)
-        TRY(node->inputs[i]->is_constant);
+        ONLY_IF(m->is_constant[node->inputs[i]->id]);
     return true;
 }
 
 static bool can_join(const Siblings *siblings, const Node *product) {
     const Node *first = siblings->items[0];
-    TRY(siblings->count < MAX_SIBLINGS && first->stage == product->stage &&
-        first->allows_half == product->allows_half && first->input_count == product->input_count &&
-        first->format.is_packed == product->format.is_packed &&
-        shape_equal(&first->inputs[0]->shape, &product->inputs[0]->shape));
+    ONLY_IF(siblings->count < MAX_SIBLINGS && first->stage == product->stage &&
+            first->allows_half == product->allows_half &&
+            first->input_count == product->input_count &&
+            first->format.is_packed == product->format.is_packed &&
+            shape_equal(&first->inputs[0]->shape, &product->inputs[0]->shape));
     for (int i = 1; i < first->input_count; i++)
-        TRY(first->inputs[i]->shape.dims[0] == product->inputs[i]->shape.dims[0] &&
-            width_in_file(first->inputs[i]) == width_in_file(product->inputs[i]));
+        ONLY_IF(first->inputs[i]->shape.dims[0] == product->inputs[i]->shape.dims[0] &&
+                width_in_file(first->inputs[i]) == width_in_file(product->inputs[i]));
     return true;
 }
 
@@ -126,7 +128,7 @@ static Node *activated(const Node *node, Op *out_activation) {
 }
 
 static bool are_the_pair(const Siblings *pair, const Node *a, const Node *b) {
-    TRY(pair && pair->count == 2);
+    ONLY_IF(pair && pair->count == 2);
     return (pair->items[0] == a && pair->items[1] == b) ||
            (pair->items[0] == b && pair->items[1] == a);
 }
@@ -260,9 +262,9 @@ static bool gather_siblings(const Merger *m, uint64_t max_bytes) {
 
 bool merge_sibling_products(Graph *g, uint64_t max_bytes) {
     size_t count = g->nodes.count;
-    Merger m = {g, ARENA_NEW(g->arena, Node *, count), ARENA_NEW(g->arena, bool, count),
-                ARENA_NEW(g->arena, Siblings *, count)};
-    TRY(m.last_readers && m.is_tail && m.by_input);
+    Merger m = {g, find_constants(g), ARENA_NEW(g->arena, Node *, count),
+                ARENA_NEW(g->arena, bool, count), ARENA_NEW(g->arena, Siblings *, count)};
+    TRY(m.is_constant && m.last_readers && m.is_tail && m.by_input);
     find_tails_and_readers(&m);
     TRY(gather_siblings(&m, max_bytes));
     for (size_t i = 0; i < count && graph_ok(g); i++)

@@ -6,10 +6,6 @@
 /* With fewer keys, attention has no tile to skip. */
 enum { FEWEST_KEYS = 65 };
 
-static bool has_mask(const Node *node) {
-    return node->primitive == PRIM_ATTENTION && node->input_count > ATTENTION_MASK;
-}
-
 /* Without the views that only repeat its rows. */
 static Node *distinct_rows(Graph *g, Node *mask) {
     for (Node *rows; (rows = input_of(mask, PRIM_EXPAND)); mask = rows)
@@ -17,8 +13,14 @@ static Node *distinct_rows(Graph *g, Node *mask) {
     return mask;
 }
 
-static bool has_many_keys(Graph *g, const Node *mask) {
-    return sym_less(g, size_of(g, mask, -1), sym_int(g, FEWEST_KEYS)) != SYM_ONE;
+static bool has_many_keys(const Graph *g, const Node *mask) {
+    Sym keys = mask->shape.dims[mask->shape.rank - 1];
+    return !sym_is_constant(&g->symbols, keys) || constant_of(g, keys) >= FEWEST_KEYS;
+}
+
+static bool needs_spans(const Graph *g, const Node *node) {
+    ONLY_IF(node->primitive == PRIM_ATTENTION && node->input_count > ATTENTION_MASK);
+    return has_many_keys(g, node->inputs[ATTENTION_MASK]);
 }
 
 static void give_spans(Graph *g, Node *attention, Node *spans) {
@@ -33,12 +35,12 @@ static void give_spans(Graph *g, Node *attention, Node *spans) {
 static bool share_spans(Graph *g, Arena *scratch) {
     Identities identities = {scratch};
     size_t count = g->nodes.count;
-    const uint32_t *numbers = identify_nodes(&identities, g, has_mask);
+    const uint32_t *numbers = identify_nodes(&identities, g, needs_spans);
     Node **by_number = ARENA_NEW(scratch, Node *, identities.count + 1);
     TRY(numbers && by_number);
     for (size_t i = 0; i < count && graph_ok(g); i++) {
         Node *node = g->nodes.items[i];
-        if (!has_mask(node) || !has_many_keys(g, node->inputs[ATTENTION_MASK])) continue;
+        if (!needs_spans(g, node)) continue;
         Node *rows = distinct_rows(g, node->inputs[ATTENTION_MASK]);
         Node **spans = &by_number[numbers[rows->id]];
         graph_move_cursor(g, node);

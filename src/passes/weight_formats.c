@@ -20,9 +20,9 @@ static Node *by_group(Graph *g, Node *x, const Shape *weights, Shape rows) {
 }
 
 static bool splits_rows(const Shape *split, const Shape *rows) {
-    TRY(split->rank == rows->rank || split->rank == rows->rank + 1);
+    ONLY_IF(split->rank == rows->rank || split->rank == rows->rank + 1);
     for (int i = 0; i < rows->rank - 1; i++)
-        TRY(split->dims[i] == rows->dims[i]);
+        ONLY_IF(split->dims[i] == rows->dims[i]);
     return true;
 }
 

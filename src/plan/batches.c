@@ -48,7 +48,7 @@ static bool bind_once(Bindings *b, const Storage *storage, bool is_written) {
     if (!storage) return true;
     for (int i = 0; i < b->count; i++)
         if (b->storages[i] == storage) return b->is_written[i] == is_written;
-    TRY(b->count < GPU_MAX_STORAGE_BINDINGS);
+    ONLY_IF(b->count < GPU_MAX_STORAGE_BINDINGS);
     b->is_written[b->count] = is_written;
     b->storages[b->count++] = storage;
     return true;
@@ -56,7 +56,7 @@ static bool bind_once(Bindings *b, const Storage *storage, bool is_written) {
 
 static bool bind_map(Bindings *b, const Task *map) {
     for (int i = 0; i < map->epilogue.operand_count; i++)
-        TRY(bind_once(b, map->epilogue.operands[i].storage, false));
+        ONLY_IF(bind_once(b, map->epilogue.operands[i].storage, false));
     return bind_once(b, map->epilogue.result.storage, true);
 }
 
@@ -64,7 +64,7 @@ static bool bind_map(Bindings *b, const Task *map) {
 static bool writes_apart(const Batch *batch, const Task *map) {
     const Storage *result = map->epilogue.result.storage;
     for (int i = 0; i < batch->count && !result->is_in_parts; i++)
-        TRY(batch->tasks[i]->epilogue.result.storage != result);
+        ONLY_IF(batch->tasks[i]->epilogue.result.storage != result);
     return true;
 }
 

@@ -20,7 +20,7 @@ static bool align(const Task *task, Tensor *tensor) {
         for (int i = 0; i < result->rank; i++)
             inverse[order[i]] = i;
         Tensor in_memory = tensor_permute(result, order);
-        TRY(tensor_reshape(tensor, in_memory.sizes, in_memory.rank, tensor));
+        ONLY_IF(tensor_reshape(tensor, in_memory.sizes, in_memory.rank, tensor));
         *tensor = tensor_permute(tensor, inverse);
     }
     Matrix matrix;
@@ -59,18 +59,19 @@ static bool join(const Task *task, const Map *map, int joined, Task *out_task,
                  uint8_t *out_numbers) {
     const Operand *link = &map->operands[joined];
     const Epilogue *before = &task->epilogue;
-    /* Only the map kernel reports faults: in others, the lanes past a row's end hold anything. */
-    TRY(!expression_can_fail(map->expression) && !map->is_wide && !task->is_wide);
-    TRY(before->operand_count + map->count - 1 <= MAX_OPERANDS);
-    TRY(before->expression.count + map->expression.count <= MAX_STEPS);
-    TRY(can_read_later(task->inputs, task->input_count, link->producer, map->result->storage));
-    TRY(can_read_later(before->operands, before->operand_count, link->producer,
-                       map->result->storage));
+    /* Only the map kernel reports faults: in others, the components past a row's end hold anything.
+     */
+    ONLY_IF(!expression_can_fail(map->expression) && !map->is_wide && !task->is_wide);
+    ONLY_IF(before->operand_count + map->count - 1 <= MAX_OPERANDS);
+    ONLY_IF(before->expression.count + map->expression.count <= MAX_STEPS);
+    ONLY_IF(can_read_later(task->inputs, task->input_count, link->producer, map->result->storage));
+    ONLY_IF(can_read_later(before->operands, before->operand_count, link->producer,
+                           map->result->storage));
 
     int order[MAX_TENSOR_RANK];
     tensor_memory_order(&link->tensor, order);
     Tensor in_memory = tensor_permute(&link->tensor, order);
-    TRY(tensor_is_whole_storage(&in_memory));
+    ONLY_IF(tensor_is_whole_storage(&in_memory));
 
     *out_task = *task;
     Epilogue *after = &out_task->epilogue;
@@ -79,7 +80,7 @@ static bool join(const Task *task, const Map *map, int joined, Task *out_task,
         out_numbers[i] = (uint8_t)after->operand_count;
         Tensor *operand = &after->operands[after->operand_count++];
         *operand = tensor_permute(&map->operands[i].tensor, order);
-        TRY(align(task, operand));
+        ONLY_IF(align(task, operand));
     }
     after->result = tensor_permute(map->result, order);
     return task_binding_count(out_task) <= GPU_MAX_STORAGE_BINDINGS &&

@@ -54,13 +54,13 @@ bool pipelines_start(Pipelines *pipelines, const Dispatch *dispatches, size_t co
 }
 
 bool pipelines_finish(Pipelines *pipelines, PendingPipelines *pending, Error *error) {
-    bool is_sound =
+    bool ok =
         !pending->compilation || gpu_compile_finish(pipelines->gpu, pending->compilation, error);
-    for (size_t i = 0; is_sound && pending->compilation && i < pending->count; i++)
-        is_sound = keep(pipelines, pending->recipes[i], pending->shaders[i].pipeline);
+    for (size_t i = 0; ok && pending->compilation && i < pending->count; i++)
+        ok = keep(pipelines, pending->recipes[i], pending->shaders[i].pipeline);
     arena_free(&pending->arena);
     *pending = (PendingPipelines){0};
-    return is_sound;
+    return ok;
 }
 
 static bool find_all(Pipelines *pipelines, const Dispatch *dispatches, GpuDispatch *commands,

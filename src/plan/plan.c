@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/limits.h"
 #include "plan/schedule.h"
 
 static bool check_binding_sizes(const Plan *plan, const Graph *graph, const GpuInfo *gpu,
@@ -28,7 +29,7 @@ static bool check_loops(const Plan *plan, const Graph *graph, int64_t most_turns
         if (plan->dispatches[i].turns <= most_turns - SHORT_LOOPS) continue;
         error_set(error, PTERON_ERROR_UNSUPPORTED,
                   "this adapter silently ends loops after %" PRId64
-                  " turns, which is too few for these sizes; update its driver (Mesa 26 is sound), "
+                  " turns, which is too few for these sizes; update its driver (Mesa 26 is right), "
                   "or use another adapter",
                   most_turns);
         graph_blame(graph, plan->dispatches[i].origins, error);
@@ -78,12 +79,19 @@ static bool emit_all(Plan *plan, const PlanRequest *request, Emitter *e, Arena *
 
 /* All of a plan but its commands. */
 static bool draft(Plan *plan, const PlanRequest *request, Error *error) {
-    *plan = (Plan){0};
-    Arena scratch = {0};
+    Arena scratch = {.limit = (uint64_t)MAX_PLAN_MEBIBYTES << 20};
+    *plan = (Plan){.arena = scratch};
     Emitter e = {&plan->arena,     error,           gpu_info(request->workspace->gpu),
                  request->profile, request->tuning, &request->graph->symbols,
                  request->values};
     bool emitted = emit_all(plan, request, &e, &scratch);
+    if (scratch.is_spent || plan->arena.is_spent) {
+        error_clear(error);
+        emitted = FAIL(error, UNSUPPORTED,
+                       "the method needs more than %d MiB to plan; split it, or use smaller inputs",
+                       MAX_PLAN_MEBIBYTES);
+    }
+    plan->arena.limit = 0;
     request->workspace->allocations += plan->arena.block_count + scratch.block_count;
     text_free(&e.fields);
     text_free(&e.body);
@@ -100,7 +108,7 @@ bool plan_make(Plan *plan, const PlanRequest *request, Error *error) {
                              error);
 }
 
-bool plan_foresee(const PlanRequest *request, PendingPipelines *pending, Error *error) {
+bool plan_precompile(const PlanRequest *request, PendingPipelines *pending, Error *error) {
     Plan plan;
     bool started = draft(&plan, request, error) &&
                    pipelines_start(request->pipelines, plan.dispatches, plan.count, pending, error);

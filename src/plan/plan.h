@@ -66,7 +66,7 @@ void plan_free(Plan *plan, Gpu *gpu);
 /* After a failure of the GPU, what the plan had there is in doubt. It will be made again. */
 void plan_leave_gpu(Plan *plan, Gpu *gpu);
 /* Only starts compiling the pipelines that the plan would need. */
-bool plan_foresee(const PlanRequest *request, PendingPipelines *pending, Error *error);
+bool plan_precompile(const PlanRequest *request, PendingPipelines *pending, Error *error);
 bool plan_fits(const Plan *plan, const Number *values);
 
 /* Readies the plan for a run with these values. For a warm plan, that is at most one write. */

@@ -90,7 +90,7 @@ static SentReceipt *find_unused(Workspace *workspace, Error *error) {
         if (!more || !LIST_PUSH(&workspace->arena, &workspace->sent, more)) return NULL;
     }
     SentReceipt *sent = workspace->sent.items[workspace->sent_count];
-    if (sent->readback && gpu_buffer_is_sound(gpu, sent->readback)) return sent;
+    if (sent->readback && gpu_buffer_is_valid(gpu, sent->readback)) return sent;
     workspace->allocations++;
     gpu_buffer_release(gpu, sent->readback);
     sent->readback = gpu_buffer_create(gpu, GPU_READBACK, sizeof(Receipt), error);

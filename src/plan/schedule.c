@@ -67,7 +67,7 @@ static bool new_result(Scheduler *s, const Node *node, const Tensor *like, Tenso
     int rank = node->shape.rank;
     int order[MAX_TENSOR_RANK];
     tensor_memory_order(like ? like : out_tensor, order);
-    int inner = node->inner_axis;
+    int inner = placement_of(s->g, node)->inner_axis;
     if (rank > 1 && inner >= 0 && out_tensor->sizes[inner] > 1 && order[rank - 1] != inner)
         for (int i = 0; i < rank; i++)
             order[i] = i == rank - 1 ? inner : i + (i >= inner);
@@ -107,7 +107,8 @@ static bool is_carried_input(const Scheduler *s, const Node *node) {
 
 /* The tensor of a node that this plan does not compute. */
 static bool find_existing(Scheduler *s, const Node *node, Operand *out) {
-    if (node->is_weight && !is_loading(s)) return weight_tensor(s, node, &out->tensor);
+    if (placement_of(s->g, node)->is_weight && !is_loading(s))
+        return weight_tensor(s, node, &out->tensor);
     if (is_carried_input(s, node) && node->stage != s->request->stage)
         return carried_tensor(s, node, &out->tensor);
     switch (node->primitive) {
@@ -221,7 +222,7 @@ static bool schedule_map(Scheduler *s, const Node *node, Operand *out) {
 static bool place_concat(Scheduler *s, const Node *node, const Tensor *like) {
     if (s->known[node->id]) return true;
     Operand operand = {0};
-    const Node *container = node->container;
+    const Node *container = placement_of(s->g, node)->container;
     if (!container) {
         TRY(new_result(s, node, like, &operand.tensor));
         operand.tensor.storage->is_in_parts = true;
@@ -369,10 +370,10 @@ static bool schedule_assertion(Scheduler *s, const Node *node) {
 
 /* No dispatch may read the results, so a concat is built there only if nothing reads it. */
 static bool is_built_in_results(const Scheduler *s, const Node *node) {
-    TRY(node->primitive == PRIM_CONCAT && node->is_run && node->uses == 1 &&
-        node->stage == s->request->stage);
+    ONLY_IF(node->primitive == PRIM_CONCAT && placement_of(s->g, node)->is_run && node->uses == 1 &&
+            node->stage == s->request->stage);
     for (int i = 0; i < node->input_count; i++)
-        TRY(node->inputs[i]->container != node);
+        ONLY_IF(placement_of(s->g, node->inputs[i])->container != node);
     return true;
 }
 
@@ -474,7 +475,8 @@ static bool schedule_stage(Scheduler *s) {
     TRY(outputs && (!is_last_stage(s) || place_outputs(s, outputs)));
     for (size_t i = 0; i < g->nodes.count; i++) {
         const Node *node = g->nodes.items[i];
-        if (node->is_run && node->stage == s->request->stage && emitter_assume(s->e, node->guard))
+        if (placement_of(s->g, node)->is_run && node->stage == s->request->stage &&
+            emitter_assume(s->e, node->guard))
             TRY(schedule_or_blame(s, node));
     }
     if (!is_last_stage(s)) return finish_writes(s);

@@ -31,7 +31,7 @@ Buffer *workspace_temporary(Workspace *workspace, size_t index) {
 }
 
 bool workspace_reserve(Workspace *workspace, Buffer *buffer, uint64_t size, Error *error) {
-    if (size == 0 || (size <= buffer->size && gpu_buffer_is_sound(workspace->gpu, buffer->handle)))
+    if (size == 0 || (size <= buffer->size && gpu_buffer_is_valid(workspace->gpu, buffer->handle)))
         return true;
     workspace->generation += buffer->handle != NULL;
     workspace->allocations++;

@@ -178,12 +178,12 @@ static bool take(const char **at, const char *expected) {
 
 static bool parse_method(const char *at, char *name) {
     for (; *at; name++) {
-        TRY(*at > ' ' && *at <= '~');
+        ONLY_IF(*at > ' ' && *at <= '~');
         *name = *at++;
         if (*name != '%') continue;
-        TRY(strspn(at, HEX_DIGITS) >= 2);
+        ONLY_IF(strspn(at, HEX_DIGITS) >= 2);
         *name = (char)strtol((char[]){at[0], at[1], '\0'}, NULL, 16);
-        TRY(*name);
+        ONLY_IF(*name);
         at += 2;
     }
     return true;
@@ -191,16 +191,16 @@ static bool parse_method(const char *at, char *name) {
 
 static bool parse_claim(const char *at, pteron_certificate *certificate) {
     pteron_certificate_info *info = &certificate->info;
-    TRY(take(&at, "sha256=") && strspn(at, HEX_DIGITS) == SHA256_HEX_LENGTH);
+    ONLY_IF(take(&at, "sha256=") && strspn(at, HEX_DIGITS) == SHA256_HEX_LENGTH);
     memcpy(certificate->digest, at, SHA256_HEX_LENGTH);
     at += SHA256_HEX_LENGTH;
 
-    TRY(take(&at, " proof="));
+    ONLY_IF(take(&at, " proof="));
     info->proof =
         take(&at, PROOF_NAMES[PTERON_PROOF_LIVENESS]) ? PTERON_PROOF_LIVENESS : PTERON_PROOF_STRICT;
-    TRY(info->proof == PTERON_PROOF_LIVENESS || take(&at, PROOF_NAMES[PTERON_PROOF_STRICT]));
+    ONLY_IF(info->proof == PTERON_PROOF_LIVENESS || take(&at, PROOF_NAMES[PTERON_PROOF_STRICT]));
 
-    TRY(take(&at, " output=") && isdigit((unsigned char)*at));
+    ONLY_IF(take(&at, " output=") && isdigit((unsigned char)*at));
     char *end;
     unsigned long long output = strtoull(at, &end, 10);
     info->output = (size_t)MIN(output, SIZE_MAX);

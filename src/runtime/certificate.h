@@ -4,7 +4,7 @@
 #include "runtime/objects.h"
 
 /* For each output of a graph that no pass has touched: why the strict proof fails, or NULL. */
-const char **find_strict_obstacles(const PteMethod *method, const Graph *g, Arena *arena);
+const char **find_strict_refusals(const PteMethod *method, const Graph *g, Arena *arena);
 bool prove(const pteron_program *program, uint32_t method, size_t output, pteron_proof proof,
            Error *error);
 

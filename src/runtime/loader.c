@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "runtime/foresight.h"
 #include "runtime/initial_values.h"
+#include "runtime/precompile.h"
 #include "runtime/stream.h"
 
 enum { BATCH_WEIGHTS = 1024 };
@@ -39,7 +39,7 @@ bool loader_begin(Loader *loader, pteron_device *device, pteron_program *program
         build_methods(model, options, editor, &loader->arena, &loader->weights, error));
     for (uint32_t i = 0; i < program->pte.method_count; i++)
         TRY(add_initial_values(loader, &model->methods[i]));
-    foresee_first_run(model, &loader->foreseen);
+    precompile_first_run(model, &loader->precompiled);
     return true;
 }
 
@@ -137,9 +137,9 @@ static bool submit_batch(Loader *loader, Error *error) {
 static bool finish_batch(Loader *loader, Error *error) {
     Gpu *gpu = loader->workspace.gpu;
     TRY(gpu_await(gpu, &loader->read, error) && receipts_collect(&loader->workspace, error));
-    bool is_sound = receipt_check_read(&loader->tally, gpu, &loader->read, error);
+    bool ok = receipt_check_read(&loader->tally, gpu, &loader->read, error);
     plan_free(&loader->plan, gpu);
-    return is_sound;
+    return ok;
 }
 
 bool loader_run(Loader *loader, Error *error) {
@@ -163,7 +163,7 @@ pteron_model *loader_end(Loader *loader, bool is_loaded, Error *error) {
     workspace_free(&loader->workspace);
     arena_free(&loader->arena);
     free(loader->scratch.data);
-    if (pipelines_finish(&model->device->pipelines, &loader->foreseen, error) && is_loaded)
+    if (pipelines_finish(&model->device->pipelines, &loader->precompiled, error) && is_loaded)
         return model;
     pteron_model_release(model);
     return NULL;

@@ -18,7 +18,7 @@ typedef struct Loader {
     Weights weights;
     size_t next;
     uint64_t bytes_done;
-    PendingPipelines foreseen;
+    PendingPipelines precompiled;
     Workspace workspace;
     HostBuffer scratch;
 

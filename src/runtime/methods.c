@@ -58,8 +58,8 @@ static bool place_weight(Builder *b, Weight weight, uint32_t identity) {
            table_put(b->scratch, &b->places, &identity, sizeof identity, place);
 }
 
-static bool is_weight(const Node *node) {
-    return node->is_weight;
+static bool is_weight(const Graph *g, const Node *node) {
+    return placement_of(g, node)->is_weight;
 }
 
 static bool place_weights(Builder *b, uint32_t index) {
@@ -70,7 +70,7 @@ static bool place_weights(Builder *b, uint32_t index) {
     TRY(identities && method->weights);
     for (size_t i = 0; i < g->nodes.count; i++) {
         const Node *node = g->nodes.items[i];
-        if (node->is_weight)
+        if (is_weight(g, node))
             TRY(place_weight(b, (Weight){index, node, weight_bytes(g, node)}, identities[i]));
     }
     return true;

@@ -15,10 +15,10 @@ struct pteron_program {
     atomic_int references;
     Pte pte;
     pteron_method_info *methods;
-    const char ***strict_obstacles; /* by method and output */
-    _Atomic(char *) digest;         /* NULL until it is asked for */
+    const char ***strict_refusals; /* by method and output */
+    _Atomic(char *) digest;        /* NULL until it is asked for */
     bool has_sliced_constant;
-    Error obstacle; /* why it cannot run, if it cannot */
+    Error refusal; /* why it cannot run, if it cannot */
 };
 
 struct pteron_device {

@@ -8,24 +8,24 @@
 #include "runtime/certificate.h"
 #include "runtime/unsupported.h"
 
-/* Only building a method shows what state it has, and whether its operators' arguments are sound.
+/* Only building a method shows what state it has, and whether its operators' arguments are valid.
  */
 static bool try_import(pteron_program *program, uint32_t index, Arena *scratch, uint64_t *work) {
     const PteMethod *method = &program->pte.methods[index];
-    Error *obstacle = &program->obstacle;
+    Error *refusal = &program->refusal;
     Graph g;
-    TRY(graph_init(&g, scratch, obstacle));
+    TRY(graph_init(&g, scratch, refusal));
     g.work = *work;
     if (!import_method(&program->pte, method, &g)) {
-        error_prepend(obstacle, "%s, method '%s': ", program->pte.files[0].name, method->name);
-        return obstacle->status != PTERON_ERROR_MEMORY;
+        error_prepend(refusal, "%s, method '%s': ", program->pte.files[0].name, method->name);
+        return refusal->status != PTERON_ERROR_MEMORY;
     }
     *work = g.work;
     for (size_t i = 0; i < g.states.count; i++)
         program->methods[index].state_bytes +=
             4 * (uint64_t)constant_count(&g, g.states.items[i].before);
-    program->strict_obstacles[index] = find_strict_obstacles(method, &g, &program->pte.arena);
-    return program->strict_obstacles[index];
+    program->strict_refusals[index] = find_strict_refusals(method, &g, &program->pte.arena);
+    return program->strict_refusals[index];
 }
 
 #define SLICED_CONSTANT \
@@ -39,14 +39,14 @@ static void check_folder_version(pteron_program *program) {
     const pteron_tensor *version = pteron_program_metadata(program, "pteron_folder", &count);
     if (version && (version->dtype != PTERON_INT64 || *(int64_t *)version->data != FOLDER_VERSION))
         error_set(
-            &program->obstacle, PTERON_ERROR_UNSUPPORTED,
+            &program->refusal, PTERON_ERROR_UNSUPPORTED,
             "%s was converted by a later Pteron; upgrade this one, or convert the model again",
             program->pte.files[0].name);
 }
 
 static bool examine(pteron_program *program, Arena *scratch, Error *error) {
     Pte *pte = &program->pte;
-    TRY(program->strict_obstacles = ARENA_NEW(&pte->arena, const char **, pte->method_count));
+    TRY(program->strict_refusals = ARENA_NEW(&pte->arena, const char **, pte->method_count));
     TRY(program->methods = ARENA_NEW(&pte->arena, pteron_method_info, pte->method_count));
     for (uint32_t i = 0; i < pte->method_count; i++) {
         arena_recycle(scratch);
@@ -59,14 +59,14 @@ static bool examine(pteron_program *program, Arena *scratch, Error *error) {
     check_folder_version(program);
     TRY(list_unsupported(program, scratch));
     if (program->has_sliced_constant && !pte->is_trusted)
-        error_set(&program->obstacle, PTERON_ERROR_UNSUPPORTED,
+        error_set(&program->refusal, PTERON_ERROR_UNSUPPORTED,
                   "%s: " SLICED_CONSTANT
                   "; clone() it before exporting, or use pteron.export. If the "
                   "slice starts at element 0, load with trust_export (--trust-export, trustExport)",
                   pte->files[0].name);
     scratch->taken = 0; /* importing decodes the blobs again */
     uint64_t work = 0;
-    for (uint32_t i = 0; i < pte->method_count && !error_is_set(&program->obstacle); i++) {
+    for (uint32_t i = 0; i < pte->method_count && !error_is_set(&program->refusal); i++) {
         arena_recycle(scratch);
         TRY(try_import(program, i, scratch, &work));
     }
@@ -76,8 +76,8 @@ static bool examine(pteron_program *program, Arena *scratch, Error *error) {
 /* Some operators need sizes that are fixed, and a blob does not say whether its own are. */
 static bool examine_blob(pteron_program *program, Arena *scratch, Error *error) {
     TRY(examine(program, scratch, error));
-    if (!error_is_set(&program->obstacle)) return true;
-    error_clear(&program->obstacle);
+    if (!error_is_set(&program->refusal)) return true;
+    error_clear(&program->refusal);
     return pte_fix_blob_sizes(&program->pte) && examine(program, scratch, error);
 }
 
@@ -170,7 +170,7 @@ void pteron_program_release(pteron_program *program) {
 pteron_status pteron_program_check(const pteron_program *program, pteron_error *error) {
     Error fallback;
     error = api_begin(error, &fallback);
-    if (api_require(program, "the program", error)) *error = program->obstacle;
+    if (api_require(program, "the program", error)) *error = program->refusal;
     return error->status;
 }
 

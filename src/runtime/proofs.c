@@ -28,7 +28,7 @@ static bool is_one_delegate_call(const PteMethod *method) {
     return calls == 1;
 }
 
-static const char *find_obstacle(bool is_one_call, const Node *node, const Claims *claims) {
+static const char *find_refusal(bool is_one_call, const Node *node, const Claims *claims) {
     if (!is_one_call)
         return "the method is not a single delegate call with no portable instruction";
     if (claims[node->id].listed > 1) return "it is listed more than once";
@@ -43,10 +43,10 @@ static const char *find_obstacle(bool is_one_call, const Node *node, const Claim
     return node->uses > 1 ? "it is not a leaf: another operator reads it" : NULL;
 }
 
-const char **find_strict_obstacles(const PteMethod *method, const Graph *g, Arena *arena) {
-    const char **obstacles = ARENA_NEW(arena, const char *, g->outputs.count);
+const char **find_strict_refusals(const PteMethod *method, const Graph *g, Arena *arena) {
+    const char **refusals = ARENA_NEW(arena, const char *, g->outputs.count);
     Claims *claims = ARENA_NEW(g->arena, Claims, g->nodes.count);
-    if (!obstacles || !claims) return NULL;
+    if (!refusals || !claims) return NULL;
 
     bool is_one_call = is_one_delegate_call(method);
     bool is_whole;
@@ -62,8 +62,8 @@ const char **find_strict_obstacles(const PteMethod *method, const Graph *g, Aren
     }
     for (size_t i = 0; i < g->outputs.count; i++)
         if (g->outputs.items[i].node)
-            obstacles[i] = find_obstacle(is_one_call, g->outputs.items[i].node, claims);
-    return obstacles;
+            refusals[i] = find_refusal(is_one_call, g->outputs.items[i].node, claims);
+    return refusals;
 }
 
 bool prove(const pteron_program *program, uint32_t method, size_t output, pteron_proof proof,
@@ -78,10 +78,10 @@ bool prove(const pteron_program *program, uint32_t method, size_t output, pteron
     if (info->outputs[output].kind != PTERON_VALUE_TENSOR)
         return FAIL(error, ARGUMENT,
                     "output %zu is not a tensor, so it costs nothing; just ignore it", output);
-    const char *obstacle =
-        proof == PTERON_PROOF_STRICT ? program->strict_obstacles[method][output] : NULL;
-    return !obstacle ||
+    const char *refusal =
+        proof == PTERON_PROOF_STRICT ? program->strict_refusals[method][output] : NULL;
+    return !refusal ||
            FAIL(error, ARGUMENT,
                 "the strict proof does not hold for output %zu: %s; ask for the liveness proof",
-                output, obstacle);
+                output, refusal);
 }

@@ -156,13 +156,13 @@ static bool await_stage(Run *run, Error *error) {
 }
 
 static bool finish_stage(Run *run, Error *error) {
-    bool is_sound = await_stage(run, error);
+    bool ok = await_stage(run, error);
     if (error_is_not_yet(error)) return false;
     run->is_submitted = false;
-    if (!run->read.buffer) return is_sound ? take_results(run, NULL, error) : abandon(run, error);
+    if (!run->read.buffer) return ok ? take_results(run, NULL, error) : abandon(run, error);
 
     Gpu *gpu = run->session->workspace.gpu;
-    const uint8_t *results = is_sound ? gpu_read_bytes(gpu, &run->read, error) : NULL;
+    const uint8_t *results = ok ? gpu_read_bytes(gpu, &run->read, error) : NULL;
     bool taken = results && take_results(run, results, error);
     gpu_read_end(gpu, &run->read);
     if (!taken) return abandon(run, error);
@@ -267,12 +267,11 @@ pteron_status pteron_session_run(pteron_session *session, const pteron_run_optio
     Run run = {session, .inputs = inputs, .input_count = input_count, .outputs = outputs,
                .output_count = output_count};
     uint32_t method;
-    bool is_sound =
-        api_require(session, "the session", error) &&
-        api_options(&run.options, sizeof run.options, options, error) &&
-        program_find_method(session->model->program, run.options.method, &method, error) &&
-        (run.options.device_inputs || run.options.device_outputs
-             ? run_with_device_tensors(&run, method, error)
-             : run_begin(&run, method, error) && run_to_end(&run, error));
-    return api_end(is_sound, error);
+    bool ok = api_require(session, "the session", error) &&
+              api_options(&run.options, sizeof run.options, options, error) &&
+              program_find_method(session->model->program, run.options.method, &method, error) &&
+              (run.options.device_inputs || run.options.device_outputs
+                   ? run_with_device_tensors(&run, method, error)
+                   : run_begin(&run, method, error) && run_to_end(&run, error));
+    return api_end(ok, error);
 }

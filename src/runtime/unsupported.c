@@ -1,18 +1,18 @@
-/* The refusal of a file that calls what Pteron lacks. Each cause has a mend of its own. */
+/* The refusal of a file that calls what Pteron lacks. Each cause has a fix of its own. */
 #include "runtime/unsupported.h"
 
 #include <string.h>
 
 #include "base/numbers.h"
 
-/* Leaves the end of the message free for the mends. */
+/* Leaves the end of the message free for the fixes. */
 enum { MAX_LISTED_CHARS = 3000 };
 
 typedef enum Cause { FOREIGN_DELEGATE, BLOB_OPERATOR, PORTABLE_KERNEL, CUSTOM_KERNEL } Cause;
 
 static const struct {
     const char *what;
-    const char *mend;
+    const char *fix;
 } CAUSES[] = {
     [FOREIGN_DELEGATE] = {"delegates",
                           "export the model for XNNPACK, for Vulkan or with no delegate"},
@@ -29,16 +29,16 @@ static Cause cause_of(const pteron_operator_info *op) {
 }
 
 static void begin_sentence(pteron_program *program, Cause cause) {
-    Error *obstacle = &program->obstacle;
-    if (error_is_set(obstacle))
-        error_append(obstacle, ". It also");
+    Error *refusal = &program->refusal;
+    if (error_is_set(refusal))
+        error_append(refusal, ". It also");
     else
-        error_set(obstacle, PTERON_ERROR_UNSUPPORTED, "%s", program->pte.files[0].name);
-    error_append(obstacle, " uses %s that Pteron does not support:", CAUSES[cause].what);
+        error_set(refusal, PTERON_ERROR_UNSUPPORTED, "%s", program->pte.files[0].name);
+    error_append(refusal, " uses %s that Pteron does not support:", CAUSES[cause].what);
 }
 
 static bool list_cause(pteron_program *program, Cause cause, Arena *scratch) {
-    Error *obstacle = &program->obstacle;
+    Error *refusal = &program->refusal;
     Table seen = {0};
     size_t listed = 0;
     for (uint32_t i = 0; i < program->pte.method_count; i++) {
@@ -48,15 +48,15 @@ static bool list_cause(pteron_program *program, Cause cause, Arena *scratch) {
             if (op->supported || cause_of(op) != cause || table_get(&seen, op->name, length))
                 continue;
             if (!seen.count) begin_sentence(program, cause);
-            if (strlen(obstacle->message) + length < MAX_LISTED_CHARS)
-                error_append(obstacle, "%s %s", listed++ ? "," : "", op->name);
+            if (strlen(refusal->message) + length < MAX_LISTED_CHARS)
+                error_append(refusal, "%s %s", listed++ ? "," : "", op->name);
             TRY(table_put(scratch, &seen, op->name, length, program));
         }
     }
     if (listed < seen.count)
-        error_append(obstacle, "%s %zu more that `pteron inspect` lists", listed ? ", and" : "",
+        error_append(refusal, "%s %zu more that `pteron inspect` lists", listed ? ", and" : "",
                      seen.count - listed);
-    if (seen.count) error_append(obstacle, "; %s", CAUSES[cause].mend);
+    if (seen.count) error_append(refusal, "; %s", CAUSES[cause].fix);
     return true;
 }
 

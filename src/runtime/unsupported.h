@@ -2,5 +2,5 @@
 
 #include "runtime/objects.h"
 
-/* Makes the operators and delegates that Pteron lacks, if there are any, the program's obstacle. */
+/* Makes the operators and delegates that Pteron lacks, if there are any, the program's refusal. */
 bool list_unsupported(pteron_program *program, Arena *scratch);

@@ -9,9 +9,10 @@ from torch import nn
 
 import programs
 import pteron
-from harness import Case, assert_outputs, exported
+from harness import Case, exported
 from test_certificates import Heads
 from test_dynamic_shapes import Images
+from tolerances import assert_outputs
 
 
 def attempt(*command):

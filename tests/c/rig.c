@@ -73,7 +73,7 @@ void rig_compile(Rig *rig, Node *output) {
     uint64_t limit = pteron_device_adapter(rig->model.device)->max_binding_bytes;
     assert_true(optimize(g, (PassOptions){.max_binding_bytes = limit}));
     for (size_t i = 0; i < g->nodes.count; i++)
-        assert_false(g->nodes.items[i]->is_weight); /* a rig loads nothing */
+        assert_false(g->placements[i].is_weight); /* a rig loads nothing */
     rig->method.initial_values = ARENA_NEW(g->arena, InitialValue, g->states.count);
     pteron_session_create(&rig->model, &rig->session, &rig->error);
     assert_no_error(rig->error);
@@ -144,6 +144,6 @@ bool rig_gives(Rig *rig, const pteron_tensor *inputs, const pteron_tensor *expec
                        &rig->error);
     assert_no_error(rig->error);
     for (size_t i = 0; i < g->outputs.count; i++)
-        TRY(is_close(outputs[i], expected[i], tolerance));
+        ONLY_IF(is_close(outputs[i], expected[i], tolerance));
     return true;
 }

@@ -60,7 +60,7 @@ static bool has_close_columns(Rig *rig, const pteron_tensor *x, pteron_tensor y,
         for (int64_t at = col; at < count_of(&y); at += width)
             largest = fmax(largest, fabsf(floats(y)[at]));
         for (int64_t at = col; at < count_of(&y); at += width)
-            TRY(fabsf(floats(got)[at] - floats(y)[at]) <= tolerance * largest);
+            ONLY_IF(fabsf(floats(got)[at] - floats(y)[at]) <= tolerance * largest);
     }
     return true;
 }

@@ -109,10 +109,10 @@ TEST(an_error_keeps_its_first_cause_and_never_overflows) {
     error_set(&error, PTERON_ERROR_IO, "cause %d", 1);
     error_set(&error, PTERON_ERROR_FORMAT, "consequence");
     error_prepend(&error, "file: ");
-    error_append(&error, "; mend%9000s", "");
+    error_append(&error, "; fix%9000s", "");
     error_prepend(&error, "method: ");
     assert_int_equal(strlen(error.message), sizeof error.message - 1);
-    assert_error(error, IO, "method: file: cause 1; mend");
+    assert_error(error, IO, "method: file: cause 1; fix");
 
     error_prepend(&error, "silent: ");
     assert_error(error, MEMORY, "silent: host memory ran out");

@@ -111,7 +111,7 @@ TEST(it_is_saved_as_the_process_ends) {
     assert_true(is_taken());
 }
 
-static void assert_mends(void) {
+static void assert_repairs(void) {
     assert_false(is_taken());
     classify_and_close();
     assert_true(is_taken());
@@ -120,31 +120,31 @@ static void assert_mends(void) {
 TEST(a_damaged_file_is_replaced) {
     set_folder("PTERON_CACHE", "damaged");
     classify_and_close();
-    File sound = read_file(path);
-    const size_t places[] = {0, CHECKSUM_BYTES, sound.size / 2, sound.size - 1};
+    File intact = read_file(path);
+    const size_t places[] = {0, CHECKSUM_BYTES, intact.size / 2, intact.size - 1};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        write_file(path, sound.bytes, places[i]);
+        write_file(path, intact.bytes, places[i]);
         assert_false(is_taken());
-        sound.bytes[places[i]] ^= 1;
-        write_file(path, sound.bytes, sound.size);
-        sound.bytes[places[i]] ^= 1;
+        intact.bytes[places[i]] ^= 1;
+        write_file(path, intact.bytes, intact.size);
+        intact.bytes[places[i]] ^= 1;
         assert_false(is_taken());
     }
-    assert_mends();
+    assert_repairs();
 
     /* Another driver's: the checksum is right, and wgpu's header is not. */
-    memset(sound.bytes + CHECKSUM_BYTES + 16, 0xff, 16);
-    uint64_t checksum = hash_bytes(sound.bytes + CHECKSUM_BYTES, sound.size - CHECKSUM_BYTES);
-    memcpy(sound.bytes, &checksum, sizeof checksum);
-    write_file(path, sound.bytes, sound.size);
-    free(sound.bytes);
-    assert_mends();
+    memset(intact.bytes + CHECKSUM_BYTES + 16, 0xff, 16);
+    uint64_t checksum = hash_bytes(intact.bytes + CHECKSUM_BYTES, intact.size - CHECKSUM_BYTES);
+    memcpy(intact.bytes, &checksum, sizeof checksum);
+    write_file(path, intact.bytes, intact.size);
+    free(intact.bytes);
+    assert_repairs();
 
     assert_int_equal(chmod(path, 0666), 0);
-    assert_mends();
+    assert_repairs();
     assert_int_equal(unlink(path), 0);
     assert_int_equal(mkfifo(path, 0600), 0);
-    assert_mends();
+    assert_repairs();
 }
 
 TEST(a_place_that_cannot_be_written_changes_nothing) {
@@ -168,7 +168,7 @@ TEST(the_draft_of_another_process_is_left_until_it_is_old) {
     classify_and_close();
     assert_false(is_taken());
     assert_int_equal(utime(draft_path, &(struct utimbuf){0}), 0);
-    assert_mends();
+    assert_repairs();
 }
 
 static void read_too_much(WGPUDevice device, WGPUPteronCacheCallback callback, void *context) {
@@ -187,7 +187,7 @@ TEST(one_that_outgrows_the_bound_starts_again) {
     pipeline_cache_touch(gpu->cache);
     gpu_close(gpu);
     assert_int_equal(status_of(path).st_size, CHECKSUM_BYTES);
-    assert_mends();
+    assert_repairs();
 }
 
 TEST(the_environment_says_where_it_lies) {

@@ -35,7 +35,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("debug")
     pteron.export(Model(), ARGS, folder / "model.pte", lineage=True)
     exported = torch.export.export(Model(), ARGS)
-    pteron.lineage.save_reference(exported, ARGS, folder / "sound")
+    pteron.lineage.save_reference(exported, ARGS, folder / "intact")
     with torch.no_grad():
         exported.state_dict[f"layers.{HOSTILE}.bias"][2] += 0.5
     pteron.lineage.save_reference(exported, ARGS, folder / "faulty")
@@ -50,10 +50,10 @@ def folder(tmp_path_factory):
 
 
 def test_sound_model_passes(folder):
-    found = report("compare", folder / "model.pte", "--reference", folder / "sound")
+    found = report("compare", folder / "model.pte", "--reference", folder / "intact")
     assert (found["graph"], found["first_bad"]) == ("export", None)
     assert "first bad   none" in succeed(
-        "compare", folder / "model.pte", "--reference", folder / "sound"
+        "compare", folder / "model.pte", "--reference", folder / "intact"
     )
 
 
@@ -72,7 +72,7 @@ def test_fault_is_named_and_fails_the_command(folder):
 
 def test_outputs_are_compared_without_lineage(folder, tmp_path):
     alone = shutil.copy(folder / "model.pte", tmp_path)
-    assert "export with lineage=True" in succeed("compare", alone, "--reference", folder / "sound")
+    assert "export with lineage=True" in succeed("compare", alone, "--reference", folder / "intact")
     done = invoke("compare", alone, "--reference", folder / "faulty")
     assert done.returncode == 1
     assert re.search(r"BAD .* output 0 \(aten::index_select", done.stdout)
@@ -87,9 +87,9 @@ def test_first_nan_is_found_from_inputs_alone(folder):
 
 
 def test_bad_input_is_refused(folder):
-    compare = ("compare", folder / "model.pte", "--reference", folder / "sound")
+    compare = ("compare", folder / "model.pte", "--reference", folder / "intact")
     assert "choose one of: export, edge" in refuse(*compare, "--graph", "float")
-    assert "not a lineage file" in refuse(*compare, "--lineage", folder / "sound")
+    assert "not a lineage file" in refuse(*compare, "--lineage", folder / "intact")
     assert "--tolerance takes" in refuse(*compare, "--tolerance", "0", status=2)
     assert "cannot write" in refuse(*compare, "--html", folder)
     assert "stale" in refuse(
@@ -130,7 +130,7 @@ class Page(HTMLParser):
 
 @pytest.mark.parametrize("command", ["compare", "profile"])
 def test_page_loads_nothing_and_keeps_names_and_source_as_text(folder, tmp_path, command):
-    extra = ("--reference", folder / "sound") if command == "compare" else ()
+    extra = ("--reference", folder / "intact") if command == "compare" else ()
     succeed(command, folder / "model.pte", *extra, "--html", tmp_path / "page.html")
     page = Page((tmp_path / "page.html").read_text())
     assert page.tags.count("script") == 2

@@ -132,8 +132,8 @@ def test_a_file_of_the_wrong_kind_is_named(kind):
         "one label on each line": ("run", MODEL, "-i", BOOT, "--labels", path),
         "tokenizer.json": ("generate", MODEL, "--tokenizer", path, "--prompt", "a"),
     }
-    for mend, command in places.items():
-        assert_named(refuse(*command), kind, mend)
+    for fix, command in places.items():
+        assert_named(refuse(*command), kind, fix)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ import torch
 from torch.export import Dim
 from torch.nn import functional
 
-from harness import Case, difference, exported
+from harness import Case, exported
+from tolerances import difference
 
 ROOT = Path(__file__).resolve().parents[2]
 DRIVERS = Path("/usr/share/vulkan/icd.d")

@@ -13,7 +13,8 @@ import torch
 
 import pteron
 from decoders import CHUNK, CONTEXT, VOCABULARY, prompt
-from harness import assert_outputs, cached_folder
+from harness import cached_folder
+from tolerances import assert_outputs
 
 WIDTH, HIDDEN, EXPERT_COUNT = 32, 64, 6
 PROMPT = prompt(2 * CHUNK + 3)

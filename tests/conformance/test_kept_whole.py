@@ -3,8 +3,8 @@
 import torch
 from torch.nn import functional
 
-from harness import assert_outputs
 from stock_export import StockCase, results
+from tolerances import assert_outputs
 
 
 class KeptWhole(StockCase):

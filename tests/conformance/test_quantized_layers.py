@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from torch import nn
 
 import pteron
-from harness import assert_outputs
 from stock_export import StockCase, results, stock_export
+from tolerances import assert_outputs
 
 
 def quantized_graph(case, **options):

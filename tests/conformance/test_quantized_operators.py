@@ -6,8 +6,9 @@ import pytest
 import torch
 from torch.export import Dim
 
-from harness import assert_outputs, integers
+from harness import integers
 from stock_export import StockCase, results
+from tolerances import assert_outputs
 
 INT8 = (-128, 127, torch.int8)
 decomposed = torch.ops.quantized_decomposed

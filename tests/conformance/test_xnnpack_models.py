@@ -6,8 +6,9 @@ from test_quantized_layers import quantized_graph
 from torchvision import models
 
 import pteron
-from harness import assert_outputs, exported, randomized
+from harness import exported, randomized
 from stock_export import StockCase, results, stock_export
+from tolerances import assert_outputs
 
 
 class Model(StockCase):

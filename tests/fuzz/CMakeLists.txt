@@ -21,7 +21,7 @@ target_link_libraries(pteron_fuzzing PUBLIC pteron_idle)
 add_custom_target(fuzzers)
 set(wrapped emit_task malloc calloc realloc arena_alloc arena_copy arena_string list_make_room gpu_check
     gpu_buffer_create gpu_buffer_clear gpu_compile_start gpu_compile_finish gpu_submit gpu_time
-    gpu_read_bytes foresee_first_run)
+    gpu_read_bytes precompile_first_run)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 foreach(source IN LISTS targets)
     cmake_path(GET source STEM name)
@@ -43,8 +43,14 @@ if(PTERON_FUZZ)
 
     # The linker cannot wrap the calls within a shared library, so this takes its parts.
     target_link_options(pteron_tokenizer PRIVATE -fsanitize=fuzzer-no-link)
-    target_sources(fuzz_tokenizer PRIVATE
-        "$<FILTER:$<TARGET_OBJECTS:pteron_tokenizer>,EXCLUDE,/src/base/>")
-    target_link_libraries(fuzz_tokenizer PRIVATE
-        ${PTERON_PCRE2_LIBRARY} ${PTERON_UTF8PROC_LIBRARY} ${PTERON_JANSSON_LIBRARY})
+    foreach(name IN ITEMS fuzz_tokenizer fuzz_folder)
+        target_sources(${name} PRIVATE
+            "$<FILTER:$<TARGET_OBJECTS:pteron_tokenizer>,EXCLUDE,/src/base/>")
+        target_link_libraries(${name} PRIVATE
+            ${PTERON_PCRE2_LIBRARY} ${PTERON_UTF8PROC_LIBRARY} ${PTERON_JANSSON_LIBRARY})
+    endforeach()
+
+    set(of_command chat_form.c chat_prompt.c jinja_lexer.c memory.c outline.c sampling_defaults.c)
+    list(TRANSFORM of_command PREPEND ../../cli/)
+    target_sources(fuzz_folder PRIVATE ${of_command})
 endif()

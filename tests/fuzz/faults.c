@@ -7,12 +7,12 @@
 #include "base/arena.h"
 #include "base/numbers.h"
 #include "require.h"
-#include "runtime/foresight.h"
+#include "runtime/precompile.h"
 
 enum { CHAIN_LENGTH = 7, CHAIN_HASH_BITS = 26 };
 
 static _Thread_local bool is_armed;
-static bool is_foreseeing;
+static bool is_precompiling;
 static pteron_status struck;
 static void *chain[CHAIN_LENGTH]; /* of the latest failure */
 static int count;
@@ -20,7 +20,7 @@ static int count;
 static bool is_new_chain(void) {
     static uint8_t seen[(1 << CHAIN_HASH_BITS) / 8];
     void *callers[CHAIN_LENGTH] = {0};
-    uint64_t hash = is_foreseeing;
+    uint64_t hash = is_precompiling;
     for (int i = backtrace(callers, CHAIN_LENGTH); i--;)
         hash =
             (hash + (uintptr_t)callers[i] - (uintptr_t)faults_arm) * UINT64_C(0x9e3779b97f4a7c15);
@@ -34,7 +34,7 @@ static bool is_new_chain(void) {
 static bool strikes(pteron_status status) {
     if (!is_armed || !is_new_chain()) return false;
     is_armed = false;
-    struck = is_foreseeing ? PTERON_OK : status;
+    struck = is_precompiling ? PTERON_OK : status;
     count++;
     return true;
 }
@@ -109,10 +109,10 @@ FAIL_UNLESS(gpu_works(e), const uint8_t *, gpu_read_bytes, (Gpu * gpu, GpuRead *
             gpu, read, e)
 
 /* Work that is done ahead of its time may fail unreported. */
-void __real_foresee_first_run(const pteron_model *model, PendingPipelines *pending);
-void __wrap_foresee_first_run(const pteron_model *model, PendingPipelines *pending) {
-    is_foreseeing = true;
-    __real_foresee_first_run(model, pending);
-    is_foreseeing = false;
+void __real_precompile_first_run(const pteron_model *model, PendingPipelines *pending);
+void __wrap_precompile_first_run(const pteron_model *model, PendingPipelines *pending) {
+    is_precompiling = true;
+    __real_precompile_first_run(model, pending);
+    is_precompiling = false;
 }
 /* NOLINTEND(misc-use-internal-linkage) */

@@ -1,4 +1,4 @@
-/* The text of a certificate. Any text gives one, and a sound one survives being written. */
+/* The text of a certificate. Any text gives one, and a valid one survives being written. */
 #include <string.h>
 
 #include "exercise.h"

@@ -1,4 +1,4 @@
-/* The lineage of a sound program, through tracing, comparison, profiles and reports. */
+/* The lineage of a valid program, through tracing, comparison, profiles and reports. */
 #include "exercise.h"
 
 size_t LLVMFuzzerCustomMutator(uint8_t *input, size_t size, size_t capacity, unsigned seed) {

@@ -1,4 +1,4 @@
-/* The one or two .ptd files of a sound program. */
+/* The one or two .ptd files of a valid program. */
 #include "exercise.h"
 
 size_t LLVMFuzzerCustomMutator(uint8_t *input, size_t size, size_t capacity, unsigned seed) {

@@ -1,4 +1,4 @@
-/* The reference that a sound program is compared with. */
+/* The reference that a valid program is compared with. */
 #include "exercise.h"
 
 size_t LLVMFuzzerCustomMutator(uint8_t *input, size_t size, size_t capacity, unsigned seed) {

@@ -1,4 +1,4 @@
-/* The XNNPACK blobs of a sound program. */
+/* The XNNPACK blobs of a valid program. */
 #include "exercise.h"
 
 size_t LLVMFuzzerCustomMutator(uint8_t *input, size_t size, size_t capacity, unsigned seed) {

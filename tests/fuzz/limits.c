@@ -1,4 +1,5 @@
-/* Past each limit, a program is refused within a second and 256 MB. At the limit it is not. */
+/* Past each limit, a program is refused within a second and 256 MB, or past that on plans within
+ * four times as much. At the limit it is not. */
 #include "base/limits.h"
 
 #include <string.h>
@@ -100,12 +101,20 @@ static void with_methods(Draft *d, int32_t count) {
     d->extra_methods = (size_t)count - 1;
 }
 
+static void with_tasks(Draft *d, int32_t count) {
+    int32_t x = draft_vector_input(d, 4);
+    int32_t zero = draft_int(d, 0);
+    draft_output(d, draft_call(d, "aten::_softmax.out", INDICES(x, zero, zero, x)));
+    repeat_last(d, count);
+}
+
 static const struct {
     const char *name;
     Author author;
     int32_t within;
     int32_t past;
     const char *refusal;
+    int extra; /* a refusal may cost so many times as much again */
 } LIMITS[] = {
     {"rank", with_rank, MAX_RANK, MAX_RANK + 1, "the limit is 8"},
     {"elements", with_elements, (1 << 30) - 1, 1 << 30, "more than 2147483647 elements"},
@@ -119,6 +128,7 @@ static const struct {
      "more than 8388608 instr"},
     {"tables", with_tensors, 1 << 18, MAX_VALUES, "more than 72 MiB for its tables"},
     {"graphs", with_methods, 4, 32, "more than 152 MiB for its graphs"},
+    {"plan", with_tasks, 1 << 15, MAX_OPERATORS, "more than 512 MiB to plan", 3},
 };
 
 int main(void) {
@@ -127,10 +137,10 @@ int main(void) {
     for (size_t i = 0; i < COUNT_OF(LIMITS); i++) {
         HostCost within = cost_of_draft(LIMITS[i].author, LIMITS[i].within);
         HostCost past = cost_of_draft(LIMITS[i].author, LIMITS[i].past);
-        bool holds = !error_is_set(&within.error) &&
-                     past.error.status == PTERON_ERROR_UNSUPPORTED &&
-                     strstr(past.error.message, LIMITS[i].refusal) && past.seconds < 1 &&
-                     past.megabytes < 256;
+        bool holds =
+            !error_is_set(&within.error) && past.error.status == PTERON_ERROR_UNSUPPORTED &&
+            strstr(past.error.message, LIMITS[i].refusal) && past.seconds < 1 + LIMITS[i].extra &&
+            past.megabytes < 256 * (1 + LIMITS[i].extra);
         printf("%-12s %8.2f %8.0f\n", LIMITS[i].name, past.seconds, past.megabytes);
         if (!holds)
             printf("FAILED. Within: %s\nPast: %s\n", within.error.message, past.error.message);

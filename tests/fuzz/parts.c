@@ -112,6 +112,13 @@ size_t mutate_tables(Mutation m, size_t part) {
     return mutate_in_place(&m, range);
 }
 
+size_t mutate_method(Mutation m, const char *name) {
+    const uint8_t *found = memmem(m.input, m.size, name, strlen(name));
+    size_t end = found ? (size_t)(found - m.input) : 0;
+    size_t size = MIN(end, (size_t)128 << draw(&m, 6));
+    return mutate_in_place(&m, (Range){end - size, size});
+}
+
 size_t mutate_blob(Mutation m, const char *magic) {
     enum { MAGIC_AT = 4, TABLES_SIZE_AT = 14, HEADER_SIZE = 32 };
     Range chosen = {0};

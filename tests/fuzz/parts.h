@@ -3,7 +3,7 @@
 
 #include "pteron.h"
 
-enum { MAX_PARTS = 4 };
+enum { MAX_PARTS = 5 };
 
 /* Each is a copy of exactly its size, so that the sanitizer sees a read past its end. Those that
  * the input lacks are empty. */
@@ -33,6 +33,8 @@ size_t mutate_part(Mutation mutation, size_t part);
 /* These change numbers and move nothing, which would break every offset of a FlatBuffer. */
 size_t mutate_tables(Mutation mutation, size_t part);
 size_t mutate_blob(Mutation mutation, const char *magic);
+/* In the values of a method whose name starts so. They lie just before it. */
+size_t mutate_method(Mutation mutation, const char *name);
 
 /* What a target gives libFuzzer. */
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size);

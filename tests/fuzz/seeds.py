@@ -2,6 +2,8 @@
 
 import functools
 import io
+import json
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,6 +37,24 @@ def debugged() -> Iterator[bytes]:
 
 def language_models() -> Iterator[bytes]:
     return (path.read_bytes() for path in EXPORTS.glob("tiny-llama-*/model.pte"))
+
+
+def folders() -> Iterator[bytes]:
+    """A small program with a converted folder's metadata, and each form of chat that is tested."""
+    import torch
+
+    import pteron
+    from chat_templates import FORMS, write_folder
+
+    sampling = {"top_k": 3, "min_p": 0.1, "stop_strings": ["a"], "logit_bias": {"7": -1e39}}
+    metadata = {"pteron_folder": 1, "sampling": json.dumps(sampling)}
+    with tempfile.TemporaryDirectory() as scratch:
+        model = Path(scratch, "model.pte")
+        pteron.export(torch.nn.ReLU(), (torch.ones(2),), model, metadata=metadata)
+        for form in FORMS.values():
+            folder = write_folder(Path(scratch), form)
+            start = joined(model, folder / "tokenizer.json", folder / "tokenizer_config.json")
+            yield SEPARATOR.join([start, b'{"eos_token_id": [1, 2]}', form.template.encode()])
 
 
 def arrays() -> Iterator[bytes]:
@@ -93,6 +113,8 @@ SEEDS = {
     "vulkan": functools.partial(programs, b"VH00"),
     "xnnpack": functools.partial(programs, b"XH00"),
     "ptd": functools.partial(programs, b"FT01"),
+    "signature": functools.partial(programs, b"pteron_signature."),
+    "folder": folders,
     "generator": language_models,
     "npy": arrays,
     "picture": pictures,

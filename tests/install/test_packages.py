@@ -62,7 +62,7 @@ def test_a_wheel(dist, tmp_path):
     [package] = tmp_path.glob("venv/lib/python*/site-packages/pteron")
     loaded = user.run("ldd", package / "bin" / "pteron", package / "lib" / "libpteron_wgpu.so")
     found = dict(re.findall(r"(\S+) => (\S+)", loaded))
-    assert {"libpteron.so", "libpteron_tokenizer.so"} < found.keys()
+    assert {"libpteron.so.0", "libpteron_tokenizer.so.0"} < found.keys()
     borrowed = [name for name, path in found.items() if not path.startswith(str(package))]
     assert [name for name in borrowed if not ON_EVERY_LINUX.match(name)] == []
 

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "tolerances")
 
 from fixtures import check, delegate, limits, load  # noqa: E402, F401
 

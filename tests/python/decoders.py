@@ -6,7 +6,8 @@ from pathlib import Path
 import torch
 
 import pteron
-from harness import assert_outputs, cached_folder
+from harness import cached_folder
+from tolerances import assert_outputs
 
 VOCABULARY, CONTEXT, CHUNK, WINDOW = 96, 48, 16, 6
 WIDTH, HIDDEN = 32, 48

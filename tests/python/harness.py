@@ -1,4 +1,4 @@
-"""Cases, their exported files, and the comparison with PyTorch."""
+"""Cases, and their exported files."""
 
 import fcntl
 import hashlib
@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 import pteron
+from tolerances import assert_outputs
 
 CACHE = Path(__file__).resolve().parents[2] / ".cache" / "test-exports"
 EXPORTER_SOURCES = [
@@ -47,14 +48,6 @@ EXPORTER_SOURCES = [
     )
     for source in sorted(Path(pteron.__file__).parent.glob(f"_{name}.py"))
 ]
-
-# The error allowed, as a fraction of the largest expected value. Other dtypes must be equal.
-TOLERANCES = {
-    torch.float64: 2**-40,
-    torch.float32: 1e-4,
-    torch.float16: 2**-9,
-    torch.bfloat16: 2**-6,
-}
 
 
 class Case(torch.nn.Module):
@@ -112,42 +105,6 @@ def exported(case: Case, delegate=None) -> Path:
 
     name = f"{type(case).__name__}-{delegate or 'undelegated'}"
     return cached_folder(name, write, origin=type(case), key=repr(case)) / "model.pte"
-
-
-def difference(got, want) -> str | None:
-    """Says how an output differs from PyTorch's, if it does."""
-    if not torch.is_tensor(want):
-        return None if type(got) is type(want) and got == want else f"{got!r}, expected {want!r}"
-    tolerance = TOLERANCES.get(want.dtype)
-    want = (want.float() if want.dtype == torch.bfloat16 else want).numpy(force=True)
-    if (got.dtype, got.shape) != (want.dtype, want.shape):
-        return f"{got.dtype}{list(got.shape)}, expected {want.dtype}{list(want.shape)}"
-    if tolerance is None:
-        right = got == want
-    else:
-        largest = float(np.abs(want[np.isfinite(want)]).max(initial=0))
-        right = np.isclose(got, want, rtol=0, atol=tolerance * largest, equal_nan=True)
-    if right.all():
-        return None
-    first = tuple(int(i) for i in np.argwhere(~right)[0])
-    return (
-        f"{np.count_nonzero(~right)} of {list(want.shape)} wrong; "
-        f"at {list(first)} is {got[first]}, expected {want[first]}"
-    )
-
-
-def assert_outputs(outputs: list, expected: dict, context=""):
-    """Reports every wrong output at once, by name."""
-    __tracebackhide__ = True
-    assert len(outputs) == len(expected)
-    wrong = [
-        f"  {name}: {problem}"
-        for got, (name, want) in zip(outputs, expected.items(), strict=True)
-        if (problem := difference(got, want))
-    ]
-    if wrong:
-        heading = f"{len(wrong)} of {len(expected)} outputs differ from PyTorch's{context}:"
-        raise AssertionError("\n".join([heading, *wrong]))
 
 
 def assert_matches(model: pteron.Model, case: Case, runs=None):

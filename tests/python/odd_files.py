@@ -15,7 +15,7 @@ AWKWARD_NAME = "mes modèles (é, 模型)"
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'4d' * 32}\nsize 12345\n"
 RAW_LINK = "download it again from the link to the raw file"
 
-# What each of `wrong_kinds` must be called, and the mend if that is the same wherever it is given.
+# What each of `wrong_kinds` must be called, and the fix if that is the same wherever it is given.
 WRONG_KINDS = {
     "pointer": ("a Git LFS pointer", "git lfs pull"),
     "page": ("an HTML page", RAW_LINK),
@@ -64,12 +64,12 @@ def wrong_kinds() -> Path:
     return cached_folder("wrong-kinds", write, origin=wrong_kinds)
 
 
-def assert_named(message: str, kind: str, usual_mend: str):
+def assert_named(message: str, kind: str, usual_fix: str):
     __tracebackhide__ = True
-    name, mend = WRONG_KINDS[kind]
+    name, fix = WRONG_KINDS[kind]
     assert kind in message
     assert f" is {name}" in message
-    assert (mend or usual_mend) in message.partition("; ")[2]
+    assert (fix or usual_fix) in message.partition("; ")[2]
 
 
 def bundled() -> Path:

@@ -11,8 +11,9 @@ from torch import nn
 from torch.export import Dim
 
 import random_steps
-from harness import TOLERANCES, Case
+from harness import Case
 from random_steps import FLOATS, INTEGERS, MAKERS
+from tolerances import TOLERANCES
 
 FLOWS = {"undelegated": None, "vulkan": "vulkan", "xnnpack": "xnnpack"}
 # A dynamic axis has these sizes in turn. The first is exported, and static axes have it too.
@@ -52,7 +53,7 @@ def is_comparable(value: Value) -> bool:
         error = (x.double() - precise.double()).abs().max()
         if not (largest < 1e6 or x.dtype == torch.int32):
             return False
-        if not error <= TOLERANCES.get(x.dtype, 0) / 3 * largest:
+        if not error <= TOLERANCES.get(x.dtype, [0])[0] / 3 * largest:
             return False
     return True
 

@@ -14,7 +14,8 @@ import torch
 from torch.export import Dim
 
 import pteron
-from harness import Case, assert_matches, assert_outputs, exported, integers
+from harness import Case, assert_matches, exported, integers
+from tolerances import assert_outputs
 
 
 class Scale(Case):

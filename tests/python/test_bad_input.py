@@ -141,7 +141,7 @@ def test_everything_unsupported_is_listed_at_load():
         pteron.load(programs.unsupported())
 
 
-def test_delegates_and_custom_operators_each_get_their_own_mend():
+def test_delegates_and_custom_operators_each_get_their_own_fix():
     with pytest.raises(pteron.UnsupportedError) as caught:
         pteron.load(programs.unsupported())
     assert "AcmeBackend; export the model for XNNPACK" in str(caught.value)
@@ -149,12 +149,12 @@ def test_delegates_and_custom_operators_each_get_their_own_mend():
 
 
 @pytest.mark.parametrize(
-    ("flow", "name", "mend"),
+    ("flow", "name", "fix"),
     [(None, b"aten::mul", "replace them"), ("vulkan", b"aten.mul", "with no delegate")],
 )
-def test_an_unknown_operator_is_not_sent_to_a_delegate(flow, name, mend):
+def test_an_unknown_operator_is_not_sent_to_a_delegate(flow, name, fix):
     contents = exported(Lookup(), flow).read_bytes().replace(name, name[:-3] + b"foo")
-    with pytest.raises(pteron.UnsupportedError, match=f"foo.*; .*{mend}") as caught:
+    with pytest.raises(pteron.UnsupportedError, match=f"foo.*; .*{fix}") as caught:
         pteron.load(contents)
     assert not re.search("XNNPACK|Vulkan", str(caught.value))
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from torch.export import Dim
 
 import pteron
-from harness import Case, assert_matches, assert_outputs, bools, integers
+from harness import Case, assert_matches, bools, integers
 from stock_export import StockCase, stock_export
+from tolerances import assert_outputs
 
 ARITHMETIC = {
     "add": lambda x, y: torch.add(x, y, alpha=2.5),

@@ -4,7 +4,7 @@ import ctypes
 
 import pteron
 import tiny_llama
-from pteron import _capi
+from pteron import _bindings, _capi
 from pteron._locate import library_path
 from pteron._program import Program
 from traced import traced_net
@@ -14,7 +14,7 @@ OnToken = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_void_p, ctypes.c_int32)
 
 def generate(generator, prompt, *, max_tokens, wanted):
     tokens = []
-    options = _capi.SamplingOptions(max_tokens=max_tokens, ignore_stop_tokens=True)
+    options = _bindings.SamplingOptions(max_tokens=max_tokens, ignore_stop_tokens=True)
     status = ctypes.CDLL(library_path()).pteron_generate(
         ctypes.c_void_p(generator._handle),
         (ctypes.c_int32 * len(prompt))(*prompt),

@@ -9,7 +9,8 @@ from torch import nn
 from torch.export import Dim
 
 import pteron
-from harness import Case, assert_outputs, exported
+from harness import Case, exported
+from tolerances import assert_outputs
 
 WIDTH, STEPS, STATES = 6, 16, 2
 

@@ -14,9 +14,10 @@ from torch.nn import functional
 
 import pteron
 import tiny_llama
-from harness import Case, assert_matches, assert_outputs, exported
+from harness import Case, assert_matches, exported
 from programs import Counter, Decoder, Encoder, counter, several_methods
 from test_language_operators import FourBitMatrix
+from tolerances import assert_outputs
 
 PROOFS = ("strict", "liveness")
 FILL = np.float32(-7.5)

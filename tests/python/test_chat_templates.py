@@ -215,7 +215,7 @@ def test_a_reply_that_fails_before_its_first_word_is_left_out(model, tmp_path):
 @pytest.mark.parametrize(
     ("name", "contents", "cause"),
     [
-        ("chat_template.jinja", b"{% for %}", "not sound Jinja"),
+        ("chat_template.jinja", b"{% for %}", "not valid Jinja"),
         ("chat_template.jinja", "Hi".encode("utf-16"), "UTF-8"),
         ("tokenizer_config.json", b'{"chat_template": "', "not JSON"),
         ("tokenizer_config.json", b'{"chat_template": []}', "no default"),

@@ -17,6 +17,7 @@ from executorch.exir.passes.constant_prop_pass import constant_prop_pass
 from torch import nn
 from torchao.quantization.pt2e import quantize_pt2e, quantizer
 
+import faulty_library
 import pteron
 from traced import Net, changed, image, kept_net, line_of, traced_net
 
@@ -238,22 +239,12 @@ def node_values(exported, args):
 
 
 @pytest.fixture(scope="module")
-def faulty_library(tmp_path_factory):
-    """The library, linked again so that one of its fused kernels is wrong."""
-    build = ROOT / "build"
-    commands = json.loads((build / "compile_commands.json").read_text())
-    objects = [build / each["output"] for each in commands if "pteron_core.dir" in each["output"]]
-    library = tmp_path_factory.mktemp("faulty") / "libpteron.so"
-    for webgpu in build.glob("lib*wgpu*.so"):
-        library.with_name(webgpu.name).symlink_to(webgpu)
-    fault = Path(__file__).with_name("fused_fault.c")
-    flags = ["-shared", "-fPIC", f"-I{ROOT}/include", f"-I{ROOT}/src", "-Wl,--wrap=emit_task"]
-    compiler = os.environ.get("CC", "cc")
-    subprocess.run([compiler, *flags, fault, *objects, "-lm", "-o", library], check=True)
-    return library
+def faulty(tmp_path_factory):
+    """A library in which one fused kernel is wrong."""
+    return faulty_library.link("fused_fault.c", ["emit_task"], tmp_path_factory.mktemp("faulty"))
 
 
-def test_fault_in_a_fused_kernel_is_found(delegate, faulty_library, tmp_path):
+def test_fault_in_a_fused_kernel_is_found(delegate, faulty, tmp_path):
     net = traced_net(delegate)
     reference = pteron.lineage.save_reference(net.exported, net.args, tmp_path / "reference")
     script = """if True:
@@ -263,7 +254,7 @@ def test_fault_in_a_fused_kernel_is_found(delegate, faulty_library, tmp_path):
         print(json.dumps([bad.node, bad.lines, bad.only_when_fused, report.rerun.bad]))"""
     found = subprocess.check_output(
         [sys.executable, "-c", script, net.path, reference],
-        env={**os.environ, "PTERON_LIBRARY": str(faulty_library), "PYTHONPATH": f"{ROOT}/python"},
+        env={**os.environ, "PTERON_LIBRARY": str(faulty), "PYTHONPATH": f"{ROOT}/python"},
     )
     assert json.loads(found) == ["tanh", [line_of("self.head"), line_of("tanh")], True, True]
 

@@ -119,11 +119,11 @@ def test_outputs_are_compared_without_lineage(path):
 
 
 def test_step_that_pytorch_took_another_way_is_not_counted(path, monkeypatch):
-    sound = pteron.compare(path, kwargs=inputs(2), reference=Block())
-    steps = sum(value.part is not None for value in sound.values)
+    intact = pteron.compare(path, kwargs=inputs(2), reference=Block())
+    steps = sum(value.part is not None for value in intact.values)
     monkeypatch.setattr(_steps, "_kept", lambda value: value + 1)
     report = pteron.compare(path, kwargs=inputs(2), reference=Block())
-    assert (report.first_bad, report.uncompared) == (None, sound.uncompared + steps)
+    assert (report.first_bad, report.uncompared) == (None, intact.uncompared + steps)
     assert steps > 0
 
 

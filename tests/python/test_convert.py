@@ -13,7 +13,7 @@ import torch
 import decoders
 import pteron
 from checkpoints import checkpoint, converted, model_of, original, original_tokenizer
-from harness import assert_outputs
+from tolerances import assert_outputs
 
 QUESTION = [{"role": "user", "content": "Why?"}]
 
@@ -63,7 +63,8 @@ def test_four_bits_are_near_the_original_and_stay_packed():
             model.run(ids[:, :1], torch.tensor([9]))
             reports[weights] = model.last_run
         assert np.corrcoef(logits.ravel(), expected.ravel())[0, 1] > 0.9
-    assert reports["int4"].dispatches <= reports["exact"].dispatches + 3  # to unpack a token's row
+    assert reports["int4"].dispatches <= reports["exact"].dispatches + 2  # to unpack a token's row
+    assert reports["int4"].bytes_uploaded == 4  # the token, and no position for rotary angles
     assert reports["int4"].weight_bytes < reports["exact"].weight_bytes / 2
 
 

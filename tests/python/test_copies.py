@@ -30,8 +30,8 @@ def language_model():
         yield model
 
 
-def assert_refused(copied, original, mend):
-    with pytest.raises(pteron.CopyError, match=f"cannot be copied or pickled; .*{mend}"):
+def assert_refused(copied, original, fix):
+    with pytest.raises(pteron.CopyError, match=f"cannot be copied or pickled; .*{fix}"):
         copied(original)
 
 
@@ -75,8 +75,8 @@ def test_descriptions_are_plain_data(copied):
 
 def test_an_error_keeps_its_class_and_message(copied):
     for kind in (pteron.Error, *pteron.Error.__subclasses__()):
-        twin = copied(kind("a cause; a mend"))
-        assert (type(twin), str(twin)) == (kind, "a cause; a mend")
+        twin = copied(kind("a cause; a fix"))
+        assert (type(twin), str(twin)) == (kind, "a cause; a fix")
 
 
 def test_a_certificate_outlives_its_original(copied):

@@ -17,9 +17,7 @@ CHUNKS = (5, 1, 1, CHUNK, 1, 17, 3, CHUNK, 1)
 
 
 def kernels(case, inputs):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("PTERON_LIMITS", raising=False)  # The default ones have no timestamps.
-        return [each.kernel for each in pteron.profile(exported(case), inputs, runs=1).dispatches]
+    return [each.kernel for each in pteron.profile(exported(case), inputs, runs=1).dispatches]
 
 
 def negate_a_half(x, cos, sin):
@@ -124,6 +122,42 @@ def test_attention_to_a_cache_however_it_is_spelled():
     step = kernels(Spellings(), Spellings().inputs()[1])
     assert "scatter" not in step
     assert step.count("spans") == 5
+
+
+class Tables(Case):
+    """The last three are near misses, which must stay lookups."""
+
+    dynamic_shapes = ({0: TOKENS}, None, None)
+
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Buffer(torch.randn(2 * CONTEXT, WIDTH))
+        self.cache = nn.Buffer(torch.zeros(CONTEXT, WIDTH))
+
+    def examples(self):
+        for at in torch.arange(sum(CHUNKS)).split(CHUNKS):
+            yield torch.randn(len(at), WIDTH), at[:1], at[-1:]
+
+    def forward(self, x, start, token):
+        at = torch.arange(x.shape[0]) + start[0]
+        self.cache.index_copy_(0, at, x)
+        rows = {
+            "counting": at,
+            "ahead": at + 2,
+            "even": at + at,
+            "back": 99 - at,
+            "token": token + 1,
+        }
+        return {name: x + functional.embedding(ids, self.table) for name, ids in rows.items()} | {
+            "cache": self.cache * 2
+        }
+
+
+def test_a_table_is_read_in_place_at_positions_that_count_up():
+    case = Tables()
+    with pteron.load(exported(case)) as model:
+        assert_matches(model, case)
+    assert kernels(case, case.inputs()[0]).count("gather") == 3
 
 
 def test_a_chunk_past_the_cache_is_refused_before_it_is_written():

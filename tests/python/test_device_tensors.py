@@ -10,7 +10,8 @@ from torch import nn
 from torch.export import Dim
 
 import pteron
-from harness import Case, assert_outputs, exported
+from harness import Case, exported
+from tolerances import assert_outputs
 
 ROWS = {0: Dim("rows", max=9)}
 

@@ -15,7 +15,8 @@ import torch
 import transformers
 from PIL import Image
 
-from harness import assert_outputs, cached_folder
+from harness import cached_folder
+from tolerances import assert_outputs
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "diffusion"
 sys.path.insert(0, str(EXAMPLE))

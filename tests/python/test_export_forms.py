@@ -8,7 +8,7 @@ from torch.export import Dim
 
 import programs
 import pteron
-from harness import assert_outputs
+from tolerances import assert_outputs
 
 
 class Masked(nn.Module):

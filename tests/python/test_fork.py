@@ -6,8 +6,9 @@ import sys
 import numpy as np
 
 import tiny_llama
-from harness import assert_outputs, exported
+from harness import exported
 from programs import Encoder
+from tolerances import assert_outputs
 
 PRELUDE = """
 import gc, os, signal, sys, threading

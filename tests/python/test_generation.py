@@ -10,9 +10,10 @@ from transformers import RepetitionPenaltyLogitsProcessor
 
 import pteron
 import tiny_llama
-from harness import assert_outputs, exported
+from harness import exported
 from programs import Encoder
 from tiny_llama import CHUNK, CONTEXT, STOP_TOKENS, VOCABULARY, greedy, prompt
+from tolerances import assert_outputs
 
 ENDLESS = {"ignore_stop_tokens": True}
 

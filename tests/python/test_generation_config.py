@@ -1,6 +1,8 @@
 """A folder follows its generation_config.json as transformers does, or names what it leaves."""
 
+import json
 import shutil
+import subprocess
 
 import pytest
 import torch
@@ -9,6 +11,7 @@ import transformers
 import pteron
 from checkpoints import checkpoint, converted, original, original_tokenizer, tones
 from pteron._convert.settings import settle_whisper
+from pteron._locate import command_path
 
 
 def test_penalties_and_bans_are_defaults_and_the_rest_is_named(tmp_path, capsys):
@@ -28,6 +31,7 @@ def test_penalties_and_bans_are_defaults_and_the_rest_is_named(tmp_path, capsys)
         no_repeat_ngram_size=3,
     )
     reference.save_pretrained(tmp_path / "source")
+    original_tokenizer("llama").save_pretrained(tmp_path / "source")
     folder = pteron.convert(tmp_path / "source", tmp_path / "out", context=64)
     assert "generation_config.json: no_repeat_ngram_size=3\n" in capsys.readouterr().err
     assert expected() != expected(repetition_penalty=1.0)
@@ -35,6 +39,11 @@ def test_penalties_and_bans_are_defaults_and_the_rest_is_named(tmp_path, capsys)
         for options in ({}, {"repetition_penalty": 1.0}):
             said = model.generator().generate(ids, logit_bias={10: 0}, **options)
             assert list(said) == expected(**options)
+    for flags, options in (((), {}), (("--repetition-penalty", "1"), {"repetition_penalty": 1.0})):
+        command = [command_path(), "generate", folder, "--prompt", "Once", "--json", *flags]
+        report = json.loads(subprocess.check_output(command))
+        ids = report["prompt_ids"]
+        assert report["generated_ids"] == expected(**options)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import torch
 from torch import nn
 
 import pteron
-from harness import Case, assert_matches, assert_outputs, exported
+from harness import Case, assert_matches, exported
+from tolerances import assert_outputs
 
 pytestmark = pytest.mark.usefixtures("limits")
 

@@ -10,7 +10,7 @@ from torch.export import Dim
 
 import pteron
 from harness import cached_folder
-from pteron import _capi
+from pteron import _bindings, _capi
 
 VOCABULARY, WIDTH, CONTEXT, WINDOW = 40, 8, 48, 4
 METADATA = {"get_max_context_len": CONTEXT}
@@ -234,7 +234,7 @@ def test_chunks_fit_the_device_when_every_position_has_logits(limits, keep_all_l
 )
 def test_a_tokenizer_fits_if_its_size_is_near(fewer, fits):
     library = _capi.library()
-    options = _capi.GeneratorOptions(tokenizer_size=(1 << 20) - fewer)
+    options = _bindings.GeneratorOptions(tokenizer_size=(1 << 20) - fewer)
     with pteron.load(path("large vocabulary")) as model:
         create = functools.partial(
             _capi.create, library.pteron_generator_create, model._weights.handle, options

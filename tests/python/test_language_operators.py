@@ -14,7 +14,8 @@ from torch.export import Dim
 from torch.nn import functional
 
 import pteron
-from harness import Case, assert_matches, assert_outputs, exported, integers
+from harness import Case, assert_matches, exported, integers
+from tolerances import assert_outputs
 
 pytestmark = pytest.mark.usefixtures("limits")
 

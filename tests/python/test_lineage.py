@@ -245,6 +245,21 @@ def test_lineage_that_relates_all_nodes_to_all_is_refused():
         pteron.lineage.trace(path, lineage=contents)
 
 
+def test_a_lineage_past_the_limit_is_not_read(tmp_path):
+    with (tmp_path / "lineage").open("wb") as file:
+        file.write(b"pteron lineage 1\n")
+        file.truncate(1 << 36)
+    with pytest.raises(pteron.UnsupportedError, match="more than 192 MiB"):
+        pteron.lineage.trace(traced_net().path, lineage=tmp_path / "lineage")
+
+
+def test_a_reference_of_too_many_tensors_is_refused():
+    entry = (1).to_bytes(4, "little") + b"x" + bytes(12)
+    contents = b"pteron reference 1\n" + bytes(8) + entry * 3_000_000 + bytes(16)
+    with pytest.raises(pteron.UnsupportedError, match="more than 64 MiB"):
+        pteron.compare(traced_net().path, reference=contents)
+
+
 class Lookup(nn.Module):
     def forward(self, table, rows):
         table = table * 2

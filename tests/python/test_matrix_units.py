@@ -1,5 +1,7 @@
 """Products and attention in halves, forced on matrix units."""
 
+import os
+
 import pytest
 import torch
 from torch import nn
@@ -13,6 +15,12 @@ from test_weight_formats import FeedForward
 @pytest.fixture(autouse=True)
 def smallest_tiles_in_halves(monkeypatch):
     monkeypatch.setenv("PTERON_TILE", "17,1,9")
+
+
+def has_units(model):
+    """They need subgroups, which only PTERON_LIMITS may take away."""
+    assert model.device.subgroups != bool(os.environ.get("PTERON_LIMITS"))
+    return model.device.subgroups
 
 
 class Block(Case):
@@ -56,8 +64,9 @@ def test_a_file_in_16_bits_may_use_them_unasked(dtype, takes_halves):
     case = Block(dtype)
     profile = pteron.profile(exported(case), case.inputs()[0])
     on_units = {dispatch.kernel for dispatch in profile.dispatches if "units" in dispatch.kernel}
-    assert on_units == ({"matmul_units", "attention_units"} if takes_halves else set())
     with pteron.load(exported(case)) as model:
+        uses_units = takes_halves and has_units(model)
+        assert on_units == ({"matmul_units", "attention_units"} if uses_units else set())
         assert_matches(model, case)
 
 
@@ -69,7 +78,8 @@ def test_they_take_weights_in_any_format(name):
     with pteron.load(exported(case), half_precision=True) as model:
         assert abs(model.run(x)[0] - wanted).max() < 2**-9 * abs(wanted).max()
     profile = pteron.profile(exported(case), (x,), half_precision=True)
-    assert [each.kernel for each in profile.dispatches] == ["matmul_units", "gate", "matmul_units"]
+    kernels = [each.kernel for each in profile.dispatches]
+    assert (kernels == ["matmul_units", "gate", "matmul_units"]) == has_units(model)
 
 
 class Uneven(Case):

@@ -8,8 +8,9 @@ from torch import nn
 from torch.nn import functional
 
 import pteron
-from harness import assert_outputs, integers
+from harness import integers
 from stock_export import StockCase, results, stock_export
+from tolerances import assert_outputs
 
 INT8 = (-128, 127, torch.int8)
 decomposed = torch.ops.quantized_decomposed

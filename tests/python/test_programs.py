@@ -5,8 +5,9 @@ import pytest
 
 import programs
 import pteron
-from harness import assert_matches, assert_outputs
+from harness import assert_matches
 from programs import Counter, Decoder, Encoder
+from tolerances import assert_outputs
 
 pytestmark = pytest.mark.usefixtures("limits")
 

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import pteron
-from harness import Case, assert_outputs, exported
+from harness import Case, exported
+from tolerances import assert_outputs
 
 
 class Branching(Case):

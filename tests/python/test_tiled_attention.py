@@ -9,6 +9,7 @@ import pteron
 from harness import Case, assert_matches, exported
 from test_extremes import HiddenKeys
 from test_language_operators import CachedAttention
+from test_matrix_units import has_units
 
 TILES = {"attention_tiles": "0,0,5", "attention_units": "0,0,7"}
 
@@ -31,7 +32,7 @@ def test_tiles_agree_with_pytorch(case, flow, kernel, monkeypatch):
     path = exported(case(), flow)
     with pteron.load(path) as model:
         assert_matches(model, case())
-    assert kernel in kernels_of(path, case())
+    assert (kernel in kernels_of(path, case())) == (kernel != "attention_units" or has_units(model))
 
 
 class SharedHeads(Case):
@@ -77,7 +78,10 @@ def test_layers_share_one_reading_of_their_mask_and_copy_no_heads(kernel, monkey
     kernels = [name for name in kernels_of(exported(case), case) if name != "attention_merge"]
     assert kernels.count("spans") == 1
     assert kernels.count("matmul") == 2
-    assert kernels[-3:] == [kernel, "matmul", kernel]
+    if kernel == "attention_units" and not has_units(model):
+        assert "attention_units" not in kernels
+    else:
+        assert kernels[-3:] == [kernel, "matmul", kernel]
 
 
 class WideHeads(Case):

@@ -9,7 +9,8 @@ from torch.export import Dim
 
 import pteron
 import stock_export
-from harness import cached_folder, difference
+from harness import cached_folder
+from tolerances import difference
 
 # Each is exported from [batch, 6] with only the batch dynamic, and is wrong at a width of 3.
 BUILT_IN = {

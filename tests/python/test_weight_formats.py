@@ -6,7 +6,8 @@ from torch import nn
 from torch.nn import functional
 
 import pteron
-from harness import Case, assert_matches, assert_outputs, exported, integers
+from harness import Case, assert_matches, exported, integers
+from tolerances import assert_outputs
 
 pytestmark = pytest.mark.usefixtures("limits")
 

@@ -7,9 +7,10 @@ from torch import nn
 from torch.export import Dim
 
 import pteron
-from harness import assert_outputs, randomized
+from harness import randomized
 from pteron._program import Program
 from stock_export import StockCase, results, stock_export
+from tolerances import assert_outputs
 
 
 class Elementwise(StockCase):

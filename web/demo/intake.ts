@@ -57,9 +57,9 @@ export class Intake {
     await this.notices.attempt("model", `Loading ${program.name}`, async (advance) => {
       await this.stage.open(program, weights, advance, known).catch((error: unknown) => {
         const isMissing = error instanceof MissingWeights;
-        const sound = weights.filter(({ name }) => isMissing || !messageOf(error).includes(name));
-        const canWait = isMissing || sound.length < weights.length;
-        if (canWait) this.#incomplete = { program, weights: sound };
+        const intact = weights.filter(({ name }) => isMissing || !messageOf(error).includes(name));
+        const canWait = isMissing || intact.length < weights.length;
+        if (canWait) this.#incomplete = { program, weights: intact };
         this.stage.close(program.name, canWait ? "Waiting for its .ptd files." : "Did not load.");
         throw error;
       });

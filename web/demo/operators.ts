@@ -7,7 +7,7 @@ import { bars, element, facts, formatCount, formatSeconds, panel, quiet } from "
 
 const SHOWN_VALUES = 4;
 
-/** Integers are zero, which is a sound index and a sound position. */
+/** Integers are zero, which is a valid index and a valid position. */
 function madeUp({ kind, dtype, shape }: ValueInfo): Input {
   if (kind === "number") return dtype === "bool" ? true : 1;
   if (kind !== "tensor") return null;

@@ -14,7 +14,7 @@ export async function readJson(file: File): Promise<Record<string, unknown>> {
   try {
     return Object(JSON.parse(text)) as Record<string, unknown>;
   } catch (cause) {
-    const message = `${file.name} is not sound JSON (${messageOf(cause)}); download it again`;
+    const message = `${file.name} is not valid JSON (${messageOf(cause)}); download it again`;
     throw new Error(message, { cause });
   }
 }

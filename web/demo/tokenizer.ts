@@ -35,12 +35,12 @@ export async function readTokenizer(file: File, config: object, size: number): P
     throw new Error(`${file.name} holds no tokenizer; drop the model's own`, { cause });
   }
   const ids = [...tokenizer.get_vocab(true).values()];
-  const mend = "drop the tokenizer that came with the model";
+  const fix = "drop the tokenizer that came with the model";
   if (ids.length > size || ids.length < LEAST_SHARE_OF_VOCABULARY * size) {
-    throw new Error(`${file.name} has ${ids.length} tokens, and the model ${size}; ${mend}`);
+    throw new Error(`${file.name} has ${ids.length} tokens, and the model ${size}; ${fix}`);
   }
   if (ids.some((id) => id >= size)) {
-    throw new Error(`${file.name} has ids beyond the model's ${size} tokens; ${mend}`);
+    throw new Error(`${file.name} has ids beyond the model's ${size} tokens; ${fix}`);
   }
   return tokenizer;
 }

@@ -54,8 +54,8 @@ export async function requestDevice(options: DeviceOptions = {}): Promise<GPUDev
   };
   const adapter = await findAdapter(gpu, options).catch(refuse);
   if (!adapter) {
-    const mend = "turn on hardware acceleration, or update the GPU's driver";
-    throw new PteronError("device", `WebGPU found no adapter; ${mend}`);
+    const fix = "turn on hardware acceleration, or update the GPU's driver";
+    throw new PteronError("device", `WebGPU found no adapter; ${fix}`);
   }
   const requiredFeatures = USEFUL_FEATURES.filter((name) => adapter.features.has(name)).concat(
     matrixFeatures(adapter),

@@ -62,11 +62,11 @@ export async function download(
 ): Promise<Download> {
   const response = await fetch(url, { signal }).catch((cause: unknown) => {
     signal?.throwIfAborted();
-    const mend =
+    const fix =
       "location" in globalThis
         ? "check the URL, the network and the server's CORS headers"
         : "check the URL and the network";
-    throw new NotServed(0, `cannot download ${file} (${messageOf(cause)}); ${mend}`, { cause });
+    throw new NotServed(0, `cannot download ${file} (${messageOf(cause)}); ${fix}`, { cause });
   });
   if (!response.ok || !response.body) {
     await response.body?.cancel();

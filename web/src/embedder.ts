@@ -37,8 +37,8 @@ export class Embedder {
     const [largestBatch, longest] = method?.inputs[0]?.shape ?? [];
     const width = method?.outputs[this.#output]?.shape[1];
     if (!method || !largestBatch || !longest || !width) {
-      const mend = "convert a text encoder with `pteron convert`";
-      throw new PteronError("unsupported", `the model gives no embeddings; ${mend}`);
+      const fix = "convert a text encoder with `pteron convert`";
+      throw new PteronError("unsupported", `the model gives no embeddings; ${fix}`);
     }
     this.#method = method;
     this.#largestBatch = largestBatch;

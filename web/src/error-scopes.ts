@@ -26,8 +26,8 @@ export class ErrorScopes {
     const pop = () => this.device.popErrorScope().catch(() => null);
     const closed = Promise.all([pop(), pop()]).then(([memory, validation]) => {
       if (memory) {
-        const mend = "close other programs, or use a smaller model or input";
-        this.fail(new PteronError("memory", `GPU memory ran out; ${mend}`));
+        const fix = "close other programs, or use a smaller model or input";
+        this.fail(new PteronError("memory", `GPU memory ran out; ${fix}`));
       } else if (validation) {
         this.fail(new PteronError("device", `the GPU refused a command: ${validation.message}`));
       }

@@ -5,13 +5,13 @@ const CODES = ["argument", "io", "format", "unsupported", "device", "memory"] as
  * - `argument`: the caller's inputs or options are wrong, or the object is disposed.
  * - `io`: a file cannot be downloaded or read.
  * - `format`: a file is damaged, or is not what it should be.
- * - `unsupported`: a sound file asks for something that Pteron lacks.
+ * - `unsupported`: a valid file asks for something that Pteron lacks.
  * - `device`: there is no WebGPU, or the GPU failed.
  * - `memory`: memory ran out.
  */
 export type ErrorCode = (typeof CODES)[number];
 
-/** Its message gives the cause and the mend. */
+/** Its message gives the cause and the fix. */
 export class PteronError extends Error {
   override readonly name = "PteronError";
 

@@ -83,23 +83,23 @@ async function readJson(read: Read, name: string): Promise<Json | undefined> {
   try {
     return text === undefined ? undefined : (Object(JSON.parse(text)) as Json);
   } catch (cause) {
-    const message = `${name} is not sound JSON (${messageOf(cause)}); fetch the file again`;
+    const message = `${name} is not valid JSON (${messageOf(cause)}); fetch the file again`;
     throw new PteronError("format", message, { cause });
   }
 }
 
 async function makeTokenizer(json: Json, config: Json): Promise<ChatTokenizer> {
   const { Tokenizer } = await import("@huggingface/tokenizers").catch((cause: unknown) => {
-    const mend = "install it, or with no bundler, name it in an import map";
-    const message = `text needs @huggingface/tokenizers (${messageOf(cause)}); ${mend}`;
+    const fix = "install it, or with no bundler, name it in an import map";
+    const message = `text needs @huggingface/tokenizers (${messageOf(cause)}); ${fix}`;
     throw new PteronError("io", message, { cause });
   });
   await new Pacer().rest(); // Parsing a large vocabulary takes long, and so does indexing it.
   try {
     return new Tokenizer({ ...NO_STEPS, added_tokens: [], ...json }, config);
   } catch (cause) {
-    const mend = "use the one that came with the model";
-    const message = `tokenizer.json holds no tokenizer (${messageOf(cause)}); ${mend}`;
+    const fix = "use the one that came with the model";
+    const message = `tokenizer.json holds no tokenizer (${messageOf(cause)}); ${fix}`;
     throw new PteronError("format", message, { cause });
   }
 }

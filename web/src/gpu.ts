@@ -57,7 +57,7 @@ export class Gpu {
   readonly #awaited = new Set<Promise<unknown>>();
   /** Buffers whose errors are not known yet, and those that may be invalid. */
   readonly #unconfirmed: GPUBuffer[] = [];
-  readonly #unsound = new WeakSet<GPUBuffer>();
+  readonly #invalid = new WeakSet<GPUBuffer>();
   /** Until then the core is not asked to rest, so it always gets somewhere. */
   #hasConfirmed = false;
   readonly #errors: ErrorScopes;
@@ -113,7 +113,7 @@ export class Gpu {
       this.#unconfirmed.push(buffer);
       return this.#buffers.add(buffer);
     },
-    isSound: (handle: Handle): boolean => !this.#unsound.has(this.#buffers.get(handle)),
+    isValid: (handle: Handle): boolean => !this.#invalid.has(this.#buffers.get(handle)),
     releaseBuffer: (handle: Handle): void => {
       this.#reads.delete(handle);
       this.#destroy(this.#buffers.remove(handle));
@@ -232,7 +232,7 @@ export class Gpu {
         this.#errors.fail(new PteronError("device", messageOf(outcome.reason)));
       }
     }
-    if (this.#errors.hasFailed) for (const buffer of unconfirmed) this.#unsound.add(buffer);
+    if (this.#errors.hasFailed) for (const buffer of unconfirmed) this.#invalid.add(buffer);
   }
 
   takeFailure(): PteronError | undefined {

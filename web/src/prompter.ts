@@ -76,7 +76,7 @@ async function compile(source: string): Promise<Render> {
   try {
     template = new Template(source.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"));
   } catch (cause) {
-    const message = `the chat template is not sound Jinja (${messageOf(cause)})`;
+    const message = `the chat template is not valid Jinja (${messageOf(cause)})`;
     throw new PteronError("format", `${message}; fetch the file again, or pass another`, { cause });
   }
   return (variables) => {

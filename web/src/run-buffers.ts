@@ -35,10 +35,10 @@ export class RunBuffers {
     const buffers = inputs.map(({ buffer, tensor }, i) => {
       if (!tensor) return buffer;
       if (tensor.device !== this.instance.gpu.device) {
-        const mend = "load it with { device } of the other, or read the tensor first";
+        const fix = "load it with { device } of the other, or read the tensor first";
         throw new PteronError(
           "argument",
-          `input ${i} lies on another device than the model; ${mend}`,
+          `input ${i} lies on another device than the model; ${fix}`,
         );
       }
       const wanted = declared[i];

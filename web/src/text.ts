@@ -32,8 +32,8 @@ export interface TokenizerFiles {
 
 export function neededTokenizer(tokenizer: Tokenizer | undefined): Tokenizer {
   if (tokenizer) return tokenizer;
-  const mend = "load a folder that holds its tokenizer.json, or pass one";
-  throw new PteronError("argument", `the model needs a tokenizer for text; ${mend}`);
+  const fix = "load a folder that holds its tokenizer.json, or pass one";
+  throw new PteronError("argument", `the model needs a tokenizer for text; ${fix}`);
 }
 
 export function withOwnConfig<T extends TokenizerFiles>(files: T): T {

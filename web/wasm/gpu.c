@@ -26,7 +26,7 @@ IMPORT(isConfirmed) bool host_is_confirmed(void);
 
 IMPORT(createBuffer) GpuBuffer *host_create_buffer(GpuUsage usage, double size);
 IMPORT(releaseBuffer) void host_release_buffer(GpuBuffer *buffer);
-IMPORT(isSound) bool host_is_sound(GpuBuffer *buffer);
+IMPORT(isValid) bool host_is_valid(GpuBuffer *buffer);
 IMPORT(writeBuffer) void host_write(GpuBuffer *to, double offset, const void *bytes, size_t size);
 IMPORT(clearBuffer) void host_clear(GpuBuffer *buffer);
 
@@ -110,9 +110,9 @@ GpuBuffer *gpu_buffer_create(Gpu *gpu, GpuUsage usage, uint64_t size, Error *err
     return gpu_check(gpu, error) ? host_create_buffer(usage, (double)size) : NULL;
 }
 
-bool gpu_buffer_is_sound(Gpu *gpu, GpuBuffer *buffer) {
+bool gpu_buffer_is_valid(Gpu *gpu, GpuBuffer *buffer) {
     (void)gpu;
-    return host_is_sound(buffer);
+    return host_is_valid(buffer);
 }
 
 void gpu_buffer_release(Gpu *gpu, GpuBuffer *buffer) {

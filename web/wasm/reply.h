@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "debug/json.h"
+#include "base/json.h"
 #include "host.h"
 
 typedef struct Reply {

@@ -197,21 +197,20 @@ const char *run_method(pteron_session *session, const char *method, const char *
     Reply *reply = reply_begin();
     Error *error = &reply->error;
     Arena *arena = &reply->arena;
-    bool is_sound = reply->progress;
-    Call *call = reply->progress = is_sound ? reply->progress : ARENA_NEW(arena, Call, 1);
+    bool ok = reply->progress;
+    Call *call = reply->progress = ok ? reply->progress : ARENA_NEW(arena, Call, 1);
     if (!call) return reply_end(reply, false);
     Run *run = &call->run;
-    if (!is_sound) {
+    if (!ok) {
         call->arena = arena;
         *run = (Run){session, {0, method, is_timed ? keep_time : NULL, call}, inputs, input_count};
-        is_sound =
-            place_buffers(input_buffers, input_count, arena, &run->gpu_inputs) &&
-            place_buffers(output_buffers, output_count, arena, &run->gpu_outputs) &&
-            (!certificate || pteron_certificate_parse(certificate, strlen(certificate),
-                                                      &run->options.discard, NULL) == PTERON_OK) &&
-            check_call(call, error);
+        ok = place_buffers(input_buffers, input_count, arena, &run->gpu_inputs) &&
+             place_buffers(output_buffers, output_count, arena, &run->gpu_outputs) &&
+             (!certificate || pteron_certificate_parse(certificate, strlen(certificate),
+                                                       &run->options.discard, NULL) == PTERON_OK) &&
+             check_call(call, error);
     }
-    bool has_run = is_sound && run_begin(run, call->method, error) && run_to_end(run, error) &&
+    bool has_run = ok && run_begin(run, call->method, error) && run_to_end(run, error) &&
                    put_results(reply, call);
     if (!error_is_not_yet(error)) pteron_certificate_release(run->options.discard);
     return reply_end(reply, has_run);

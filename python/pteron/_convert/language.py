@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from .._model import Model
-from . import caches
+from . import caches, rotary
 from .checkpoint import Checkpoint
 from .settings import sampling_metadata
 from .task import Call, Task, choose_context, sample_ids
@@ -20,7 +20,7 @@ STEPS = 3
 class CachedDecoder(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: Any, context: int) -> None:
         super().__init__()
-        self.model = model
+        self.model, self._context = model, context
         self.cache = caches.make_cache(model.config, context)
         self._takes = inspect.signature(model.forward).parameters
         caches.hold_state(self, self.cache, lambda: self(**decoder_call(2).inputs))
@@ -30,7 +30,8 @@ class CachedDecoder(torch.nn.Module):  # type: ignore[misc]
         positions = (torch.arange(input_ids.shape[1]) + position[0])[None]
         optional = {"position_ids": positions, "logits_to_keep": 1}
         taken = {name: value for name, value in optional.items() if name in self._takes}
-        result = self.model(input_ids=input_ids, cache=self.cache, use_cache=True, **taken)
+        with rotary.from_tables(self.model, positions, self._context):
+            result = self.model(input_ids=input_ids, cache=self.cache, use_cache=True, **taken)
         return {"logits": result.logits[:, -1:]}
 
 
@@ -46,7 +47,7 @@ class CausalLanguageModel(Task):
         self._ids, self._chunk = sample_ids(checkpoint, self._context), 1
 
     def methods(self) -> tuple[Any, dict[str, Call]]:
-        _fix_rotary_frequencies(self.model)
+        rotary.fix_frequencies(self.model)
         if any(hasattr(part, "num_experts") for part in self.model.modules()):
             self.model.set_experts_implementation("batched_mm")  # which sorts no tokens
         decoder = CachedDecoder(self.model, self._context)
@@ -95,14 +96,7 @@ def generation_metadata(model: Any, context: int) -> dict[str, Any]:
 def _count_positions(config: Any) -> int | None:
     """Past its original length, such a rotary form changes its frequencies as the text grows."""
     config = config.get_text_config()
-    rotary = getattr(config, "rope_parameters", None) or {}
-    original = rotary.get("rope_type") == "longrope" and rotary["original_max_position_embeddings"]
+    rope = getattr(config, "rope_parameters", None) or {}
+    original = rope.get("rope_type") == "longrope" and rope["original_max_position_embeddings"]
     limit: int | None = original or getattr(config, "max_position_embeddings", None)
     return limit if limit and limit > 0 else None
-
-
-def _fix_rotary_frequencies(model: Any) -> None:
-    """Within the context they never change, but the test for that cannot be traced."""
-    for module in model.modules():
-        if getattr(module, "rope_type", None) in ("dynamic", "longrope"):
-            module.rope_type = "default"

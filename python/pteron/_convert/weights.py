@@ -44,8 +44,12 @@ class Matrix(torch.nn.Module):  # type: ignore[misc]
         grouped = (*scales.shape, width // scales.shape[-1])
         if self._bits == 8:
             levels = values.view(grouped).float()
-        else:
+        elif ids is None:
             levels = torch.stack([values & 15, values >> 4], -1).view(grouped).float() - 8
+        else:  # With no stack, a lookup unpacks and scales its rows in one dispatch.
+            shifts = torch.tensor([0, 4], dtype=torch.uint8)
+            nibbles = values.view(*scales.shape, -1, 1) >> shifts & 15
+            return ((nibbles.float() - 8) * scales[..., None, None]).flatten(-3)
         return (levels * scales[..., None]).flatten(-2)
 
 

@@ -1,4 +1,4 @@
-// Elementwise operations with PyTorch's meaning, on four lanes. Bools are the integers 0 and 1.
+// Elementwise operations with PyTorch's meaning, on four components. Bools are the integers 0 and 1.
 
 alias F = vec4<f32>;
 alias I = vec4<i32>;
@@ -55,7 +55,7 @@ fn trunc_i(x: I) -> I { return x; }
 
 fn fma_f(a: F, b: F, c: F) -> F { return fma(a, b, c); }
 
-// GPUs multiply by a reciprocal, which can leave 49 / 49 below 1. One more step mends that, unless
+// GPUs multiply by a reciprocal, which can leave 49 / 49 below 1. One more step fixes that, unless
 // the compiler cancels it, so a whole quotient is tried as well.
 fn moderate_quotient(a: F, b: F) -> F {
     let rough = a / b;

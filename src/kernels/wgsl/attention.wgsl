@@ -1,4 +1,4 @@
-// Attention that stores no score matrix. A workgroup goes through its keys THREADS at a time: each
+// Flash attention, in its most general form. A workgroup goes through its keys THREADS at a time: each
 // thread scores one key, and then the threads regroup to weigh the values.
 
 const QUERIES = 4u * BLOCKS;
@@ -7,7 +7,7 @@ const SLICES = THREADS / VALUE_QUADS;
 var<workgroup> tile: array<F, max(QUERIES * KEY_QUADS, 4u * THREADS)>; // queries, and then partial sums
 var<workgroup> weights: array<F, THREADS * BLOCKS>;
 
-#include attention_share
+#include attention_place
 #include across name=max_across type=F combine=max
 
 fn run(group: u32, thread: u32, subgroup_size: u32) {
@@ -29,8 +29,8 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 #for b BLOCKS
     var peak${b} = F(LEAST_PEAK);
     var total${b} = F();
-#for lane 4
-    var sum${b}_${lane} = F();
+#for c 4
+    var sum${b}_${c} = F();
 #end
 #end
 
@@ -42,8 +42,8 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
         for (var d = 0u; d < KEY_QUADS; d++) {
             let part = key_at(heads, min(key, end - 1u), d);
 #for b BLOCKS
-#for lane 4
-            score${b}[${lane}] += dot(part, tile[(4u * ${b}u + ${lane}u) * KEY_QUADS + d]);
+#for c 4
+            score${b}[${c}] += dot(part, tile[(4u * ${b}u + ${c}u) * KEY_QUADS + d]);
 #end
 #end
         }
@@ -54,8 +54,8 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
         let decay${b} = exp(peak${b} - new_peak${b});
         peak${b} = new_peak${b};
         total${b} *= decay${b};
-#for lane 4
-        sum${b}_${lane} *= decay${b}[${lane}];
+#for c 4
+        sum${b}_${c} *= decay${b}[${c}];
 #end
         weights[thread * BLOCKS + ${b}u] = exp(score${b} - peak${b});
 #end
@@ -72,8 +72,8 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 #for b BLOCKS
                 let weight${b} = weights[(first + ${i}u * SLICES) * BLOCKS + ${b}u];
                 total${b} += weight${b};
-#for lane 4
-                sum${b}_${lane} += weight${b}[${lane}] * value${i};
+#for c 4
+                sum${b}_${c} += weight${b}[${c}] * value${i};
 #end
 #end
             }
@@ -84,21 +84,21 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 
 #for b BLOCKS
     weights[thread] = total${b};
-#for lane 4
-    tile[${lane}u * THREADS + thread] = sum${b}_${lane};
+#for c 4
+    tile[${c}u * THREADS + thread] = sum${b}_${c};
 #end
     workgroupBarrier();
     for (var at = thread; at < 4u * VALUE_QUADS; at += THREADS) {
-        let lane = at / VALUE_QUADS;
+        let component = at / VALUE_QUADS;
         var sum = F();
         var total = F();
         for (var other = 0u; other < SLICES; other++) {
-            sum += tile[lane * THREADS + other * VALUE_QUADS + at % VALUE_QUADS];
+            sum += tile[component * THREADS + other * VALUE_QUADS + at % VALUE_QUADS];
             total += weights[other * VALUE_QUADS];
         }
-        if (heads.first + 4u * ${b}u + lane < p.queries) {
-            let row = row_of(heads, queries_from(heads, 4u * ${b}u + lane)).x;
-            deliver(row, share.split, at % VALUE_QUADS, sum, peak${b}[lane], total[lane]);
+        if (heads.first + 4u * ${b}u + component < p.queries) {
+            let row = row_of(heads, queries_from(heads, 4u * ${b}u + component)).x;
+            deliver(row, share.split, at % VALUE_QUADS, sum, peak${b}[component], total[component]);
         }
     }
     workgroupBarrier();

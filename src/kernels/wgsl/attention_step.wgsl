@@ -1,4 +1,4 @@
-// Attention for a few queries, whose time is all in waiting for memory. So a thread asks for all that
+// Flash decoding: attention for a few queries, whose time is all in waiting for memory. So a thread asks for all that
 // it needs at once: one quad of KEYS keys and values. Each team of LANES threads keeps a softmax of its
 // own, and the teams meet only at the end.
 
@@ -9,7 +9,7 @@ var<workgroup> peaks: array<F, TEAMS>;
 var<workgroup> totals: array<F, TEAMS>;
 var<workgroup> partial_sums: array<F, THREADS * QUERIES>;
 
-#include attention_share
+#include attention_place
 #include across name=sum_across type=F combine=add_f
 
 fn join_teams(share: Share, query: u32, quad: u32) {
@@ -40,9 +40,9 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let rows = row_of(heads, queries);
     var peak = F(LEAST_PEAK);
     var total = F();
-#for lane 4
-    let query${lane} = within_width(q(rows[${lane}], 4u * key_quad), key_quad);
-    var sum${lane} = F();
+#for c 4
+    let query${c} = within_width(q(rows[${c}], 4u * key_quad), key_quad);
+    var sum${c} = F();
 #end
 
     for (var first = share.start; first < share.end; first += KEYS * TEAMS) {
@@ -60,14 +60,14 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
 #end
         let decay = exp(old_peak - peak);
         total *= decay;
-#for lane 4
-        sum${lane} *= decay[${lane}];
+#for c 4
+        sum${c} *= decay[${c}];
 #end
 #for i KEYS
         let weight${i} = exp(score${i} - peak);
         total += weight${i};
-#for lane 4
-        sum${lane} += weight${i}[${lane}] * value${i};
+#for c 4
+        sum${c} += weight${i}[${c}] * value${i};
 #end
 #end
     }
@@ -76,8 +76,8 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
         peaks[team] = peak;
         totals[team] = total;
     }
-#for lane 4
-    partial_sums[${lane}u * THREADS + thread] = sum${lane};
+#for c 4
+    partial_sums[${c}u * THREADS + thread] = sum${c};
 #end
     workgroupBarrier();
     if (team < QUERIES && quad < VALUE_QUADS && heads.first + team < p.queries) {

@@ -1,22 +1,22 @@
-// Attention on matrix units. A subgroup keeps BLOCKS fragments of queries, and their sums. Only memory
+// Flash attention on matrix units. A subgroup keeps BLOCKS fragments of queries, and their sums. Only memory
 // tells which thread has which element, so scores pass through it to ROW_LANES threads for each query,
 // and come back as weights. IS_PRECISE is as in matmul_units.wgsl.
 //
 // Sums too would pass through memory to be rescaled, so a query's peak moves only once it is far behind.
 
 const QUERIES = THREADS / SUBGROUP * BLOCKS * SIZE;
-const STAGE = STAGE_FRAGMENTS * SIZE;
+const KEY_BLOCK = BLOCK_FRAGMENTS * SIZE;
 const ROW_LANES = SUBGROUP / SIZE;
 
 // A row of the tile holds a key and its value. After those, each subgroup has room for one fragment.
 const KEY_SPACE = KEY_FRAGMENTS * SIZE_QUADS;
 const VALUE_SPACE = VALUE_FRAGMENTS * SIZE_QUADS;
 const PITCH = KEY_SPACE + VALUE_SPACE + PADDING;
-const RESTS = STAGE * PITCH;
+const RESTS = KEY_BLOCK * PITCH;
 const OWN_START = RESTS * (1u + IS_PRECISE);
 const OWN_PITCH = THREADS / SUBGROUP * SIZE_QUADS + PADDING;
 
-// Weights lie within 2^14, and operands are staged times GUESS.
+// Weights lie within 2^14, and operands are stored times GUESS.
 const WEIGHT_EXPONENT = 6.0;
 const MOST_LAG = 5.5;
 const GUESS = select(1.0, 16.0, IS_PRECISE == 1u);
@@ -26,7 +26,7 @@ const LEAST_COLUMN = select(0x1p-14f, 0x1p-12f, IS_PRECISE == 1u); // of values
 var<workgroup> tile: array<Halves, OWN_START + SIZE * OWN_PITCH>;
 var<workgroup> passing: array<F, SIZE * OWN_PITCH>;
 var<workgroup> flags: array<atomic<u32>, 4>;
-const LAST_MOVE = 0; // the first key of the last stage in which a peak moved
+const LAST_MOVE = 0; // the first key of the last block in which a peak moved
 const DOUBT = 1;
 
 var<private> is_in_doubt: bool; // whether this thread has met what halves cannot hold
@@ -39,10 +39,10 @@ fn halves_of(x: F) -> Split {
 #end
 }
 
-#include attention_share
+#include attention_place
 #include attention_plainly
-#include attention_stage name=k lanes=${KEY_LANES} loads=${KEY_LOADS} is_half=${KEYS_ARE_HALF} width=p.key_width quads=KEY_SPACE start=0u
-#include attention_stage name=v lanes=${VALUE_LANES} loads=${VALUE_LOADS} is_half=${VALUES_ARE_HALF} width=p.value_width quads=VALUE_SPACE start=KEY_SPACE
+#include attention_shared name=k lanes=${KEY_LANES} loads=${KEY_LOADS} is_half=${KEYS_ARE_HALF} width=p.key_width quads=KEY_SPACE start=0u
+#include attention_shared name=v lanes=${VALUE_LANES} loads=${VALUE_LOADS} is_half=${VALUES_ARE_HALF} width=p.value_width quads=VALUE_SPACE start=KEY_SPACE
 
 // A thread's part of a fragment.
 struct Part {
@@ -104,7 +104,7 @@ fn within_span(scores: F, span: Span, start: u32, key: u32) -> F {
         total = with_mask(scores, mask_from(start, min(key, (p.keys - 1u) & ~3u)));
     }
 #end
-    return select(F(HIDDEN), total, (key + LANE_INDICES >= U(span.first)) & (key + LANE_INDICES < U(span.end)));
+    return select(F(HIDDEN), total, (key + COMPONENTS >= U(span.first)) & (key + COMPONENTS < U(span.end)));
 }
 
 fn across_row(x: f32) -> f32 { return subgroupShuffleXor(x, ROW_LANES - 1u); }
@@ -143,18 +143,18 @@ fn run(group: u32, thread: u32) {
     var sums${b}_${d} = Sums();
 #end
 #end
-    stage_k(thread);
-    fetch_k(share, share.start + STAGE, thread);
+    store_shared_k(thread);
+    fetch_k(share, share.start + KEY_BLOCK, thread);
     if (thread < 2u) {
         atomicStore(&flags[thread], 0u);
     }
     workgroupBarrier();
 
-    // Values are staged while keys are multiplied, and the next keys while values are.
-    for (var first_key = share.start; first_key < share.end; first_key += STAGE) {
-        stage_v(thread);
-        fetch_v(share, first_key + STAGE, thread);
-#for j STAGE_FRAGMENTS
+    // Values go to shared memory while keys are multiplied, and the next keys while values are.
+    for (var first_key = share.start; first_key < share.end; first_key += KEY_BLOCK) {
+        store_shared_v(thread);
+        fetch_v(share, first_key + KEY_BLOCK, thread);
+#for j BLOCK_FRAGMENTS
 #for d KEY_FRAGMENTS
         let k${j}_${d} = transposed_fragment(${j}u * SIZE * PITCH + ${d}u * SIZE_QUADS, PITCH);
 #if IS_PRECISE
@@ -177,16 +177,16 @@ fn run(group: u32, thread: u32) {
 #end
 
 #for b BLOCKS
-#for j STAGE_FRAGMENTS
+#for j BLOCK_FRAGMENTS
         var scores${b}_${j} = part_of(products${b}_${j}, thread);
 #for i PART_QUADS
         scores${b}_${j}.quads[${i}] *= 1.0 / (GUESS * GUESS);
 #end
 #end
-        // A loop, so that it stays a branch. Most stages lie within the span.
-        let needs_mask${b} = span${b}.reads_mask | (first_key < span${b}.first) | (first_key + STAGE > span${b}.end);
+        // A loop, so that it stays a branch. Most blocks lie within the span.
+        let needs_mask${b} = span${b}.reads_mask | (first_key < span${b}.first) | (first_key + KEY_BLOCK > span${b}.end);
         for (var turns = u32(needs_mask${b}); turns != 0u; turns = p.zero) {
-#for j STAGE_FRAGMENTS
+#for j BLOCK_FRAGMENTS
 #for i PART_QUADS
             scores${b}_${j}.quads[${i}] = within_span(scores${b}_${j}.quads[${i}], span${b}, mask_start${b}, first_key + 4u * quad_at(${j}u, ${i}u, thread));
 #end
@@ -196,7 +196,7 @@ fn run(group: u32, thread: u32) {
 
 #for b BLOCKS
         var highest${b} = F(LEAST_PEAK);
-#for j STAGE_FRAGMENTS
+#for j BLOCK_FRAGMENTS
 #for i PART_QUADS
         highest${b} = max(highest${b}, scores${b}_${j}.quads[${i}]);
 #end
@@ -206,7 +206,7 @@ fn run(group: u32, thread: u32) {
         let decay${b} = select(1.0, exp(peak${b} - top${b}), moves${b});
         peak${b} = select(peak${b}, top${b}, moves${b});
         total${b} *= decay${b};
-#for j STAGE_FRAGMENTS
+#for j BLOCK_FRAGMENTS
 #for i PART_QUADS
         scores${b}_${j}.quads[${i}] = exp2((scores${b}_${j}.quads[${i}] - peak${b}) * (1.0 / LN_2) + WEIGHT_EXPONENT);
         total${b} += scores${b}_${j}.quads[${i}];
@@ -223,8 +223,8 @@ fn run(group: u32, thread: u32) {
         fence();
 
         let last_move = atomicLoad(&flags[LAST_MOVE]);
-        stage_k(thread);
-        fetch_k(share, first_key + 2u * STAGE, thread);
+        store_shared_k(thread);
+        fetch_k(share, first_key + 2u * KEY_BLOCK, thread);
         for (var turns = u32(last_move == first_key && first_key > share.start); turns != 0u; turns = p.zero) {
 #for b BLOCKS
 #for d VALUE_FRAGMENTS
@@ -234,7 +234,7 @@ fn run(group: u32, thread: u32) {
         }
 
 #for d VALUE_FRAGMENTS
-#for j STAGE_FRAGMENTS
+#for j BLOCK_FRAGMENTS
         let v${j}_${d} = right_fragment(${j}u * SIZE * PITCH + KEY_SPACE + ${d}u * SIZE_QUADS, PITCH);
 #if IS_PRECISE
         let v_rest${j}_${d} = right_fragment(${j}u * SIZE * PITCH + KEY_SPACE + ${d}u * SIZE_QUADS + RESTS, PITCH);
@@ -243,17 +243,17 @@ fn run(group: u32, thread: u32) {
 #for b BLOCKS
 #if IS_PRECISE
         var part${b}_${d} = Sums();
-#for j STAGE_FRAGMENTS
+#for j BLOCK_FRAGMENTS
         part${b}_${d} = multiply_add(w_rest${b}_${j}, v${j}_${d}, part${b}_${d});
         part${b}_${d} = multiply_add(w${b}_${j}, v_rest${j}_${d}, part${b}_${d});
 #end
         part${b}_${d} = part${b}_${d} * (1.0 / REST_SCALE);
-#for j STAGE_FRAGMENTS
+#for j BLOCK_FRAGMENTS
         part${b}_${d} = multiply_add(w${b}_${j}, v${j}_${d}, part${b}_${d});
 #end
         sums${b}_${d} = sums${b}_${d} + part${b}_${d};
 #else
-#for j STAGE_FRAGMENTS
+#for j BLOCK_FRAGMENTS
         sums${b}_${d} = multiply_add(w${b}_${j}, v${j}_${d}, sums${b}_${d});
 #end
 #end

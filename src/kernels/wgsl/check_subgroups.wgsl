@@ -10,14 +10,14 @@ fn main(
     @builtin(subgroup_invocation_id) lane: u32,
     @builtin(subgroup_size) size: u32,
 ) {
-    var is_sound = subgroupAdd(1u) == size && lane == (thread + skew) % size;
+    var ok = subgroupAdd(1u) == size && lane == (thread + skew) % size;
 #for step 7
     if ((1u << ${step}u) < size) {
         let other${step} = subgroupShuffleXor(vec4f(f32(thread)), 1u << ${step}u);
-        is_sound = is_sound && all(other${step} == vec4f(f32(thread ^ (1u << ${step}u))));
+        ok = ok && all(other${step} == vec4f(f32(thread ^ (1u << ${step}u))));
     }
 #end
-    if (!is_sound) {
+    if (!ok) {
         atomicAdd(&faults, 1u);
     }
 }

@@ -24,17 +24,17 @@ fn run(group: u32, thread: u32) {
         var pending = 0u;
         for (var col = 4u * thread; col < p.length; col += 4u * THREADS) {
             let keys = flip(bitcast<U>(values(0u, col)));
-            let counts = (col + LANE_INDICES < U(p.length)) & ((keys & U(settled)) == U(prefix));
+            let counts = (col + COMPONENTS < U(p.length)) & ((keys & U(settled)) == U(prefix));
             let amounts = select(U(), U(weights(0u, col)), counts);
-#for lane 4
-            if (amounts[${lane}] != 0u) {
-                let next = (keys[${lane}] >> shift) & 255u;
+#for c 4
+            if (amounts[${c}] != 0u) {
+                let next = (keys[${c}] >> shift) & 255u;
                 if (next != bin) {
                     atomicAdd(&histogram[bin], pending);
                     bin = next;
                     pending = 0u;
                 }
-                pending += amounts[${lane}];
+                pending += amounts[${c}];
             }
 #end
         }

@@ -4,7 +4,7 @@
 #include across name=sum_across type=F combine=add_f
 
 // Of a row of keys, queries or decays: the quad that starts at `first`, with zeros past the end.
-fn inside(quad: F, first: u32) -> F { return select(F(), quad, first + LANE_INDICES < U(p.depth)); }
+fn inside(quad: F, first: u32) -> F { return select(F(), quad, first + COMPONENTS < U(p.depth)); }
 
 fn run(group: u32, thread: u32, subgroup_size: u32) {
     let slot = group * (THREADS / LANES) + thread / LANES;

@@ -3,7 +3,7 @@
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 
-const LANE_INDICES = vec4(0u, 1u, 2u, 3u);
+const COMPONENTS = vec4(0u, 1u, 2u, 3u);
 
 @compute @workgroup_size(THREADS)
 fn main(

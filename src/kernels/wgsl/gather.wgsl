@@ -12,10 +12,10 @@ fn run(group: u32, thread: u32) {
         status[0] = p.bad_index;
     }
     let steps = min(indices, U(p.size - 1u)) * p.stride;
-    let cols = min(col + LANE_INDICES, U(p.last_col));
+    let cols = min(col + COMPONENTS, U(p.last_col));
     finish(row, col, Value(
-#for lane 4
-        source_at(source_address(row, cols[${lane}]) + steps[${lane}]),
+#for c 4
+        source_at(source_address(row, cols[${c}]) + steps[${c}]),
 #end
     ));
 }

@@ -1,4 +1,4 @@
-// Reads four columns, from a multiple of four. Lanes past the last column hold no meaning.
+// Reads four columns, from a multiple of four. Components past the last column hold no meaning.
 //
 // A kernel can also fetch their bits, from the start of a row, and decode them later, so that its wait for
 // memory passes while it works. That way knows nothing of spills, and with octets it takes eight.
@@ -42,9 +42,9 @@ fn ${name}_decode(bits: ${name}_Bits) -> vec4<${type}> {
 #elif format == bfloat16
     return from_bfloats(bits);
 #elif format == int8
-    return (I(bits) << (24u - 8u * LANE_INDICES)) >> U(24u);
+    return (I(bits) << (24u - 8u * COMPONENTS)) >> U(24u);
 #elif format == uint8
-    return (I(bits) >> (8u * LANE_INDICES)) & I(0xff);
+    return (I(bits) >> (8u * COMPONENTS)) & I(0xff);
 #else
     return bits;
 #end
@@ -113,10 +113,10 @@ fn ${name}_from(start: u32, col: u32) -> vec4<${type}> {
 #if access == single
     return vec4(${name}_at(${name}_along(start, col)));
 #else
-    let cols = min(col + LANE_INDICES, vec4(p.${name}_last_col));
+    let cols = min(col + COMPONENTS, vec4(p.${name}_last_col));
     return vec4(
-#for lane 4
-        ${name}_at(${name}_along(start, cols[${lane}])),
+#for c 4
+        ${name}_at(${name}_along(start, cols[${c}])),
 #end
     );
 #end

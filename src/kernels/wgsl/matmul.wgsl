@@ -1,4 +1,4 @@
-// A product in plain arithmetic. Each thread keeps ROWS by QUADS quads of sums in registers, and SLICES
+// A register-tiled GEMM. Each thread keeps ROWS by QUADS quads of sums in registers, and SLICES
 // copies of the threads share the work.
 
 #include matmul_operands
@@ -6,7 +6,7 @@
 
 const TEAM = THREADS_X * THREADS_Y;
 
-// One stage of both matrices. Rows of the left are padded, to fall in different banks.
+// One K-block of both matrices. Rows of the left are padded, to fall in different banks.
 const DEPTH = SLICES * STEP;
 const LEFT_PITCH = DEPTH + 1u;
 const RIGHT_START = TILE_ROWS * LEFT_PITCH;
@@ -30,7 +30,7 @@ fn run(group: u32, thread: u32) {
 #end
 
 #if STEP
-    // The next stage is fetched into registers while this one is multiplied.
+    // The next K-block is fetched into registers while this one is multiplied.
     let left_row = thread / DEPTH;
     let left_quad = thread % DEPTH;
 #for i LEFT_LOADS
@@ -38,7 +38,7 @@ fn run(group: u32, thread: u32) {
     var left${i} = load_left(row${i}, depth_at(start + left_quad, end));
 #end
     var fetched = fetch_right(place, start, thread);
-    let column_scales = scaled_by_column(place.matrix, col_in(place, staged_quad(thread)), Value(1));
+    let column_scales = scaled_by_column(place.matrix, col_in(place, loaded_quad(thread)), Value(1));
 
     for (var quad = start; quad < end; quad += DEPTH) {
 #for i LEFT_LOADS
@@ -46,7 +46,7 @@ fn run(group: u32, thread: u32) {
 #end
         let rights = decode_fetched(fetched, thread);
 #for i RIGHT_LOADS
-        tile[RIGHT_START + staged_row(thread, ${i}u) * TILE_QUADS + staged_quad(thread)] = rights[${i}] * column_scales;
+        tile[RIGHT_START + loaded_row(thread, ${i}u) * TILE_QUADS + loaded_quad(thread)] = rights[${i}] * column_scales;
 #end
         workgroupBarrier();
 

@@ -44,7 +44,7 @@ fn load_left(row: Row, depth: Depth) -> Value {
         value = ${exact_left}(tap.row, depth.channel);
     }
 #if IS_RAGGED
-    value = select(Value(0), value, depth.channel + LANE_INDICES < U(p.channels));
+    value = select(Value(0), value, depth.channel + COMPONENTS < U(p.channels));
 #end
     return value;
 }
@@ -92,7 +92,7 @@ fn load_right(matrix: u32, k: u32, end: u32, col: u32) -> Value {
 #end
 
 #if STEP
-// A thread stages RIGHT_LOADS rows of the right matrix. Where rows can share a word or a group, they are
+// A thread loads RIGHT_LOADS rows of the right matrix. Where rows can share a word or a group, they are
 // neighbours, and it fetches fewer.
 const RIGHT_LANES = TILE_QUADS >> RIGHT_IS_HALF;
 
@@ -101,7 +101,7 @@ struct FetchedRight {
     groups: array<Group, GROUP_FETCHES>,
 }
 
-fn staged_row(thread: u32, i: u32) -> u32 {
+fn loaded_row(thread: u32, i: u32) -> u32 {
 #if ROWS_SHARE
     return thread / RIGHT_LANES * RIGHT_LOADS + i;
 #else
@@ -109,13 +109,13 @@ fn staged_row(thread: u32, i: u32) -> u32 {
 #end
 }
 
-fn staged_quad(thread: u32) -> u32 { return (thread % RIGHT_LANES) << RIGHT_IS_HALF; }
+fn loaded_quad(thread: u32) -> u32 { return (thread % RIGHT_LANES) << RIGHT_IS_HALF; }
 
 fn fetch_right(place: Place, quad: u32, thread: u32) -> FetchedRight {
-    let col = col_in(place, staged_quad(thread));
+    let col = col_in(place, loaded_quad(thread));
     var fetched = FetchedRight();
 #for i RIGHT_LOADS
-    let at${i} = right_row_at(4u * quad + staged_row(thread, ${i}u), place.end);
+    let at${i} = right_row_at(4u * quad + loaded_row(thread, ${i}u), place.end);
 #end
 #for i LEVEL_FETCHES
     if (at${i}.is_inside) {
@@ -135,7 +135,7 @@ fn fetch_right(place: Place, quad: u32, thread: u32) -> FetchedRight {
 fn decode_fetched(fetched: FetchedRight, thread: u32) -> array<Value, RIGHT_LOADS> {
     return array<Value, RIGHT_LOADS>(
 #for i RIGHT_LOADS
-        decode_right(fetched.levels[${i}u % LEVEL_FETCHES], fetched.groups[${i}u % GROUP_FETCHES], staged_row(thread, ${i}u)),
+        decode_right(fetched.levels[${i}u % LEVEL_FETCHES], fetched.groups[${i}u % GROUP_FETCHES], loaded_row(thread, ${i}u)),
 #end
     );
 }

@@ -1,9 +1,9 @@
 // Gives halves the range of float32. Each line of a tile, which is a row of the left matrix or a column
-// of the right, is staged times a power of two. A guess suits nearly all models. If some line's largest
+// of the right, goes to shared memory times a power of two. A guess suits nearly all models. If some line's largest
 // element shows it wrong, the tile is computed again with the right one. A line can also span more than
 // halves do, so a sum that is small enough to have suffered from that is in doubt.
 //
-// What is stored in halves is staged as it is. Unless it is a weight, it may stand for floats that halves
+// What is stored in halves goes there as it is. Unless it is a weight, it may stand for floats that halves
 // cannot hold. Those take two more attempts, since the first cannot tell their peak.
 
 const LINES = TILE_ROWS + 4u * TILE_QUADS;
@@ -57,7 +57,7 @@ fn rescale(thread: u32, attempt: u32) -> bool {
 
 // Makes each line's word the least sum that it leaves sure, with the exponent of its inverse scale for
 // the last nine bits. A line of zeros leaves no doubt. Nor does a row that meets weights in halves,
-// which staging does not round.
+// which that does not round.
 fn settle_lines(thread: u32) {
     for (var line = thread; line < LINES; line += THREADS) {
         let word = line_word(line);

@@ -1,13 +1,13 @@
-// A product on matrix units. Each subgroup keeps FRAGMENTS_Y by FRAGMENTS_X square fragments of sums,
-// in 32 bits, and multiplies operands that the workgroup has staged in 16.
+// A GEMM on matrix units (tensor cores). Each subgroup keeps FRAGMENTS_Y by FRAGMENTS_X square fragments of sums,
+// in 32 bits, and multiplies operands that the workgroup has put in shared memory in 16.
 //
 // If IS_PRECISE, operands are split in two halves, and three products give the bits of float32. The units
-// round their sums towards zero, so each stage is summed apart, and added outside them.
+// round their sums towards zero, so each K-block is summed apart, and added outside them.
 
 #include matmul_operands
 #include matmul_place
 #include matmul_range
-#include matmul_stage
+#include matmul_shared
 
 // Only memory tells which thread has which sums. In each of PHASES, some subgroups pass a fragment on,
 // and every thread takes one quad.
@@ -87,7 +87,7 @@ fn run(group: u32, thread: u32) {
         begin_attempt(place, thread);
         var quad = place.start;
         var fetched = fetch(place, quad, thread);
-        stage(fetched, place, quad, thread, attempt);
+        store_shared(fetched, place, quad, thread, attempt);
         while (quad < place.end) {
             quad += STEP;
 #if FETCHES_FIRST

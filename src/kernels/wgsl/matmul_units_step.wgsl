@@ -1,4 +1,4 @@
-// Adds one stage to a subgroup's sums, and stages the next.
+// Adds one K-block to a subgroup's sums, and puts the next in shared memory.
 #if IS_PRECISE
 #for k FRAGMENTS_K
 #for j FRAGMENTS_X
@@ -37,7 +37,7 @@ part${i}_${j} = multiply_add(a${k}_${i}, b_rest${k}_${j}, part${i}_${j});
 
 // The last products come from registers, and keep the units busy while the threads split operands.
 fence();
-stage(fetched, place, quad, thread, attempt);
+store_shared(fetched, place, quad, thread, attempt);
 #for i FRAGMENTS_Y
 #for j FRAGMENTS_X
 part${i}_${j} = part${i}_${j} * (1.0 / REST_SCALE);
@@ -62,6 +62,6 @@ sums${i}_${j} = multiply_add(a${k}_${i}, b${k}_${j}, sums${i}_${j});
 #end
 workgroupBarrier();
 if (quad < place.end) {
-    stage(fetched, place, quad, thread, attempt);
+    store_shared(fetched, place, quad, thread, attempt);
 }
 #end

@@ -1,4 +1,4 @@
-// A few rows times weights, which is bound by how fast those can be read. A workgroup takes ROWS rows and
+// GEMV: a few rows times weights, which is bound by how fast those can be read. A workgroup takes ROWS rows and
 // SPREAD quads of columns, and its LANES teams share the depth, a run of QUADS quads within one group at a
 // time. In a gated product, the second half of a team takes the columns that the first half's are gates for.
 
@@ -52,36 +52,36 @@ fn fetch_input(row: u32, k: u32) -> Fetched {
 
 fn input_of(fetched: Fetched) -> Input { return Input(fetched.x * fetched.gains, dot(fetched.x, fetched.x)); }
 
-#if STAGED_LOADS
+#if SHARED_LOADS
 // A team reads its part of each row once. Parts are padded, to fall in different banks.
 const PITCH = QUADS + 1u;
-var<workgroup> staged: array<F, ROWS * LANES * PITCH>;
+var<workgroup> shared_values: array<F, ROWS * LANES * PITCH>;
 #if IS_NORMALIZED
-var<workgroup> staged_squares: array<f32, ROWS * LANES * PITCH>;
+var<workgroup> shared_squares: array<f32, ROWS * LANES * PITCH>;
 
-fn staged_input(at: u32) -> Input { return Input(staged[at], staged_squares[at]); }
+fn shared_input(at: u32) -> Input { return Input(shared_values[at], shared_squares[at]); }
 #else
-fn staged_input(at: u32) -> Input { return Input(staged[at], 0.0); }
+fn shared_input(at: u32) -> Input { return Input(shared_values[at], 0.0); }
 #end
 
 fn part_of(r: u32, thread: u32) -> u32 { return (r * LANES + thread / SPREAD) * PITCH; }
 
-fn fetch_part(row: u32, first: u32, thread: u32) -> array<Fetched, STAGED_LOADS> {
-    return array<Fetched, STAGED_LOADS>(
-#for i STAGED_LOADS
+fn fetch_part(row: u32, first: u32, thread: u32) -> array<Fetched, SHARED_LOADS> {
+    return array<Fetched, SHARED_LOADS>(
+#for i SHARED_LOADS
         fetch_input(row, min(first, p.depth - RUN) + 4u * min(thread % SPREAD + ${i}u * SPREAD, QUADS - 1u)),
 #end
     );
 }
 
-fn stage(r: u32, part: array<Fetched, STAGED_LOADS>, thread: u32) {
-#for i STAGED_LOADS
+fn store_shared(r: u32, part: array<Fetched, SHARED_LOADS>, thread: u32) {
+#for i SHARED_LOADS
     let quad${i} = thread % SPREAD + ${i}u * SPREAD;
     if (quad${i} < QUADS) {
         let input = input_of(part[${i}]);
-        staged[part_of(r, thread) + quad${i}] = input.x;
+        shared_values[part_of(r, thread) + quad${i}] = input.x;
 #if IS_NORMALIZED
-        staged_squares[part_of(r, thread) + quad${i}] = input.squares;
+        shared_squares[part_of(r, thread) + quad${i}] = input.squares;
 #end
     }
 #end
@@ -129,22 +129,22 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     let row${r} = min(first_row + ${r}u, last_row);
     var total${r} = F();
     var squares${r} = 0.0;
-#if STAGED_LOADS
+#if SHARED_LOADS
     var part${r} = fetch_part(row${r}, thread / SPREAD * RUN, thread);
 #end
 #end
     var next = fetch(matrix, thread / SPREAD * RUN, col);
     for (var start = 0u; start < p.depth; start += LANES * RUN) {
         let first = start + thread / SPREAD * RUN;
-#if STAGED_LOADS
+#if SHARED_LOADS
 #for r ROWS
-        stage(${r}u, part${r}, thread);
+        store_shared(${r}u, part${r}, thread);
         part${r} = fetch_part(row${r}, first + LANES * RUN, thread);
 #end
 #end
         let weights = next;
         next = fetch(matrix, first + LANES * RUN, col);
-#if STAGED_LOADS
+#if SHARED_LOADS
         fence();
 #end
         if (first < p.depth) {
@@ -161,8 +161,8 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
             let weights${i}_${k} = less_zero_points(levels${i}_${k}, weights.group);
 #end
 #for r ROWS
-#if STAGED_LOADS
-            let input${i}_${r} = staged_input(part_of(${r}u, thread) + ${i}u);
+#if SHARED_LOADS
+            let input${i}_${r} = shared_input(part_of(${r}u, thread) + ${i}u);
 #else
             let input${i}_${r} = input_of(fetch_input(row${r}, first + 4u * ${i}u));
 #end
@@ -176,7 +176,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
             total${r} += scaled_by(weights.group, sum${r});
 #end
         }
-#if STAGED_LOADS
+#if SHARED_LOADS
         workgroupBarrier();
 #end
     }

@@ -36,8 +36,8 @@ fn as_escaped(x: F) -> vec2<u32> {
     let exponent = max(bitcast<u32>(peak) >> 23u, ESCAPED_DIGITS + 1u);
     let units = x * bitcast<f32>((254u + ESCAPED_DIGITS - exponent) << 23u);
     let integers = U(clamp(I(round(units)), I(-2047), I(2047)));
-    let nibbles = (integers & U(0xfu)) << (16u + 4u * LANE_INDICES);
-    let bytes = ((integers >> U(4u)) & U(0xffu)) << (8u * LANE_INDICES);
+    let nibbles = (integers & U(0xfu)) << (16u + 4u * COMPONENTS);
+    let bytes = ((integers >> U(4u)) & U(0xffu)) << (8u * COMPONENTS);
     let escaped = vec2(ESCAPE + exponent + dot(nibbles, U(1u)), dot(bytes, U(1u)));
     let is_outside = (peak > LARGEST_HALF) | ((peak < 2.0 * LEAST_UNSPILLED) & (peak > 0.0));
     let halves = as_halves(select(to_half_f(x), F(not_a_number()), is_nan(x)));
@@ -47,8 +47,8 @@ fn as_escaped(x: F) -> vec2<u32> {
 // With no branch, which would make each load wait for the last.
 fn from_escaped(pairs: vec2<u32>) -> F {
     let exponent = (pairs.x & 0xffffu) - ESCAPE;
-    let bytes = bitcast<I>((U(pairs.y) << (24u - 8u * LANE_INDICES)) & U(0xff000000u)) >> U(20u);
-    let integers = bytes | I((U(pairs.x) >> (16u + 4u * LANE_INDICES)) & U(0xfu));
+    let bytes = bitcast<I>((U(pairs.y) << (24u - 8u * COMPONENTS)) & U(0xff000000u)) >> U(20u);
+    let integers = bytes | I((U(pairs.x) >> (16u + 4u * COMPONENTS)) & U(0xfu));
     let unit = bitcast<f32>(((exponent - ESCAPED_DIGITS) & 0xffu) << 23u);
     return select(from_halves(pairs), F(integers) * unit, exponent - 1u < 0xffu);
 }

@@ -3,7 +3,7 @@
 #include across name=sum_across type=f32 combine=plus
 
 fn inside(value: F, col: u32, otherwise: f32) -> F {
-    return select(F(otherwise), value, col + LANE_INDICES < U(p.length));
+    return select(F(otherwise), value, col + COMPONENTS < U(p.length));
 }
 
 #if IS_SOFTMAX

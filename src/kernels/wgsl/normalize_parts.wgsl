@@ -5,7 +5,7 @@
 #include across name=sum_across type=f32 combine=plus
 
 fn sum_before(end: u32, value: F, col: u32) -> f32 {
-    return dot(select(F(), value, col + LANE_INDICES < U(end)), F(1.0));
+    return dot(select(F(), value, col + COMPONENTS < U(end)), F(1.0));
 }
 
 fn run(group: u32, thread: u32, subgroup_size: u32) {

@@ -8,7 +8,7 @@ fn threefry_round(x: Words, turn: u32) -> Words {
     return Words(sum, ((x.b << U(turn)) | (x.b >> U(32u - turn))) ^ sum);
 }
 
-fn threefry_stage(x: Words, turns: U, key_a: U, key_b: U) -> Words {
+fn threefry_rounds(x: Words, turns: U, key_a: U, key_b: U) -> Words {
     let half = threefry_round(threefry_round(x, turns.x), turns.y);
     let mixed = threefry_round(threefry_round(half, turns.z), turns.w);
     return Words(mixed.a + key_a, mixed.b + key_b);
@@ -19,11 +19,11 @@ fn threefry(key0: U, key1: U, counter: U) -> U {
     const EVEN = U(13u, 15u, 26u, 6u);
     const ODD = U(17u, 29u, 16u, 24u);
     let key2 = key0 ^ key1 ^ U(0x1bd11bdau);
-    var x = threefry_stage(Words(counter + key0, key1), EVEN, key1, key2 + 1u);
-    x = threefry_stage(x, ODD, key2, key0 + 2u);
-    x = threefry_stage(x, EVEN, key0, key1 + 3u);
-    x = threefry_stage(x, ODD, key1, key2 + 4u);
-    return threefry_stage(x, EVEN, key2, key0 + 5u).a;
+    var x = threefry_rounds(Words(counter + key0, key1), EVEN, key1, key2 + 1u);
+    x = threefry_rounds(x, ODD, key2, key0 + 2u);
+    x = threefry_rounds(x, EVEN, key0, key1 + 3u);
+    x = threefry_rounds(x, ODD, key1, key2 + 4u);
+    return threefry_rounds(x, EVEN, key2, key0 + 5u).a;
 }
 
 // Between 0 and 1, and never either.

@@ -21,7 +21,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     var total = identity;
     let start = (at % p.parts) * p.part_length;
     for (var i = start + 4u * lane; i < min(start + p.part_length, p.length); i += 4u * LANES) {
-        total = ${combine}(total, select(identity, x(at / p.parts, i), i + LANE_INDICES < U(p.length)));
+        total = ${combine}(total, select(identity, x(at / p.parts, i), i + COMPONENTS < U(p.length)));
     }
     total = ${combine}(total, total.zwxy);
     total = ${combine}(total, total.yxwz);

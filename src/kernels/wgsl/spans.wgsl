@@ -14,7 +14,7 @@ fn run(group: u32, thread: u32, subgroup_size: u32) {
     var zeros = I();
     for (var col = 4u * (thread % LANES); col < p.length; col += 4u * LANES) {
         let given = mask(min(slot, p.rows - 1u), col);
-        let keys = I(col + LANE_INDICES);
+        let keys = I(col + COMPONENTS);
         let is_seen = (keys < I(length)) & (is_nan(given) | (bitcast<U>(given) < bitcast<U>(F(HIDING))));
         first = select(first, min(first, keys), is_seen);
         end = select(end, keys + 1, is_seen);

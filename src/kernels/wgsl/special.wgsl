@@ -181,7 +181,7 @@ fn hankel_sums(order: f32, x: f32) -> F {
     var sums = F();
     var term = 1.0;
     for (var k = 0; k < 10; k++) {
-        sums += select(F(), F(term), I(k % 4) == I(LANE_INDICES));
+        sums += select(F(), F(term), I(k % 4) == I(COMPONENTS));
         term *= (4.0 * order * order - f32((2 * k + 1) * (2 * k + 1))) / f32(8 * k + 8) / x;
     }
     return sums;
@@ -269,17 +269,17 @@ fn airy_of(x: f32) -> f32 {
     return select(not_a_number(), value, is_bounded(x));
 }
 
-#include each_lane name=lgamma
-#include each_lane name=digamma
-#include each_lane name=erfc
-#include each_lane name=erfcx
-#include each_lane name=erfinv
-#include each_lane name=ndtri
-#include each_lane name=airy
-#include each_lane name=zeta takes_two=1
-#include each_lane name=igamma takes_two=1
-#include each_lane name=igammac takes_two=1
-#include each_lane name=bessel_j takes_two=1
-#include each_lane name=bessel_y takes_two=1
-#include each_lane name=scaled_bessel_i takes_two=1
-#include each_lane name=scaled_bessel_k takes_two=1
+#include each_component name=lgamma
+#include each_component name=digamma
+#include each_component name=erfc
+#include each_component name=erfcx
+#include each_component name=erfinv
+#include each_component name=ndtri
+#include each_component name=airy
+#include each_component name=zeta takes_two=1
+#include each_component name=igamma takes_two=1
+#include each_component name=igammac takes_two=1
+#include each_component name=bessel_j takes_two=1
+#include each_component name=bessel_y takes_two=1
+#include each_component name=scaled_bessel_i takes_two=1
+#include each_component name=scaled_bessel_k takes_two=1

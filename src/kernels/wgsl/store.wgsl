@@ -45,16 +45,16 @@ fn ${name}(row: u32, col: u32, value: vec4<${type}>) {
         data${binding}[${name}_address(row, col + 2u) >> 1u] = pairs.y;
     }
 #elif bits == 8
-    let bytes = (U(value) & U(0xffu)) << (8u * LANE_INDICES);
+    let bytes = (U(value) & U(0xffu)) << (8u * COMPONENTS);
     data${binding}[${name}_address(row, col) >> 2u] = bytes.x | bytes.y | bytes.z | bytes.w;
 #elif is_vector
     data${binding}[${name}_address(row, col) >> 2u] = value;
 #elif access == single
     data${binding}[${name}_address(row, col)] = value.x;
 #else
-#for lane 4
-    if (col + ${lane}u <= p.${name}_last_col) {
-        data${binding}[${name}_address(row, col + ${lane}u)] = value[${lane}];
+#for c 4
+    if (col + ${c}u <= p.${name}_last_col) {
+        data${binding}[${name}_address(row, col + ${c}u)] = value[${c}];
     }
 #end
 #end

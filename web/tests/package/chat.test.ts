@@ -74,7 +74,7 @@ test("a template that fails, or a bad message, leaves the conversation", async (
   }
   await collect(chat.reply(chatml.messages[3]!.content, six));
   expect(chat.messages).toEqual(chatml.messages);
-  await expectRefusal(openChat({ template: "{% for %}" }), "format", /not sound Jinja/);
+  await expectRefusal(openChat({ template: "{% for %}" }), "format", /not valid Jinja/);
 });
 
 test("a stop string is neither yielded nor kept", async () => {

@@ -121,7 +121,7 @@ test("names a tokenizer that fails, and fetches it again", async () => {
   const model = await open(url(`${LLAMA}/`));
   for (const [answer, code, message] of [
     [new Response(null, { status: 500 }), "io", /tokenizer\.json \(HTTP 500/],
-    [new Response('{"model":'), "format", /tokenizer\.json is not sound JSON/],
+    [new Response('{"model":'), "format", /tokenizer\.json is not valid JSON/],
     [new Response("[]"), "format", /tokenizer\.json holds no tokenizer/],
   ] as const) {
     answers["tokenizer.json"] = () => answer;

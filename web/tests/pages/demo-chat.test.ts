@@ -108,7 +108,7 @@ test("gives a refused message back, with the reason in view on a phone", async (
 const surplus = Object.fromEntries(Array.from({ length: 99 }, (_, i) => [`word${i}`, 300 + i]));
 
 test.each([
-  ["tokenizer.json", "is not sound JSON", JSON.stringify(tokenizer).slice(0, 99)],
+  ["tokenizer.json", "is not valid JSON", JSON.stringify(tokenizer).slice(0, 99)],
   ["tokenizer.json", "holds no tokenizer", "[]"],
   ["tokenizer.json", "has 7 tokens, and the model 280", withVocabulary(() => ({ a: 0, b: 1 }))],
   [
@@ -117,8 +117,8 @@ test.each([
     withVocabulary((all) => ({ ...all, ...surplus })),
   ],
   ["tokenizer.json", "has ids beyond", withVocabulary((all) => ({ ...all, far: 5000 }))],
-  ["tokenizer_config.json", "is not sound JSON", "{"],
-  ["chat_template.jinja", "is not sound Jinja", "{% if"],
+  ["tokenizer_config.json", "is not valid JSON", "{"],
+  ["chat_template.jinja", "is not valid Jinja", "{% if"],
   ["chat_template.jinja", "no users", "{{ raise_exception('no users') }}"],
 ])("refuses %s at once, saying '%s'", async (name, fault, contents) => {
   await demo.choose({ ...model, ...tokenizerFile, ...configFile });

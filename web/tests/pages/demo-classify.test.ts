@@ -72,7 +72,7 @@ test("takes the first of two pictures, and says so", async () => {
   expect(await demo.notes()).toEqual(["Not used: b.png"]);
 });
 
-test("names a cut picture, keeps the last sound one, and keeps the error in view", async () => {
+test("names a cut picture, keeps the last intact one, and keeps the error in view", async () => {
   await demo.choose({ "whole.png": boot });
   await demo.choose({ "cut.png": boot.subarray(0, 100) });
   await demo.choose({ "labels.txt": example("labels.txt") });
@@ -83,7 +83,7 @@ test("names a cut picture, keeps the last sound one, and keeps the error in view
 
   await demo.page.locator("#model").scrollIntoViewIfNeeded();
   await expectOnScreen(demo.page.getByRole("alert"));
-  await demo.choose({ "mended.png": boot });
+  await demo.choose({ "fixed.png": boot });
   expect(await demo.errors()).toEqual([]);
   await expectOnScreen(demo.page.locator("#classify .bars"));
 });

@@ -15,7 +15,7 @@ beforeEach(() => demo.dismissAll());
 
 test.each([
   ["array.npy", example("expected.npy"), "array.npy is a NumPy array"],
-  ["cut.json", '{"version":', "cut.json is not sound JSON"],
+  ["cut.json", '{"version":', "cut.json is not valid JSON"],
   ["config.json", "{}", "config.json holds no tokenizer"],
 ])("says what %s is, and keeps the model", async (name, contents, message) => {
   await demo.choose({ [name]: contents });

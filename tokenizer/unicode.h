@@ -1,22 +1,13 @@
-/* Characters in UTF-8. */
+/* Characters, and Unicode's classes of them. */
 #pragma once
 
+#include "base/utf8.h"
 #include "span.h"
 
-typedef enum Wholeness {
-    CHARACTER_WHOLE,
-    CHARACTER_UNFINISHED, /* more bytes could complete it */
-    CHARACTER_BROKEN,
-} Wholeness;
-
-typedef struct Character {
-    int32_t code;
-    size_t size; /* if it is not whole, the bytes that one U+FFFD stands for */
-    Wholeness wholeness;
-} Character;
-
 /* The text is not empty; for the last character, it is also well formed. */
-Character first_character(Span text);
+static inline Character first_character(Span text) {
+    return utf8_decode(text.chars, text.size);
+}
 Character last_character(Span text);
 
 /* How many bytes at the start are whole characters. */

@@ -1,25 +1,6 @@
-#include "utf8.h"
+#include "unicode.h"
 
 #include <utf8proc.h>
-
-Character first_character(Span text) {
-    const uint8_t *bytes = (const uint8_t *)text.chars;
-    uint8_t lead = bytes[0];
-    if (lead < 0x80) return (Character){lead, 1, CHARACTER_WHOLE};
-    if (lead < 0xc2 || lead > 0xf4) return (Character){0, 1, CHARACTER_BROKEN};
-
-    /* The second byte's range rules out overlong forms, surrogates and codes past U+10FFFF. */
-    int least = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    int most = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    size_t size = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    int32_t code = lead & (0x7f >> size);
-    for (size_t i = 1; i < size; i++, least = 0x80, most = 0xbf) {
-        if (i == text.size) return (Character){0, i, CHARACTER_UNFINISHED};
-        if (bytes[i] < least || bytes[i] > most) return (Character){0, i, CHARACTER_BROKEN};
-        code = code << 6 | (bytes[i] & 0x3f);
-    }
-    return (Character){code, size, CHARACTER_WHOLE};
-}
 
 Character last_character(Span text) {
     size_t start = text.size - 1;

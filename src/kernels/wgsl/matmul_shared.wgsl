@@ -29,7 +29,7 @@ var<private> right_peaks: array<F, 1>;
 #end
 
 fn left_line(thread: u32, i: u32) -> u32 { return thread / LEFT_LANES + i * (THREADS / LEFT_LANES); }
-fn staged_depth(thread: u32) -> u32 { return (thread % LEFT_LANES) << LEFT_IS_HALF; }
+fn loaded_depth(thread: u32) -> u32 { return (thread % LEFT_LANES) << LEFT_IS_HALF; }
 fn left_place(line: u32, quad: u32) -> u32 { return line * STEP + line / LEFT_BLOCKS * PADDING + quad; }
 
 fn begin_attempt(place: Place, thread: u32) {
@@ -40,15 +40,15 @@ fn begin_attempt(place: Place, thread: u32) {
     left_peaks[${i}] = Halves();
 #end
 #end
-    right_scales = scales_in(column_words(staged_quad(thread)));
+    right_scales = scales_in(column_words(loaded_quad(thread)));
 #if RIGHT_IS_COPY
     right_peaks = array<Halves, 2>();
 #end
 }
 
 fn note_column_peaks(quad: u32, peaks: F) {
-#for lane 4
-    note_peak(TILE_ROWS + 4u * quad + ${lane}u, peaks[${lane}]);
+#for c 4
+    note_peak(TILE_ROWS + 4u * quad + ${c}u, peaks[${c}]);
 #end
 }
 
@@ -57,7 +57,7 @@ fn end_attempt(thread: u32) {
     note_peak(left_line(thread, ${i}u), largest_of(F(left_peaks[${i}])));
 #end
 #for i RIGHT_PEAKS
-    note_column_peaks(staged_quad(thread) + ${i}u, F(right_peaks[${i}]));
+    note_column_peaks(loaded_quad(thread) + ${i}u, F(right_peaks[${i}]));
 #end
 }
 
@@ -72,7 +72,7 @@ struct Fetched {
 
 fn fetch(place: Place, quad: u32, thread: u32) -> Fetched {
     var fetched = Fetched();
-    let depth = depth_at(quad + staged_depth(thread), place.end);
+    let depth = depth_at(quad + loaded_depth(thread), place.end);
 #for i LEFT_LOADS
 #if LEFT_IS_HALF
     let tap${i} = source_of(rows[${i}], depth);
@@ -88,13 +88,13 @@ fn fetch(place: Place, quad: u32, thread: u32) -> Fetched {
 }
 
 // Returns the magnitudes.
-fn stage_halves(at: u32, pairs: vec2<u32>) -> Halves {
+fn store_shared_halves(at: u32, pairs: vec2<u32>) -> Halves {
     let halves = Halves(from_halves(pairs));
     tile[at] = halves;
     return abs(halves);
 }
 
-fn stage_floats(at: u32, x: F, has_rest: u32) {
+fn store_shared_floats(at: u32, x: F, has_rest: u32) {
     if (has_rest == 1u) {
         let halves = split(x);
         tile[at] = halves.rounded;
@@ -105,7 +105,7 @@ fn stage_floats(at: u32, x: F, has_rest: u32) {
 }
 
 #if LEFT_IS_HALF
-fn stage_exact_left(place: Place, quad: u32, thread: u32) {
+fn store_shared_exact_left(place: Place, quad: u32, thread: u32) {
     for (var at = thread; at < TILE_ROWS * STEP + p.zero; at += THREADS) {
         let line = at / STEP;
         let x = load_left(row_in(place, line), depth_at(quad + at % STEP, place.end));
@@ -116,7 +116,7 @@ fn stage_exact_left(place: Place, quad: u32, thread: u32) {
 #end
 
 #if RIGHT_IS_COPY
-fn stage_exact_right(place: Place, quad: u32, thread: u32) {
+fn store_shared_exact_right(place: Place, quad: u32, thread: u32) {
     for (var at = thread; at < 4u * STEP * TILE_QUADS + p.zero; at += THREADS) {
         let x = load_right(place.matrix, 4u * quad + at / TILE_QUADS, place.end, col_in(place, at % TILE_QUADS));
         note_column_peaks(at % TILE_QUADS, abs(x));
@@ -125,43 +125,43 @@ fn stage_exact_right(place: Place, quad: u32, thread: u32) {
 }
 #end
 
-fn stage(fetched: Fetched, place: Place, quad: u32, thread: u32, attempt: u32) {
+fn store_shared(fetched: Fetched, place: Place, quad: u32, thread: u32, attempt: u32) {
 #for i LEFT_LOADS
     let left${i} = fetched.left[${i}];
-    let left_to${i} = left_place(left_line(thread, ${i}u), staged_depth(thread));
+    let left_to${i} = left_place(left_line(thread, ${i}u), loaded_depth(thread));
 #end
 #if LEFT_IS_HALF
     if (attempt == 0u) {
 #for i LEFT_LOADS
-        let peaks${i} = max(stage_halves(left_to${i}, left${i}.xy), stage_halves(left_to${i} + 1u, left${i}.zw));
+        let peaks${i} = max(store_shared_halves(left_to${i}, left${i}.xy), store_shared_halves(left_to${i} + 1u, left${i}.zw));
         left_peaks[${i}] = max(left_peaks[${i}], peaks${i});
 #end
     } else {
-        stage_exact_left(place, quad, thread);
+        store_shared_exact_left(place, quad, thread);
     }
 #else
 #for i LEFT_LOADS
     left_peaks[${i}] = max(left_peaks[${i}], largest_of(abs(left${i})));
-    stage_floats(left_to${i}, left${i} * left_scales[${i}], IS_PRECISE);
+    store_shared_floats(left_to${i}, left${i} * left_scales[${i}], IS_PRECISE);
 #end
 #end
 
 #if RIGHT_IS_COPY
     if (attempt > 0u) {
-        stage_exact_right(place, quad, thread);
+        store_shared_exact_right(place, quad, thread);
         return;
     }
 #elif RIGHT_IS_HALF == 0
     let rights = decode_fetched(fetched.right, thread);
 #end
 #for i RIGHT_LOADS
-    let right_to${i} = RIGHT_START + staged_row(thread, ${i}u) * RIGHT_PITCH + staged_quad(thread);
+    let right_to${i} = RIGHT_START + loaded_row(thread, ${i}u) * RIGHT_PITCH + loaded_quad(thread);
 #if RIGHT_IS_HALF
-    right_peaks[0] = max(right_peaks[0], stage_halves(right_to${i}, fetched.right.levels[${i}].xy));
-    right_peaks[1] = max(right_peaks[1], stage_halves(right_to${i} + 1u, fetched.right.levels[${i}].zw));
+    right_peaks[0] = max(right_peaks[0], store_shared_halves(right_to${i}, fetched.right.levels[${i}].xy));
+    right_peaks[1] = max(right_peaks[1], store_shared_halves(right_to${i} + 1u, fetched.right.levels[${i}].zw));
 #else
     right_peaks[0] = max(right_peaks[0], abs(rights[${i}]));
-    stage_floats(right_to${i}, rights[${i}] * right_scales, RIGHT_HAS_REST);
+    store_shared_floats(right_to${i}, rights[${i}] * right_scales, RIGHT_HAS_REST);
 #end
 #end
 }

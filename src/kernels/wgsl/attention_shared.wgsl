@@ -1,4 +1,4 @@
-// Brings STAGE keys or values into the tile of attention_units.wgsl, as halves. A thread has one quad of
+// Brings KEY_BLOCK keys or values into the tile of attention_units.wgsl, as halves. A thread has one quad of
 // columns, and notes how large they get.
 
 const ${name}_ROWS = THREADS / ${lanes}u;
@@ -21,7 +21,7 @@ fn fetch_${name}(share: Share, first_key: u32, thread: u32) {
 #end
 }
 
-fn stage_${name}(thread: u32) {
+fn store_shared_${name}(thread: u32) {
     let quad = thread % ${lanes}u;
 #for i ${loads}
     {
@@ -32,7 +32,7 @@ fn stage_${name}(thread: u32) {
 #else
         var x = ${name}_decode(${name}_fetched[${i}]) * GUESS;
 #if IS_RAGGED
-        x = select(F(), x, 4u * quad + LANE_INDICES < U(${width}));
+        x = select(F(), x, 4u * quad + COMPONENTS < U(${width}));
 #end
         let halves = halves_of(x);
         let sizes = abs(x);
@@ -42,7 +42,7 @@ fn stage_${name}(thread: u32) {
         let largest = f32(max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)));
         is_in_doubt |= (largest > 0.0) & (largest < LEAST_VALUE);
 #end
-        if ((row < STAGE) & (quad < ${quads})) {
+        if ((row < KEY_BLOCK) & (quad < ${quads})) {
             tile[row * PITCH + ${start} + quad] = halves.rounded;
 #if IS_PRECISE
             tile[row * PITCH + ${start} + quad + RESTS] = halves.rest;

@@ -1,4 +1,4 @@
-#include "runtime/foresight.h"
+#include "runtime/precompile.h"
 
 static bool has_static_inputs(const Graph *g) {
     for (size_t i = 0; i < g->inputs.count; i++)
@@ -11,8 +11,8 @@ static Number read_zeros(void *context, SymOp op, int64_t index, int64_t where) 
     return number_integer(op == SYM_INPUT_SIZE ? g->inputs.items[index].info.shape[where] : 0);
 }
 
-static bool foresee(const pteron_model *model, Method *method, Workspace *workspace,
-                    PendingPipelines *pending, Error *error) {
+static bool precompile(const pteron_model *model, Method *method, Workspace *workspace,
+                       PendingPipelines *pending, Error *error) {
     Graph *g = &method->graph;
     Number *values = ARENA_NEW(&workspace->arena, Number, g->symbols.entries.count);
     Buffer **carried = ARENA_NEW(&workspace->arena, Buffer *, g->nodes.count);
@@ -30,10 +30,10 @@ static bool foresee(const pteron_model *model, Method *method, Workspace *worksp
                            .workspace = workspace,
                            .pipelines = &model->device->pipelines,
                            .profile = &model->device->profile};
-    return graph_verify(g, 0, values, error) && plan_foresee(&request, pending, error);
+    return graph_verify(g, 0, values, error) && plan_precompile(&request, pending, error);
 }
 
-void foresee_first_run(const pteron_model *model, PendingPipelines *pending) {
+void precompile_first_run(const pteron_model *model, PendingPipelines *pending) {
     Error ignored = {0};
     uint32_t index;
     if (!program_find_method(model->program, NULL, &index, &ignored) ||
@@ -41,6 +41,6 @@ void foresee_first_run(const pteron_model *model, PendingPipelines *pending) {
         return;
     Workspace workspace;
     if (workspace_init(&workspace, model->device->gpu))
-        foresee(model, &model->methods[index], &workspace, pending, &ignored);
+        precompile(model, &model->methods[index], &workspace, pending, &ignored);
     workspace_free(&workspace);
 }

@@ -1,5 +1,5 @@
 // What falls to one workgroup of an attention kernel: QUERIES queries that share one head of keys,
-// and one split of those keys. Each lane of a vector of scores belongs to one query.
+// and one split of those keys. Each component of a vector of scores belongs to one query.
 
 #include attention_split
 
@@ -16,7 +16,7 @@ struct Heads {
     v_start: u32,
 }
 
-fn queries_from(heads: Heads, at: u32) -> U { return min(heads.first + at + LANE_INDICES, U(p.queries - 1u)); }
+fn queries_from(heads: Heads, at: u32) -> U { return min(heads.first + at + COMPONENTS, U(p.queries - 1u)); }
 fn head_of(heads: Heads, query: U) -> U { return heads.head * SHARING + query % SHARING; }
 
 fn row_of(heads: Heads, query: U) -> U {
@@ -31,7 +31,7 @@ fn value_at(heads: Heads, key: u32, quad: u32) -> F { return v_from(v_start_of(h
 
 fn within_width(value: F, quad: u32) -> F {
 #if IS_RAGGED
-    return select(F(), value, 4u * quad + LANE_INDICES < U(p.key_width));
+    return select(F(), value, 4u * quad + COMPONENTS < U(p.key_width));
 #else
     return value;
 #end

@@ -45,7 +45,7 @@ bool emit_maps(Emitter *e, const Batch *batch) {
     static const char *const PREFIXES[MAX_BATCH] = {"map0_", "map1_", "map2_",
                                                     "map3_", "map4_", "map5_"};
     Shader s = shader_begin(e, batch->tasks[0], "maps");
-    s.shares_bindings = true;
+    s.batch = batch;
     int64_t groups = 0;
     for (int i = 0; i < batch->count; i++) {
         const Task *map = batch->tasks[i];

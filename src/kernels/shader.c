@@ -1,4 +1,4 @@
-#include "kernels/shader.h"
+#include "kernels/emitters.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -111,7 +111,7 @@ void shader_wide_symbol(Shader *s, const char *name, Sym sym, bool is_float) {
 
 /* The number of the binding that it can share, or 0. */
 static int bound_before(const Shader *s, const Storage *storage) {
-    for (int i = 0; s->shares_bindings && i < s->dispatch.binding_count; i++)
+    for (int i = 0; s->batch && i < s->dispatch.binding_count; i++)
         if (s->dispatch.bindings[i] == storage) return i + 1;
     return 0;
 }
@@ -149,6 +149,19 @@ static const char *choose_access(const Tensor *tensor, const Matrix *matrix, boo
     bool has_decoder = dtype_is_float(dtype) || dtype_bits(dtype) == 8 || dtype_bits(dtype) == 32;
     return has_decoder && tensor_has_vectors(tensor, tensor_count(cols), 4) ? "vector"
                                                                             : "scattered";
+}
+
+/* A binding has one type, so its tensors are all reached as vectors, or all one by one. */
+static bool all_take_vectors(const Batch *batch, const Storage *storage) {
+    ONLY_IF(storage->dtype == DTYPE_F32);
+    for (int i = 0; i < batch->count; i++) {
+        const Epilogue *map = &batch->tasks[i]->epilogue;
+        for (int k = -1; k < map->operand_count; k++) {
+            const Tensor *tensor = k < 0 ? &map->result : &map->operands[k];
+            ONLY_IF(tensor->storage != storage || tensor_has_vectors(tensor, map_width(map), 4));
+        }
+    }
+    return true;
 }
 
 static const char *format_of(const Storage *storage) {
@@ -192,7 +205,8 @@ static void add_tensor(Shader *s, const char *name, const Tensor *tensor, int64_
     DType dtype = tensor_dtype(tensor);
     if (dtype == DTYPE_F64) error_set(s->e->error, PTERON_ERROR_UNSUPPORTED, NO_FLOAT64);
     const char *access = choose_access(tensor, &matrix, is_store, vector);
-    if (s->shares_bindings && strcmp(access, "vector") == 0) access = "scattered";
+    if (s->batch && strcmp(access, "vector") == 0 && !all_take_vectors(s->batch, tensor->storage))
+        access = "scattered";
     int shared = bound_before(s, tensor->storage);
     int binding = shared || !tensor->storage ? shared : bind(s, tensor->storage, is_store);
     text_fill(&s->e->body,
@@ -325,7 +339,7 @@ bool shader_dispatch(Shader *s, int threads, int64_t groups) {
         push_word(s, 0);
     dispatch->word_count = (uint32_t)e->words.count - dispatch->first_word;
 
-    text_fill(&e->fields, "}\n#const THREADS %d\n", threads);
+    text_fill(&e->fields, "}\n#const THREADS %d\n#set is_small %d\n", threads, s->batch != NULL);
     text_append(&e->fields, text_string(&e->body), e->body.length);
     if (s->uses_int64) text_fill(&e->fields, "#include int64\n");
     if (s->uses_float64) text_fill(&e->fields, "#include float64\n#include float64_functions\n");

@@ -7,10 +7,10 @@
 typedef struct Shader {
     Emitter *e;
     const Task *task;
+    const Batch *batch; /* or NULL. The tensors of its maps share one binding for each storage. */
     Dispatch dispatch;
     size_t first_patch;
-    bool has_many_rows;   /* so that a broadcast row is one at any size, and worth a variant */
-    bool shares_bindings; /* among the tensors of a storage, which are then reached one by one */
+    bool has_many_rows; /* so that a broadcast row is one at any size, and worth a variant */
     bool reports_status;
     /* The files of functions that it needs, beyond the usual ones. */
     bool uses_int64;

@@ -1,7 +1,7 @@
 /* Cuts the dispatches of a model's step, which take longer to start than to run. */
 #include "plan/schedule.h"
 
-enum { LARGEST_BATCHED_MAP = 1 << 16 };
+enum { LARGEST_BATCHED_MAP = 1 << 16 }; /* `quotient`, in entry.wgsl, relies on it */
 
 static void mark_reads(const Task *task) {
     for (int i = 0; i < task->input_count; i++)

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 import programs
+import pteron
 import test_certificates
 import test_dynamic_shapes
 import test_movement
@@ -16,6 +17,17 @@ import test_state
 import tiny_llama
 from harness import Case, assert_matches, exported, integers
 from in_executorch import LIBRARY, Method
+
+
+def test_the_docs_example(tmp_path, monkeypatch):
+    page = (LIBRARY.parents[1] / "docs" / "executorch.md").read_text()
+    block = page.partition("```python")[2].partition("```")[0]
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "build").symlink_to(LIBRARY.parent)
+    module, x = nn.Linear(4, 3), torch.randn(2, 4)
+    pteron.export(module, (x,), "model.pte", delegate="vulkan")
+    exec(block, names := {"x": x})
+    torch.testing.assert_close(names["outputs"][0], module(x))
 
 
 class Mixed(Case):

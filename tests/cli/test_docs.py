@@ -34,7 +34,9 @@ def test_the_readme_exports_runs_and_profiles(tmp_path, monkeypatch):
 
 
 def test_the_readme_chats():
-    (line,) = re.findall("^pteron (generate .*)", (ROOT / "README.md").read_text(), re.MULTILINE)
+    (line,) = re.findall(
+        r"^\$ pteron (generate .*)", (ROOT / "README.md").read_text(), re.MULTILINE
+    )
     words = (converted("llama") if word == "smol" else word for word in shlex.split(line))
     assert succeed(*words, "--max-tokens", 4, stdin=b"Hello\n")
 

@@ -5,8 +5,9 @@ fn ${name}_start(row: u32) -> u32 {
     var address = p.${name}_offset;
     var rest = row;
 #for axis row_splits
-    address += (rest % p.${name}_row_size${axis}) * p.${name}_row_stride${axis};
-    rest /= p.${name}_row_size${axis};
+    let outer${axis} = quotient(rest, p.${name}_row_size${axis});
+    address += (rest - outer${axis} * p.${name}_row_size${axis}) * p.${name}_row_stride${axis};
+    rest = outer${axis};
 #end
 #if has_equal_rows
     return address;
@@ -19,8 +20,9 @@ fn ${name}_along(start: u32, col: u32) -> u32 {
     var address = start;
     var rest = col;
 #for axis col_splits
-    address += (rest % p.${name}_col_size${axis}) * p.${name}_col_stride${axis};
-    rest /= p.${name}_col_size${axis};
+    let outer${axis} = quotient(rest, p.${name}_col_size${axis});
+    address += (rest - outer${axis} * p.${name}_col_size${axis}) * p.${name}_col_stride${axis};
+    rest = outer${axis};
 #end
 #if has_unit_cols
     return address + rest;

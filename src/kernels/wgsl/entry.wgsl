@@ -5,6 +5,15 @@
 
 const COMPONENTS = vec4(0u, 1u, 2u, 3u);
 
+fn quotient(n: u32, divisor: u32) -> u32 {
+#if is_small
+    // Exact below 2^18, in a fifth of the instructions. A small map's time is all in fetching those.
+    return u32((f32(n) + 0.5) / f32(divisor));
+#else
+    return n / divisor;
+#end
+}
+
 @compute @workgroup_size(THREADS)
 fn main(
     @builtin(workgroup_id) id: vec3<u32>,

@@ -19,8 +19,9 @@ CONFIGURE = $(BIN)/cmake -S . --log-level=NOTICE -DPython_EXECUTABLE="$(abspath 
 COMPILE = $(BIN)/cmake --build $(1) --parallel $(JOBS)
 WITH_ADAPTER = scripts/with-adapter --mesa "$(MESA)"
 RUN_PYTHON = PYTHONPATH="$(CURDIR)/python" $(WITH_ADAPTER) $(BIN)/python
-# Below this level, PyTorch's tracer buries a failure in empty log lines.
-PYTEST = $(RUN_PYTHON) -m pytest --log-level=WARNING
+# Lavapipe takes longer to optimize a test's shaders than to run them. Below this level of logging,
+# PyTorch's tracer buries a failure in empty lines.
+PYTEST = GALLIVM_PERF=nopt $(RUN_PYTHON) -m pytest --log-level=WARNING
 IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
 
 CONFIGURE_WASM = $(BIN)/cmake -S . --log-level=NOTICE --toolchain web/wasm/toolchain.cmake \
@@ -29,6 +30,8 @@ CONFIGURE_WASM = $(BIN)/cmake -S . --log-level=NOTICE --toolchain web/wasm/toolc
 TOKENIZERS_1 = $(TOOLS)/tokenizers-1
 BINDINGS = python/pteron/_bindings.py
 SHADERS = build/shaders
+SAVING_SHADERS = PTERON_SAVE_SHADERS="$(CURDIR)/$(SHADERS)"
+QUICK_FILES = $(addprefix tests/,$(sort $(shell grep -o '^[a-z][a-z/_0-9]*\.py' tests/quick.txt)))
 FUZZ = PYTHONPATH=python:tests/python:tests/tokenizer \
 	$(BIN)/python tests/fuzz/run.py build/fuzz --jobs $(JOBS)
 NODE_MODULES = web/node_modules/.package-lock.json
@@ -40,9 +43,9 @@ C_FILES = $(sort $(shell find include src tokenizer cli backend examples tests w
 WITH_BACKEND = -DPTERON_EXECUTORCH=ON -Dexecutorch_DIR="$${executorch_DIR:-$$($(BIN)/python -c \
 	'import executorch; print(executorch.__path__[0])')/share/cmake}"
 
-.PHONY: all backend demo demo-resnet50 test test-c test-python test-tokenizer test-cli test-install \
-	test-backend test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders conformance opinfo bench \
-	coverage lint lint-c lint-rust lint-python lint-web format clean
+.PHONY: all backend demo demo-resnet50 test test-slow test-c test-python test-tokenizer test-cli \
+	test-install test-backend test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders \
+	conformance opinfo bench coverage lint lint-c lint-rust lint-python lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
@@ -65,7 +68,17 @@ demo: all
 demo-resnet50: all $(VENV)/.has-examples
 	$(RUN_PYTHON) examples/resnet50/classify.py $(ARGS)
 
-test: test-c test-limits test-python test-tokenizer test-cli
+# PyTorch is installed while the crates compile.
+test: $(VENV)/.has-build
+	$(MAKE) $(VENV)/.has-test & installing=$$!; $(MAKE) all; built=$$?; \
+		wait $$installing && exit $$built
+	@rm -rf $(SHADERS) && mkdir $(SHADERS)
+	$(SAVING_SHADERS) $(PYTEST) $(IN_PARALLEL) --part quick $(QUICK_FILES) $(ARGS)
+
+test-slow: test-c test-limits test-tokenizer
+	@mkdir -p $(SHADERS)
+	$(SAVING_SHADERS) $(PYTEST) $(IN_PARALLEL) --part slow tests/python $(ARGS)
+	$(PYTEST) $(IN_PARALLEL) --part slow tests/cli $(ARGS)
 
 test-c: all
 	@scripts/install-system cmocka
@@ -76,7 +89,7 @@ test-c: all
 
 test-python: all $(VENV)/.has-test
 	@rm -rf $(SHADERS) && mkdir $(SHADERS)
-	PTERON_SAVE_SHADERS="$(CURDIR)/$(SHADERS)" $(PYTEST) $(IN_PARALLEL) tests/python $(ARGS)
+	$(SAVING_SHADERS) $(PYTEST) $(IN_PARALLEL) tests/python $(ARGS)
 
 test-tokenizer: all $(VENV)/.has-test $(TOKENIZERS_1)/.installed
 	$(PYTEST) $(IN_PARALLEL) tests/tokenizer $(ARGS)
@@ -89,7 +102,7 @@ test-cli: all $(VENV)/.has-test
 test-backend: backend $(VENV)/.has-test
 	$(PYTEST) tests/backend $(ARGS)
 
-# Each test builds Pteron afresh, which is why `make test` leaves them out.
+# Each test builds Pteron afresh.
 test-install: all $(VENV)/.has-install
 	@scripts/install-system venv mingw pkg-config
 	$(PYTEST) tests/install $(ARGS)
@@ -151,7 +164,7 @@ test-web: all web $(VENV)/.has-test
 	PYTHONPATH=python:tests/python $(BIN)/python web/tests/export.py build/web-programs
 	$(WITH_ADAPTER) web/node_modules/.bin/vitest run --root web $(ARGS)
 
-# Checks the shaders that test-python compiled.
+# Checks the shaders that the Python tests compiled.
 test-shaders: web
 	@scripts/install-system clang glslang
 	@NAGA=$$(scripts/find-naga "$(TOOLS)") && export NAGA && \

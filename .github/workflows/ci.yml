@@ -20,8 +20,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # test-shaders and test-fuzz use the shaders and exports that test-python left.
-        targets: [demo, lint, test test-shaders test-fuzz, test-backend, test-web, test-install]
+        # test-shaders and test-fuzz use the shaders and exports that the tests before them left.
+        targets: [demo, lint, test test-slow test-shaders test-fuzz, test-backend, test-web, test-install]
     env:
       CHROMIUM: /usr/bin/google-chrome
     steps:

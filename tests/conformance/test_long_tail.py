@@ -74,6 +74,13 @@ class Others(Case):
             "embedding_renorm": aten.embedding_renorm(x, whole[0] % 3, 1.5, 2),
             "histogram": x.histogram(5).hist,
             "nonzero_static": (x > 1).nonzero_static(size=8),
+            "randperm, sorted": torch.randperm(9).sort().values + whole[0, 0],
+            "bernoulli, certain": x.clone().bernoulli_(1.0) + 2 * x.clone().bernoulli_(0.0),
+            "neg_view": aten._neg_view(x) + y,
+            "resize": x.clone().resize_(2, 5) + 1,
+            "empty_strided": torch.empty_strided(x.shape, (1, 4)).copy_(x),
+            "empty_permuted": torch.empty_permuted(x.shape, (1, 0)).copy_(x),
+            "new_empty_strided": x.new_empty_strided(x.shape, (1, 4)).copy_(x),
             "tril_indices": torch.tril_indices(4, 6, 1) + whole[0, 0],
             "triu_indices": torch.triu_indices(4, 6, -1) + whole[0, 0],
         }

@@ -61,7 +61,7 @@ class Kernels(WithConstants):
     operators = """add choose_qparams choose_qparams_per_token_asymmetric dequantize_per_channel
         dequantize_per_tensor dequantize_per_token embedding_2bit embedding_4bit embedding_byte
         mixed_linear mixed_mm quantize_per_channel quantize_per_tensor quantize_per_token"""
-    dynamic_shapes = ({0: Dim("batch", max=4)}, {1: Dim("length", max=6)})
+    dynamic_shapes = ({0: Dim("batch", max=4)}, {1: Dim("length", max=7)})
 
     def __init__(self):
         super().__init__()

@@ -27,6 +27,7 @@ SPELLINGS = {
     "llama::custom_sdpa": "custom_sdpa",
     "llama::update_cache": "update_cache",
     **{f"executorch_prim::{name}": name for name in ("eq", "ge", "gt", "le", "lt", "floordiv")},
+    "executorch_prim::sub": "sub",
 }
 ASSERTIONS = ("aten::_assert_scalar", "aten::sym_constrain_range_for_size")
 
@@ -46,7 +47,12 @@ class Respelled(Case):
     def forward(self, line, x, ids):
         n = line.shape[0]
         truths = n == 5, n >= 5, n > 5, n <= 5, n < 5
-        numbers = [*(torch.sym_ite(truth, n, n + 9) for truth in truths), n // 2, math.trunc(n / 4)]
+        numbers = [
+            *(torch.sym_ite(truth, n, n + 9) for truth in truths),
+            n // 2,
+            20 - n,
+            math.trunc(n / 4),
+        ]
         normalize = aten._native_batch_norm_legit_no_training
         bag = aten._embedding_bag_forward_only
         return {
@@ -92,7 +98,7 @@ def respell(plan):
         if name == "aten::sym_numel":
             del call.args[1]  # The axis.
     for name in ASSERTIONS:
-        instructions.append(Instruction(KernelCall(len(plan.operators), [true])))
+        instructions.append(Instruction(KernelCall(len(plan.operators), [true, false])))
         plan.operators.append(Operator(name, "default"))
 
 

@@ -115,7 +115,8 @@ size_t mutate_tables(Mutation m, size_t part) {
 size_t mutate_method(Mutation m, const char *name) {
     const uint8_t *found = memmem(m.input, m.size, name, strlen(name));
     size_t end = found ? (size_t)(found - m.input) : 0;
-    size_t size = MIN(end, (size_t)128 << draw(&m, 6));
+    size_t reach = (size_t)128 << draw(&m, 6);
+    size_t size = MIN(end, reach);
     return mutate_in_place(&m, (Range){end - size, size});
 }
 

@@ -39,7 +39,9 @@ def passes(item, **environment) -> bool:
 
 
 def depends_on(item, row: str) -> bool:
-    """A row with no result to spoil, such as an assertion, counts by being run."""
+    """One with no result, as an assertion, or with an undefined one, counts by being run."""
+    if "empty" in row:
+        return True
     spoilt = ctypes.c_int.in_dll(ctypes.CDLL(library_path()), "spoilt_results")
     spoilt.value = 0
     return not passes(item, PTERON_SPOILT_ROW=row) or spoilt.value == 0

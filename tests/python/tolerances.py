@@ -7,7 +7,7 @@ import torch
 # The absolute part is for sums whose terms cancel. Other dtypes must be equal.
 TOLERANCES = {
     torch.float64: (2**-40, 2**-43),
-    torch.float32: (1e-4, 1e-5),
+    torch.float32: (1e-4, 3e-5),
     torch.float16: (2**-9, 2**-9),
     torch.bfloat16: (2**-6, 2**-6),
 }

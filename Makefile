@@ -87,9 +87,10 @@ test-c: all
 	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/sanitize --parallel $(JOBS) \
 		--output-on-failure --no-tests=error
 
+test-python: TESTS ?= tests/python
 test-python: all $(VENV)/.has-test
 	@rm -rf $(SHADERS) && mkdir $(SHADERS)
-	$(SAVING_SHADERS) $(PYTEST) $(IN_PARALLEL) tests/python $(ARGS)
+	$(SAVING_SHADERS) $(PYTEST) $(IN_PARALLEL) $(TESTS) $(ARGS)
 
 test-tokenizer: all $(VENV)/.has-test $(TOKENIZERS_1)/.installed
 	$(PYTEST) $(IN_PARALLEL) tests/tokenizer $(ARGS)

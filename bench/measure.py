@@ -15,7 +15,11 @@ from bench.isolation import Failure
 from bench.runners import Runner
 
 MIN_TIMED_RUNS = 5
-NO_SHADER_CACHE = {"__GL_SHADER_DISK_CACHE": "0", "MESA_SHADER_CACHE_DISABLE": "true"}
+NO_SHADER_CACHE = {
+    "__GL_SHADER_DISK_CACHE": "0",
+    "MESA_SHADER_CACHE_DISABLE": "true",
+    "PTERON_CACHE": "",
+}
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "loader.h"
+#include "pteron_debug.h"
 #include "terminal.h"
 #include "values.h"
 
@@ -116,7 +117,7 @@ static void write_inspection(const Inspection *subject) {
     json_end(&json);
 }
 
-static bool inspect(const Options *options, const pteron_program *program) {
+static bool inspect(const Options *options, pteron_program *program) {
     Inspection subject = {.path = options->model, .program = program};
     pteron_error error;
     if (options->method) {
@@ -125,6 +126,7 @@ static bool inspect(const Options *options, const pteron_program *program) {
         if (!succeeded(status, &error)) return false;
     }
     if (pteron_program_check(program, &error) != PTERON_OK) subject.problem = error.message;
+    pteron_error_add_source(&error, program, NULL);
     (options->json ? write_inspection : print_inspection)(&subject);
     return true;
 }

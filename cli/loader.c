@@ -36,7 +36,9 @@ bool model_open_program(const Options *options, LoadedModel *out_model) {
     if (!program_open(options, &out_model->program)) return false;
     out_model->load_seconds = monotonic_seconds() - start;
     pteron_error error;
-    return succeeded(pteron_program_check(out_model->program, &error), &error);
+    pteron_status status = pteron_program_check(out_model->program, &error);
+    pteron_error_add_source(&error, out_model->program, NULL);
+    return succeeded(status, &error);
 }
 
 bool model_open(const Options *options, LoadedModel *out_model) {

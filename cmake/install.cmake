@@ -50,6 +50,9 @@ file(RELATIVE_PATH headers_from_libraries
 if(NOT WIN32)
     set(run_path " -Wl,-rpath,\${libdir}")
 endif()
+if(SKBUILD)
+    return() # -l needs the links.
+endif()
 foreach(library IN LISTS libraries)
     configure_file(cmake/library.pc.in ${library}.pc @ONLY)
     install(FILES "${PROJECT_BINARY_DIR}/${library}.pc"

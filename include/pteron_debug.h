@@ -102,8 +102,8 @@ PTERON_API pteron_status pteron_lineage_render(pteron_lineage *lineage, pteron_r
                                                pteron_report *out_report, pteron_error *error);
 PTERON_API void pteron_lineage_release(pteron_lineage *lineage);
 
-/* Adds the source line to the error of a failed run, if it blames an operator and there is valid
- * lineage beside the program. Only now is the lineage read. */
+/* Adds the source line to the error of a failed run or check, if it blames an operator and there is
+ * valid lineage beside the program. Only now is the lineage read. */
 PTERON_API void pteron_error_add_source(pteron_error *error, pteron_program *program,
                                         const char *method);
 

@@ -75,7 +75,8 @@ def export(
         except ArgumentError:
             raise
         except Exception as error:
-            raise ExportError(f"cannot export {type(module).__name__}: {error}") from error
+            cause = str(error) if " " in str(error) else repr(error)  # A bare name says too little.
+            raise ExportError(f"cannot export {type(module).__name__}: {cause}") from error
     if recording:
         return recording.save(program, path)
 

@@ -9,7 +9,9 @@ from unittest import mock
 import torch
 from executorch.exir.pass_base import map_args
 from executorch.exir.passes.scalar_to_tensor_pass import ScalarToTensorPass
+from executorch.exir.passes.sym_to_tensor_pass import SymToTensorPass
 from torch._library.fake_impl import FakeImplCtx
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 
 @contextlib.contextmanager
@@ -17,6 +19,7 @@ def patched_exporter() -> Iterator[None]:
     with (
         _without_idle_warnings(),
         _without_rounding_doubles(),
+        _without_narrowing_items(),
         _with_linalg_checks_as_assertions(),
         # torchvision would tell the trace that `nms` keeps at least two boxes.
         mock.patch.object(FakeImplCtx, "create_unbacked_symint", FakeImplCtx.new_dynamic_size),
@@ -58,6 +61,29 @@ def _without_rounding_doubles() -> Any:
         return make_tensors(self, operator, args, kwargs, meta)
 
     return mock.patch.object(ScalarToTensorPass, "call_operator", call_operator)
+
+
+def _without_narrowing_items() -> Any:
+    """The exporter makes a 32-bit tensor of what `item()` gives, even beside one of 64 bits."""
+    make_tensors = SymToTensorPass.call_operator
+
+    def call_operator(self: Any, operator: Any, args: Any, kwargs: Any, meta: Any) -> Any:
+        dtypes = {getattr(getattr(each, "data", None), "dtype", None) for each in args}
+
+        def widen(number: Any, declared: Any) -> Any:
+            symbol = getattr(number, "data", None)
+            wide = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64}.get(type(symbol))
+            if not (wide and isinstance(declared.type, torch.TensorType)) or not (
+                dtypes & {wide, torch.float64} and free_unbacked_symbols(symbol)
+            ):
+                return number
+            self._modified = True
+            make = torch.ops.aten.scalar_tensor.default
+            return make_tensors(self, make, (number,), {"dtype": wide}, meta)
+
+        return make_tensors(self, operator, *map_args(operator, widen, args, kwargs), meta)
+
+    return mock.patch.object(SymToTensorPass, "call_operator", call_operator)
 
 
 def _with_linalg_checks_as_assertions() -> Any:

@@ -75,7 +75,9 @@ class Program:
         )
         self.handle = _capi.create(library.pteron_program_open, program, options)
         weakref.finalize(self, library.pteron_program_release, self.handle).atexit = False
-        _capi.call(library.pteron_program_check, self.handle)
+        if library.pteron_program_check(self.handle, refusal := _bindings.Error()):
+            library.pteron_error_add_source(refusal, self.handle, None)
+            raise _capi.exception_of(refusal)
 
         count = library.pteron_program_method_count(self.handle)
         infos = [library.pteron_program_method(self.handle, i).contents for i in range(count)]

@@ -20,6 +20,7 @@ def respell(exported: Any, keeps_unrolling: bool) -> Any:
     """Returns the program, traced again if any of its nodes has a spelling."""
     names = set(map(operator_name, all_nodes(exported)))
     table: dict[str, Spelling] = {
+        "bernoulli_": _bernoulli_in_place,
         "deform_conv2d": deform_conv2d,
         "normal_": _normal_in_place,
     }
@@ -50,6 +51,8 @@ def has_while_loop(exported: Any) -> bool:
 def _spelling_of(node: Any, table: dict[str, Spelling]) -> Spelling | None:
     if node.target is torch.ops.higher_order.while_loop:
         return _while_loop.IN_LINE
+    if node.target is torch.ops.aten.bernoulli.p:
+        return _bernoulli
     name = operator_name(node)
     if name == "linspace" and value(node).dtype in _INTEGERS:
         return _integer_linspace
@@ -108,6 +111,14 @@ def _slice_by_lookup(
 
 def _normal_in_place(x: Any, mean: float = 0, std: float = 1, **_: Any) -> Any:
     return x.copy_(torch.randn_like(x) * std + mean)
+
+
+def _bernoulli(x: Any, p: Any = 0.5, **_: Any) -> Any:
+    return torch.ops.aten.bernoulli.Tensor(x, p if torch.is_tensor(p) else torch.full(x.shape, p))
+
+
+def _bernoulli_in_place(x: Any, *args: Any, **kwargs: Any) -> Any:
+    return x.copy_(_bernoulli(x, *args, **kwargs))
 
 
 def _integer_linspace(start: Any, end: Any, steps: Any, *, dtype: Any, **options: Any) -> Any:

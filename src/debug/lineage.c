@@ -230,6 +230,7 @@ void pteron_lineage_release(pteron_lineage *lineage) {
 
 void pteron_error_add_source(pteron_error *error, pteron_program *program, const char *method) {
     if (!error || !error->blames_operator) return;
+    if (program && error_is_set(&program->refusal)) method = program->refused_method;
     pteron_lineage_options options = {sizeof options, {method}};
     pteron_lineage *lineage;
     if (pteron_lineage_open(program, &options, &lineage, NULL) != PTERON_OK) return;

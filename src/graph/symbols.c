@@ -112,6 +112,13 @@ Sym sym_leaf(Symbols *symbols, SymOp op, uint32_t index, Sym where, bool is_real
     return intern(symbols, entry);
 }
 
+Sym sym_random_key(Symbols *symbols, uint32_t draw, Sym word, uint32_t stage) {
+    SymEntry entry = {SYM_RANDOM_KEY, {sym_constant(symbols, number_integer(draw)), word}};
+    entry.is_from_data = true;
+    entry.stage = stage;
+    return intern(symbols, entry);
+}
+
 /* Identities that keep the common cases of shape rules free of arithmetic. */
 static bool simplify(SymOp op, Sym a, Sym b, Sym c, Sym *out_sym) {
     *out_sym = a;

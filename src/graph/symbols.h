@@ -78,6 +78,8 @@ bool symbols_init(Symbols *symbols, Arena *arena, Error *error);
 
 Sym sym_constant(Symbols *symbols, Number value);
 Sym sym_leaf(Symbols *symbols, SymOp op, uint32_t index, Sym where, bool is_real);
+/* It is read anew each time that `stage` runs. */
+Sym sym_random_key(Symbols *symbols, uint32_t draw, Sym word, uint32_t stage);
 /* Pass SYM_ZERO for the operands that `op` does not take. */
 Sym sym_apply(Symbols *symbols, SymOp op, Sym a, Sym b, Sym c);
 

@@ -12,7 +12,7 @@ static const Operator *const TABLES[] = {
     DETECTION_OPERATORS,       LINEAR_ALGEBRA_OPERATORS,  LOOP_OPERATORS,
     SPECIAL_OPERATORS,         COMPLEX_OPERATORS,         QUANTIZATION_OPERATORS,
     QUANTIZED_LAYER_OPERATORS, XNNPACK_ELEMENT_OPERATORS, XNNPACK_LAYER_OPERATORS,
-    EXPERT_OPERATORS,          HADAMARD_OPERATORS,
+    EXPERT_OPERATORS,          HADAMARD_OPERATORS,        RESIZING_OPERATORS,
 };
 
 enum { MAX_NAME = 128 };
@@ -155,6 +155,9 @@ bool import_operator(Frame *frame, Origin origin, Indices arguments) {
     if (g->lists_results) list_results(&call);
 
     if (graph_ok(g)) return true;
-    if (g->error->status != PTERON_ERROR_IO) error_prepend(g->error, "%s: ", origin.name);
+    if (g->error->status == PTERON_ERROR_IO) return false;
+    error_prepend(g->error, "%s: ", origin.name);
+    g->error->blames_operator = true;
+    g->error->culprit = origin_id(&origin);
     return false;
 }

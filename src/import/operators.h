@@ -30,6 +30,7 @@ extern const Operator SCALAR_OPERATORS[];
 extern const Operator SCATTER_OPERATORS[];
 extern const Operator SORTING_OPERATORS[];
 extern const Operator SAMPLING_OPERATORS[];
+extern const Operator RESIZING_OPERATORS[];
 extern const Operator DISTANCE_OPERATORS[];
 extern const Operator RANDOM_OPERATORS[];
 extern const Operator TRAINING_OPERATORS[];

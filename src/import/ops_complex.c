@@ -65,12 +65,13 @@ static Node *magnitude(Graph *g, Complex z) {
 
 /* The divisor is scaled first, lest its squares leave the range of floats. */
 static Complex divide(Graph *g, Complex a, Complex b) {
-    Node *scale = build_unary(
-        g, OP_BINADE, build_binary(g, OP_MAXIMUM, build_abs(g, b.real), build_abs(g, b.imaginary)));
+    Node *peak = build_binary(g, OP_MAXIMUM, build_abs(g, b.real), build_abs(g, b.imaginary));
+    Node *scale = build_unary(g, OP_BINADE, peak);
     b = complex_by_real(g, OP_DIV, b, scale);
     Node *squares = build_add(g, build_square(g, b.real), build_square(g, b.imaginary));
-    return complex_by_real(
-        g, OP_DIV, multiply(g, a, complex_by_real(g, OP_DIV, conjugate(g, b), squares)), scale);
+    Complex inverse = choose(g, build_unary(g, OP_IS_INF, peak), from_real(g, build_float(g, 0)),
+                             complex_by_real(g, OP_DIV, conjugate(g, b), squares));
+    return complex_by_real(g, OP_DIV, multiply(g, a, inverse), scale);
 }
 
 static Complex one(Graph *g) {
@@ -119,8 +120,13 @@ static Complex polar(Graph *g, Node *length, Node *turn) {
         g, OP_MUL, (Complex){build_unary(g, OP_COS, turn), build_unary(g, OP_SIN, turn)}, length);
 }
 
+/* For a function that is real on the real axis, though it overflows there. */
+static Complex real_where(Graph *g, Complex argument, Complex result) {
+    return (Complex){result.real, build_only(g, argument.imaginary, result.imaginary)};
+}
+
 static Complex exponential(Graph *g, Complex z) {
-    return polar(g, build_unary(g, OP_EXP, z.real), z.imaginary);
+    return real_where(g, z, polar(g, build_unary(g, OP_EXP, z.real), z.imaginary));
 }
 
 static Complex logarithm(Graph *g, Complex z) {
@@ -140,10 +146,11 @@ static Complex square_root(Graph *g, Complex z) {
 }
 
 static Complex hyperbolic(Graph *g, Complex z, bool is_sine) {
-    return (Complex){build_mul(g, build_unary(g, is_sine ? OP_SINH : OP_COSH, z.real),
-                               build_unary(g, OP_COS, z.imaginary)),
-                     build_mul(g, build_unary(g, is_sine ? OP_COSH : OP_SINH, z.real),
-                               build_unary(g, OP_SIN, z.imaginary))};
+    Complex result = {build_mul(g, build_unary(g, is_sine ? OP_SINH : OP_COSH, z.real),
+                                build_unary(g, OP_COS, z.imaginary)),
+                      build_mul(g, build_unary(g, is_sine ? OP_COSH : OP_SINH, z.real),
+                                build_unary(g, OP_SIN, z.imaginary))};
+    return real_where(g, z, result);
 }
 
 static Complex hyperbolic_tangent(Graph *g, Complex z) {

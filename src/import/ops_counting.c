@@ -92,7 +92,7 @@ typedef struct Range {
     Node *high;
 } Range;
 
-/* Equal ends are moved `margin` apart each. */
+/* Equal ends are moved `margin` apart each, or as far as it takes not to round back. */
 static Range range_of(Graph *g, Node *x, Sym low, Sym high, bool is_given, double margin) {
     Range range = {build_fill(g, low, DTYPE_F32, (Shape){0}),
                    build_fill(g, high, DTYPE_F32, (Shape){0})};
@@ -105,7 +105,9 @@ static Range range_of(Graph *g, Node *x, Sym low, Sym high, bool is_given, doubl
             build_or(g, build_unary(g, OP_IS_NAN, span), build_unary(g, OP_IS_INF, span));
         build_assertion(g, build_fault(g, is_special, FAULT_NOT_FINITE));
     }
-    Node *moved = build_times(g, build_equal(g, range.low, range.high), margin);
+    Node *ulp = build_times(g, build_abs(g, range.low), g->cursor.has_float64 ? 0x1p-52 : 0x1p-23);
+    Node *moved = build_only(g, build_equal(g, range.low, range.high),
+                             build_binary(g, OP_MAXIMUM, ulp, build_float(g, margin)));
     return (Range){build_sub(g, range.low, moved), build_add(g, range.high, moved)};
 }
 

@@ -26,6 +26,10 @@ static Node *lower_nms(Call *c) {
     Node *groups = !c->variant ? build_expand(g, build_zero(g), order->shape)
                                : build_take(g, arg_tensor(c, 3), order, 0);
     if (!require_rank(g, groups, 1, 1)) return scores;
+    /* A group's first place in their order names it in 32 bits. */
+    if (c->variant)
+        groups = build_search(g, build_take(g, groups, build_sort(g, groups, 0, false), 0), groups,
+                              false);
     Node *inputs[] = {build_take(g, boxes, order, 0), build_held_as(g, groups, DTYPE_I32)};
     Node node = {PRIM_SUPPRESS, DTYPE_I32, order->shape, .threshold = arg_threshold(c, 2)};
     return build_take(g, order, build_nonzero_positions(g, graph_add(g, node, inputs, 2)), 0);

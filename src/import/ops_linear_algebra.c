@@ -165,14 +165,9 @@ static Node *solve_by_lu(const Batched *b, LuFactors factors, Node *sides, bool 
     return transposed_if(g, x, !is_left);
 }
 
-/* PyTorch's rule for taking the right sides as vectors. */
-static int axes_of_sides(Call *c, int matrices, int sides) {
-    const FileTensor *a = arg_declared(c, matrices);
-    const FileTensor *b = arg_declared(c, sides);
-    bool is_like_a_column = b->rank == a->rank - 1;
-    for (int i = 0; is_like_a_column && i < b->rank; i++)
-        is_like_a_column = a->sizes[i] == b->sizes[i];
-    return b->rank == 1 || is_like_a_column ? 1 : 2;
+/* Whether PyTorch took the right sides as vectors shows in the result's rank. */
+static int axes_of_sides(Call *c) {
+    return arg_declared(c, 1)->rank == 1 || result_rank(c) < arg_declared(c, 0)->rank ? 1 : 2;
 }
 
 static Node *lower_solve(Call *c) {
@@ -184,7 +179,7 @@ static Node *lower_solve(Call *c) {
 
     Batched b;
     Node *system[2];
-    int axes = axes_of_sides(c, 0, 1);
+    int axes = axes_of_sides(c);
     arg_system(&b, c, 0, 1, axes, system);
     Sym size = size_of(g, factors.lu, ROWS);
     Shape matrices = with_axes(g, own.batch, (Sym[]){size, size}, 2);

@@ -1,12 +1,12 @@
-/* Random numbers. The host gives each draw a new key for each run. */
+/* Random numbers. The host gives each draw a new key for each run, and each turn of a loop. */
 #include <math.h>
 
 #include "graph/arithmetic.h"
 #include "import/operators.h"
 
 static Node *draw_uniform(Graph *g, Shape shape) {
-    Sym key[] = {sym_leaf(&g->symbols, SYM_RANDOM_KEY, g->draws, SYM_ZERO, false),
-                 sym_leaf(&g->symbols, SYM_RANDOM_KEY, g->draws, SYM_ONE, false)};
+    Sym key[] = {sym_random_key(&g->symbols, g->draws, SYM_ZERO, g->cursor.stage),
+                 sym_random_key(&g->symbols, g->draws, SYM_ONE, g->cursor.stage)};
     g->draws++;
     return build_uniform(g, key, shape);
 }
@@ -116,6 +116,14 @@ static Node *lower_randint(Call *c) {
     bool has_low = !arg_is_none(c, first + 1) && !arg_is_list(c, first + 1);
     Node *low = has_low ? arg_operand(c, first, DTYPE_I64) : build_zero(g);
     Node *count = build_sub(g, arg_operand(c, first + has_low, DTYPE_I64), low);
+    if (has_low && !arg_is_tensor(c, first) && !arg_is_tensor(c, first + 1)) {
+        Sym span =
+            sym_sub(g, sym_unary(g, SYM_TO_REAL, arg_number(c, first + 1)), arg_number(c, first));
+        graph_require(
+            g, sym_less(g, span, sym_real(g, 0x1p63)),
+            "the range from %lld to %lld has 2^63 numbers or more; draw from a narrower one",
+            arg_size(c, first), arg_size(c, first + 1));
+    }
     Shape shape = c->variant ? arg_tensor(c, 0)->shape : arg_shape(c, has_low + 1);
     return build_add(g, low, build_binary(g, OP_REMAINDER, draw_bits(g, shape), count));
 }

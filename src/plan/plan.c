@@ -29,7 +29,7 @@ static bool check_loops(const Plan *plan, const Graph *graph, int64_t most_turns
         if (plan->dispatches[i].turns <= most_turns - SHORT_LOOPS) continue;
         error_set(error, PTERON_ERROR_UNSUPPORTED,
                   "this adapter silently ends loops after %" PRId64
-                  " turns, which is too few for these sizes; update its driver (Mesa 26 is right), "
+                  " turns, which is too few for these sizes; update its driver (Mesa 26 does not), "
                   "or use another adapter",
                   most_turns);
         graph_blame(graph, plan->dispatches[i].origins, error);

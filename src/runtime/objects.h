@@ -18,7 +18,8 @@ struct pteron_program {
     const char ***strict_refusals; /* by method and output */
     _Atomic(char *) digest;        /* NULL until it is asked for */
     bool has_sliced_constant;
-    Error refusal; /* why it cannot run, if it cannot */
+    Error refusal;              /* why it cannot run, if it cannot */
+    const char *refused_method; /* that of the operator which this blames */
 };
 
 struct pteron_device {

@@ -18,6 +18,7 @@ static bool try_import(pteron_program *program, uint32_t index, Arena *scratch, 
     g.work = *work;
     if (!import_method(&program->pte, method, &g)) {
         error_prepend(refusal, "%s, method '%s': ", program->pte.files[0].name, method->name);
+        program->refused_method = method->name;
         return refusal->status != PTERON_ERROR_MEMORY;
     }
     *work = g.work;

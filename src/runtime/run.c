@@ -107,6 +107,7 @@ static void leave_stage(Run *run) {
         const Loop *loop = &g->loops.items[i];
         if (loop->last_stage != left) continue;
         run->stage = loop->first_stage;
+        run->key = derive_key(run->key, UINT64_MAX); /* which is no draw's number */
         run->item = number_integer(run->held->values[loop->turn].integer + 1);
     }
 }

@@ -37,6 +37,17 @@ static void begin_sentence(pteron_program *program, Cause cause) {
     error_append(refusal, " uses %s that Pteron does not support:", CAUSES[cause].what);
 }
 
+/* So that lineage can place the first one that is listed. */
+static void blame_first_call(pteron_program *program, const PteMethod *method, const char *name) {
+    for (uint32_t i = 0; i < method->instruction_count && !program->refused_method; i++) {
+        if (!method->instructions[i].name || strcmp(method->instructions[i].name, name) != 0)
+            continue;
+        program->refused_method = method->name;
+        program->refusal.blames_operator = true;
+        program->refusal.culprit = (pteron_operator_id){i, -1};
+    }
+}
+
 static bool list_cause(pteron_program *program, Cause cause, Arena *scratch) {
     Error *refusal = &program->refusal;
     Table seen = {0};
@@ -48,6 +59,7 @@ static bool list_cause(pteron_program *program, Cause cause, Arena *scratch) {
             if (op->supported || cause_of(op) != cause || table_get(&seen, op->name, length))
                 continue;
             if (!seen.count) begin_sentence(program, cause);
+            if (!seen.count) blame_first_call(program, &program->pte.methods[i], op->name);
             if (strlen(refusal->message) + length < MAX_LISTED_CHARS)
                 error_append(refusal, "%s %s", listed++ ? "," : "", op->name);
             TRY(table_put(scratch, &seen, op->name, length, program));

@@ -3,8 +3,10 @@
 import pytest
 import torch
 import torch.nn.functional as F
+import torchvision
 from torch import special
 
+import pteron
 from harness import Case, integers
 
 aten = torch.ops.aten
@@ -75,7 +77,7 @@ class Others(Case):
             "histogram": x.histogram(5).hist,
             "nonzero_static": (x > 1).nonzero_static(size=8),
             "randperm, sorted": torch.randperm(9).sort().values + whole[0, 0],
-            "bernoulli, certain": x.clone().bernoulli_(1.0) + 2 * x.clone().bernoulli_(0.0),
+            "bernoulli, certain": x.clone().bernoulli_(1.0) + 2 * torch.bernoulli(x, 0.0),
             "neg_view": aten._neg_view(x) + y,
             "resize": x.clone().resize_(2, 5) + 1,
             "empty_strided": torch.empty_strided(x.shape, (1, 4)).copy_(x),
@@ -86,6 +88,37 @@ class Others(Case):
         }
 
 
-@pytest.mark.parametrize("case", [SpecialFunctions, Others])
+class Edges(Case):
+    """The axes of `solve` have equal bounds, though its sides are no vectors."""
+
+    BATCH, ROWS, SIDES = (torch.export.Dim(name, max=8) for name in "bnk")
+    dynamic_shapes = ({0: BATCH, 1: ROWS, 2: ROWS}, {0: ROWS, 1: SIDES}, None, None)
+
+    def examples(self):
+        matrices = torch.randn(2, 3, 3) + 5 * torch.eye(3)
+        yield matrices, torch.randn(3, 4), torch.tensor([100, torch.inf]), torch.tensor([0, 2**32])
+
+    def forward(self, matrices, sides, large, groups):
+        z, boxes = torch.complex(large, torch.zeros(2)), torch.tensor([[0.0, 0, 1, 1]] * 2)
+        return {
+            "solve": torch.linalg.solve(matrices, sides),
+            "exp": torch.view_as_real(z.exp()),
+            "sinh": torch.view_as_real(z.sinh()),
+            "reciprocal": torch.view_as_real(1 / z),
+            "histc": torch.histc(large[:1].expand(3) * 1e8, 4),
+            "batched_nms": torchvision.ops.batched_nms(boxes, -groups.float(), groups, 0.5),
+        }
+
+
+def test_randint_refuses_a_range_that_no_int64_counts(tmp_path):
+    class Wide(torch.nn.Module):
+        def forward(self, x):
+            return x + torch.randint(-(2**62) - 5, 2**62 + 5, (2,))
+
+    with pytest.raises(pteron.Error, match="narrower"):
+        pteron.load(pteron.export(Wide(), (integers(2),), tmp_path / "m.pte")).run(integers(2))
+
+
+@pytest.mark.parametrize("case", [SpecialFunctions, Others, Edges])
 def test_matches_pytorch(check, case):
     check(case())

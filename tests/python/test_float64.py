@@ -46,6 +46,19 @@ def test_matches_pytorch(limits):
         assert_matches(model, Doubles())
 
 
+class Items(Case):
+    def examples(self):
+        yield 1.7e9 + torch.rand(5, dtype=torch.float64), torch.tensor([2**40 + 1, 3])
+
+    def forward(self, times, ids):
+        return {"elapsed": times - times.min().item(), "ids": ids + ids.max().item()}
+
+
+def test_an_item_keeps_its_64_bits():
+    with pteron.load(exported(Items())) as model:
+        assert_matches(model, Items())
+
+
 class Special(Case):
     def examples(self):
         yield (torch.rand(6, dtype=torch.float64) + 1,)

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import shutil
+import subprocess
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from executorch.exir import to_edge
 from torch import nn
 
 import pteron
+from pteron._locate import command_path
 from traced import Net, export_net, image, line_of, lower, traced_net
 
 
@@ -258,6 +260,27 @@ def test_a_reference_of_too_many_tensors_is_refused():
     contents = b"pteron reference 1\n" + bytes(8) + entry * 3_000_000 + bytes(16)
     with pytest.raises(pteron.UnsupportedError, match="more than 64 MiB"):
         pteron.compare(traced_net().path, reference=contents)
+
+
+class Lacking(nn.Module):
+    def forward(self, x):
+        x = x * 2
+        return torch.linalg.eigvals(x).real
+
+
+class Complex(nn.Module):
+    def forward(self, x):
+        z = torch.complex(x, x)
+        return z.log10().real
+
+
+@pytest.mark.parametrize(("module", "call"), [(Lacking, "eigvals"), (Complex, "log10")])
+def test_a_refused_operator_is_named_with_its_line(module, call, tmp_path):
+    path = pteron.export(module(), (torch.eye(2),), tmp_path / "model.pte", lineage=True)
+    place = f"test_lineage.py:{line_of(call, module)}: "
+    with pytest.raises(pteron.UnsupportedError, match=f"aten::.*{place}"):
+        pteron.load(path)
+    assert place in subprocess.check_output([command_path(), "inspect", path], text=True)
 
 
 class Lookup(nn.Module):

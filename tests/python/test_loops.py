@@ -102,6 +102,30 @@ def test_matches_pytorch(check, case):
     check(case())
 
 
+class Draws(Case):
+    def examples(self):
+        yield (torch.zeros(3, 4, 2),)
+
+    def forward(self, x):
+        def append(i, drawn):
+            return i + 1, torch.cat([drawn[1:], torch.rand(1)])
+
+        def add_noise(row):
+            return row + torch.rand_like(row)
+
+        nested = map_rows(lambda rows: map_rows(add_noise, rows), x)
+        return {
+            "while": torch.while_loop(lambda i, _: i < 4, append, (0, x[0, :, 0] + 0))[1],
+            "map": nested,
+        }
+
+
+def test_each_turn_draws_anew():
+    with pteron.load(exported(Draws())) as model:
+        drawn = [x for _ in range(2) for y in model.run(*Draws().inputs()[0]) for x in y.ravel()]
+    assert len(set(drawn)) == len(drawn) == 2 * (4 + 24)
+
+
 def test_an_endless_loop_meets_a_limit():
     with pteron.load(exported(Endless())) as model:
         with pytest.raises(pteron.ArgumentError, match="has not ended after 65536 turns"):

@@ -95,10 +95,7 @@ def _tell_limits(task: Task, tell: Tell) -> None:
         if isinstance(each, transformers.PreTrainedTokenizerBase) and not each.is_fast:
             tell(f"Its {type(each).__name__} has no tokenizer.json, so the folder takes no text")
     if defaults := json.loads(task.metadata.get("sampling", "{}")):
-        tell(
-            f"Its generation_config.json sets {', '.join(defaults)} for Python, JavaScript and "
-            "`pteron serve`; `pteron generate` follows only its own options"
-        )
+        tell(f"Its generation_config.json sets the defaults of {', '.join(defaults)}")
     if task.unapplied:
         named = ", ".join(f"{name}={reprlib.repr(x)}" for name, x in sorted(task.unapplied.items()))
         tell(f"Pteron does not apply these settings of its generation_config.json: {named}")

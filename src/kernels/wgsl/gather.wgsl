@@ -1,12 +1,8 @@
 // `source` stands still along the gathered axis, so an index only adds to its address.
 
-fn run(group: u32, thread: u32) {
-    let quad = group * THREADS + thread;
-    if (quad >= p.quads) {
-        return;
-    }
-    let row = quad / p.quads_per_row;
-    let col = 4u * (quad % p.quads_per_row);
+#include each_quad
+
+fn compute(row: u32, col: u32) {
     let indices = U(index(row, col));
     if (any(indices >= U(p.size))) {
         status[0] = p.bad_index;

@@ -1,14 +1,9 @@
 // Pooling and depthwise convolution: a thread takes four channels of one pixel.
 
 #include window
+#include each_quad
 
-fn run(group: u32, thread: u32) {
-    let quad = group * THREADS + thread;
-    if (quad >= p.quads) {
-        return;
-    }
-    let row = quad / p.quads_per_row;
-    let col = 4u * (quad % p.quads_per_row);
+fn compute(row: u32, col: u32) {
     let pixel = pixel_at(row);
 
 #if IS_MAX

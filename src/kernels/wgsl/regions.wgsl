@@ -56,13 +56,9 @@ fn pooled(first_row: u32, corners: F, bin: Pair, col: u32) -> F {
 }
 #end
 
-fn run(group: u32, thread: u32) {
-    let quad = group * THREADS + thread;
-    if (quad >= p.quads) {
-        return;
-    }
-    let row = quad / p.quads_per_row;
-    let col = 4u * (quad % p.quads_per_row);
+#include each_quad
+
+fn compute(row: u32, col: u32) {
     let region = row / (p.bins_down * p.bins_across);
     let index = u32(i32(regions(region, 0u).x));
     if (index >= p.images) {

@@ -13,14 +13,10 @@ fn value(row: u32, col: u32, turn: u32) -> ${type} {
     return ${type}(values_at(values_address(row, col) + position(row, col, turn) * p.values_step));
 }
 
-fn run(group: u32, thread: u32) {
-    let at = group * THREADS + thread;
-    if (at >= p.count) {
-        return;
-    }
-    let row = at / p.cols;
-    let col = at % p.cols;
-    let turn = at / p.inner % p.length;
+#include each_element
+
+fn compute(row: u32, col: u32) {
+    let turn = (row * p.cols + col) / p.inner % p.length;
     let own = destination(row, col, turn);
     if (own >= p.size) {
         status[0] = p.bad_index;

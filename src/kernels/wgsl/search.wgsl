@@ -1,12 +1,8 @@
 // A binary search for each value: how many of `sorted` go before it.
 
-fn run(group: u32, thread: u32) {
-    let at = group * THREADS + thread;
-    if (at >= p.count) {
-        return;
-    }
-    let row = at / p.cols;
-    let col = at % p.cols;
+#include each_element
+
+fn compute(row: u32, col: u32) {
     let value = values(row, col);
     var low = 0u;
     var high = p.length;

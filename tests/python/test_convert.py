@@ -65,7 +65,8 @@ def test_four_bits_are_near_the_original_and_stay_packed():
         assert np.corrcoef(logits.ravel(), expected.ravel())[0, 1] > 0.9
     assert reports["int4"].dispatches <= reports["exact"].dispatches + 2  # to unpack a token's row
     assert reports["int4"].bytes_uploaded == 4  # the token, and no position for rotary angles
-    assert reports["int4"].weight_bytes < reports["exact"].weight_bytes / 2
+    tables = reports["exact"].state_bytes  # of cosines and sines, as large as this model's cache
+    assert reports["int4"].weight_bytes - tables < (reports["exact"].weight_bytes - tables) / 2
 
 
 @pytest.mark.parametrize(

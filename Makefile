@@ -16,12 +16,16 @@ export CARGO_TARGET_DIR ?= $(abspath $(TOOLS))/cargo
 
 CONFIGURE = $(BIN)/cmake -S . --log-level=NOTICE -DPython_EXECUTABLE="$(abspath $(BIN))/python" \
 	$(CMAKE_FLAGS)
+CONFIGURE_TESTS = $(CONFIGURE) -B build/tests -DCMAKE_BUILD_TYPE=Release -DPTERON_TESTS=ON
 COMPILE = $(BIN)/cmake --build $(1) --parallel $(JOBS)
 WITH_ADAPTER = scripts/with-adapter --mesa "$(MESA)"
 RUN_PYTHON = PYTHONPATH="$(CURDIR)/python" $(WITH_ADAPTER) $(BIN)/python
-# Lavapipe takes longer to optimize a test's shaders than to run them. Below this level of logging,
-# PyTorch's tracer buries a failure in empty lines.
-PYTEST = GALLIVM_PERF=nopt $(RUN_PYTHON) -m pytest --log-level=WARNING
+# Lavapipe takes longer to optimize a test's shaders than to run them.
+UNOPTIMIZED = GALLIVM_PERF=nopt
+CTEST = $(UNOPTIMIZED) $(WITH_ADAPTER) $(BIN)/ctest --parallel $(JOBS) --output-on-failure \
+	--no-tests=error --test-dir
+# Below this level, PyTorch's tracer buries a failure in empty log lines.
+PYTEST = $(UNOPTIMIZED) $(RUN_PYTHON) -m pytest --log-level=WARNING
 IN_PARALLEL = --numprocesses=$(JOBS) --maxprocesses=4 --dist=worksteal
 
 CONFIGURE_WASM = $(BIN)/cmake -S . --log-level=NOTICE --toolchain web/wasm/toolchain.cmake \
@@ -72,6 +76,10 @@ demo-resnet50: all $(VENV)/.has-examples
 test: $(VENV)/.has-build
 	$(MAKE) $(VENV)/.has-test & installing=$$!; $(MAKE) all; built=$$?; \
 		wait $$installing && exit $$built
+	@scripts/install-system cmocka
+	$(CONFIGURE_TESTS)
+	$(call COMPILE,build/tests) --target quick_tests
+	$(CTEST) build/tests --label-regex quick
 	@rm -rf $(SHADERS) && mkdir $(SHADERS)
 	$(SAVING_SHADERS) $(PYTEST) $(IN_PARALLEL) --part quick $(QUICK_FILES) $(ARGS)
 
@@ -84,8 +92,7 @@ test-c: all
 	@scripts/install-system cmocka
 	$(CONFIGURE) -B build/sanitize -DPTERON_SANITIZE=ON -DPTERON_TESTS=ON
 	$(call COMPILE,build/sanitize)
-	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/sanitize --parallel $(JOBS) \
-		--output-on-failure --no-tests=error
+	$(CTEST) build/sanitize
 
 test-python: TESTS ?= tests/python
 test-python: all $(VENV)/.has-test
@@ -110,10 +117,10 @@ test-install: all $(VENV)/.has-install
 
 test-limits: all
 	@scripts/install-system cmocka
-	$(CONFIGURE) -B build/limits -DCMAKE_BUILD_TYPE=Release -DPTERON_TESTS=ON
-	$(call COMPILE,build/limits) --target limits growth
-	build/limits/tests/fuzz/limits
-	build/limits/tests/fuzz/growth $(ARGS)
+	$(CONFIGURE_TESTS)
+	$(call COMPILE,build/tests) --target limits growth
+	build/tests/tests/fuzz/limits
+	build/tests/tests/fuzz/growth $(ARGS)
 
 fuzzers: all
 	@scripts/install-system fuzzer tokenizer exif
@@ -136,7 +143,7 @@ coverage: all $(VENV)/.has-test $(VENV)/.has-conformance $(VENV)/.has-coverage
 		-DCMAKE_C_FLAGS="--coverage -fprofile-update=atomic"
 	$(call COMPILE,build/coverage)
 	@find build/coverage -name '*.gcda' -delete
-	$(WITH_ADAPTER) $(BIN)/ctest --test-dir build/coverage --parallel $(JOBS) --output-on-failure
+	$(CTEST) build/coverage
 	PTERON_BUILD="$(CURDIR)/build/coverage" PTERON_LIBRARY="$(CURDIR)/build/coverage/libpteron.so" \
 		$(PYTEST) $(IN_PARALLEL) tests/python $(OPERATOR_TESTS) $(ARGS)
 	PTERON_BUILD="$(CURDIR)/build/coverage" $(PYTEST) $(IN_PARALLEL) tests/cli

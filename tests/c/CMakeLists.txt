@@ -37,6 +37,17 @@ if(TARGET pteron_wgpu)
     set_tests_properties(test_wgpu_abi PROPERTIES
         ENVIRONMENT "CC=${CMAKE_C_COMPILER};WEBGPU_INCLUDE_DIR=${WEBGPU_INCLUDE_DIR}")
 endif()
+
+# Those of `make test`: the variants of kernels that only a C test can impose.
+add_custom_target(quick_tests)
+set(quick test_kernels test_planner)
+if(TARGET pteron_wgpu)
+    list(APPEND quick test_own_matrices)
+    add_dependencies(quick_tests pteron_wgpu)
+endif()
+add_dependencies(quick_tests ${quick})
+set_tests_properties(${quick} PROPERTIES LABELS quick)
+
 set_tests_properties(test_tiles test_attention PROPERTIES COST 100) # The slowest start first.
 target_sources(test_large_blob PRIVATE ../fuzz/flat_writer.c)
 if(NOT APPLE)

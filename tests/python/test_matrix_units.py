@@ -28,18 +28,18 @@ class Block(Case):
 
     def __init__(self, dtype=torch.float32):
         super().__init__()
-        self.q, self.k, self.v, self.out = (nn.Linear(32, 32, bias=False) for _ in range(4))
+        self.q, self.k, self.v, self.out = (nn.Linear(48, 48, bias=False) for _ in range(4))
         self.to(dtype)
 
     def extra_repr(self):
         return str(self.q.weight.dtype)
 
     def examples(self):
-        yield torch.randn(1, 21, 32).to(self.q.weight), torch.tensor(1.0).to(self.q.weight)
+        yield torch.randn(1, 21, 48).to(self.q.weight), torch.tensor(1.0).to(self.q.weight)
 
     def forward(self, x, size):
         heads = (
-            y.unflatten(-1, (2, 16)).transpose(1, 2)
+            y.unflatten(-1, (2, 24)).transpose(1, 2)
             for y in (self.q(x / size), self.k(x / size), self.v(x))
         )
         y = functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)

@@ -117,8 +117,8 @@ def _bernoulli(x: Any, p: Any = 0.5, **_: Any) -> Any:
     return torch.ops.aten.bernoulli.Tensor(x, p if torch.is_tensor(p) else torch.full(x.shape, p))
 
 
-def _bernoulli_in_place(x: Any, *args: Any, **kwargs: Any) -> Any:
-    return x.copy_(_bernoulli(x, *args, **kwargs))
+def _bernoulli_in_place(x: Any, p: Any = 0.5, **_: Any) -> Any:
+    return x.copy_(_bernoulli(x, p))
 
 
 def _integer_linspace(start: Any, end: Any, steps: Any, *, dtype: Any, **options: Any) -> Any:

@@ -153,7 +153,7 @@ static const char *choose_access(const Tensor *tensor, const Matrix *matrix, boo
 
 /* A binding has one type, so its tensors are all reached as vectors, or all one by one. */
 static bool all_take_vectors(const Batch *batch, const Storage *storage) {
-    ONLY_IF(storage->dtype == DTYPE_F32);
+    ONLY_IF(storage && storage->dtype == DTYPE_F32);
     for (int i = 0; i < batch->count; i++) {
         const Epilogue *map = &batch->tasks[i]->epilogue;
         for (int k = -1; k < map->operand_count; k++) {

@@ -58,7 +58,7 @@ def own_lines(stderr: str) -> list[str]:
     return [line for line in stderr.split("\n") if line.startswith("pteron: ")]
 
 
-def compile_c(output: Path, *sources: Path) -> Path:
+def compile_c(output: Path, *sources: Path | str) -> Path:
     flags = ["-std=c11", "-Wall", "-Wextra", "-Werror", "-D_XOPEN_SOURCE=700"]
     includes = [f"-I{ROOT / 'include'}"]
     libraries = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lpteron", "-lm"]

@@ -96,8 +96,10 @@ def bare_program(tmp_path_factory):
     """The command as it is built where stb and the tokenizer's libraries are missing."""
     left_out = {"bitmap_stb.c", "picture_file.c", "chat.c", "generate.c", "reply.c"}
     left_out |= {"chat_form.c", "chat_prompt.c", "jinja_lexer.c", "outline.c", "system_windows.c"}
+    left_out.add("sampling_defaults.c")
     sources = [path for path in ROOT.glob("cli/*.c") if path.name not in left_out]
-    return compile_c(tmp_path_factory.mktemp("bare") / "pteron", *sources)
+    sources += [ROOT / "src" / "base" / name for name in ("json.c", "text.c", "utf8.c")]
+    return compile_c(tmp_path_factory.mktemp("bare") / "pteron", f"-I{ROOT / 'src'}", *sources)
 
 
 @pytest.fixture

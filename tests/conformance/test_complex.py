@@ -30,6 +30,33 @@ class Arithmetic(Case):
         return {name: torch.view_as_real(x) for name, x in results.items()} | {"abs": w.abs()}
 
 
+class Functions(Case):
+    OF_ONE = "cos cosh exp log reciprocal rsqrt sin sinh sqrt tan tanh"
+    dynamic_shapes = ({0: Dim("rows", max=9)}, None)
+
+    def examples(self):
+        yield torch.randn(5, 4, 2), torch.randn(4, 4, 2)
+
+    def forward(self, a, b):
+        z, w = torch.view_as_complex(a), torch.view_as_complex(b)
+        same_in_one_part = torch.complex(w.real, w.imag.relu())
+        special = torch.complex(w.real.log(), w.imag / w.imag.relu())
+        results = {name: getattr(z, name)() for name in self.OF_ONE.split()} | {
+            "square": z**2,
+            "power": z ** w[0],
+            "power of zero": (w * 0) ** w.abs(),
+            "addmm": torch.addmm(w[0], z, w, beta=2, alpha=3),
+            "by its size": (z + 1).reshape(z.shape[0] * 2, 2),
+        }
+        return {name: torch.view_as_real(x) for name, x in results.items()} | {
+            "eq": w == same_in_one_part,
+            "ne": w != same_in_one_part,
+            "isnan": special.isnan(),
+            "isinf": special.isinf(),
+            "angle of reals": b.angle(),
+        }
+
+
 class Transforms(Case):
     dynamic_shapes = ({0: Dim("batch", max=3)},)
 
@@ -74,7 +101,7 @@ class Unsupported(Case):
         return {"cumprod": z.cumprod(0)}
 
 
-@pytest.mark.parametrize("case", [Arithmetic, Transforms, Rotary])
+@pytest.mark.parametrize("case", [Arithmetic, Functions, Transforms, Rotary])
 def test_matches_pytorch(check, case):
     check(case())
 

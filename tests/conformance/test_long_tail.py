@@ -75,6 +75,7 @@ class Others(Case):
             "segment_reduce": torch.segment_reduce(x, "mean", lengths=torch.tensor([1, 3])),
             "embedding_renorm": aten.embedding_renorm(x, whole[0] % 3, 1.5, 2),
             "histogram": x.histogram(5).hist,
+            "histogram, density": torch.histogram(x, 4, range=(0.0, 3.0), density=True).hist,
             "nonzero_static": (x > 1).nonzero_static(size=8),
             "randperm, sorted": torch.randperm(9).sort().values + whole[0, 0],
             "bernoulli, certain": x.clone().bernoulli_(1.0) + 2 * torch.bernoulli(x, 0.0),

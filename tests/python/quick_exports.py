@@ -1,5 +1,6 @@
 """Halves the time of a small export, and changes nothing in its result."""
 
+import atexit
 import functools
 import gc
 import sys
@@ -22,4 +23,5 @@ utils._materialize_cpp_cia_ops = lambda: list_operators_once(len(sys.modules))
 torch._ops.Callable = typing.Callable
 # The collector would walk all of PyTorch's objects again and again.
 gc.freeze()
+atexit.register(gc.unfreeze)  # or Triton reports its objects as leaks
 gc.set_threshold(50_000)

@@ -29,6 +29,9 @@ class Solvers(Case):
             "lu_solve": linalg.lu_solve(packed, pivots, b),
             "solve_triangular": linalg.solve_triangular(lower, b.mT, upper=False, left=False),
             "triangular_solve": torch.triangular_solve(b, lower, upper=False)[0],
+            "triangular_solve, upper": torch.triangular_solve(b, lower.mT)[0],
+            "triangular_solve, transposed": torch.triangular_solve(b, lower, False, True, True)[0],
+            "solve, vectors": linalg.solve(a, b[..., 0]),
         }
 
 
@@ -48,6 +51,7 @@ class Factors(Case):
             "ormqr": torch.ormqr(reflectors, scales, a),
             "singular values": singular,
             "svd": u * singular[:, None] @ vh,
+            "singular values, wide": linalg.svdvals(a.mT),
             "eigenvalues": values,
             "eigh": vectors * values[:, None] @ vectors.mT,
             "pinv": linalg.pinv(a),

@@ -24,7 +24,8 @@ class Hadamards(Case):
 
     def forward(self, x):
         transform = exporter_ops("llama").fast_hadamard_transform
-        return {f"{width}": transform(x[..., :width].contiguous()) for width in self.WIDTHS}
+        results = {f"{width}": transform(x[..., :width].contiguous()) for width in self.WIDTHS}
+        return results | {"one row": transform(x[0, 0, :128].contiguous())}
 
 
 def packed(columns: int, depth: int, group: int, bits: int, layout: int) -> torch.Tensor:

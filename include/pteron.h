@@ -177,7 +177,7 @@ typedef struct pteron_method_info {
     size_t operator_count;
     size_t delegate_calls;
     uint64_t weight_bytes; /* constants, as the file stores them */
-    uint64_t state_bytes;  /* for each session */
+    uint64_t state_bytes;  /* for each session, counting 4 bytes for every element */
     /* For each input: the number or string that it was exported with. Others have no data. */
     const pteron_tensor *examples;
     /* For each input and output: its name, or NULL. Only pteron.export stores these. */
@@ -340,7 +340,8 @@ typedef struct pteron_model_options {
     /* Called as weights reach the GPU; last with done == total. */
     void (*on_progress)(void *context, uint64_t done, uint64_t total);
     void *context;
-    /* Holds the KV caches of fused attention operators in 16-bit floats. Sums stay in 32 bits. */
+    /* Holds the KV caches of fused attention operators in 16-bit floats, unless the file's methods
+     * share state. Sums stay in 32 bits. */
     bool half_cache;
     /* Does the same for the float weights of products and convolutions too, which halves their
      * memory, and lets matrix units round both operands of a product. Results then differ by some

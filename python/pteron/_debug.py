@@ -1,7 +1,6 @@
 """`pteron.compare` and `pteron.profile`."""
 
 import contextlib
-import os
 import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +11,7 @@ from . import _bindings, _capi
 from ._arguments import checked_integer, checked_real
 from ._call import Call
 from ._device import shared_device
-from ._errors import ArgumentError
+from ._errors import ArgumentError, FileError
 from ._model import load
 from ._program import SOURCE_TYPES, Program, Source
 from ._rendering import Rendering, optional_source, subject
@@ -46,7 +45,7 @@ def compare(
     """Finds the first operator whose result on the GPU differs from PyTorch's.
 
     Args:
-        source: The .pte file's path, or its bytes.
+        source: The path of a .pte file or of its folder, or the file's bytes.
         args: A tuple of inputs, in the file's order. A reference that is a file holds its own.
         kwargs: The inputs after those, by name, such as a tokenizer's batch.
         graph: The name that the reference was recorded under. The default is the last that fits.
@@ -75,7 +74,7 @@ def compare(
             with importing_exporter():
                 from ._live_reference import LiveReference
             live = LiveReference(reference, program, method, args, kwargs or {})
-            ancestry = _ancestry(program, source, about) if live.is_module else None
+            ancestry = _ancestry(program, about) if live.is_module else None
             reference, args, kwargs = folder / "reference", (), None
             alignment = live.write(reference, ancestry)
         options = _bindings.CompareOptions(
@@ -133,11 +132,14 @@ def profile(
     return read_profile(Rendering(handle, "profile"))
 
 
-def _ancestry(program: Program, source: Source, about: _bindings.Subject) -> Ancestry | None:
-    is_beside = (
-        isinstance(source, str | os.PathLike) and Path(f"{os.fsdecode(source)}.lineage").exists()
-    )
-    return trace_program(program, about) if is_beside or about.lineage or about.graph else None
+def _ancestry(program: Program, about: _bindings.Subject) -> Ancestry | None:
+    """Only the library knows which file of a folder it opened, and so where its lineage lies."""
+    try:
+        return trace_program(program, about)
+    except FileError:
+        if about.lineage or about.graph:
+            raise
+        return None
 
 
 def _with_changes(report: Comparison, alignment: "Alignment") -> Comparison:

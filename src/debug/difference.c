@@ -16,6 +16,15 @@ static double element(const pteron_tensor *tensor, size_t index) {
     return dtype_read_real((DType)tensor->dtype, tensor->data, index);
 }
 
+/* Doubles cannot tell integers apart beyond 2^53. */
+static double distance(const pteron_tensor *x, const pteron_tensor *y, size_t index) {
+    if (dtype_is_float((DType)x->dtype) || dtype_is_float((DType)y->dtype))
+        return fabs(element(x, index) - element(y, index));
+    int64_t a = dtype_read_integer((DType)x->dtype, x->data, index);
+    int64_t b = dtype_read_integer((DType)y->dtype, y->data, index);
+    return (double)((uint64_t)MAX(a, b) - (uint64_t)MIN(a, b));
+}
+
 static void place_worst(pteron_difference *difference, const pteron_tensor *shape, size_t index) {
     for (uint32_t axis = shape->rank; axis-- > 0;) {
         difference->worst[axis] = (int64_t)index % shape->shape[axis];
@@ -40,7 +49,7 @@ pteron_difference difference_between(const pteron_tensor *got, const pteron_tens
     for (size_t i = 0; i < count; i++) {
         double a = element(got, i);
         double b = element(expected, i);
-        double error = fabs(a - b);
+        double error = distance(got, expected, i);
         if (isfinite(b)) d.magnitude = fmax(d.magnitude, fabs(b));
         if (isfinite(a) && isfinite(b)) {
             finite++;

@@ -85,6 +85,30 @@ def test_changed_code_is_found_at_its_line(path, edit, call):
     assert report.first_bad.line == line
 
 
+def test_a_folder_has_the_lineage_of_its_file(path):
+    bad = pteron.compare(path.parent, kwargs=inputs(2), reference=Block("constant")).first_bad
+    assert bad.lines == (line_of("torch.mul", Block),)
+    assert pteron.profile(path.parent, kwargs=inputs(2), runs=1).graph == "export"
+
+
+class Offset(nn.Module):
+    def __init__(self, by):
+        super().__init__()
+        self.by = nn.Buffer(torch.tensor([0, by]))
+
+    def forward(self, x):
+        return x + self.by
+
+
+@pytest.mark.filterwarnings("ignore:the file has no lineage")
+@pytest.mark.parametrize("lineage", [False, True])
+def test_integers_must_be_equal_at_any_size(lineage, tmp_path):
+    x = torch.tensor([-(2**62), 2**60])
+    path = pteron.export(Offset(1), (x,), tmp_path / "model.pte", lineage=lineage)
+    assert pteron.compare(path, (x,), reference=Offset(1)).first_bad is None
+    assert pteron.compare(path, (x,), reference=Offset(4)).first_bad.max_error == 3
+
+
 def test_module_that_cannot_be_compared_says_why(path):
     wider = Block()
     wider.second = nn.Linear(6, 5)

@@ -57,7 +57,7 @@ pteron_status pteron_device_tensor_read(const pteron_device_tensor *tensor, void
 }
 
 /* One that the host must see, such as a position, is read back. */
-static bool lend_input(const Run *run, const Graph *g, size_t index, Arena *scratch,
+static bool lend_input(Run *run, const Graph *g, size_t index, Arena *scratch,
                        pteron_tensor *out_input, Place *out_place, Error *error) {
     const pteron_device_tensor *tensor = run->options.device_inputs[index];
     if (tensor->device != run->session->model->device)
@@ -71,6 +71,9 @@ static bool lend_input(const Run *run, const Graph *g, size_t index, Arena *scra
         return true;
     }
     TRY(out_input->data = ARENA_NEW(scratch, uint64_t, tensor->info.size / sizeof(uint64_t) + 1));
+    if (tensor->info.size == 0) return true;
+    run->input_readbacks++;
+    run->input_bytes_read_back += tensor->buffer.size;
     return read_tensor(tensor, out_input->data, tensor->info.size, error);
 }
 

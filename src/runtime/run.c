@@ -206,13 +206,21 @@ static void choose_discard(Run *run, uint32_t method) {
     }
 }
 
+static void begin_report(const Run *run) {
+    pteron_run_report *report = &run->session->report;
+    *report = (pteron_run_report){.submits = run->input_readbacks,
+                                  .readbacks = run->input_readbacks,
+                                  .bytes_read_back = run->input_bytes_read_back,
+                                  .weight_bytes = report->weight_bytes,
+                                  .state_bytes = report->state_bytes,
+                                  .reason = ""};
+    run->session->workspace.allocations = run->input_readbacks;
+}
+
 bool run_begin(Run *run, uint32_t method, Error *error) {
     if (run->method) return run->is_submitted || start_stage(run, error);
     pteron_session *session = run->session;
-    const pteron_run_report *last = &session->report;
-    session->report = (pteron_run_report){
-        .weight_bytes = last->weight_bytes, .state_bytes = last->state_bytes, .reason = ""};
-    session->workspace.allocations = 0;
+    begin_report(run);
 
     run->method = &session->methods[method];
     run->held = &session->held[method];

@@ -24,6 +24,9 @@ typedef struct Run {
     size_t output_count;
     /* Such an input's data on the host serves only the host's own checks. */
     GpuTensors gpu_inputs;
+    /* Of inputs that the caller fetched from the GPU. Each took a buffer, a submit and a wait. */
+    uint64_t input_readbacks;
+    uint64_t input_bytes_read_back;
     /* Such an output gets a shape but no data. A buffer with no handle is made, to fit it. */
     GpuTensors gpu_outputs;
     /* The outputs stay on the GPU: they get a shape but no data, and the run ends without a wait.

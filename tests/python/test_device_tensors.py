@@ -86,6 +86,16 @@ def test_another_model_takes_them(first, second):
         assert_outputs(second.run(hidden, positive=np.asarray(positive), best=best), expected)
 
 
+def test_the_report_counts_an_input_that_is_read_back(first, second):
+    hidden, best, positive, *_ = first.run(*First().inputs()[0], on_device=True)
+    second.run(hidden, np.asarray(best), positive)
+    before = second.last_run
+    second.run(hidden, best, positive)
+    after = second.last_run
+    assert (after.submits, after.readbacks) == (before.submits + 1, before.readbacks + 1)
+    assert after.bytes_read_back == before.bytes_read_back + 4 * best.shape[0]
+
+
 def test_a_model_takes_its_own(first):
     ((x,), _) = First().inputs()
     tensor = first.run(x, on_device=True)[4]

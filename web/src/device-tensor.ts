@@ -26,10 +26,14 @@ export class DeviceTensor {
     if (this.isWide) wideBuffers.add(buffer);
   }
 
+  /** @internal */
+  get byteLength(): number {
+    return (this.isWide ? 8 : 4) * countOf(this.shape);
+  }
+
   /** Copies it to the host. */
   async read(): Promise<Tensor> {
-    const { device, dtype, shape } = this;
-    const size = (this.isWide ? 8 : 4) * countOf(shape);
+    const { device, dtype, shape, byteLength: size } = this;
     const source = this.hold();
     const copy = device.createBuffer({ size, usage: Usage.MAP_READ | Usage.COPY_DST });
     try {

@@ -13,6 +13,7 @@ import { PteronError } from "./errors.js";
 import type { Instance } from "./instance.js";
 import type { Pointer, Scratch } from "./memory.js";
 import type { ValueInfo } from "./model.js";
+import type { RunReport } from "./session.js";
 import type { Tensor } from "./tensors.js";
 import type { RawOutput } from "./wasm-calls.js";
 
@@ -22,6 +23,7 @@ export class RunBuffers {
   readonly #borrowed: number[] = [];
   readonly #held: DeviceTensor[] = [];
   readonly #reads: (() => Promise<void>)[] = [];
+  #bytesRead = 0;
   #outputs: Pointer = 0;
 
   constructor(
@@ -44,6 +46,7 @@ export class RunBuffers {
       const wanted = declared[i];
       const fits = !tensor.isWide || tensor.dtype === wanted?.dtype;
       if (wanted && fits && !readOnHost.has(wanted)) return this.#hold(tensor);
+      this.#bytesRead += tensor.byteLength;
       this.#readInto(tensor.read(), (data) => {
         writeData(scratch, this.instance.memory, tensors, i, data);
       });
@@ -57,6 +60,12 @@ export class RunBuffers {
   /** Waits for the tensors that the core must see. */
   async fetch(): Promise<void> {
     for (const read of this.#reads) await read();
+  }
+
+  /** The core's report, with the reads that it did not see. */
+  withReads(report: RunReport): RunReport {
+    const submits = report.submits + this.#reads.length;
+    return { ...report, submits, bytesReadBack: report.bytesReadBack + this.#bytesRead };
   }
 
   /** By output, what the run has made, whether or not it succeeded. */

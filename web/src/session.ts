@@ -107,7 +107,7 @@ export class Session {
             for (const buffer of buffers.takeNewBuffers()) buffer?.destroy();
             throw error;
           });
-          this.#lastRun = report;
+          this.#lastRun = buffers.withReads(report);
           const made = buffers.takeNewBuffers();
           return outputs.map(
             (output, i) =>

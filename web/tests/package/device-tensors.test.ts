@@ -39,7 +39,10 @@ test("indices that the host must check are read back", async () => {
     await casesOf("programs/lookup"),
   ];
   const [, ids] = (await model.run(inputs, onDevice)) as [DeviceTensor, DeviceTensor];
+  await model.run(inputs);
+  const { submits, bytesReadBack } = model.lastRun!;
   expectClose(await model.run([ids]), outputs);
+  expect(model.lastRun).toMatchObject({ submits: submits + 1, bytesReadBack: bytesReadBack + 12 });
 });
 
 test("one from another device is refused", async () => {

@@ -8,6 +8,15 @@
 #include "runtime/certificate.h"
 #include "runtime/unsupported.h"
 
+static uint64_t state_bytes(const Graph *g) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < g->states.count; i++) {
+        const Node *state = g->states.items[i].before;
+        bytes += storage_bytes(&(Storage){weight_dtype(state), constant_count(g, state)});
+    }
+    return bytes;
+}
+
 /* Only building a method shows what state it has, and whether its operators' arguments are valid.
  */
 static bool try_import(pteron_program *program, uint32_t index, Arena *scratch, uint64_t *work) {
@@ -22,9 +31,7 @@ static bool try_import(pteron_program *program, uint32_t index, Arena *scratch, 
         return refusal->status != PTERON_ERROR_MEMORY;
     }
     *work = g.work;
-    for (size_t i = 0; i < g.states.count; i++)
-        program->methods[index].state_bytes +=
-            4 * (uint64_t)constant_count(&g, g.states.items[i].before);
+    program->methods[index].state_bytes = state_bytes(&g);
     program->strict_refusals[index] = find_strict_refusals(method, &g, &program->pte.arena);
     return program->strict_refusals[index];
 }

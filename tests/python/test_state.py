@@ -179,6 +179,27 @@ def test_state_stays_on_the_gpu(load):
     assert report.state_bytes >= case.total.nbytes + case.previous.nbytes
 
 
+class WideTotals(Case):
+    def __init__(self):
+        super().__init__()
+        self.sums = nn.Buffer(torch.zeros(100, dtype=torch.float64))
+        self.counts = nn.Buffer(torch.zeros(100, dtype=torch.int64))
+
+    def examples(self):
+        yield (torch.randn(100, dtype=torch.float64),)
+
+    def forward(self, x):
+        return {"sums": self.sums.add_(x) * 2, "counts": self.counts.add_(x > 0) * 2}
+
+
+def test_a_method_tells_how_much_state_a_session_holds():
+    case = WideTotals()
+    with pteron.load(exported(case)) as model:
+        assert_matches(model, case)
+        held = case.sums.nbytes + case.counts.nbytes
+        assert model.methods["forward"].state_bytes == model.last_run.state_bytes == held
+
+
 class Tally(Case):
     def __init__(self, start=5.0):
         super().__init__()

@@ -292,10 +292,11 @@ static inline uint32_t fault_word(Fault fault, Origins origins) {
 
 typedef struct Port {
     pteron_value_info info;
-    Node *node;         /* of a tensor output */
-    Sym number;         /* of a number output */
-    const char *string; /* of a string */
-    Sym is_wide;        /* of a tensor output, as it is delivered */
+    Node *node;          /* of a tensor output */
+    Sym number;          /* of a number output */
+    const char *string;  /* of a string */
+    Sym is_wide;         /* of a tensor output, as it is delivered */
+    bool takes_anything; /* of a None that may have been a string, in a file that is trusted */
 } Port;
 
 typedef struct State {

@@ -47,6 +47,7 @@ static bool declare_inputs(Walk *walk) {
         const FileValue *declared = &walk->method->values.items[value];
         Port port = {.info = describe_value(declared)};
         if (port.info.kind == PTERON_VALUE_STRING) port.string = declared->string;
+        port.takes_anything = walk->frame.pte->is_trusted && !walk->method->signature;
         TRY(LIST_PUSH(g->arena, &g->inputs, port));
         if (port.info.kind == PTERON_VALUE_TENSOR) declare_tensor_input(walk, i, value);
         if (port.info.kind == PTERON_VALUE_NUMBER)

@@ -63,7 +63,7 @@ static bool check_fixed(const Run *run, size_t index, Error *error) {
     const Port *port = &run->method->graph.inputs.items[index];
     size_t length = (size_t)port->info.shape[0];
     if (!port->string)
-        return is_none(given) || run->session->model->program->pte.is_trusted ||
+        return is_none(given) || port->takes_anything ||
                FAIL(error, ARGUMENT,
                     "input %zu was fixed at export, and the program has no use for a value; pass "
                     "None, or export with a tensor in its place",

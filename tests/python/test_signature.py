@@ -291,6 +291,25 @@ def test_a_run_stays_inside_the_export(case, flow):
         assert_matches(model, case)
 
 
+def test_trust_lifts_no_check_of_a_fixed_input():
+    with pteron.load(exported(Fixed()), trust_export=True) as model:
+        for inputs, message in Fixed().refused():
+            with pytest.raises(pteron.ArgumentError, match=message):
+                model.run(*inputs)
+        assert_matches(model, Fixed())
+
+
+def test_trust_lets_a_file_with_no_signature_take_the_string_that_it_lost():
+    from executorch.exir import to_edge
+
+    case = Fixed()
+    file = to_edge(torch.export.export(case, case.inputs()[0])).to_executorch().buffer
+    with pteron.load(file) as model, pytest.raises(pteron.ArgumentError, match="input 2 was fixed"):
+        model.run(*case.inputs()[0])
+    with pteron.load(file, trust_export=True) as model:
+        assert_matches(model, case)
+
+
 def test_executorch_runs_a_signed_file_with_assertions():
     from executorch.runtime import Runtime
 

@@ -55,11 +55,27 @@ static Node *parameter(Call *c, int index) {
     return arg_operand(c, index, DTYPE_F32);
 }
 
-/* NaN is never at least anything. */
-static Node *at_least(Graph *g, Node *x, double least) {
-    Node *is_wrong = build_not(g, build_binary(g, OP_GE, x, build_float(g, least)));
-    if (!node_is_fill(x) || !sym_is_constant(&g->symbols, number_of(x)))
+/* A number is checked on the host, and a constant one at load. NaN is in no order. */
+static void require_at_most(Graph *g, Sym a, Sym b, const char *message) {
+    graph_require(g, sym_or(g, sym_less(g, a, b), sym_equal(g, a, b)), message, SYM_ZERO, SYM_ZERO);
+}
+
+static Node *not_negative(Graph *g, Node *x) {
+    if (node_is_fill(x)) {
+        require_at_most(g, SYM_ZERO, number_of(x),
+                        "a probability, a rate or a deviation is negative or NaN; pass 0 or more");
+    } else {
+        Node *is_wrong = build_not(g, build_binary(g, OP_GE, x, build_float(g, 0)));
         build_assertion(g, build_fault(g, is_wrong, FAULT_DISTRIBUTION));
+    }
+    return x;
+}
+
+static Node *probability(Graph *g, Node *x) {
+    if (node_is_fill(not_negative(g, x)))
+        require_at_most(g, number_of(x), SYM_ONE, "a probability is above 1; pass one from 0 to 1");
+    else
+        not_negative(g, build_sub(g, build_float(g, 1), x));
     return x;
 }
 
@@ -68,7 +84,7 @@ static Node *lower_normal(Call *c) {
     Graph *g = c->g;
     int first = c->arguments.count > 3 && arg_is_tensor(c, 0);
     Node *mean = parameter(c, first);
-    Node *deviation = at_least(g, parameter(c, first + 1), 0);
+    Node *deviation = not_negative(g, parameter(c, first + 1));
     Shape shape = first               ? arg_tensor(c, 0)->shape
                   : arg_is_list(c, 2) ? arg_shape(c, 2)
                                       : broadcast_shapes(g, mean->shape, deviation->shape);
@@ -81,6 +97,8 @@ static Node *lower_log_normal(Call *c) {
 
 static Node *lower_uniform(Call *c) {
     Graph *g = c->g;
+    require_at_most(g, arg_number(c, 1), arg_number(c, 2),
+                    "the range ends before it starts; pass the lower bound first");
     Node *low = parameter(c, 1);
     Node *x = build_fma(g, lower_rand(c), build_sub(g, parameter(c, 2), low), low);
     return build_where(g, build_less(g, x, parameter(c, 2)), x, low);
@@ -104,8 +122,7 @@ static Node *lower_geometric(Call *c) {
 
 static Node *lower_bernoulli(Call *c) {
     Graph *g = c->g;
-    Node *chances = at_least(g, parameter(c, !arg_is_none(c, 1)), 0);
-    if (!node_is_fill(chances)) at_least(g, build_neg(g, chances), -1);
+    Node *chances = probability(g, parameter(c, !arg_is_none(c, 1)));
     return build_less(g, draw_uniform(g, arg_shape_or_like(c)), chances);
 }
 
@@ -115,7 +132,12 @@ static Node *lower_randint(Call *c) {
     int first = c->variant;
     bool has_low = !arg_is_none(c, first + 1) && !arg_is_list(c, first + 1);
     Node *low = has_low ? arg_operand(c, first, DTYPE_I64) : build_zero(g);
-    Node *count = build_sub(g, arg_operand(c, first + has_low, DTYPE_I64), low);
+    Node *high = arg_operand(c, first + has_low, DTYPE_I64);
+    Node *count = build_sub(g, high, low);
+    if (node_is_fill(low) && node_is_fill(high))
+        graph_require(g, sym_less(g, number_of(low), number_of(high)),
+                      "the range has no numbers; pass an upper bound above the lower", SYM_ZERO,
+                      SYM_ZERO);
     if (has_low && !arg_is_tensor(c, first) && !arg_is_tensor(c, first + 1)) {
         Sym span =
             sym_sub(g, sym_unary(g, SYM_TO_REAL, arg_number(c, first + 1)), arg_number(c, first));
@@ -145,7 +167,7 @@ static Node *draw_with_replacement(Graph *g, Node *chances, Sym count) {
 /* Without replacement, the draws are the winners of a race of exponential times. */
 static Node *lower_multinomial(Call *c) {
     Graph *g = c->g;
-    Node *chances = at_least(g, arg_tensor(c, 0), 0);
+    Node *chances = not_negative(g, arg_tensor(c, 0));
     Node *peak = build_along(g, OP_MAXIMUM, chances, -1);
     Node *has_none = build_or(g, build_not(g, peak), build_unary(g, OP_IS_INF, peak));
     build_assertion(g, build_fault(g, has_none, FAULT_DISTRIBUTION));
@@ -178,7 +200,7 @@ static Node *poisson_share(Graph *g, Node *rate, Node *count) {
 
 static Node *lower_poisson(Call *c) {
     Graph *g = c->g;
-    Node *rate = at_least(g, arg_tensor(c, 0), 0);
+    Node *rate = not_negative(g, arg_tensor(c, 0));
     Node *most = build_plus(g, build_times(g, rate, 2), 32);
     return build_unary(g, OP_FLOOR, invert(g, poisson_share, rate, build_float(g, 0), most));
 }
@@ -190,7 +212,7 @@ static Node *gamma_share(Graph *g, Node *shape, Node *logarithm) {
 /* The variant says whether the draws of each row are shares of their sum, as Dirichlet's are. */
 static Node *lower_gamma(Call *c) {
     Graph *g = c->g;
-    Node *shape = at_least(g, arg_tensor(c, 0), 0);
+    Node *shape = not_negative(g, arg_tensor(c, 0));
     Node *x = build_unary(g, OP_EXP,
                           invert(g, gamma_share, shape, build_float(g, -87), build_float(g, 174)));
     return c->variant ? build_div(g, x, build_along(g, OP_ADD, x, -1)) : x;
@@ -203,6 +225,7 @@ static Node *lower_dropout(Call *c) {
         set_result(c, 1, build_fill(g, SYM_ONE, DTYPE_BOOL, x->shape));
         return x;
     }
+    probability(g, parameter(c, 1));
     Sym kept = sym_sub(g, SYM_ONE, arg_number(c, 1));
     Sym scale = sym_select(g, kept, sym_binary(g, SYM_TRUE_DIV, SYM_ONE, kept), SYM_ZERO);
     Node *mask = build_binary(g, OP_LT, draw_uniform(g, x->shape), build_number(g, kept));

@@ -70,3 +70,38 @@ def test_a_seed_repeats_the_draws(model):
     np.testing.assert_equal(draw(model, 2), unseeded)
     with pytest.raises(pteron.ArgumentError, match="seed is -1"):
         model.seed(-1)
+
+
+# Each draw, with a parameter at the edge of what PyTorch takes, and then some that it refuses.
+# The exporter itself refuses those of the other distributions.
+PARAMETERS = {
+    "bernoulli": (torch.bernoulli, 1.0, 1.5, -0.5, torch.nan),
+    "dropout": (lambda x, p: torch.native_dropout(x, p, True)[0], 1.0, 1.5),
+    "normal": (lambda x, std: torch.normal(x, torch.full_like(x, std)), 0.0, -1.0),
+    "uniform": (lambda x, high: x.clone().uniform_(2, high), 2.0, 1.0),
+    "poisson": (lambda x, rate: torch.poisson(torch.full_like(x, rate)), 0.0, -1.0),
+    "randint": (lambda x, high: torch.randint_like(x, 3, high), 4, 3),
+}
+
+
+class Drawn(nn.Module):
+    def __init__(self, name, parameter):
+        super().__init__()
+        self.draw, self.parameter = PARAMETERS[name][0], parameter
+
+    def forward(self, x):
+        return self.draw(x, self.parameter)
+
+
+@pytest.mark.parametrize("name", PARAMETERS)
+def test_a_bad_constant_is_refused(name, tmp_path):
+    _, good, *bad = PARAMETERS[name]
+    x, path = torch.ones(SIZE), tmp_path / "model.pte"
+    with pteron.load(pteron.export(Drawn(name, good), (x,), path)) as model:
+        np.testing.assert_allclose(model.run(x)[0], Drawn(name, good)(x), atol=1e-6)
+    for parameter in bad:
+        with pytest.raises(RuntimeError):
+            Drawn(name, parameter)(x)
+        pteron.export(Drawn(name, parameter), (x,), path)
+        with pytest.raises(pteron.FormatError, match=r"(probability|range).*; pass"):
+            pteron.load(path)

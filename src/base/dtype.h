@@ -20,9 +20,6 @@ typedef enum DType {
     DTYPE_COUNT,
 } DType;
 
-/* What rounds to infinity in float16. */
-#define SMALLEST_BEYOND_HALF 65520.0
-
 typedef enum DTypeKind { KIND_BOOL, KIND_INTEGER, KIND_FLOAT } DTypeKind;
 
 const char *dtype_name(DType dtype);

@@ -340,8 +340,8 @@ typedef struct pteron_model_options {
     /* Called as weights reach the GPU; last with done == total. */
     void (*on_progress)(void *context, uint64_t done, uint64_t total);
     void *context;
-    /* Holds the KV caches of fused attention operators in 16-bit floats, unless the file's methods
-     * share state. Sums stay in 32 bits. */
+    /* Holds the KV caches of fused attention operators in 16-bit floats. Sums stay in 32 bits.
+     * One that methods share is held so if each of them attends to it or replaces it whole. */
     bool half_cache;
     /* Does the same for the float weights of products and convolutions too, which halves their
      * memory, and lets matrix units round both operands of a product. Results then differ by some

@@ -1,4 +1,5 @@
 /* What the caller or the file lets be rounded to 16-bit floats. */
+#include "base/table.h"
 #include "passes/passes.h"
 
 /* So that no two threads write halves of the same word. */
@@ -16,22 +17,65 @@ static Node *cache_behind(Node *node) {
     return node->primitive == PRIM_STATE ? node : NULL;
 }
 
-static bool is_half_in_file(const State *state) {
-    return dtype_bits(state->initial_dtype) == 16 && state->initial.size == 0;
-}
-
-/* State that methods share is left alone, since another may not use it as a cache. */
-void halve_caches(Graph *g, bool all) {
+static void choose_caches(Graph *g, bool all) {
     for (size_t i = 0; i < g->nodes.count; i++) {
         const Node *node = g->nodes.items[i];
         for (int k = 1; node->primitive == PRIM_ATTENTION && k < 3; k++) {
             Node *cache = cache_behind(node->inputs[k]);
-            State *state = cache ? &g->states.items[cache->index] : NULL;
-            if (!state || state->shared_key || !has_whole_quads(g, cache)) continue;
-            state->is_halved |= all || (node->allows_half && is_half_in_file(state));
-            if (state->is_halved) cache->dtype = DTYPE_F16;
+            if (!cache || !has_whole_quads(g, cache)) continue;
+            State *state = &g->states.items[cache->index];
+            state->is_halved |=
+                all || (node->allows_half && dtype_bits(state->initial_dtype) == 16);
         }
     }
+}
+
+/* As an encoder replaces its decoder's keys. Any other method might write half a word. */
+static bool is_only_replaced(const Graph *g, const State *state) {
+    Node *x = state->before;
+    return x->uses == 0 && x->shape.rank > 0 && weight_dtype(x) == DTYPE_F32 &&
+           has_whole_quads(g, x);
+}
+
+/* Of the methods that share a state, on whether to halve it. */
+typedef struct Votes {
+    bool is_wanted;
+    bool is_refused;
+} Votes;
+
+static bool vote(Graph *g, Table *by_key) {
+    for (size_t i = 0; i < g->states.count; i++) {
+        const State *state = &g->states.items[i];
+        if (!state->shared_key) continue;
+        Votes *votes = table_get(by_key, &state->shared_key, sizeof state->shared_key);
+        if (!votes) {
+            TRY(votes = ARENA_NEW(g->arena, Votes, 1));
+            TRY(table_put(g->arena, by_key, &state->shared_key, sizeof state->shared_key, votes));
+        }
+        votes->is_wanted |= state->is_halved;
+        votes->is_refused |= !state->is_halved && !is_only_replaced(g, state);
+    }
+    return true;
+}
+
+static void follow_votes(Graph *g, const Table *by_key) {
+    for (size_t i = 0; i < g->states.count; i++) {
+        State *state = &g->states.items[i];
+        const Votes *votes = table_get(by_key, &state->shared_key, sizeof state->shared_key);
+        if (votes) state->is_halved = votes->is_wanted && !votes->is_refused;
+        if (state->is_halved) state->before->dtype = DTYPE_F16;
+    }
+}
+
+bool halve_caches(Graph *const *methods, size_t count, bool all) {
+    Table votes = {0};
+    for (size_t i = 0; i < count; i++) {
+        choose_caches(methods[i], all);
+        TRY(vote(methods[i], &votes));
+    }
+    for (size_t i = 0; i < count; i++)
+        follow_votes(methods[i], &votes);
+    return true;
 }
 
 /* Whether the node's values have been through 16 bits, with no product in float32 since. */

@@ -9,7 +9,7 @@ static bool place_nodes(Graph *g, bool has_no_load) {
     return true;
 }
 
-bool optimize(Graph *g, PassOptions options) {
+static bool simplify(Graph *g, PassOptions options) {
     TRY(drop_unread_states(g));
     TRY(recover_patterns(g));
     TRY(find_spans(g));
@@ -18,10 +18,25 @@ bool optimize(Graph *g, PassOptions options) {
     TRY(drop_inner_casts(g));
     TRY(merge_sibling_products(g, options.max_binding_bytes));
     TRY(merge_sibling_norms(g));
-    TRY(narrow_weights(g, options.half_weights));
-    halve_caches(g, options.half_cache);
+    return narrow_weights(g, options.half_weights);
+}
+
+static bool arrange(Graph *g, PassOptions options) {
     TRY(fuse_maps(g));
     TRY(share_concat_prefixes(g));
     TRY(choose_widths(g));
     return place_nodes(g, options.has_no_load);
+}
+
+bool optimize_together(Graph *const *methods, size_t count, PassOptions options) {
+    for (size_t i = 0; i < count; i++)
+        TRY(simplify(methods[i], options));
+    TRY(halve_caches(methods, count, options.half_cache));
+    for (size_t i = 0; i < count; i++)
+        TRY(arrange(methods[i], options));
+    return true;
+}
+
+bool optimize(Graph *g, PassOptions options) {
+    return optimize_together(&g, 1, options);
 }

@@ -12,6 +12,8 @@ typedef struct PassOptions {
 
 /* Runs them all. */
 bool optimize(Graph *g, PassOptions options);
+/* The same, for methods that may share state. */
+bool optimize_together(Graph *const *methods, size_t count, PassOptions options);
 
 /* Stops writing a state that nothing reads, such as the length that transformers keeps of a cache.
  */
@@ -29,8 +31,9 @@ bool merge_sibling_products(Graph *g, uint64_t max_bytes);
 bool merge_sibling_norms(Graph *g);
 /* It needs to know what allows halves. */
 bool drop_inner_casts(Graph *g);
-/* Holds the state that attention reads in 16-bit floats if the file does, or if `all`. */
-void halve_caches(Graph *g, bool all);
+/* Holds the state that attention reads in 16-bit floats if the file does, or if `all`. Methods
+ * that share a state hold it alike. */
+bool halve_caches(Graph *const *methods, size_t count, bool all);
 /* Lets attention take halves if the products that feed it do, and with `everywhere` all of both. */
 bool allow_halves(Graph *g, bool everywhere);
 /* Holds the weights of products as narrow as the file does, and with `halves_floats` in no more

@@ -76,7 +76,7 @@ static bool place_weights(Builder *b, uint32_t index) {
     return true;
 }
 
-static bool build_graph(Builder *b, uint32_t index) {
+static bool import_graph(Builder *b, uint32_t index) {
     const Pte *pte = &b->model->program->pte;
     Graph *g = &b->model->methods[index].graph;
     bool is_edited = b->editor && b->editor->method == index;
@@ -84,8 +84,21 @@ static bool build_graph(Builder *b, uint32_t index) {
     g->narrows_float64 = b->narrows_float64;
     g->lists_results = is_edited;
     TRY(import_method(pte, &pte->methods[index], g));
-    if (is_edited) TRY(b->editor->edit(b->editor->context, g));
-    return optimize(g, b->passes) && graph_seal(g);
+    return !is_edited || b->editor->edit(b->editor->context, g);
+}
+
+static bool build_graphs(Builder *b) {
+    uint32_t count = b->model->program->pte.method_count;
+    Graph **graphs = ARENA_NEW(b->scratch, Graph *, count);
+    TRY(graphs);
+    for (uint32_t i = 0; i < count; i++) {
+        graphs[i] = &b->model->methods[i].graph;
+        TRY(import_graph(b, i));
+    }
+    TRY(optimize_together(graphs, count, b->passes));
+    for (uint32_t i = 0; i < count; i++)
+        TRY(graph_seal(graphs[i]) && place_weights(b, i));
+    return true;
 }
 
 bool build_methods(pteron_model *model, const pteron_model_options *options,
@@ -96,8 +109,7 @@ bool build_methods(pteron_model *model, const pteron_model_options *options,
     Builder b = {model,       passes,    editor,         scratch,
                  out_weights, {scratch}, .error = error, options->float64_as_float32};
     TRY(model->methods = ARENA_NEW(&model->arena, Method, model->program->pte.method_count));
-    for (uint32_t i = 0; i < model->program->pte.method_count; i++)
-        TRY(build_graph(&b, i) && place_weights(&b, i));
+    TRY(build_graphs(&b));
     for (size_t i = 0; i < model->weight_buffers.count; i++) {
         Buffer *buffer = model->weight_buffers.items[i];
         buffer->handle = gpu_buffer_create(gpu, GPU_STORAGE, buffer->size, error);

@@ -96,6 +96,14 @@ def test_an_encoder_reads_the_prompt_and_a_decoder_answers():
         assert generator.report.step_bytes_read_back == 4
 
 
+def test_an_encoder_fills_a_half_cache():
+    ids = original_tokenizer("t5")("Translate this.")["input_ids"]
+    expected = greedy(original("t5", "AutoModelForSeq2SeqLM"), ids, 10)
+    with pteron.load(converted("t5"), half_cache=True) as model, model.generator() as generator:
+        assert list(generator.generate(ids, max_tokens=10)) == expected
+        assert generator.report.cache_bytes < 0.6 * model.methods["text_decoder"].state_bytes
+
+
 def test_a_classifier_takes_any_batch_by_name():
     pictures = torch.randn(3, 3, 32, 32)
     with pteron.load(converted("vit")) as model, torch.no_grad():

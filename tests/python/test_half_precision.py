@@ -1,5 +1,8 @@
 """The option that holds weights in 16-bit floats."""
 
+import copy
+
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -130,9 +133,73 @@ def test_a_half_cache_takes_no_infinity_or_nan_for_a_number():
             assert torch.from_numpy(y).nan_to_num(0, 0, 0).equal(v.roll(shift).nan_to_num(0, 0, 0))
 
 
-def test_a_cache_that_starts_too_large_for_halves_is_refused():
-    with pytest.raises(pteron.ArgumentError, match="too large for 16 bits"):
-        pteron.load(exported(Cache(1e5)), half_cache=True)
+class Attending(Case):
+    """Attends to the whole cache, so what that started as shows. Its values are of one `size`."""
+
+    def __init__(self, dtype=torch.float32, size=1.0, starts_empty=False):
+        super().__init__()
+        self.size = size
+        self.project = nn.Linear(8, 8, dtype=dtype)
+        self.k = nn.Buffer(torch.zeros(1, 2, 4, 8, dtype=dtype))
+        self.v = nn.Buffer((torch.randn(1, 2, 4, 8) * (0 if starts_empty else size)).to(dtype))
+
+    def extra_repr(self):
+        return f"{self.v.dtype} {self.size} {self.v.any()}"
+
+    def examples(self):
+        for position in range(3):
+            yield torch.randn(1, 2, 1, 8).to(self.k.dtype), torch.tensor([position])
+
+    def forward(self, x, position):
+        q = self.project(x)
+        self.k.index_copy_(2, position, q)
+        self.v.index_copy_(2, position, q * self.size)
+        return {"y": nn.functional.scaled_dot_product_attention(q, self.k, self.v)}
+
+    def refill(self, x):
+        self.k.copy_(self.project(x))
+        self.v.copy_(x * self.size)
+        return x.sum()
+
+    def bump(self, x):
+        self.v[..., 1:2] = x[..., :1]
+        return x.sum()
+
+
+def assert_attends(model, case, error):
+    for inputs in case.inputs():
+        want = case(*inputs)["y"].float().numpy(force=True)
+        np.testing.assert_allclose(model.run(*inputs)[0], want, rtol=0, atol=error * case.size)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "starts_empty"),
+    [
+        (torch.float16, 1.0, True),
+        (torch.bfloat16, 1.0, True),
+        (torch.bfloat16, 1e30, False),
+        *((torch.float32, size, False) for size in (1.0, 1e-30, 1e-5, 1e5)),
+    ],
+)
+def test_a_cache_is_halved_whatever_it_starts_as(dtype, size, starts_empty):
+    case, is_float32 = Attending(dtype, size, starts_empty), dtype == torch.float32
+    with pteron.load(exported(case), half_cache=is_float32) as model:
+        for _ in range(2):
+            assert_attends(model, copy.deepcopy(case), 2e-3 if is_float32 else 2e-2)
+            assert model.last_run.state_bytes == 2 * (case.k.numel() + case.v.numel())
+            model.reset()
+
+
+@pytest.mark.parametrize(("other", "bytes_of_a_value"), [("refill", 2), ("bump", 4)])
+def test_methods_agree_on_how_a_cache_is_held(other, bytes_of_a_value, tmp_path):
+    case, x = Attending(), torch.randn(1, 2, 4, 8)
+    path = pteron.export(case, {other: (x,), "forward": case.inputs()[0]}, tmp_path / "model.pte")
+    with pteron.load(path, half_cache=True) as model, torch.no_grad():
+        for _ in range(2):
+            assert_attends(model, case, 2e-3)
+            model.run(x, method=other)
+            getattr(case, other)(x)
+        assert model.last_run.state_bytes == (2 + bytes_of_a_value) * case.k.numel()
 
 
 class Broadcast(Case):

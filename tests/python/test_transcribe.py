@@ -47,6 +47,13 @@ def test_timestamps_within_and_past_a_window(model, seconds):
     np.testing.assert_allclose(times, [each[:2] for each in segments], atol=1e-6)
 
 
+def test_a_half_cache():
+    with pteron.load(converted("whisper"), half_cache=True) as model:
+        assert model.transcribe(tones(2)).text == untimed(tones(2))
+        with model.generator() as generator:
+            assert 2 * generator.report.cache_bytes == model.methods["text_decoder"].state_bytes
+
+
 def test_the_language_that_it_detects_is_the_one_that_it_uses(model):
     said = model.transcribe(tones(2))
     assert said.text == untimed(tones(2), language=said.language)

@@ -6,12 +6,21 @@ import sys
 from enum import IntEnum
 from pathlib import Path
 
+from pteron._bindings import (
+    SIGNATURES,
+    STATUS_NAMES,
+    DecoderOptions,
+    EncodeOptions,
+    Error,
+    Text,
+    Tokens,
+)
+from pteron._program import c_source
+
 BUILD = Path(os.environ.get("PTERON_BUILD", Path(__file__).resolve().parents[2] / "build"))
 SUFFIX = ".dylib" if sys.platform == "darwin" else ".so"
 
-
-class Status(IntEnum):
-    OK, ARGUMENT, IO, FORMAT, UNSUPPORTED = range(5)
+Status = IntEnum("Status", [name.removeprefix("error_").upper() for name in STATUS_NAMES], start=0)
 
 
 class Refusal(Exception):
@@ -20,38 +29,16 @@ class Refusal(Exception):
         self.status = status
 
 
-def struct(**fields):
-    return type("Struct", (c.Structure,), {"_fields_": list(fields.items())})
-
-
-Ids = c.POINTER(c.c_int32)
-Error = struct(status=c.c_int, message=c.c_char * 4096)
-Source = struct(path=c.c_char_p, bytes=c.c_char_p, size=c.c_size_t)
-Info = struct(size=c.c_int64, begin=Ids, begin_count=c.c_size_t, end=Ids, end_count=c.c_size_t)
-Tokens = struct(ids=Ids, count=c.c_size_t, capacity=c.c_size_t)
-Text = struct(chars=c.c_void_p, size=c.c_size_t)
-EncodeOptions = struct(
-    size=c.c_size_t,
-    parse_special=c.c_bool,
-    add_begin_tokens=c.c_bool,
-    add_end_tokens=c.c_bool,
-    continues=c.c_bool,
-)
-DecoderOptions = struct(size=c.c_size_t, show_special=c.c_bool, continues=c.c_bool)
-
 library = c.CDLL(str(BUILD / f"libpteron_tokenizer{SUFFIX}"))
-library.pteron_tokenizer_describe.restype = c.POINTER(Info)
-library.pteron_decoder_finish.restype = Text
+for name, (result, *parameters) in SIGNATURES.items():
+    if function := getattr(library, name, None):
+        function.restype, function.argtypes = result, parameters
 
 
 def call(function, *arguments):
     error = Error()
-    if status := function(*arguments, c.byref(error)):
+    if status := function(*arguments, error):
         raise Refusal(Status(status), error.message.decode(errors="replace"))
-
-
-def options_of(kind, **fields):
-    return c.byref(kind(size=c.sizeof(kind), **fields))
 
 
 class Tokenizer:
@@ -59,10 +46,9 @@ class Tokenizer:
 
     def __init__(self, file):
         self.handle = c.c_void_p()
-        is_path = isinstance(file, Path)
-        source = Source(path=bytes(file)) if is_path else Source(bytes=file, size=len(file))
-        call(library.pteron_tokenizer_open, c.byref(source), c.byref(self.handle))
-        self.vocabulary_size = library.pteron_tokenizer_describe(self.handle).contents.size
+        call(library.pteron_tokenizer_open, c_source(file), self.handle)
+        info = library.pteron_tokenizer_describe(self.handle).contents
+        self.vocabulary_size = info.vocabulary_size
 
     def __del__(self):
         library.pteron_tokenizer_release(self.handle)
@@ -72,8 +58,8 @@ class Tokenizer:
 
     def append(self, tokens, text, **options):
         data = text if isinstance(text, bytes) else text.encode()
-        arguments = data, c.c_size_t(len(data)), options_of(EncodeOptions, **options)
-        call(library.pteron_tokenizer_encode, self.handle, *arguments, c.byref(tokens))
+        arguments = data, len(data), EncodeOptions(**options)
+        call(library.pteron_tokenizer_encode, self.handle, *arguments, tokens)
 
     def encode(self, text, **options):
         tokens = Tokens()
@@ -81,7 +67,7 @@ class Tokenizer:
             self.append(tokens, text, **options)
             return tokens.ids[: tokens.count]
         finally:
-            library.pteron_tokens_release(c.byref(tokens))
+            library.pteron_tokens_release(tokens)
 
     def decode(self, ids, **options):
         decoder = Decoder(self, **options)
@@ -93,15 +79,16 @@ class Decoder:
 
     def __init__(self, tokenizer, **options):
         self.handle = c.c_void_p()
-        arguments = tokenizer.handle, options_of(DecoderOptions, **options), c.byref(self.handle)
-        call(library.pteron_decoder_create, *arguments)
+        call(
+            library.pteron_decoder_create, tokenizer.handle, DecoderOptions(**options), self.handle
+        )
 
     def __del__(self):
         library.pteron_decoder_release(self.handle)
 
     def push(self, token):
         text = Text()
-        call(library.pteron_decoder_push, self.handle, token, c.byref(text))
+        call(library.pteron_decoder_push, self.handle, token, text)
         return self.read(text)
 
     def finish(self):
@@ -109,6 +96,7 @@ class Decoder:
 
     @staticmethod
     def read(text):
-        data = c.string_at(text.chars, text.size + 1)
+        chars = c.c_void_p.from_buffer(text, Text.chars.offset)  # The field stops at a zero.
+        data = c.string_at(chars, text.size + 1)
         assert data[-1] == 0
         return data[:-1].decode()

@@ -2,7 +2,7 @@ import time
 
 import pytest
 from agreement import assert_same_ids, saved_again
-from binding import Refusal, Status, Tokenizer, Tokens, c, library
+from binding import Refusal, Status, Tokenizer, Tokens, library
 from families import (
     FAMILIES,
     LLAMA2_NORMALIZER,
@@ -126,7 +126,7 @@ def test_ids_are_appended_and_text_that_is_not_utf8_appends_none(stray):
     assert refusal.value.status == Status.ARGUMENT
     tokenizer.append(tokens, "two")
     assert tokens.ids[: tokens.count] == tokenizer.encode("one") + tokenizer.encode("two")
-    library.pteron_tokens_release(c.byref(tokens))
+    library.pteron_tokens_release(tokens)
 
 
 @pytest.mark.parametrize("unit", ["e", " ", "\n", " \n", "1", "🚀", "<|", "a "])

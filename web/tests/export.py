@@ -48,6 +48,24 @@ class Same(Heads):
         return {"x": x * 1}
 
 
+class Picker(Case):
+    """Takes what `Same` gives."""
+
+    def examples(self):
+        yield torch.tensor([3, 0]), torch.randn(4, 1, 28, 28)
+
+    def forward(self, ids, hidden):
+        return {"logits": hidden[ids].sum(-1)}
+
+
+class Mask(Case):
+    def examples(self):
+        yield (torch.randn(1, 3, 256, 256),)
+
+    def forward(self, frame):
+        return {"mask": frame.mean(1).sigmoid()}
+
+
 class Lookup(Case):
     def __init__(self):
         super().__init__()
@@ -224,6 +242,8 @@ def main(root: Path) -> None:
     write(root / "checked" / "external", programs.external_weights("vulkan")[0], programs.Encoder())
 
     write(root / "same", exported(Same()))
+    write(root / "picker", exported(Picker()), Picker())
+    write(root / "mask", exported(Mask()), Mask())
     write(root / "lookup", exported(Lookup()), Lookup())
     write(root / "signed", exported(Scaled()))
     write(root / "unsigned", unsigned(Scaled()))

@@ -32,12 +32,20 @@ def exchange(model, words, prompt: str, ids: list[int]) -> dict:
 def llama(folder: Path) -> dict:
     model = checkpoints.original("llama", "AutoModelForCausalLM")
     words = checkpoints.original_tokenizer("llama")
-    turn = words.apply_chat_template(
-        [{"role": "user", "content": "Why?"}], add_generation_prompt=True, tokenize=False
-    )
+
+    def plain(prompt: str) -> dict:
+        return exchange(model, words, prompt, words.encode(prompt))
+
+    def chat(question: str, *earlier: dict) -> dict:
+        messages = [*earlier, {"role": "user", "content": question}]
+        turn = words.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        return exchange(model, words, question, words.encode(turn))
+
     return {
-        "plain": exchange(model, words, "Once upon", words.encode("Once upon")),
-        "chat": exchange(model, words, "Why?", words.encode(turn)),
+        "plain": plain("Once upon"),
+        "story": plain("Once upon a time"),
+        "chat": chat("Why?"),
+        "brief": chat("Why is the sky blue?", {"role": "system", "content": "Be brief."}),
     }
 
 
@@ -62,9 +70,9 @@ def transcript(samples: np.ndarray, **options) -> dict:
     }
 
 
-def untimed_transcript(model, words, features, duration: float) -> dict:
+def untimed_transcript(model, words, features, duration: float, language: str = "") -> dict:
     """Whisper's own `generate` would cut at the timestamps that a random model says unasked."""
-    language = words.decode(model.detect_language(features))
+    language = language or words.decode(model.detect_language(features))
     prompt = words.encode(f"<|startoftranscript|>{language}<|transcribe|><|notimestamps|>")
     made = transformers.GenerationMixin.generate(
         model, features, decoder_input_ids=torch.tensor([prompt])
@@ -106,6 +114,7 @@ def whisper(folder: Path) -> dict:
     return {
         "long": transcript(long, return_timestamps=True),
         "short": untimed_transcript(model, words, features, len(short) / RATE),
+        "english": untimed_transcript(model, words, features, len(short) / RATE, "<|en|>"),
         "timed": transcript(short, return_timestamps=True, language="fr") | {"language": "fr"},
         "afterFeatures": ids,
     }
@@ -120,6 +129,7 @@ def bert(folder: Path) -> dict:
     return {
         "texts": texts,
         "vectors": model.encode(texts).tolist(),
+        "pair": model.encode(["A cat.", "Two dogs."]).tolist(),
         "joined": (joined / np.linalg.norm(joined)).tolist(),
     }
 

@@ -1,31 +1,11 @@
-import type { GpuTensor, Tensor } from "pteron";
+import type { GpuTensor } from "pteron";
 import { expect, test } from "vitest";
 
+import { COPY_DST, download, emptyBuffer, upload } from "../support/buffers.js";
 import { casesOf, expectClose, expectRefusal, openProgram } from "../support/programs.js";
 
-const [MAP_READ, COPY_SRC, COPY_DST] = [0x1, 0x4, 0x8];
 const HEADS = "checked/heads";
 const TYPES = "checked/types";
-
-function emptyBuffer(device: GPUDevice, size: number, usage = COPY_SRC | COPY_DST): GPUBuffer {
-  return device.createBuffer({ size, usage });
-}
-
-function upload(device: GPUDevice, { data, shape }: Omit<Tensor, "dtype">): GpuTensor {
-  const buffer = emptyBuffer(device, data.byteLength);
-  device.queue.writeBuffer(buffer, 0, data);
-  return { buffer, shape };
-}
-
-async function download(device: GPUDevice, { buffer, shape, dtype }: GpuTensor): Promise<unknown> {
-  const size = shape.reduce((product, side) => product * side, 4);
-  const readback = emptyBuffer(device, size, MAP_READ | COPY_DST);
-  const encoder = device.createCommandEncoder();
-  encoder.copyBufferToBuffer(buffer, 0, readback, 0, size);
-  device.queue.submit([encoder.finish()]);
-  await readback.mapAsync(MAP_READ);
-  return { data: new Float32Array(readback.getMappedRange().slice(0)), shape, dtype };
-}
 
 test("inputs and outputs stay on the GPU, at every shape", async () => {
   const [model, cases] = [await openProgram(HEADS), await casesOf(HEADS)];

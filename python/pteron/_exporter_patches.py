@@ -7,11 +7,13 @@ from typing import Any
 from unittest import mock
 
 import torch
+from executorch.exir import tensor as tensor_specs
 from executorch.exir.pass_base import map_args
+from executorch.exir.passes import memory_format_ops_pass, replace_view_copy_with_view_pass
 from executorch.exir.passes.scalar_to_tensor_pass import ScalarToTensorPass
 from executorch.exir.passes.sym_to_tensor_pass import SymToTensorPass
 from torch._library.fake_impl import FakeImplCtx
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, optimization_hint
 
 
 @contextlib.contextmanager
@@ -21,6 +23,7 @@ def patched_exporter() -> Iterator[None]:
         _without_rounding_doubles(),
         _without_narrowing_items(),
         _with_linalg_checks_as_assertions(),
+        _ordering_data_dependent_strides(),
         # torchvision would tell the trace that `nms` keeps at least two boxes.
         mock.patch.object(FakeImplCtx, "create_unbacked_symint", FakeImplCtx.new_dynamic_size),
         # To split a `map`'s rows, of which only one is wanted, fixes their number.
@@ -84,6 +87,23 @@ def _without_narrowing_items() -> Any:
         return make_tensors(self, operator, *map_args(operator, widen, args, kwargs), meta)
 
     return mock.patch.object(SymToTensorPass, "call_operator", call_operator)
+
+
+@contextlib.contextmanager
+def _ordering_data_dependent_strides() -> Iterator[None]:
+    """The exporter cannot tell the strides of `x[:, mask]` apart, since the first could be 0."""
+    find_order = tensor_specs.dim_order_from_stride
+
+    def dim_order_from_stride(strides: Any, *sizes: Any) -> Any:
+        if free_unbacked_symbols(strides):
+            return find_order([optimization_hint(stride, fallback=2) for stride in strides])
+        return find_order(strides, *sizes)
+
+    with contextlib.ExitStack() as patches:
+        for user in (tensor_specs, memory_format_ops_pass, replace_view_copy_with_view_pass):
+            patch = mock.patch.object(user, "dim_order_from_stride", dim_order_from_stride)
+            patches.enter_context(patch)
+        yield
 
 
 def _with_linalg_checks_as_assertions() -> Any:

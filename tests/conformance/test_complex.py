@@ -46,6 +46,8 @@ class Functions(Case):
             "power": z ** w[0],
             "power of zero": (w * 0) ** w.abs(),
             "addmm": torch.addmm(w[0], z, w, beta=2, alpha=3),
+            "addmm, plainly": torch.addmm(w[0], z, w),
+            "quotient by infinity": z / torch.complex(w.real[0] * torch.inf, w.imag[0]),
             "by its size": (z + 1).reshape(z.shape[0] * 2, 2),
         }
         return {name: torch.view_as_real(x) for name, x in results.items()} | {
@@ -70,6 +72,7 @@ class Transforms(Case):
             "rfft": spectrum,
             "rfft2": torch.fft.rfft2(x[..., :9], dim=(2, 1), norm="ortho"),
             "ifft": torch.fft.ifft(spectrum, dim=1),
+            "fft2": torch.fft.fft2(spectrum[..., :3]),
         }
         return {name: torch.view_as_real(z) for name, z in results.items()} | {
             "irfft": torch.fft.irfft(spectrum[..., 1:]),

@@ -49,7 +49,10 @@ def register_kernels():
 
     def mixed_linear(x, weights, scales, zero_points, dtype=None):
         scales = scales.view(len(weights), -1)
-        return x @ (weights * scales.repeat_interleave(weights.shape[1] // scales.shape[1], 1)).T
+        depth = weights.shape[1]
+        return (
+            x @ (weights * scales.repeat_interleave(-(-depth // scales.shape[1]), 1)[:, :depth]).T
+        )
 
     for kernel in (add, mixed_mm, mixed_linear):
         name = f"quantized_decomposed::{kernel.__name__}"
@@ -108,6 +111,9 @@ class Kernels(WithConstants):
             "mm": decomposed.mixed_mm(rows[:, :9], self.table, self.by_row, None),
             "linear": decomposed.mixed_linear(rows, self.table, self.by_row, None),
             "linear in groups": decomposed.mixed_linear(rows, self.table, self.by_group, None),
+            "a short last group": decomposed.mixed_linear(
+                rows[:, :11], self.table[:, :11], self.by_group, None
+            ),
         }
 
 

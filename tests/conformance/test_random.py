@@ -27,8 +27,10 @@ class Draws(Case):
             "randn": torch.randn(COUNT),
             "randn_like": torch.randn_like(x),
             "narrow": torch.rand(COUNT, dtype=torch.bfloat16),
+            "half": torch.rand(COUNT, dtype=torch.float16),
             "dropped": dropped,
             "mask": mask,
+            "none dropped": torch.native_dropout(x, 0.5, False)[1],
             "all dropped": torch.native_dropout(x, 1.0, True)[0],
         }
 
@@ -53,9 +55,10 @@ def gap_from_uniform(sample):
 
 def test_distributions(draw):
     drawn = draw()
-    for name in ("rand", "rand_like", "narrow"):
+    for name in ("rand", "rand_like", "narrow", "half"):
         assert 0 <= drawn[name].min() <= drawn[name].max() < 1
         assert gap_from_uniform(drawn[name]) < GAP
+    assert (len(set(drawn["narrow"])), len(set(drawn["half"]))) == (2**8, 2**11)
     for name in ("randn", "randn_like"):
         assert gap_from_uniform(torch.special.ndtr(torch.tensor(drawn[name])).numpy()) < GAP
 
@@ -64,6 +67,7 @@ def test_dropout(draw):
     drawn = draw()
     assert abs(drawn["mask"].mean() - 0.75) < GAP
     np.testing.assert_allclose(drawn["dropped"], 4 * drawn["mask"], rtol=1e-6)
+    assert drawn["none dropped"].all()
     assert not drawn["all dropped"].any()
 
 

@@ -85,12 +85,14 @@ class Gradients(Case):
             return aten.convolution_backward(dy, x, w, [dy.shape[1]], *options, mask)
 
         line = x[:, :, 0], w[..., 0]
+        volume = x.unflatten(3, (4, 2)), w[..., None]
         gradients = {
             "strided": backward(x, w, [2, 3], [1, 0], [1, 2], False, [0, 0], 1),
             "grouped": backward(x, w[:, :2], [1, 2], [2, 1], [1, 1], False, [0, 0], 2),
             "depthwise": backward(x[:1], w[:, :1], [2, 2], [1, 1], [1, 1], False, [0, 0], 4),
             "transposed": backward(x, w[:, :3], [2, 3], [1, 0], [2, 1], True, [1, 2], 2),
             "of a line": backward(*line, [2], [1], [1], False, [0], 1),
+            "of a volume": backward(*volume, [2, 1, 1], [0] * 3, [1] * 3, False, [0] * 3, 1),
         }
         only_weights = False, True, False
         window = [3, 3], [2, 1], [1, 1], [1, 1], False

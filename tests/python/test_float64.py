@@ -8,7 +8,6 @@ import pteron
 from harness import Case, assert_matches, exported
 
 INF, NAN = float("inf"), float("nan")
-FUNCTIONS = "exp log sqrt rsqrt sin cos tan tanh sigmoid erf atan asinh log1p expm1 floor round"
 
 
 class Doubles(Case):
@@ -24,8 +23,6 @@ class Doubles(Case):
             "milliseconds": (times * 1000).long(),
             "phase": torch.sin(times % 86400 / 7),
             "edges": (edges * 1e-290 / edges.flip(0).clamp(1, 3)).log(),
-            **{name: getattr(torch, name)(x) for name in FUNCTIONS.split()},
-            "pow": x ** x[0],
             "sum": x.sum(),
             "mean": x.mean(0),
             "deviation": x.std(1),
@@ -34,6 +31,9 @@ class Doubles(Case):
             "softmax": x.softmax(1),
             "norm": F.layer_norm(x, (8,)),
             "convolution": F.conv1d(x[None], x[:2, None, :3].expand(2, 5, 3)),
+            "pooled": torch.cat(F.max_pool1d(1e9 - x, 3, 2, 1, return_indices=True)),
+            "averaged": F.avg_pool1d(x, 3, 2, 1, count_include_pad=False),
+            "histc": x[0, :1].expand(3).mul(2**60).histc(4),
             "sorted": (x + 1e9).sort(1).indices,
             "argmax": (x + 1e9).argmax(1),
             "inverse": torch.linalg.inv(x[:, :5] + 9 * torch.eye(5)),

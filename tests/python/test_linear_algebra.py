@@ -59,7 +59,39 @@ class Factors(Case):
         }
 
 
-@pytest.mark.parametrize("case", [Solvers, Factors])
+class Options(Case):
+    """Each flag differs from its default, and from the flags beside it."""
+
+    def examples(self):
+        yield torch.randn(2, 3, 3) + 3 * torch.eye(3).flip(0), torch.randn(2, 3, 3)
+
+    def forward(self, a, b):
+        upper = linalg.cholesky(a @ a.mT, upper=True)
+        packed, pivots = linalg.lu_factor(a)
+        reflectors, scales = torch.geqrf(a)
+        spread = linalg.qr(a[0]).Q * torch.tensor([8, 0.5, 1e-3])
+        return {
+            "cholesky": upper,
+            "cholesky_solve": torch.cholesky_solve(b, upper, upper=True),
+            "cholesky_inverse": torch.cholesky_inverse(upper, upper=True),
+            "lu_unpack": torch.lu_unpack(packed, pivots, unpack_pivots=False)[1],
+            "lu_solve": linalg.lu_solve(packed, pivots, b, adjoint=True),
+            "solve": linalg.solve(a[0], b[..., None, :], left=False),
+            "solve_triangular": linalg.solve_triangular(a, b, upper=True, unitriangular=True),
+            "triangular_solve": torch.triangular_solve(b, upper, transpose=True)[0],
+            "qr": linalg.qr(a, mode="r").R,
+            "ormqr": torch.ormqr(reflectors, scales, b, transpose=True),
+            "pinv, absolute": linalg.pinv(spread, atol=0.1),
+            "pinv, relative": linalg.pinv(spread, rtol=0.1),
+            "matrix_exp": linalg.matrix_exp(b[0].double()),
+            "inv_ex": linalg.inv_ex(a * 0).info,
+            "lu_factor_ex": linalg.lu_factor_ex(a * 0).info,
+            "solve_ex": linalg.solve_ex(a * 0, b).info,
+            "cholesky_ex": linalg.cholesky_ex(a * 0, upper=True).info,
+        }
+
+
+@pytest.mark.parametrize("case", [Solvers, Factors, Options])
 def test_matches_pytorch(case):
     with pteron.load(exported(case())) as model:
         assert_matches(model, case())

@@ -141,6 +141,7 @@ class Statistics(Case):
             "prod": x.prod(1),
             "prod of all": weight.prod(),
             "var": x.var(-1, keepdim=True),
+            "var, corrected as usual": aten.var.correction(x, [1]),
             "by too little to add a row": F.interpolate(x, None, (1.15, 2.1), "bilinear"),
             **{
                 f"{mode} {name}": F.interpolate(x, **size, **options)

@@ -38,13 +38,46 @@ class Counts(Case):
         }
 
 
-def test_matches_pytorch(limits):
-    with pteron.load(exported(Counts())) as model:
-        assert_matches(model, Counts())
+class Options(Case):
+    """Other axes than the first, ties, and ranges that are a single point."""
+
+    def examples(self):
+        for scale in (1, 2**24):
+            yield integers(4, 9, low=0, high=2), torch.randn(4, 9), torch.full((5,), 3.0 * scale)
+
+    def forward(self, bits, x, same):
+        tied, edges = (x * 2).round(), torch.tensor([-1, 0, 0.5, 2])
+        order = tied[0].argsort(stable=True)
+        return {
+            "columns": bits.unique(dim=1),
+            "chosen columns": x[:, bits[0] > 0] * 2,
+            "no columns": x[None][..., bits[0] > 1].mT.contiguous(),
+            "coordinates": bits.nonzero().T.flatten(),
+            "inverse": bits.unique(return_inverse=True)[1],
+            "runs": bits[:2].unique_consecutive(dim=1),
+            "bincount": bits[0].bincount(minlength=5),
+            "bincount of nothing": bits[0, :0].bincount(),
+            "histc": same.histc(3),
+            "histogram": same.clamp(max=9).histogram(4).bin_edges,
+            "given edges": x.histogram(edges).hist,
+            "right": torch.searchsorted(edges, tied, right=True),
+            "side": torch.searchsorted(edges, tied, side="right"),
+            "sorter": torch.searchsorted(tied[0], edges, sorter=order),
+            "kthvalue": x.kthvalue(2, 1).indices,
+            "mode": tied.mode(1).values,
+            "median": x.median(1).indices,
+            "median of a line": x[0].median(0, keepdim=True).values,
+        }
+
+
+@pytest.mark.parametrize("case", [Counts, Options])
+def test_matches_pytorch(limits, case):
+    with pteron.load(exported(case())) as model:
+        assert_matches(model, case())
 
 
 class Draws(Case):
-    COUNT = 4000
+    COUNT = 16000
 
     def examples(self):
         yield (torch.tensor([0.1, 0, 0.6, 0.3]),)
@@ -67,6 +100,10 @@ class Draws(Case):
             "dirichlet": torch._sample_dirichlet((chances + 1).expand(self.COUNT, 4))[:, 2],
             "randint": torch.randint(-3, 8, (self.COUNT,)),
             "randint_like": torch.randint_like(ones, 5),
+            "wide randint": torch.randint(2**62, (self.COUNT,)),
+            "its middle bits": torch.randint(2**62, (self.COUNT,)) >> 16 & 1023,
+            "normal of numbers": torch.normal(2, 0.5, (self.COUNT,)),
+            "huge gamma": torch._standard_gamma(ones * 1e30).log().round(),
             "randperm": torch.randperm(self.COUNT)[::2],
         }
 
@@ -83,7 +120,7 @@ def test_draws_have_pytorchs_distributions():
     inputs = case.inputs()[0]
     draws = pteron.load(exported(case)).run(*inputs)
     for got, (name, want) in zip(draws, case.expected(*inputs).items(), strict=True):
-        assert distance(got, want.numpy()) < 0.05, name  # Chance passes it once in 10,000.
+        assert distance(got, want.numpy()) < 0.025, name  # Chance passes it once in 10,000.
 
 
 @pytest.mark.parametrize("chances", [[0.5, -0.1, 0.6, 0], [0.5, float("nan"), 0.5, 0], [0.0] * 4])

@@ -44,6 +44,7 @@ fn negated_if(x: W, negates: bool) -> W { return select(x, neg_l(x), negates); }
 fn abs_l(x: W) -> W { return negated_if(x, has_sign(x)); }
 fn sign_l(x: W) -> W { return negated_if(from_bool(!is_null(x)), has_sign(x)); }
 
+fn signbit_l(x: W) -> W { return from_bool(has_sign(x)); }
 fn is_nan_l(x: W) -> W { return W(); }
 fn is_inf_l(x: W) -> W { return W(); }
 fn is_zero_l(x: W) -> W { return from_bool(is_null(x)); }

@@ -123,7 +123,8 @@ fn gamma_shares(a: f32, x: f32) -> vec2<f32> {
         sum = select(k * (a - k) / (x - a + 2.0 * k + 1.0 + sum), (1.0 + sum) * x / (a + k), x < a + 1.0);
     }
     let share = gamma_weight(a, x) * select(1.0 / (x - a + 1.0 + sum), (1.0 + sum) / a, x < a + 1.0);
-    return select(vec2(1.0 - share, share), vec2(share, 1.0 - share), x < a + 1.0);
+    let shares = vec2(min(share, 1.0), max(1.0 - share, 0.0));
+    return select(shares.yx, shares, x < a + 1.0);
 }
 
 fn igamma_of(a: f32, x: f32) -> f32 { return gamma_shares(a, x).x; }
@@ -215,7 +216,8 @@ fn cylinder_functions(x: f32) -> F {
     let j = vec2(even, select(odd, even * x / 2.0, x < 1e-5)) / total;
     let growth = ln(x / 2.0) + EULER;
     let y = 2.0 / PI * vec2(growth * j.x - 2.0 * sums.y / total, growth * j.y - j.x / x + sums.z / total);
-    return select(F(j.x, y.x, j.y, y.y), F(1.0, -infinity(), 0.0, -infinity()), x == 0.0);
+    let values = select(F(j.x, y.x, j.y, y.y), F(1.0, -infinity(), 0.0, -infinity()), x == 0.0);
+    return select(F(not_a_number()), values, is_a_number(x));
 }
 
 fn bessel_j_of(order: f32, x: f32) -> f32 {

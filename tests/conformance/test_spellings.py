@@ -76,11 +76,13 @@ class Respelled(Case):
             caches = self.other_keys, self.other_values
             return {
                 "apart": apart,
+                "not causal": llama.custom_sdpa(q, self.keys, self.values, 0, None, 0.0, False),
                 "fused": llama.sdpa_with_kv_cache(q, k, v, *caches, 0, 3, *options),
             }
-        by_head = (each.transpose(1, 2) for each in (q, k, v))
+        by_head = [each.transpose(1, 2) for each in (q, k, v)]
         attended = F.scaled_dot_product_attention(*by_head, is_causal=True).transpose(1, 2)
-        return {"apart": attended, "fused": attended}
+        everywhere = F.scaled_dot_product_attention(*by_head).transpose(1, 2)
+        return {"apart": attended, "not causal": everywhere, "fused": attended}
 
 
 def respell(plan):

@@ -6,7 +6,8 @@ from torch.export import Dim
 from torchvision import ops
 from torchvision.ops import batched_nms
 
-from harness import Case, integers
+import pteron
+from harness import Case, exported, integers
 
 
 def boxes(count, extent):
@@ -35,11 +36,15 @@ class Regions(Case):
         yield x, regions, weight, torch.randn(2, 24, 5, 9) * 2, torch.rand(2, 12, 5, 9)
 
     def forward(self, x, regions, weight, offset, mask):
+        wide = regions + torch.tensor([0, -9, -9, 3, 3])
         window = {"stride": (2, 1), "padding": (1, 0), "dilation": (1, 2)}
         return {
             "aligned": ops.roi_align(x, regions, (3, 2), 0.5, 2, aligned=True),
             "adaptive": ops.roi_align(x, regions, 2, 0.5),
+            "past the edges": ops.roi_align(x, wide, 7, 1.0, 1),
+            "far past them": ops.roi_align(x, wide, 1, 3.0),
             "pooled": ops.roi_pool(x, regions, 3, 0.5),
+            "pooled past the edges": ops.roi_pool(x, wide, 3, 1.0),
             "deformed": ops.deform_conv2d(x, offset, weight, **window),
             "masked": ops.deform_conv2d(x, offset, weight, weight[:, 0, 0, 0], mask=mask, **window),
         }
@@ -48,3 +53,10 @@ class Regions(Case):
 @pytest.mark.parametrize("case", [Suppression, Regions])
 def test_matches_pytorch(check, case):
     check(case())
+
+
+def test_a_region_of_no_picture_fails_the_call():
+    x, regions, *rest = Regions().inputs()[0]
+    regions[3, 0] = len(x)
+    with pytest.raises(pteron.ArgumentError, match="index is out of range"):
+        pteron.load(exported(Regions())).run(x, regions, *rest)

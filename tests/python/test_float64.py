@@ -6,6 +6,7 @@ import torch.nn.functional as F
 
 import pteron
 from harness import Case, assert_matches, exported
+from programs import undecomposed
 
 INF, NAN = float("inf"), float("nan")
 
@@ -34,6 +35,7 @@ class Doubles(Case):
             "pooled": torch.cat(F.max_pool1d(1e9 - x, 3, 2, 1, return_indices=True)),
             "averaged": F.avg_pool1d(x, 3, 2, 1, count_include_pad=False),
             "histc": x[0, :1].expand(3).mul(2**60).histc(4),
+            "quotient": torch.view_as_real(torch.complex(x, x * x) / torch.complex(x * 1e200, x)),
             "sorted": (x + 1e9).sort(1).indices,
             "argmax": (x + 1e9).argmax(1),
             "inverse": torch.linalg.inv(x[:, :5] + 9 * torch.eye(5)),
@@ -44,6 +46,32 @@ class Doubles(Case):
 def test_matches_pytorch(limits):
     with pteron.load(exported(Doubles())) as model:
         assert_matches(model, Doubles())
+
+
+class Hardswish(Case):
+    def examples(self):
+        yield (torch.linspace(-7, 7, 30, dtype=torch.float64),)
+
+    def forward(self, x):
+        return {"hardswish": F.hardswish(x)}
+
+
+def test_an_operator_that_is_kept_whole():
+    assert_matches(pteron.load(undecomposed(Hardswish(), ["hardswish"])), Hardswish())
+
+
+class Lookup(Case):
+    def examples(self):
+        yield torch.rand(4, dtype=torch.float64), torch.tensor([3.0, 0])
+
+    def forward(self, table, places):
+        return {"found": table.gather(0, places.long())}
+
+
+def test_a_bad_index_fails_the_call():
+    table, places = Lookup().inputs()[0]
+    with pytest.raises(pteron.ArgumentError, match="index is out of range"):
+        pteron.load(exported(Lookup())).run(table, places + 1)
 
 
 class Items(Case):

@@ -124,6 +124,18 @@ def test_a_half_cache_holds_values_of_any_size(size):
     torch.testing.assert_close(torch.from_numpy(y), v, rtol=0, atol=1e-3 * size)
 
 
+class ReadCache(Cache):
+    def forward(self, q, v):
+        return super().forward(q, v) | {"part": self.v[..., 1:3].flatten() * 2}
+
+
+def test_a_half_cache_can_be_read_by_element():
+    q, v = ReadCache().inputs()[0][0], torch.tensor([[[[4, -3, 2, 1]]]]) * 2.0**40
+    with pteron.load(exported(ReadCache()), half_cache=True) as model:
+        assert_matches(model, ReadCache(), [(q, v)])
+        assert model.last_run.state_bytes == 2 * 2 * 32
+
+
 def test_a_half_cache_takes_no_infinity_or_nan_for_a_number():
     q, _ = Cache().inputs()[0]
     v = torch.tensor([[[[torch.nan, -torch.inf, 3, torch.inf]]]])

@@ -38,19 +38,19 @@ def test_tiles_agree_with_pytorch(case, flow, kernel, monkeypatch):
 class SharedHeads(Case):
     """Two layers, whose four heads share two of keys, under a window and the caller's padding."""
 
-    TOKENS, WIDTH = 150, 8
+    TOKENS, WIDTH = 150, 6
 
     def __init__(self):
         super().__init__()
         self.layers = nn.ModuleList(
-            nn.ModuleList(nn.Linear(32, heads * self.WIDTH, bias=heads == 4) for heads in (4, 2, 2))
+            nn.ModuleList(nn.Linear(24, heads * self.WIDTH, bias=heads == 4) for heads in (4, 2, 2))
             for _ in range(2)
         )
 
     def examples(self):
         for lengths in ([150, 20], [1, 97]):
             is_kept = torch.arange(self.TOKENS) < torch.tensor(lengths)[:, None]
-            yield torch.randn(2, self.TOKENS, 32), is_kept
+            yield torch.randn(2, self.TOKENS, 24), is_kept
 
     def forward(self, x, is_kept):
         distance = torch.arange(self.TOKENS)[:, None] - torch.arange(self.TOKENS)

@@ -83,6 +83,30 @@ def test_a_gated_layer_takes_two_dispatches_for_a_token_and_no_wider_weights(nam
         assert model.last_run.weight_bytes <= FORMATS[name][0] * 3 * WIDTH * HIDDEN + 64
 
 
+class NarrowConstants(Case):
+    DTYPES = (torch.int8, torch.uint8, torch.int16, torch.uint16, torch.float16, torch.bfloat16)
+
+    def __init__(self):
+        super().__init__()
+        for i, dtype in enumerate(self.DTYPES):
+            self.register_buffer(f"table{i}", integers(5, 8, low=-30000, high=30000, dtype=dtype))
+
+    def examples(self):
+        yield torch.randn(5, 8), torch.tensor([4, 0, 3])
+
+    def forward(self, x, ids):
+        results = {}
+        for dtype, table in zip(self.DTYPES, self.buffers(), strict=True):
+            results[f"{dtype} by quad"] = table * x
+            results[f"{dtype} by element"] = functional.embedding(ids, table).float()
+        return results
+
+
+def test_narrow_constants_are_read_in_place():
+    with pteron.load(exported(NarrowConstants())) as model:
+        assert_matches(model, NarrowConstants())
+
+
 class Experts(Case):
     def __init__(self):
         super().__init__()

@@ -240,6 +240,25 @@ class ArgmaxPooling(StockCase):
         graph.xnodes.remove(second)
 
 
+class TransposedProduct(StockCase):
+    """The exporter never sets this flag."""
+
+    operators = "batch_matrix_multiply"
+
+    def examples(self):
+        yield torch.randn(2, 3, 4), torch.randn(2, 4, 4)
+
+    def forward(self, a, b):
+        return {"product": a @ b}
+
+    def reference(self, prepared):
+        return lambda a, b: self(a, b.mT)
+
+    def edit_blob(self, graph, constants):
+        for node in graph.xnodes:
+            node.xnode_union.flags = int("BatchMatrix" in type(node.xnode_union).__name__)
+
+
 class ConstantsInTheBlob(StockCase):
     """Early releases stored constants after the blob's tables, and not under a name."""
 
@@ -266,7 +285,9 @@ class ConstantsInTheBlob(StockCase):
 CASES = [Elementwise, Movement, Layers, HalfPrecision, BrainFloat, ChannelsLast, DynamicShapes]
 
 
-@pytest.mark.parametrize("case", [*CASES, RetiredNodes, ArgmaxPooling, ConstantsInTheBlob])
+@pytest.mark.parametrize(
+    "case", [*CASES, RetiredNodes, ArgmaxPooling, TransposedProduct, ConstantsInTheBlob]
+)
 def test_nodes_agree_with_pytorch(case, limits):
     for outputs, expected in results(case()):
         assert_outputs(outputs, expected)

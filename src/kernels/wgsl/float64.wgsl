@@ -2,7 +2,6 @@
 // only the range of float32, and shader compilers may reorder the sums on which they rest.
 
 const ONE_D = W(0u, 0x3ff00000u);
-const HALF_D = W(0u, 0x3fe00000u);
 const INFINITY_D = W(0u, 0x7ff00000u);
 const NAN_D = W(0u, 0x7ff80000u);
 

@@ -47,9 +47,10 @@ C_FILES = $(sort $(shell find include src tokenizer cli backend examples tests w
 WITH_BACKEND = -DPTERON_EXECUTORCH=ON -Dexecutorch_DIR="$${executorch_DIR:-$$($(BIN)/python -c \
 	'import executorch; print(executorch.__path__[0])')/share/cmake}"
 
-.PHONY: all backend demo demo-resnet50 test test-slow test-c test-python test-tokenizer test-cli \
-	test-install test-backend test-limits fuzzers fuzz test-fuzz dist web serve test-web test-shaders \
-	conformance opinfo bench coverage lint lint-c lint-rust lint-python lint-web format clean
+.PHONY: all backend demo demo-resnet50 test quick-c-tests test-slow test-c test-python \
+	test-tokenizer test-cli test-install test-backend test-limits fuzzers fuzz test-fuzz dist web \
+	serve test-web test-shaders conformance opinfo bench coverage lint lint-c lint-rust lint-python \
+	lint-web format clean
 # Targets share build folders and the cores; each step is parallel within itself.
 .NOTPARALLEL:
 
@@ -72,16 +73,18 @@ demo: all
 demo-resnet50: all $(VENV)/.has-examples
 	$(RUN_PYTHON) examples/resnet50/classify.py $(ARGS)
 
-# PyTorch is installed while the crates compile.
+# PyTorch is installed while the rest is built and the C tests run.
 test: $(VENV)/.has-build
-	$(MAKE) $(VENV)/.has-test & installing=$$!; $(MAKE) all; built=$$?; \
-		wait $$installing && exit $$built
+	$(MAKE) $(VENV)/.has-test & installing=$$!; $(MAKE) quick-c-tests; passed=$$?; \
+		wait $$installing && exit $$passed
+	@rm -rf $(SHADERS) && mkdir $(SHADERS)
+	$(SAVING_SHADERS) $(PYTEST) $(IN_PARALLEL) --part quick $(QUICK_FILES) $(ARGS)
+
+quick-c-tests: all
 	@scripts/install-system cmocka
 	$(CONFIGURE_TESTS)
 	$(call COMPILE,build/tests) --target quick_tests
 	$(CTEST) build/tests --label-regex quick
-	@rm -rf $(SHADERS) && mkdir $(SHADERS)
-	$(SAVING_SHADERS) $(PYTEST) $(IN_PARALLEL) --part quick $(QUICK_FILES) $(ARGS)
 
 test-slow: test-c test-limits test-tokenizer
 	@mkdir -p $(SHADERS)

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 import pteron
 from harness import Case, assert_matches, exported
+from pteron._capi import library
 from test_weight_formats import FeedForward
 
 
@@ -18,9 +19,9 @@ def smallest_tiles_in_halves(monkeypatch):
 
 
 def has_units(model):
-    """They need subgroups, which only PTERON_LIMITS may take away."""
+    """They need Pteron's own WebGPU library, and subgroups, which only PTERON_LIMITS takes away."""
     assert model.device.subgroups != bool(os.environ.get("PTERON_LIMITS"))
-    return model.device.subgroups
+    return model.device.subgroups and not library().pteron_webgpu_is_stock()
 
 
 class Block(Case):

@@ -114,7 +114,8 @@ fn gamma_shares(a: f32, x: f32) -> vec2<f32> {
         return select(vec2(0.0, 1.0), vec2(1.0, 0.0), a == 0.0 || !is_bounded(x));
     }
     if (a > 1e4) { // Wilson and Hilferty's approximation is then as good as a sum.
-        let z = (expm1_f(log1p_f(F((x - a) / a)) / 3.0).x + 1.0 / (9.0 * a)) * sqrt(4.5 * a);
+        let excess = max((x - a) / a, -0.5); // a quotient of -1 can come out below that
+        let z = (expm1_f(log1p_f(F(excess)) / 3.0).x + 1.0 / (9.0 * a)) * sqrt(4.5 * a);
         return 0.5 * vec2(erfc_of(-z), erfc_of(z));
     }
     let terms = 40.0 + ceil(6.0 * sqrt(a));
@@ -243,6 +244,9 @@ fn scaled_bessel_i_of(order: f32, x: f32) -> f32 {
 
 // Times exp(x): the integral of exp(x - x cosh t) times the cosh of order t, on which trapezoids converge fast.
 fn scaled_bessel_k_of(order: f32, x: f32) -> f32 {
+    if (x > 1e8) { // The steps' squares would vanish, and the first term of Hankel's is enough.
+        return sqrt(PI / 2.0) * inverseSqrt(x);
+    }
     let step = min(0.3, 0.6 * inverseSqrt(x));
     var sum = 0.5;
     for (var i = 1.0; i < 320.0; i += 1.0) {

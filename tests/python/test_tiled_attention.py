@@ -84,6 +84,29 @@ def test_layers_share_one_reading_of_their_mask_and_copy_no_heads(kernel, monkey
         assert kernels[-3:] == [kernel, "matmul", kernel]
 
 
+class AnyRange(Case):
+    """One query sees no key, and the others a band of them. The inputs pass the range of halves."""
+
+    def examples(self):
+        distance = torch.arange(20)[:, None] * 7 - torch.arange(150)
+        bias = torch.where(distance.abs() < 45, distance / -16, -torch.inf)
+        bias[3] = -torch.inf
+        for key_size, value_size in ((1, 1), (2.0**100, 1), (2.0**-100, 1), (1, 2.0**100)):
+            q, k, v = (torch.randn(1, 1, rows, 16) for rows in (20, 150, 150))
+            yield q / key_size, k * key_size, v * value_size, bias
+
+    def forward(self, q, k, v, bias):
+        return {"y": functional.scaled_dot_product_attention(q, k, v, bias)}
+
+
+@pytest.mark.parametrize("tile", [0, 5, 7])
+def test_split_keys_of_any_size(tile, monkeypatch):
+    monkeypatch.setenv("PTERON_TILE", f"0,2,{tile}")
+    with pteron.load(exported(AnyRange())) as model:
+        assert_matches(model, AnyRange())
+    assert "attention_merge" in kernels_of(exported(AnyRange()), AnyRange())
+
+
 class WideHeads(Case):
     def examples(self):
         yield (torch.randn(1, 2, 19, 512) / 4,)

@@ -4,6 +4,7 @@ They are widened by plain operators, which ExecuTorch can run, and which Pteron 
 product or lookup that follows.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,8 @@ from transformers.pytorch_utils import Conv1D
 
 GROUP_SIZES = (32, 16, 8)
 ROWS_AT_ONCE = 4096
-_ROUTERS = ("gate", "router")
+_ROUTER = re.compile(r"(gate|router|router\.\w+)$")
+_POSITIONS = re.compile(r"(wpe|pos\w*)$")
 
 
 class Matrix(torch.nn.Module):  # type: ignore[misc]
@@ -79,15 +81,15 @@ def _find_matrices(model: Any) -> Iterator[tuple[Any, str, bool, bool]]:
             if weight.dim() == 3 and hasattr(owner, "num_experts"):
                 yield owner, name, getattr(owner, "is_transposed", False), False
             elif name == "weight" and isinstance(owner, torch.nn.Linear | Conv1D):
-                yield owner, name, isinstance(owner, Conv1D), path.endswith(_ROUTERS)
-            elif name == "weight" and _is_table_of_tokens(owner, vocabulary):
+                yield owner, name, isinstance(owner, Conv1D), bool(_ROUTER.search(path))
+            elif name == "weight" and _is_table_of_tokens(path, owner, vocabulary):
                 yield owner, name, False, False
 
 
-def _is_table_of_tokens(module: Any, vocabulary: int) -> bool:
+def _is_table_of_tokens(path: str, module: Any, vocabulary: int) -> bool:
     """Tables of positions are small, and their modules often index them directly."""
     is_plain = isinstance(module, torch.nn.Embedding) and module.max_norm is None
-    return is_plain and 0 < vocabulary <= module.num_embeddings
+    return is_plain and not _POSITIONS.search(path) and 0 < vocabulary <= module.num_embeddings
 
 
 def _attach(owner: Any, name: str, matrix: Matrix, is_transposed: bool) -> None:

@@ -18,7 +18,7 @@ foreach(name library header IN ZIP_LISTS names libraries headers)
 endforeach()
 
 # libpteron hides its base library, so this one has a copy of its own.
-set(base arena.c error.c file_kind.c path_${platform}.c table.c text.c utf8.c)
+set(base api.c arena.c error.c file_kind.c path_${platform}.c table.c text.c utf8.c)
 list(TRANSFORM base PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(pteron_tokenizer SHARED ${sources} ${base})

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "call.h"
+#include "base/api.h"
 #include "tokenizer.h"
 #include "unicode.h"
 
@@ -24,7 +24,7 @@ static void restart(pteron_decoder *decoder) {
 static bool create_decoder(pteron_tokenizer *tokenizer, const pteron_decoder_options *given,
                            pteron_decoder **out_decoder, Error *error) {
     pteron_decoder decoder = {.tokenizer = tokenizer};
-    TRY(call_options(&decoder.options, sizeof decoder.options, given, error));
+    TRY(api_options(&decoder.options, sizeof decoder.options, given, error));
     restart(&decoder);
     TRY(*out_decoder = malloc(sizeof decoder));
     **out_decoder = decoder;
@@ -77,11 +77,11 @@ pteron_status pteron_decoder_create(pteron_tokenizer *tokenizer,
                                     const pteron_decoder_options *options,
                                     pteron_decoder **out_decoder, pteron_error *error) {
     Error fallback;
-    error = call_begin(error, &fallback);
+    error = api_begin(error, &fallback);
     if (out_decoder) *out_decoder = NULL;
-    bool ok = call_require(tokenizer && out_decoder, error) &&
+    bool ok = api_require(tokenizer && out_decoder, "an argument", error) &&
               create_decoder(tokenizer, options, out_decoder, error);
-    return call_end(ok, error);
+    return api_end(ok, error);
 }
 
 void pteron_decoder_release(pteron_decoder *decoder) {
@@ -95,11 +95,11 @@ void pteron_decoder_release(pteron_decoder *decoder) {
 pteron_status pteron_decoder_push(pteron_decoder *decoder, int32_t token, pteron_text *out_text,
                                   pteron_error *error) {
     Error fallback;
-    error = call_begin(error, &fallback);
+    error = api_begin(error, &fallback);
     if (out_text) *out_text = (pteron_text){"", 0};
-    bool ok =
-        call_require(decoder && out_text, error) && push_token(decoder, token, out_text, error);
-    return call_end(ok, error);
+    bool ok = api_require(decoder && out_text, "an argument", error) &&
+              push_token(decoder, token, out_text, error);
+    return api_end(ok, error);
 }
 
 pteron_text pteron_decoder_finish(pteron_decoder *decoder) {

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
-#include "call.h"
+#include "refusal.h"
 #include "unicode.h"
 
 enum { MAX_DEPTH = 250 };

@@ -1,5 +1,5 @@
 /* Sends a text down the steps, depth first, so that its words reach the model in order. */
-#include "call.h"
+#include "base/api.h"
 #include "tokenizer.h"
 #include "unicode.h"
 
@@ -156,7 +156,8 @@ static bool encode_text(Encoder *encoder, Span text, Error *error) {
         TRY(append_all(encoder->tokens, info->begin_tokens, info->begin_token_count));
     Piece piece = {text, !options->continues};
     TRY(options->parse_special && options->plain_span_count
-            ? call_require(options->plain_spans, error) && encode_around_special(encoder, piece)
+            ? api_require(options->plain_spans, "an argument", error) &&
+                  encode_around_special(encoder, piece)
             : encode_piece(encoder, encoder->tokenizer->steps.items, piece));
     return !options->add_end_tokens ||
            append_all(encoder->tokens, info->end_tokens, info->end_token_count);
@@ -166,18 +167,19 @@ pteron_status pteron_tokenizer_encode(const pteron_tokenizer *tokenizer, const c
                                       size_t size, const pteron_encode_options *options,
                                       pteron_tokens *tokens, pteron_error *error) {
     Error fallback;
-    error = call_begin(error, &fallback);
-    if (!call_require(tokenizer && (text || !size) && tokens, error)) return error->status;
+    error = api_begin(error, &fallback);
+    if (!api_require(tokenizer && (text || !size) && tokens, "an argument", error))
+        return error->status;
 
     Encoder encoder = {.tokenizer = tokenizer,
                        .searcher = {.error = error, .room = room_for(size)},
                        .tokens = tokens};
     size_t count_before = tokens->count;
-    bool ok = call_options(&encoder.options, sizeof encoder.options, options, error) &&
+    bool ok = api_options(&encoder.options, sizeof encoder.options, options, error) &&
               encode_text(&encoder, (Span){text, size}, error);
     if (!ok) tokens->count = count_before;
     searcher_free(&encoder.searcher);
     bpe_scratch_free(&encoder.bpe_scratch);
     unigram_scratch_free(&encoder.unigram_scratch);
-    return call_end(ok, error);
+    return api_end(ok, error);
 }

@@ -1,7 +1,6 @@
 /* What the files beside a tokenizer say: its chat template, and its named tokens. */
 #include <jansson.h>
 
-#include "call.h"
 #include "file.h"
 #include "tokenizer.h"
 

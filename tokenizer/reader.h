@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "call.h"
+#include "refusal.h"
 #include "tokenizer.h"
 
 typedef struct Reader {

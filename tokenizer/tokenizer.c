@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/api.h"
 #include "base/file_kind.h"
-#include "call.h"
 #include "file.h"
 
 #define FIX "give the tokenizer.json that came with the model"
@@ -98,11 +98,12 @@ bool tokenizer_name_added(pteron_tokenizer *tokenizer, AddedToken *token) {
 pteron_status pteron_tokenizer_open(const pteron_source *source, pteron_tokenizer **out_tokenizer,
                                     pteron_error *error) {
     Error fallback;
-    error = call_begin(error, &fallback);
+    error = api_begin(error, &fallback);
     if (out_tokenizer) *out_tokenizer = NULL;
-    bool ok = call_require(source && (source->path || source->bytes) && out_tokenizer, error) &&
+    bool ok = api_require(source && (source->path || source->bytes) && out_tokenizer, "an argument",
+                          error) &&
               open_tokenizer(source, out_tokenizer, error);
-    return call_end(ok, error);
+    return api_end(ok, error);
 }
 
 void pteron_tokenizer_release(pteron_tokenizer *tokenizer) {

@@ -4,10 +4,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/api.h"
 #include "base/host_buffer.h"
 #include "format/pte.h"
 #include "plan/plan.h"
-#include "runtime/api.h"
 #include "runtime/conversion.h"
 #include "runtime/probes.h"
 

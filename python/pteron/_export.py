@@ -1,7 +1,6 @@
 """`pteron.export`, which imports PyTorch and ExecuTorch only when it is called."""
 
 import contextlib
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ._errors import ArgumentError, ExportError
 from ._writing import replacing
-from .lineage import record
+from .lineage import importing_exporter, record
 
 if TYPE_CHECKING:
     import torch
@@ -54,17 +53,9 @@ def export(
     if delegate not in ("vulkan", "xnnpack", None):
         raise ArgumentError(f'there is no delegate {delegate!r}; pass "vulkan", "xnnpack" or None')
 
-    # Importing ExecuTorch's Vulkan backend turns on INFO messages for the whole process.
-    log_level = logging.root.level
-    try:
+    with importing_exporter():
         from ._lowering import lower
         from ._methods import find_examples
-    except ImportError as error:
-        raise ExportError(
-            f"exporting needs PyTorch and ExecuTorch ({error}); run: pip install 'pteron[export]'"
-        ) from error
-    finally:
-        logging.root.setLevel(log_level)
 
     examples = find_examples(module, args, kwargs, dynamic_shapes)
     if taken := examples.keys() & (metadata or {}).keys():

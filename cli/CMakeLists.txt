@@ -26,7 +26,9 @@ add_executable(pteron_cli
     values.c
 )
 # libpteron hides its base library, so the command has a copy of what it needs.
-target_sources(pteron_cli PRIVATE ../src/base/json.c ../src/base/text.c ../src/base/utf8.c)
+set(base dtype.c json.c text.c utf8.c)
+list(TRANSFORM base PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
+target_sources(pteron_cli PRIVATE ${base})
 target_include_directories(pteron_cli PRIVATE ../src)
 target_compile_features(pteron_cli PRIVATE c_std_11)
 target_compile_definitions(pteron_cli PRIVATE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)

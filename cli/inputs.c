@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/dtype.h"
 #include "file.h"
 #include "tensor.h"
 #include "terminal.h"
@@ -29,7 +30,7 @@ static bool parse_number(const char *text, pteron_dtype wanted, Number *out_numb
     char *end = NULL;
     errno = 0;
     long long whole = strtoll(text, &end, 10);
-    if (end != text && !*end && errno == 0 && !dtype_is_float(wanted)) {
+    if (end != text && !*end && errno == 0 && !dtype_is_float((DType)wanted)) {
         *out_number = (Number){.dtype = PTERON_INT64, .value.whole = whole};
         return true;
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/dtype.h"
 #include "file.h"
 #include "tensor.h"
 #include "terminal.h"
@@ -30,7 +31,7 @@ static bool is_side(int64_t size) {
 
 static bool find_layout(const pteron_value_info *input, PictureLayout *out_layout) {
     if (input->rank != 3 && input->rank != 4) return false;
-    if (!dtype_is_float(input->dtype) && input->dtype != PTERON_UINT8) return false;
+    if (!dtype_is_float((DType)input->dtype) && input->dtype != PTERON_UINT8) return false;
 
     uint32_t first = input->rank - 3;
     bool channels_last = !is_channel_count(input->shape[first]);

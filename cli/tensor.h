@@ -7,8 +7,6 @@ typedef struct TensorText {
     char text[PTERON_MAX_RANK * 22 + 3];
 } TensorText;
 
-bool dtype_is_float(pteron_dtype dtype);
-
 /* Gives zeroed `data`, the caller's to free, to a tensor whose dtype and shape are set. */
 bool tensor_allocate(pteron_tensor *tensor);
 

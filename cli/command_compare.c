@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/shape_text.h"
 #include "command.h"
 #include "inputs.h"
 #include "loader.h"
@@ -52,8 +53,8 @@ static void print_first_bad(const pteron_comparison_info *info) {
     puts(bad->only_when_fused ? ", only in its fused kernel" : "");
     print_provenance(&bad->provenance);
 
-    printf("element     %s of %s is %g", format_shape(d->worst, bad->rank).text,
-           format_shape(bad->shape, bad->rank).text, d->got);
+    printf("element     %s of %s is %g", shape_text(d->worst, (int)bad->rank).chars,
+           shape_text(bad->shape, (int)bad->rank).chars, d->got);
     if (info->has_reference) printf(", and should be %g", d->expected);
     if (d->non_finite) printf("; %" PRIu64 " stray NaN or infinite", d->non_finite);
     putchar('\n');

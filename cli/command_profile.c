@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "base/shape_text.h"
 #include "command.h"
 #include "inputs.h"
 #include "loader.h"
@@ -26,9 +27,9 @@ static void print_work(const pteron_work *work, const pteron_profile_info *info)
 
 static void print_shapes(const pteron_dispatch_shapes *shapes) {
     for (size_t i = 0; i < shapes->input_count; i++) {
-        printf(" %s", format_shape(shapes->inputs[i].sizes, shapes->inputs[i].rank).text);
+        printf(" %s", shape_text(shapes->inputs[i].sizes, (int)shapes->inputs[i].rank).chars);
     }
-    printf(" -> %s", format_shape(shapes->result.sizes, shapes->result.rank).text);
+    printf(" -> %s", shape_text(shapes->result.sizes, (int)shapes->result.rank).chars);
 }
 
 static void print_dispatch(const pteron_profile_info *info, size_t index) {

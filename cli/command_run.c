@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shape_text.h"
 #include "classes.h"
 #include "command.h"
 #include "file.h"
@@ -99,7 +100,7 @@ static void write_elements(Json *json, pteron_value_kind kind, const pteron_tens
     }
     json_open(json, "values", '[');
     for (size_t i = 0; i < tensor_count(tensor); i++) {
-        TensorText element = format_element(tensor, i, EXACT_DIGITS);
+        ElementText element = format_element(tensor, i, EXACT_DIGITS);
         json_put_literal(json, NULL, isfinite(tensor_element(tensor, i)) ? element.text : "null");
     }
     json_close(json, ']');
@@ -166,7 +167,7 @@ static bool check_labels(const char *path, const LabelList *labels, const Loaded
         "%s has %zu label%s, but no output has that many classes (output%zu is %s); give the "
         "labels that the model was trained on, one on each line",
         path, labels->count, plural(labels->count), first_kept,
-        format_shape(first->shape, first->rank).text);
+        shape_text(first->shape, (int)first->rank).chars);
 }
 
 static bool run_once(const Options *options, LoadedModel *model, const InputList *inputs) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "base/shape_text.h"
 #include "file.h"
 #include "tensor.h"
 #include "terminal.h"
@@ -155,7 +156,8 @@ bool picture_to_tensor(const char *path, Bytes file, const PictureOptions *optio
     PictureLayout layout;
     if (!find_layout(input, &layout)) {
         return FAIL("%s is a picture, but the model takes %s %s there; give a .npy file", path,
-                    pteron_dtype_name(input->dtype), format_shape(input->shape, input->rank).text);
+                    pteron_dtype_name(input->dtype),
+                    shape_text(input->shape, (int)input->rank).chars);
     }
 
     Bitmap image = {0};

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/dtype.h"
+#include "base/shape_text.h"
 #include "file.h"
 #include "terminal.h"
 
@@ -15,7 +16,7 @@ bool tensor_allocate(pteron_tensor *tensor) {
     for (uint32_t axis = 0; axis < tensor->rank; axis++) {
         if (__builtin_mul_overflow(size, tensor->shape[axis], &size)) {
             return FAIL("a tensor of shape %s does not fit in memory",
-                        format_shape(tensor->shape, tensor->rank).text);
+                        shape_text(tensor->shape, (int)tensor->rank).chars);
         }
     }
     tensor->data = allocate(size, 1);
@@ -39,8 +40,8 @@ double tensor_element(const pteron_tensor *tensor, size_t index) {
     return dtype_read_real((DType)tensor->dtype, tensor->data, index);
 }
 
-TensorText format_element(const pteron_tensor *tensor, size_t index, int digits) {
-    TensorText out;
+ElementText format_element(const pteron_tensor *tensor, size_t index, int digits) {
+    ElementText out;
     double value = tensor_element(tensor, index);
     if (dtype_is_float((DType)tensor->dtype)) {
         snprintf(out.text, sizeof out.text, "%.*g", digits, isnan(value) ? (double)NAN : value);
@@ -54,17 +55,6 @@ TensorText format_element(const pteron_tensor *tensor, size_t index, int digits)
     } else {
         snprintf(out.text, sizeof out.text, "%.0f", value);
     }
-    return out;
-}
-
-TensorText format_shape(const int64_t *shape, uint32_t rank) {
-    TensorText out = {"["};
-    size_t length = 1;
-    for (uint32_t axis = 0; axis < rank; axis++) {
-        length += (size_t)snprintf(out.text + length, sizeof out.text - length, "%s%" PRId64,
-                                   axis ? ", " : "", shape[axis]);
-    }
-    out.text[length] = ']';
     return out;
 }
 

@@ -3,9 +3,9 @@
 
 #include "pteron.h"
 
-typedef struct TensorText {
-    char text[PTERON_MAX_RANK * 22 + 3];
-} TensorText;
+typedef struct ElementText {
+    char text[32];
+} ElementText;
 
 /* Gives zeroed `data`, the caller's to free, to a tensor whose dtype and shape are set. */
 bool tensor_allocate(pteron_tensor *tensor);
@@ -14,9 +14,7 @@ size_t tensor_count(const pteron_tensor *tensor);
 double tensor_element(const pteron_tensor *tensor, size_t index);
 
 /* Integers in full, floats to `digits` significant digits, and "true" or "false". */
-TensorText format_element(const pteron_tensor *tensor, size_t index, int digits);
-/* Such as "[1, 3, 224, 224]". */
-TensorText format_shape(const int64_t *shape, uint32_t rank);
+ElementText format_element(const pteron_tensor *tensor, size_t index, int digits);
 
 /* Writes a .npy file. NumPy has no bfloat16, so that is widened to float32. */
 bool tensor_save(const pteron_tensor *tensor, const char *path);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/shape_text.h"
 #include "tensor.h"
 
 static const char *const KIND_NAMES[] = {
@@ -23,7 +24,7 @@ void value_print(const pteron_value_info *value) {
     const char *dtype = pteron_dtype_name(value->dtype);
     if (value->kind == PTERON_VALUE_TENSOR) {
         printf("%s %s%s", dtype, value->dynamic ? "up to " : "",
-               format_shape(value->shape, value->rank).text);
+               shape_text(value->shape, (int)value->rank).chars);
     } else if (value->kind == PTERON_VALUE_NUMBER) {
         printf("%s number", dtype);
     } else {

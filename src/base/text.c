@@ -1,11 +1,8 @@
 #include "base/text.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "base/numbers.h"
 
 bool text_reserve(Text *text, size_t length) {
     if (length < text->capacity - text->length) return true;
@@ -93,14 +90,4 @@ void text_fill(Text *text, const char *format, ...) {
 void text_free(Text *text) {
     free(text->chars);
     *text = (Text){0};
-}
-
-ShapeText shape_text(const int64_t *sizes, int rank) {
-    ShapeText text = {"["};
-    size_t length = 1;
-    for (int i = 0; i < MIN(rank, MAX_RANK); i++)
-        length += (size_t)snprintf(text.chars + length, sizeof text.chars - length, "%s%" PRId64,
-                                   i ? ", " : "", sizes[i]);
-    text.chars[length] = ']';
-    return text;
 }

@@ -23,10 +23,3 @@ void text_free(Text *text);
 static inline const char *text_string(const Text *text) {
     return text->length ? text->chars : "";
 }
-
-/* A shape as messages show it, such as "[1, 3, 224, 224]". */
-typedef struct ShapeText {
-    char chars[192];
-} ShapeText;
-
-ShapeText shape_text(const int64_t *sizes, int rank);

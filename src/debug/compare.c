@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/shape_text.h"
 #include "debug/capture.h"
 #include "debug/difference.h"
 #include "debug/outputs.h"

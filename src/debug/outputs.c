@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/shape_text.h"
 #include "debug/difference.h"
 
 /* FX keeps this name for the node that returns. */

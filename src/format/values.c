@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "base/shape_text.h"
 #include "base/text.h"
 
 bool values_init(FileValues *values, uint32_t count, Arena *arena, Error *error) {

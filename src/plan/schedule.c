@@ -1,5 +1,6 @@
 /* Gives each node a tensor at its live shape, and a task unless it is a view. */
 #include "plan/schedule.h"
+#include "base/shape_text.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/random.h"
+#include "base/shape_text.h"
 #include "runtime/run.h"
 
 static bool check_dtype(const pteron_tensor *given, const pteron_value_info *declared, size_t index,

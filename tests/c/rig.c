@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/shape_text.h"
 #include "kernels/tiles.h"
 #include "passes/passes.h"
 

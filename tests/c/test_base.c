@@ -2,6 +2,7 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "base/shape_text.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "support.h"

@@ -1,4 +1,5 @@
 /* Symbols and shape rules, which need no GPU. Expected shapes are PyTorch's. */
+#include "base/shape_text.h"
 #include "base/text.h"
 #include "graph/build.h"
 #include "support.h"

@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "command.h"
 #include "inputs.h"
 #include "loader.h"
-#include "progress.h"
 #include "terminal.h"
 #include "values.h"
 
@@ -20,9 +20,9 @@ typedef struct Timings {
 } Timings;
 
 static bool time_run(LoadedModel *model, const InputList *inputs, double *out_ms) {
-    double start = monotonic_seconds();
+    double start = seconds_now();
     bool ok = model_run(model, inputs->tensors);
-    *out_ms = 1000 * (monotonic_seconds() - start);
+    *out_ms = 1000 * (seconds_now() - start);
     return ok;
 }
 
@@ -44,9 +44,9 @@ static bool measure(const Options *options, LoadedModel *model, const InputList 
     for (size_t i = 0; i < options->warmup; i++) {
         if (!model_run(model, inputs->tensors)) return false;
     }
-    double deadline = monotonic_seconds() + DEFAULT_SECONDS;
+    double deadline = seconds_now() + DEFAULT_SECONDS;
     size_t count = 0;
-    while (count < fewest || (count < most && monotonic_seconds() < deadline)) {
+    while (count < fewest || (count < most && seconds_now() < deadline)) {
         if (!time_run(model, inputs, &samples[count++])) return false;
     }
     qsort(samples, count, sizeof *samples, compare_doubles);

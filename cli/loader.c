@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "file.h"
 #include "progress.h"
 #include "pteron_debug.h"
@@ -32,9 +33,9 @@ bool program_open(const Options *options, pteron_program **out_program) {
 
 bool model_open_program(const Options *options, LoadedModel *out_model) {
     *out_model = (LoadedModel){0};
-    double start = monotonic_seconds();
+    double start = seconds_now();
     if (!program_open(options, &out_model->program)) return false;
-    out_model->load_seconds = monotonic_seconds() - start;
+    out_model->load_seconds = seconds_now() - start;
     pteron_error error;
     pteron_status status = pteron_program_check(out_model->program, &error);
     pteron_error_add_source(&error, out_model->program, NULL);
@@ -61,11 +62,11 @@ bool model_read_certificate(LoadedModel *model, const char *path) {
 }
 
 bool model_open_device(LoadedModel *model, const char *adapter) {
-    double start = monotonic_seconds();
+    double start = seconds_now();
     pteron_device_options options = {.size = sizeof options, .adapter = adapter};
     pteron_error error;
     if (!succeeded(pteron_device_open(&options, &model->device, &error), &error)) return false;
-    model->device_seconds = monotonic_seconds() - start;
+    model->device_seconds = seconds_now() - start;
 
     const pteron_adapter_info *info = pteron_device_adapter(model->device);
     if (info->kind == PTERON_ADAPTER_SOFTWARE) {
@@ -81,7 +82,7 @@ static void show_progress(void *bar, uint64_t done, uint64_t total) {
 bool model_upload_weights(LoadedModel *model, const Options *options) {
     if (!model_open_device(model, options->device)) return false;
 
-    double start = monotonic_seconds();
+    double start = seconds_now();
     ProgressBar bar = progress_begin("Loading");
     pteron_model_options model_options = {
         .size = sizeof model_options,
@@ -95,17 +96,17 @@ bool model_upload_weights(LoadedModel *model, const Options *options) {
     pteron_status status =
         pteron_model_load(model->device, model->program, &model_options, &model->weights, &error);
     progress_end(&bar);
-    model->load_seconds += monotonic_seconds() - start;
+    model->load_seconds += seconds_now() - start;
     return succeeded(status, &error);
 }
 
 bool model_upload(LoadedModel *model, const Options *options) {
     if (!model_upload_weights(model, options)) return false;
-    double start = monotonic_seconds();
+    double start = seconds_now();
     pteron_error error;
     pteron_status status = pteron_session_create(model->weights, &model->session, &error);
     pteron_session_seed(model->session, options->sampling.seed);
-    model->load_seconds += monotonic_seconds() - start;
+    model->load_seconds += seconds_now() - start;
     return succeeded(status, &error);
 }
 

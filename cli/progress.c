@@ -1,22 +1,17 @@
 #include "progress.h"
 
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 static const double SECONDS_BEFORE_PROGRESS = 0.25;
 static const double SECONDS_BETWEEN_DRAWS = 0.1;
 
-double monotonic_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 ProgressBar progress_begin(const char *label) {
     return (ProgressBar){
         .label = label,
-        .next_draw = monotonic_seconds() + SECONDS_BEFORE_PROGRESS,
+        .next_draw = seconds_now() + SECONDS_BEFORE_PROGRESS,
         .enabled = isatty(STDERR_FILENO),
     };
 }
@@ -24,7 +19,7 @@ ProgressBar progress_begin(const char *label) {
 void progress_update(ProgressBar *bar, uint64_t done, uint64_t total) {
     static const char full[] = "##############################";
     const int width = (int)sizeof full - 1;
-    double now = monotonic_seconds();
+    double now = seconds_now();
     if (!bar->enabled || now < bar->next_draw) return;
 
     double fraction = done < total ? (double)done / (double)total : 1;

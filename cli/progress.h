@@ -1,10 +1,8 @@
-/* How long work takes, and how far it has come. */
+/* How far work has come. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
-
-double monotonic_seconds(void);
 
 /* A bar on stderr. It appears only on a terminal, and only once the work has proved slow. */
 typedef struct ProgressBar {

@@ -132,7 +132,7 @@ def test_results_that_cannot_be_written_are_a_failure():
 
 def test_progress_shows_only_on_a_terminal_and_only_when_slow(tmp_path):
     sources = [ROOT / "tests/cli/slow_load.c", ROOT / "cli/progress.c"]
-    program = compile_c(tmp_path / "slow_load", *sources)
+    program = compile_c(tmp_path / "slow_load", *sources, f"-I{ROOT / 'src'}")
     assert invoke(program=program).stderr == "done"
 
     screen, terminal = pty.openpty()

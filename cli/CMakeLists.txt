@@ -26,7 +26,7 @@ add_executable(pteron_cli
     values.c
 )
 # libpteron hides its base library, so the command has a copy of what it needs.
-set(base dtype.c json.c shape_text.c text.c utf8.c)
+set(base dtype.c json.c path_${platform}.c shape_text.c text.c utf8.c)
 list(TRANSFORM base PREPEND ${PROJECT_SOURCE_DIR}/src/base/)
 target_sources(pteron_cli PRIVATE ${base})
 target_include_directories(pteron_cli PRIVATE ../src)

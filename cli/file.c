@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "system.h"
 #include "terminal.h"
 
@@ -81,7 +82,7 @@ static bool write_and_close(FILE *stream, Contents contents) {
 /* A new file in the folder of `target`, whose own name may have no room to grow. Free `*out_path`
  * even if this fails. */
 static FILE *create_beside(const char *target, char **out_path) {
-    int folder_length = (int)system_folder_length(target);
+    int folder_length = (int)path_folder_length(target);
     size_t capacity = (size_t)folder_length + sizeof ".pteron-2147483647-2147483647";
     *out_path = allocate(capacity, 1);
     for (int attempt = 0; attempt < MAX_NAMES_TRIED; attempt++) {

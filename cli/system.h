@@ -11,9 +11,6 @@ void system_prepare_terminal(void);
 /* Whether `path[at]` parts the name of a folder from what is in it. */
 bool system_ends_folder(const char *path, size_t at);
 
-/* How much of a path comes before the name of its file. */
-size_t system_folder_length(const char *path);
-
 /* stdout or stderr, if the path names the file that it writes to; otherwise NULL. */
 FILE *system_standard_stream(const char *path);
 

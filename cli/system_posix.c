@@ -1,6 +1,5 @@
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "system.h"
@@ -10,11 +9,6 @@ void system_prepare_terminal(void) {
 
 bool system_ends_folder(const char *path, size_t at) {
     return at > 0 && path[at] == '/';
-}
-
-size_t system_folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (size_t)(slash - path) + 1 : 0;
 }
 
 static bool writes_to(FILE *stream, const struct stat *file) {

@@ -39,14 +39,6 @@ bool system_ends_folder(const char *path, size_t at) {
     return at > root && strchr(separators, path[at]) && path[at - 1] != ':';
 }
 
-size_t system_folder_length(const char *path) {
-    size_t length = strlen(path);
-    while (length > 0 && !strchr("/\\:", path[length - 1])) {
-        length--;
-    }
-    return length;
-}
-
 /* There is no /dev/stdout, and a file that a stream holds open cannot be replaced. */
 FILE *system_standard_stream(const char *path) {
     (void)path;

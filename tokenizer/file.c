@@ -43,15 +43,7 @@ bool file_is_missing(const char *path) {
 }
 
 Span folder_of(const char *path) {
-#ifdef _WIN32
-    const char *separators = "/\\:";
-#else
-    const char *separators = "/";
-#endif
-    Span folder = span_of(path);
-    while (folder.size && !strchr(separators, path[folder.size - 1]))
-        folder.size--;
-    return folder;
+    return (Span){path, path_folder_length(path)};
 }
 
 Span without_byte_order_mark(Span file) {

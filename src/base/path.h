@@ -3,6 +3,9 @@
 
 #include <stdio.h>
 
+/* How much of a path comes before the name of its file. */
+size_t path_folder_length(const char *path);
+
 /* As fopen does. Programs that the process starts do not inherit the file. */
 FILE *path_open_to_read(const char *path);
 

@@ -1,8 +1,16 @@
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <windows.h>
 
 #include "base/path.h"
+
+size_t path_folder_length(const char *path) {
+    size_t length = strlen(path);
+    while (length > 0 && !strchr("/\\:", path[length - 1]))
+        length--;
+    return length;
+}
 
 wchar_t *path_widen(const char *path) {
     int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);

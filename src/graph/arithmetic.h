@@ -34,6 +34,13 @@ static inline Node *build_only(Graph *g, Node *condition, Node *x) {
     return build_where(g, condition, x, build_zero(g));
 }
 
+/* Returns `x`. A run fails if it holds NaN or an infinity. */
+static inline Node *build_assert_finite(Graph *g, Node *x) {
+    Node *is_special = build_or(g, build_unary(g, OP_IS_NAN, x), build_unary(g, OP_IS_INF, x));
+    build_assertion(g, build_fault(g, is_special, FAULT_NOT_FINITE));
+    return x;
+}
+
 /* The squares are taken at a scale at which they stay in range. */
 static inline Node *build_hypot(Graph *g, Node *a, Node *b) {
     Node *larger = build_binary(g, OP_MAXIMUM, build_abs(g, a), build_abs(g, b));

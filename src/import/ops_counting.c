@@ -100,10 +100,7 @@ static Range range_of(Graph *g, Node *x, Sym low, Sym high, bool is_given, doubl
         Node *has_any = build_number(g, sym_less(g, SYM_ZERO, element_count(g, x)));
         range = (Range){build_where(g, has_any, build_overall(g, OP_MINIMUM, x), range.low),
                         build_where(g, has_any, build_overall(g, OP_MAXIMUM, x), range.high)};
-        Node *span = build_sub(g, range.high, range.low);
-        Node *is_special =
-            build_or(g, build_unary(g, OP_IS_NAN, span), build_unary(g, OP_IS_INF, span));
-        build_assertion(g, build_fault(g, is_special, FAULT_NOT_FINITE));
+        build_assert_finite(g, build_sub(g, range.high, range.low));
     }
     Node *ulp = build_times(g, build_abs(g, range.low), g->cursor.has_float64 ? 0x1p-52 : 0x1p-23);
     Node *moved = build_only(g, build_equal(g, range.low, range.high),

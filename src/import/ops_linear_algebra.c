@@ -308,17 +308,12 @@ static Node *symmetric(Graph *g, Node *a, bool from_upper) {
                      build_transposed(g, build_triangle(g, a, OP_GT)));
 }
 
-static Node *finite(Graph *g, Node *a) {
-    Node *is_special = build_or(g, build_unary(g, OP_IS_NAN, a), build_unary(g, OP_IS_INF, a));
-    build_assertion(g, build_fault(g, is_special, FAULT_NOT_FINITE));
-    return a;
-}
-
 static Node *lower_eigh(Call *c) {
     Graph *g = c->g;
     Batched b;
     bool is_upper = *arg_string(c, 1) == 'U' || *arg_string(c, 1) == 'u';
-    Spectrum s = build_eigen(g, finite(g, symmetric(g, arg_square(&b, c, 0), is_upper)));
+    Spectrum s =
+        build_eigen(g, build_assert_finite(g, symmetric(g, arg_square(&b, c, 0), is_upper)));
     if (arg_flag(c, 2)) give(&b, 1, s.right, 2);
     return give(&b, 0, s.values, 1);
 }
@@ -326,7 +321,8 @@ static Node *lower_eigh(Call *c) {
 static Node *lower_svd(Call *c) {
     Graph *g = c->g;
     Batched b;
-    Spectrum s = build_svd(g, finite(g, arg_matrices(&b, c, 0)), arg_flag(c, 2), arg_flag(c, 1));
+    Spectrum s = build_svd(g, build_assert_finite(g, arg_matrices(&b, c, 0)), arg_flag(c, 2),
+                           arg_flag(c, 1));
     give(&b, 1, s.values, 1);
     if (!arg_flag(c, 2)) return NULL;
     give(&b, 0, s.left, 2);
@@ -354,7 +350,7 @@ static Node *lower_pseudoinverse(Call *c) {
         relative = build_where(g, absolute, build_zero(g),
                                build_times(g, build_number(g, side), epsilon_of(g, a)));
     }
-    Spectrum s = build_svd(g, finite(g, a), true, false);
+    Spectrum s = build_svd(g, build_assert_finite(g, a), true, false);
     Node *least = build_mul(g, relative, build_along(g, OP_MAXIMUM, s.values, COLUMNS));
     Node *is_kept = build_less(g, build_binary(g, OP_MAXIMUM, least, absolute), s.values);
     Node *scaled = build_only(g, is_kept, build_div(g, s.right, s.values));

@@ -66,6 +66,10 @@ Node *arg_operand(Call *c, int index, DType dtype) {
     return build_fill(c->g, arg_number(c, index), dtype, (Shape){0});
 }
 
+Node *arg_promoted(Call *c, int index) {
+    return arg_operand(c, index, result_dtype(c));
+}
+
 static Number known_at_load(Graph *g, Sym number) {
     if (!sym_is_constant(&g->symbols, number))
         graph_fail(g, PTERON_ERROR_UNSUPPORTED,

@@ -33,6 +33,8 @@ void arg_store(Call *c, int index, Node *node);
 const FileTensor *arg_declared(Call *c, int index);
 /* A tensor or a number, in the type that `dtype` is computed in. */
 Node *arg_operand(Call *c, int index, DType dtype);
+/* The file gives the result's type, so promotion is only a matter of computing in that type. */
+Node *arg_promoted(Call *c, int index);
 
 /* Exporters write 1 and 1.0 interchangeably, so these convert. */
 Sym arg_number(Call *c, int index);

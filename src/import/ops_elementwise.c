@@ -4,29 +4,24 @@
 #include "import/hidden_int64.h"
 #include "import/operators.h"
 
-/* The file gives the result's type, so promotion is only a matter of computing in that type. */
-static Node *operand(Call *c, int index) {
-    return arg_operand(c, index, result_dtype(c));
-}
-
 static Node *finish(Call *c, Node *x) {
     return build_narrow(c->g, x, result_dtype(c));
 }
 
 static Node *lower_unary(Call *c) {
-    return finish(c, build_unary(c->g, (Op)c->variant, operand(c, 0)));
+    return finish(c, build_unary(c->g, (Op)c->variant, arg_promoted(c, 0)));
 }
 
 static Node *lower_binary(Call *c) {
-    return finish(c, build_binary(c->g, (Op)c->variant, operand(c, 0), operand(c, 1)));
+    return finish(c, build_binary(c->g, (Op)c->variant, arg_promoted(c, 0), arg_promoted(c, 1)));
 }
 
 static Node *divide(Call *c, Op op) {
     Graph *g = c->g;
-    Node *divisor = operand(c, 1);
+    Node *divisor = arg_promoted(c, 1);
     if (!node_is_float(divisor))
         divisor = build_check(g, divisor, build_unary(g, OP_IS_ZERO, divisor), FAULT_ZERO_DIVISOR);
-    return finish(c, build_binary(g, op, operand(c, 0), divisor));
+    return finish(c, build_binary(g, op, arg_promoted(c, 0), divisor));
 }
 
 static Node *lower_division(Call *c) {
@@ -38,7 +33,7 @@ static Node *lower_round(Call *c) {
     Graph *g = c->g;
     double decimals = (double)arg_int(c, 1);
     Node *scale = build_float(g, pow(10, fabs(decimals)));
-    Node *scaled = build_binary(g, decimals < 0 ? OP_DIV : OP_MUL, operand(c, 0), scale);
+    Node *scaled = build_binary(g, decimals < 0 ? OP_DIV : OP_MUL, arg_promoted(c, 0), scale);
     return build_binary(g, decimals < 0 ? OP_MUL : OP_DIV, build_unary(g, OP_ROUND, scaled), scale);
 }
 
@@ -46,7 +41,7 @@ static Node *lower_round(Call *c) {
 static Node *add_times_alpha(Call *c, Op op, Node *a, Node *b) {
     Graph *g = c->g;
     if (arg_is_none(c, 2) || arg_equals(c, 2, 1)) return finish(c, build_binary(g, op, a, b));
-    Node *alpha = operand(c, 2);
+    Node *alpha = arg_promoted(c, 2);
     if (!node_is_float(a))
         return finish(c, build_binary(g, op, a, build_binary(g, OP_MUL, b, alpha)));
     if (op == OP_SUB)
@@ -55,11 +50,11 @@ static Node *add_times_alpha(Call *c, Op op, Node *a, Node *b) {
 }
 
 static Node *lower_add(Call *c) {
-    return add_times_alpha(c, (Op)c->variant, operand(c, 0), operand(c, 1));
+    return add_times_alpha(c, (Op)c->variant, arg_promoted(c, 0), arg_promoted(c, 1));
 }
 
 static Node *lower_rsub(Call *c) {
-    return add_times_alpha(c, OP_SUB, operand(c, 1), operand(c, 0));
+    return add_times_alpha(c, OP_SUB, arg_promoted(c, 1), arg_promoted(c, 0));
 }
 
 static Node *lower_div(Call *c) {
@@ -71,11 +66,11 @@ static Node *lower_div(Call *c) {
 
 static Node *lower_pow(Call *c) {
     Graph *g = c->g;
-    Node *base = operand(c, 0);
+    Node *base = arg_promoted(c, 0);
     if (arg_equals(c, 1, 2)) return finish(c, build_binary(g, OP_MUL, base, base));
     if (arg_equals(c, 1, 0.5)) return build_unary(g, OP_SQRT, base);
     if (arg_equals(c, 1, -0.5)) return build_unary(g, OP_RSQRT, base);
-    return finish(c, build_binary(g, OP_POW, base, operand(c, 1)));
+    return finish(c, build_binary(g, OP_POW, base, arg_promoted(c, 1)));
 }
 
 /* A tensor is rounded to the other's floats if it holds integers, or if it alone has no axes. */
@@ -118,16 +113,16 @@ static Node *lower_logical(Call *c) {
 }
 
 static Node *lower_bitwise_not(Call *c) {
-    if (result_dtype(c) == DTYPE_BOOL) return build_unary(c->g, OP_IS_ZERO, operand(c, 0));
-    return finish(c, build_binary(c->g, OP_XOR, operand(c, 0), build_integer(c->g, -1)));
+    if (result_dtype(c) == DTYPE_BOOL) return build_unary(c->g, OP_IS_ZERO, arg_promoted(c, 0));
+    return finish(c, build_binary(c->g, OP_XOR, arg_promoted(c, 0), build_integer(c->g, -1)));
 }
 
 static Node *lower_where(Call *c) {
-    return build_where(c->g, arg_tensor(c, 0), operand(c, 1), operand(c, 2));
+    return build_where(c->g, arg_tensor(c, 0), arg_promoted(c, 1), arg_promoted(c, 2));
 }
 
 static Node *lower_masked_fill(Call *c) {
-    return build_where(c->g, arg_tensor(c, 1), finish(c, operand(c, 2)), operand(c, 0));
+    return build_where(c->g, arg_tensor(c, 1), finish(c, arg_promoted(c, 2)), arg_promoted(c, 0));
 }
 
 /* An integer bound beyond 32 bits cannot bind a narrower tensor. */
@@ -135,7 +130,7 @@ static Node *bound(Call *c, int index) {
     Graph *g = c->g;
     if (arg_is_tensor(c, index) || dtype_is_float(result_dtype(c)) ||
         dtype_is_wide(result_dtype(c)))
-        return operand(c, index);
+        return arg_promoted(c, index);
     Sym value = sym_max(g, arg_size(c, index), sym_int(g, INT32_MIN));
     return build_number(g, sym_min(g, value, sym_int(g, INT32_MAX)));
 }
@@ -148,11 +143,11 @@ static Node *clamp(Call *c, Node *x, int index) {
 }
 
 static Node *lower_clamp(Call *c) {
-    return clamp(c, operand(c, 0), 1);
+    return clamp(c, arg_promoted(c, 0), 1);
 }
 
 static Node *lower_clamp_then_binary(Call *c) {
-    return finish(c, build_binary(c->g, (Op)c->variant, lower_clamp(c), operand(c, 3)));
+    return finish(c, build_binary(c->g, (Op)c->variant, lower_clamp(c), arg_promoted(c, 3)));
 }
 
 static Node *lower_binary_then_clamp(Call *c) {
@@ -161,10 +156,10 @@ static Node *lower_binary_then_clamp(Call *c) {
 
 static Node *lower_logit(Call *c) {
     Graph *g = c->g;
-    Node *x = operand(c, 0);
+    Node *x = arg_promoted(c, 0);
     Node *one = build_float(g, 1);
     if (!arg_is_none(c, 1)) {
-        Node *low = operand(c, 1);
+        Node *low = arg_promoted(c, 1);
         Node *capped = build_binary(g, OP_MINIMUM, x, build_binary(g, OP_SUB, one, low));
         x = build_where(g, build_binary(g, OP_LT, x, low), low, capped);
     }
@@ -173,7 +168,7 @@ static Node *lower_logit(Call *c) {
 
 static Node *lower_gelu(Call *c) {
     bool is_tanh = strcmp(arg_string(c, 1), "tanh") == 0;
-    return build_unary(c->g, is_tanh ? OP_GELU_TANH : OP_GELU, operand(c, 0));
+    return build_unary(c->g, is_tanh ? OP_GELU_TANH : OP_GELU, arg_promoted(c, 0));
 }
 
 static Node *is_positive(Graph *g, Node *x) {
@@ -181,28 +176,29 @@ static Node *is_positive(Graph *g, Node *x) {
 }
 
 static Node *lower_leaky_relu(Call *c) {
-    Node *x = operand(c, 0);
-    return build_where(c->g, is_positive(c->g, x), x, build_binary(c->g, OP_MUL, x, operand(c, 1)));
+    Node *x = arg_promoted(c, 0);
+    return build_where(c->g, is_positive(c->g, x), x,
+                       build_binary(c->g, OP_MUL, x, arg_promoted(c, 1)));
 }
 
 static Node *lower_elu(Call *c) {
     Graph *g = c->g;
-    Node *x = operand(c, 0);
-    Node *below = build_unary(g, OP_EXPM1, build_binary(g, OP_MUL, x, operand(c, 3)));
-    below = build_binary(g, OP_MUL, below, operand(c, 1));
-    return build_binary(g, OP_MUL, build_where(g, is_positive(g, x), x, below), operand(c, 2));
+    Node *x = arg_promoted(c, 0);
+    Node *below = build_unary(g, OP_EXPM1, build_binary(g, OP_MUL, x, arg_promoted(c, 3)));
+    below = build_binary(g, OP_MUL, below, arg_promoted(c, 1));
+    return build_binary(g, OP_MUL, build_where(g, is_positive(g, x), x, below), arg_promoted(c, 2));
 }
 
 static Node *lower_hardshrink(Call *c) {
     Graph *g = c->g;
-    Node *x = operand(c, 0);
-    Node *is_small = build_binary(g, OP_LE, build_unary(g, OP_ABS, x), operand(c, 1));
+    Node *x = arg_promoted(c, 0);
+    Node *is_small = build_binary(g, OP_LE, build_unary(g, OP_ABS, x), arg_promoted(c, 1));
     return build_where(g, is_small, build_float(g, 0), x);
 }
 
 static Node *lower_glu(Call *c) {
     Graph *g = c->g;
-    Node *x = operand(c, 0);
+    Node *x = arg_promoted(c, 0);
     int64_t axis = arg_int(c, 1);
     Sym half = sym_div(g, size_of(g, x, axis), sym_int(g, 2));
     Node *gate = build_unary(g, OP_SIGMOID, build_slice(g, x, axis, half, half, 1));
@@ -211,7 +207,7 @@ static Node *lower_glu(Call *c) {
 
 static Node *cast_argument(Call *c, int index) {
     DType dtype = result_dtype(c);
-    Node *x = dtype_is_float(dtype) ? operand(c, index) : arg_tensor(c, index);
+    Node *x = dtype_is_float(dtype) ? arg_promoted(c, index) : arg_tensor(c, index);
     if (result_declared(c, 0)->dtype != dtype) x = check_hidden_cast(c->g, x);
     return arg_declared(c, index)->dtype == dtype ? x : build_cast(c->g, x, dtype);
 }

@@ -1,12 +1,9 @@
 /* The operators of language models: 4-bit weights, rotary embeddings, caches and attention. */
+#include "graph/arithmetic.h"
 #include "import/operators.h"
 #include "import/quantization.h"
 
 /* Exporters pad weights, scales and biases, so each is cut to the size that counts. */
-static Node *trim(Graph *g, Node *x, int axis, Sym size) {
-    return build_slice(g, x, axis, SYM_ZERO, size, 1);
-}
-
 static Node *lower_linear_q4(Call *c) {
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
@@ -17,11 +14,13 @@ static Node *lower_linear_q4(Call *c) {
         graph_require_equal(g, size_of(g, x, -1), declared_width(g, arg_declared(c, 0)),
                             "the input has width %lld and the layer takes %lld; pass that width");
     Sym width = declared_width(g, result_declared(c, 0));
-    Node *scales =
-        trim(g, trim(g, arg_tensor(c, 2), 0, sym_div(g, depth, arg_size(c, 3))), 1, width);
-    words = build_transpose(g, trim(g, words, 0, width), 0, 1);
+    Node *scales = build_first(
+        g, build_first(g, arg_tensor(c, 2), 0, sym_div(g, depth, arg_size(c, 3))), 1, width);
+    words = build_transpose(g, build_first(g, words, 0, width), 0, 1);
     Node *y = build_product(g, x, (Matrices){words, scales, .is_packed = true});
-    return arg_is_none(c, 4) ? y : build_binary(g, OP_ADD, y, trim(g, arg_tensor(c, 4), 0, width));
+    return arg_is_none(c, 4)
+               ? y
+               : build_binary(g, OP_ADD, y, build_first(g, arg_tensor(c, 4), 0, width));
 }
 
 /* The table is stored as a product would have it, so that a tied output layer shares it. */
@@ -102,8 +101,8 @@ static Node *rotate_halves(Graph *g, Node *x, Node *cos, Node *sin, Sym position
     cos = build_reshape(g, build_slice(g, cos, 0, position, dims[1], 1), table);
     sin = build_reshape(g, build_slice(g, sin, 0, position, dims[1], 1), table);
 
-    Node *halves =
-        build_reshape(g, trim(g, x, -1, turned), SHAPE(dims[0], dims[1], dims[2], two, half));
+    Node *halves = build_reshape(g, build_first(g, x, -1, turned),
+                                 SHAPE(dims[0], dims[1], dims[2], two, half));
     Node *parts[] = {
         build_reshape(g, rotate(g, halves, -2, cos, sin), SHAPE(dims[0], dims[1], dims[2], turned)),
         build_slice(g, x, -1, turned, sym_sub(g, dims[3], turned), 1),
@@ -154,8 +153,8 @@ static Node *attend_to_cache(Call *c, Node *q, Node *keys, Node *values, Sym pos
     bool is_causal = arg_flag(c, options + 2);
     if (!is_causal) {
         Sym filled = mask ? size_of(g, mask, -1) : sym_add(g, position, size_of(g, q, 1));
-        keys = trim(g, keys, 1, filled);
-        values = trim(g, values, 1, filled);
+        keys = build_first(g, keys, 1, filled);
+        values = build_first(g, values, 1, filled);
     }
     return build_attention(g, q, keys, values, is_causal ? NULL : mask,
                            arg_scale(c, options + 3, q), is_causal ? &position : NULL);

@@ -5,16 +5,12 @@
 #include "graph/arithmetic.h"
 #include "import/operators.h"
 
-static Node *operand(Call *c, int index) {
-    return arg_operand(c, index, result_dtype(c));
-}
-
 static Node *lower_unary(Call *c) {
-    return build_unary(c->g, (Op)c->variant, operand(c, 0));
+    return build_unary(c->g, (Op)c->variant, arg_promoted(c, 0));
 }
 
 static Node *lower_binary(Call *c) {
-    return build_binary(c->g, (Op)c->variant, operand(c, 0), operand(c, 1));
+    return build_binary(c->g, (Op)c->variant, arg_promoted(c, 0), arg_promoted(c, 1));
 }
 
 static Node *lower_signbit(Call *c) {
@@ -24,12 +20,12 @@ static Node *lower_signbit(Call *c) {
 static Node *lower_nextafter(Call *c) {
     if (dtype_bits(result_dtype(c)) < 32)
         return graph_fail(c->g, PTERON_ERROR_UNSUPPORTED, "it takes no 16-bit floats; widen them");
-    return build_binary(c->g, OP_NEXTAFTER, operand(c, 0), operand(c, 1));
+    return build_binary(c->g, OP_NEXTAFTER, arg_promoted(c, 0), arg_promoted(c, 1));
 }
 
 static Node *lower_angle(Call *c) {
     Graph *g = c->g;
-    Node *x = operand(c, 0);
+    Node *x = arg_promoted(c, 0);
     return build_where(g, build_unary(g, OP_IS_NAN, x), x,
                        build_times(g, build_less(g, x, build_zero(g)), M_PI));
 }
@@ -39,7 +35,7 @@ static Node *two_to_the(Graph *g, Node *power) {
 }
 
 static Node *lower_exp2(Call *c) {
-    return two_to_the(c->g, operand(c, 0));
+    return two_to_the(c->g, arg_promoted(c, 0));
 }
 
 /* In two steps, since the factor can be out of range where the result is not. */
@@ -51,55 +47,55 @@ static Node *times_two_to_the(Graph *g, Node *x, Node *power) {
 }
 
 static Node *lower_ldexp(Call *c) {
-    return times_two_to_the(c->g, operand(c, 0), operand(c, 1));
+    return times_two_to_the(c->g, arg_promoted(c, 0), arg_promoted(c, 1));
 }
 
 static Node *lower_frexp(Call *c) {
     Graph *g = c->g;
-    set_result(c, 1, build_unary(g, OP_EXPONENT, operand(c, 0)));
-    return build_unary(g, OP_MANTISSA, operand(c, 0));
+    set_result(c, 1, build_unary(g, OP_EXPONENT, arg_promoted(c, 0)));
+    return build_unary(g, OP_MANTISSA, arg_promoted(c, 0));
 }
 
 static Node *lower_hypot(Call *c) {
-    return build_hypot(c->g, operand(c, 0), operand(c, 1));
+    return build_hypot(c->g, arg_promoted(c, 0), arg_promoted(c, 1));
 }
 
 static Node *lower_extreme_of_numbers(Call *c) {
     Graph *g = c->g;
-    Node *a = operand(c, 0);
-    Node *b = operand(c, 1);
+    Node *a = arg_promoted(c, 0);
+    Node *b = arg_promoted(c, 1);
     Node *both =
         build_where(g, build_unary(g, OP_IS_NAN, b), a, build_binary(g, (Op)c->variant, a, b));
     return build_where(g, build_unary(g, OP_IS_NAN, a), b, both);
 }
 
 static Node *lower_gcd(Call *c) {
-    return build_narrow(c->g, build_binary(c->g, OP_GCD, operand(c, 0), operand(c, 1)),
+    return build_narrow(c->g, build_binary(c->g, OP_GCD, arg_promoted(c, 0), arg_promoted(c, 1)),
                         result_dtype(c));
 }
 
 static Node *lower_lcm(Call *c) {
     Graph *g = c->g;
     Node *divisor = build_binary(g, OP_MAXIMUM, lower_gcd(c), build_one(g));
-    Node *multiple =
-        build_mul(g, build_binary(g, OP_DIV_TRUNC, operand(c, 0), divisor), operand(c, 1));
+    Node *multiple = build_mul(g, build_binary(g, OP_DIV_TRUNC, arg_promoted(c, 0), divisor),
+                               arg_promoted(c, 1));
     return build_narrow(g, build_abs(g, multiple), result_dtype(c));
 }
 
 static Node *lower_polygamma(Call *c) {
     Graph *g = c->g;
     double order = (double)arg_int(c, 0);
-    if (order == 0) return build_unary(g, OP_DIGAMMA, operand(c, 1));
+    if (order == 0) return build_unary(g, OP_DIGAMMA, arg_promoted(c, 1));
     double factorial = 1;
     for (int k = 2; k <= order && isfinite(factorial); k++)
         factorial *= k;
-    return build_times(g, build_binary(g, OP_ZETA, build_float(g, order + 1), operand(c, 1)),
+    return build_times(g, build_binary(g, OP_ZETA, build_float(g, order + 1), arg_promoted(c, 1)),
                        fmod(order, 2) == 0 ? -factorial : factorial);
 }
 
 static Node *lower_spherical_bessel(Call *c) {
     Graph *g = c->g;
-    Node *x = operand(c, 0);
+    Node *x = arg_promoted(c, 0);
     Node *ratio = build_where(g, x, build_div(g, build_unary(g, OP_SIN, x), x), build_one(g));
     return build_where(g, build_unary(g, OP_IS_INF, x), build_zero(g), ratio);
 }
@@ -110,7 +106,7 @@ enum { ORDER_ONE = 1 << 8, UNSCALED = 1 << 9 };
 static Node *lower_bessel(Call *c) {
     Graph *g = c->g;
     Op op = (Op)(c->variant % ORDER_ONE);
-    Node *x = operand(c, 0);
+    Node *x = arg_promoted(c, 0);
     Node *y = build_binary(g, op, build_float(g, (c->variant & ORDER_ONE) != 0), x);
     if (!(c->variant & UNSCALED)) return y;
     return build_mul(
@@ -153,8 +149,8 @@ static Node *next_polynomial(Graph *g, int family, Node *x, Node *k, Node *last,
 static Node *lower_polynomial(Call *c) {
     Graph *g = c->g;
     int family = c->variant % SHIFTED;
-    Node *degree = build_unary(g, OP_TRUNC, operand(c, 1));
-    Node *x = operand(c, 0);
+    Node *degree = build_unary(g, OP_TRUNC, arg_promoted(c, 1));
+    Node *x = arg_promoted(c, 0);
     x = build_expand(g, c->variant & SHIFTED ? build_plus(g, build_times(g, x, 2), -1) : x,
                      broadcast_shapes(g, x->shape, degree->shape));
     Node *before = build_variable(g, build_fill(g, SYM_ONE, DTYPE_F32, x->shape));

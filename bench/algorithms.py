@@ -4,7 +4,6 @@ python -m bench.algorithms              export what the zoo lacks, then time
 python -m bench.algorithms --export     only export
 """
 
-import statistics
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -84,8 +83,7 @@ def _case(module: Any, inputs: Sequence[Any]) -> zoo.Case:
 
 
 def _median_ms(run: Callable[[], object]) -> float:
-    measure.sample_ms(run, SECONDS / 4, 3)
-    return statistics.median(measure.sample_ms(run, SECONDS, 5))
+    return measure.warm_median(measure.timed(run), SECONDS, warm_seconds=SECONDS / 4, warm_runs=3)
 
 
 def _time(folder: Path, case: zoo.Case) -> float:

@@ -1,7 +1,6 @@
 """Checks the logits of the zoo's language models, and times their generators by the wall clock."""
 
 import resource
-import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +13,7 @@ import numpy as np
 
 import pteron
 from bench import zoo
-from bench.measure import check
+from bench.measure import check, warm_median
 from bench.runners import HALF_TOLERANCE
 
 Precision = Literal["default", "half_cache", "half_precision"]
@@ -178,12 +177,7 @@ def _generate(generator: pteron.Generator, prompt: list[int], count: int) -> Ite
 
 
 def _median(run: Callable[[], float], seconds: float) -> float:
-    run()
-    samples: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while time.perf_counter() < deadline or len(samples) < MIN_TIMED_RUNS:
-        samples.append(run())
-    return statistics.median(samples)
+    return warm_median(run, seconds, min_runs=MIN_TIMED_RUNS)
 
 
 def _resident_bytes() -> int:

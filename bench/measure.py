@@ -94,10 +94,37 @@ def check(outputs: Sequence[zoo.Array], case: zoo.Case, tolerance: float = zoo.T
     return error
 
 
+def warm_median(
+    run: Callable[[], float],
+    seconds: float,
+    *,
+    min_runs: int = MIN_TIMED_RUNS,
+    warm_seconds: float = 0,
+    warm_runs: int = 1,
+) -> float:
+    """The median of the times that `run` returns over about `seconds`, after warming up."""
+    _sample(run, warm_seconds, warm_runs)
+    return statistics.median(_sample(run, seconds, min_runs))
+
+
+def timed(run: Callable[[], object]) -> Callable[[], float]:
+    """Makes `run` return how long it took, in milliseconds."""
+
+    def run_ms() -> float:
+        start = time.perf_counter()
+        run()
+        return (time.perf_counter() - start) * 1e3
+
+    return run_ms
+
+
 def sample_ms(run: Callable[[], object], seconds: float, min_runs: int) -> list[float]:
+    return _sample(timed(run), seconds, min_runs)
+
+
+def _sample(run: Callable[[], float], seconds: float, min_runs: int) -> list[float]:
     times: list[float] = []
     deadline = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < deadline or len(times) < min_runs:
-        run()
-        times.append((time.perf_counter() - start) * 1e3)
+    while time.perf_counter() < deadline or len(times) < min_runs:
+        times.append(run())
     return times

@@ -1,7 +1,6 @@
 """Whole tasks on converted folders, from the user's input to text, by the wall clock."""
 
 import json
-import statistics
 import subprocess
 import sys
 import urllib.request
@@ -15,7 +14,7 @@ import numpy as np
 import pteron
 from bench import zoo
 from bench.isolation import Failure
-from bench.measure import MIN_TIMED_RUNS, sample_ms
+from bench.measure import timed, warm_median
 
 SAMPLE_RATE = 16_000
 PROMPT = "w5 w6 w7 w8"
@@ -79,7 +78,7 @@ def serve(folder: Path, device: str | None, seconds: float) -> Serving:
                 generator.generate(PROMPT, max_tokens=REPLY_TOKENS, replace_history=True)
             )
 
-        text, direct = generate(), _median_ms(generate, seconds)
+        text, direct = generate(), warm_median(timed(generate), seconds)
         tokens = generator.report.generated_tokens
 
     command = [sys.executable, "-m", "pteron", "serve", str(folder), "--port", "0"]
@@ -89,8 +88,8 @@ def serve(folder: Path, device: str | None, seconds: float) -> Serving:
             url = next(x.split()[-1] for x in server.stderr or () if x.startswith("Serving"))
             if json.loads(_complete(url, folder.name, False))["choices"][0]["text"] != text:
                 raise Failure("the server's text is not the generator's")
-            whole = _median_ms(lambda: _complete(url, folder.name, False), seconds)
-            streamed = _median_ms(lambda: _complete(url, folder.name, True), seconds)
+            whole = warm_median(timed(lambda: _complete(url, folder.name, False)), seconds)
+            streamed = warm_median(timed(lambda: _complete(url, folder.name, True)), seconds)
         finally:
             server.kill()
     return Serving(*(1e3 * tokens / ms for ms in (direct, whole, streamed)))
@@ -110,9 +109,4 @@ def _time_transcription(runner: str, run: Callable[[], list[int]], seconds: floa
     tokens = run()
     if len(tokens) != zoo.SPOKEN_TOKENS:
         raise Failure(f"it said {len(tokens)} tokens, not {zoo.SPOKEN_TOKENS}")
-    return Transcription(runner, _median_ms(run, seconds), tokens[:AGREEING_TOKENS])
-
-
-def _median_ms(run: Callable[[], object], seconds: float) -> float:
-    run()
-    return statistics.median(sample_ms(run, seconds, MIN_TIMED_RUNS))
+    return Transcription(runner, warm_median(timed(run), seconds), tokens[:AGREEING_TOKENS])

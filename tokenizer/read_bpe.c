@@ -122,11 +122,6 @@ static bool read_merges(Reader *reader, const json_t *merges, Text *spelling) {
     return true;
 }
 
-static void find_byte_tokens(Vocabulary *vocabulary) {
-    for (int byte = 0; byte < 256; byte++)
-        vocabulary->byte_tokens[byte] = vocabulary_find(vocabulary, (Span){&(char){(char)byte}, 1});
-}
-
 static int32_t find_unknown_token(const json_t *model) {
     const char *written = json_string_value(json_object_get(model, "unk_token"));
     const json_t *id = written ? json_object_get(json_object_get(model, "vocab"), written) : NULL;
@@ -153,7 +148,7 @@ bool read_bpe(Reader *reader, const json_t *model, size_t least_count) {
               read_merges(reader, json_object_get(model, "merges"), &spelling);
     text_free(&spelling);
     if (bpe->byte_level)
-        find_byte_tokens(vocabulary);
+        vocabulary_use_raw_bytes(vocabulary);
     else if (field_flag(model, "byte_fallback", false))
         vocabulary_fall_back_on_bytes(vocabulary);
     return ok;

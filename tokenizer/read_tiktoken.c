@@ -80,9 +80,9 @@ static bool read_tokens(pteron_tokenizer *tokenizer, Span file, size_t count, Er
     return ok;
 }
 
-static bool find_byte_tokens(Vocabulary *vocabulary, Error *error) {
+static bool require_byte_tokens(Vocabulary *vocabulary, Error *error) {
+    vocabulary_use_raw_bytes(vocabulary);
     for (int byte = 0; byte < 256; byte++) {
-        vocabulary->byte_tokens[byte] = vocabulary_find(vocabulary, (Span){&(char){(char)byte}, 1});
         if (vocabulary->byte_tokens[byte] == NO_TOKEN)
             return FAIL(error, FORMAT, "it has no token for the byte 0x%02x; is it cut short?",
                         byte);
@@ -125,7 +125,7 @@ bool tokenizer_read_tiktoken(pteron_tokenizer *tokenizer, Span file, Error *erro
     Step specials = {.kind = STEP_ADDED_TOKENS, .added = &tokenizer->added_before_normalizing};
     Step words = {.kind = STEP_SPLIT, .split = SPLIT_ISOLATED};
     return vocabulary_init(arena, vocabulary, count + COUNT_OF(SPECIAL_NAMES)) &&
-           read_tokens(tokenizer, file, count, error) && find_byte_tokens(vocabulary, error) &&
+           read_tokens(tokenizer, file, count, error) && require_byte_tokens(vocabulary, error) &&
            add_special_tokens(tokenizer, (int32_t)count) &&
            steps_add(arena, &tokenizer->steps, specials, error) &&
            steps_add_search(arena, &tokenizer->steps, words, span_of(WORD_PATTERN), PATTERN_REGEX,

@@ -33,6 +33,11 @@ void vocabulary_fall_back_on_bytes(Vocabulary *vocabulary) {
         vocabulary->byte_tokens[byte] = vocabulary_find_fallback(vocabulary, (uint8_t)byte);
 }
 
+void vocabulary_use_raw_bytes(Vocabulary *vocabulary) {
+    for (int byte = 0; byte < 256; byte++)
+        vocabulary->byte_tokens[byte] = vocabulary_find(vocabulary, (Span){&(char){(char)byte}, 1});
+}
+
 bool vocabulary_has_bytes(const Vocabulary *vocabulary, Span bytes) {
     for (size_t i = 0; i < bytes.size; i++)
         ONLY_IF(vocabulary->byte_tokens[(uint8_t)bytes.chars[i]] != NO_TOKEN);

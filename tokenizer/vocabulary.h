@@ -32,4 +32,6 @@ int32_t vocabulary_find_fallback(const Vocabulary *vocabulary, uint8_t byte);
 
 /* Makes those tokens the `byte_tokens`. */
 void vocabulary_fall_back_on_bytes(Vocabulary *vocabulary);
+/* Or those that are spelled as the byte itself. */
+void vocabulary_use_raw_bytes(Vocabulary *vocabulary);
 bool vocabulary_has_bytes(const Vocabulary *vocabulary, Span bytes);

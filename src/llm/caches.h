@@ -1,4 +1,4 @@
-/* What a graph shows of how its states hold the history. */
+/* What a graph shows of how much history its caches hold. */
 #pragma once
 
 #include "llm/entry.h"
@@ -15,6 +15,7 @@ typedef struct CacheLimits {
 /* Lowers the limits to those of this method. */
 bool find_cache_limits(const Entry *entry, CacheLimits *limits, Arena *scratch);
 
-/* For each state, whether a run at an earlier position could tell that later ones have run. Only
- * a cache that is never read past the position is proven not to. NULL if memory ran out. */
-const bool *find_states_that_remember(const Entry *entry, Arena *scratch);
+/* Such nodes can lie between a state and the write to it. */
+static inline bool is_rearrangement(const Node *node) {
+    return node->primitive == PRIM_RESHAPE || node->primitive == PRIM_PERMUTE;
+}

@@ -1,4 +1,5 @@
 #include "llm/feeder.h"
+#include "llm/rewind.h"
 
 /* A template can end a prompt in a few tokens that it leaves out once the reply is history, so a
  * checkpoint lies some way before the end. Where that proves too little, the margin grows. */

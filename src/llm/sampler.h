@@ -1,26 +1,9 @@
-/* Chooses the next token on the GPU, as a small graph of the ordinary primitives. */
+/* Chooses the next token on the GPU, by running the sampling graph. */
 #pragma once
 
-#include "llm/timestamps.h"
+#include "llm/sampling_graph.h"
 #include "pteron_generate.h"
 #include "runtime/run.h"
-
-enum {
-    SAMPLER_LOGITS,
-    SAMPLER_BIASES,
-    SAMPLER_SEEN,   /* whether each token is in the history, as far as the host knows it */
-    SAMPLER_LATEST, /* the token before, which the host may not know yet */
-    SAMPLER_TENSORS,
-    SAMPLER_HAS_BIASES = SAMPLER_TENSORS,
-    SAMPLER_PENALTY,
-    SAMPLER_TEMPERATURE,
-    SAMPLER_TOP_K,
-    SAMPLER_TOP_P,
-    SAMPLER_LEAST_SCORE, /* the logarithm of min_p */
-    SAMPLER_KEY,         /* two words */
-    SAMPLER_TIMESTAMPS = SAMPLER_KEY + 2,
-    SAMPLER_INPUTS = SAMPLER_TIMESTAMPS + TIMESTAMP_NUMBERS
-};
 
 enum { CHOICES_IN_FLIGHT = 2 };
 

@@ -14,13 +14,12 @@ static Node *lower_linear_q4(Call *c) {
         graph_require_equal(g, size_of(g, x, -1), declared_width(g, arg_declared(c, 0)),
                             "the input has width %lld and the layer takes %lld; pass that width");
     Sym width = declared_width(g, result_declared(c, 0));
-    Node *scales = build_first(
-        g, build_first(g, arg_tensor(c, 2), 0, sym_div(g, depth, arg_size(c, 3))), 1, width);
+    Node *scales = build_first(g, arg_tensor(c, 2), 0, sym_div(g, depth, arg_size(c, 3)));
+    scales = build_first(g, scales, 1, width);
     words = build_transpose(g, build_first(g, words, 0, width), 0, 1);
     Node *y = build_product(g, x, (Matrices){words, scales, .is_packed = true});
-    return arg_is_none(c, 4)
-               ? y
-               : build_binary(g, OP_ADD, y, build_first(g, arg_tensor(c, 4), 0, width));
+    if (arg_is_none(c, 4)) return y;
+    return build_add(g, y, build_first(g, arg_tensor(c, 4), 0, width));
 }
 
 /* The table is stored as a product would have it, so that a tied output layer shares it. */

@@ -6,6 +6,10 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 os.environ.setdefault("PTERON_CACHE", str(HERE.parent / ".cache" / "pipelines"))
+if (
+    "PYTEST_XDIST_WORKER" in os.environ
+):  # PyTorch's idle threads would spin on other workers' cores.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def pytest_addoption(parser):

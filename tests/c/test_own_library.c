@@ -138,7 +138,7 @@ TEST(a_failed_submit_is_an_error) {
 
 TEST(a_failed_map_is_an_error) {
     Bench b = begin(LIMITS_OF_ADAPTER);
-    const size_t sizes[] = {3, BYTES + 4};
+    const size_t sizes[] = {3, 2 * BYTES};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         assert_false(read_back(&b, b.readback, sizes[i], &(float){0}));
         assert_error(b.error, DEVICE, "the GPU refused");

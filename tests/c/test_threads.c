@@ -44,7 +44,7 @@ TEST(sessions_run_while_others_run_load_and_are_released) {
 
 static void *write_out_of_bounds(void *gpu) {
     GpuBuffer *buffer = gpu_buffer_create(gpu, GPU_STORAGE, 4, &(Error){0});
-    gpu_buffer_write(gpu, buffer, 4, "word", 4);
+    gpu_buffer_write(gpu, buffer, GPU_BINDING_ALIGNMENT, "word", 4);
     gpu_buffer_release(gpu, buffer);
     return NULL;
 }

@@ -91,6 +91,7 @@ class AnyRange(Case):
         distance = torch.arange(20)[:, None] * 7 - torch.arange(150)
         bias = torch.where(distance.abs() < 45, distance / -16, -torch.inf)
         bias[3] = -torch.inf
+        bias[4:8] = torch.arange(150) % 2 * -3.0  # as many keys with a bias as without
         for key_size, value_size in ((1, 1), (2.0**100, 1), (2.0**-100, 1), (1, 2.0**100)):
             q, k, v = (torch.randn(1, 1, rows, 16) for rows in (20, 150, 150))
             yield q / key_size, k * key_size, v * value_size, bias

@@ -98,7 +98,8 @@ def bare_program(tmp_path_factory):
     left_out |= {"chat_form.c", "chat_prompt.c", "jinja_lexer.c", "outline.c", "system_windows.c"}
     left_out.add("sampling_defaults.c")
     sources = [path for path in ROOT.glob("cli/*.c") if path.name not in left_out]
-    sources += [ROOT / "src" / "base" / name for name in ("json.c", "text.c", "utf8.c")]
+    base = "dtype", "json", "path_posix", "shape_text", "text", "utf8"
+    sources += [ROOT / "src" / "base" / f"{name}.c" for name in base]
     return compile_c(tmp_path_factory.mktemp("bare") / "pteron", f"-I{ROOT / 'src'}", *sources)
 
 

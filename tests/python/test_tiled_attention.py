@@ -92,14 +92,15 @@ class AnyRange(Case):
         bias = torch.where(distance.abs() < 45, distance / -16, -torch.inf)
         bias[3] = -torch.inf
         bias[4:8] = torch.arange(150) % 2 * -3.0  # as many keys with a bias as without
-        mostly_tiny = torch.where(torch.arange(150)[:, None] < 148, 2.0**-40, 1)
+        mostly_tiny = torch.where(torch.arange(150)[:, None] < 110, 2.0**-40, 1)
         sizes = (1, 1), (2.0**100, 1), (2.0**-100, 1), (1, 2.0**100), (1, mostly_tiny)
         for key_size, value_size in sizes:
             q, k, v = (torch.randn(1, 1, rows, 16) for rows in (20, 150, 150))
             yield q / key_size, k * key_size, v.exp() * value_size, bias  # so no sum cancels
 
     def forward(self, q, k, v, bias):
-        return {"y": functional.scaled_dot_product_attention(q, k, v, bias)}
+        y = functional.scaled_dot_product_attention(q, k, v, bias)
+        return {"y": y, "tiny rows beside large ones": y.log()}
 
 
 @pytest.mark.parametrize("tile", [0, 5, 7])

@@ -165,9 +165,8 @@ static bool is_silent(const float *samples, int64_t count) {
 /* The model would make up words for a window with no sound. */
 static bool skip_silence(pteron_transcriber *t) {
     int64_t first = t->heard * HOP;
-    int64_t count = t->spectrogram.frames * HOP;
-    if (first + count > t->recording.count || !is_silent(t->recording.samples + first, count))
-        return false;
+    int64_t count = MIN(t->spectrogram.frames * HOP, t->recording.count - first);
+    if (!is_silent(t->recording.samples + first, count)) return false;
     t->heard += t->spectrogram.frames;
     return true;
 }

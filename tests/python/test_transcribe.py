@@ -47,6 +47,14 @@ def test_timestamps_within_and_past_a_window(model, seconds):
     np.testing.assert_allclose(times, [each[:2] for each in segments], atol=1e-6)
 
 
+@pytest.mark.parametrize("seconds", [5.4, 6])
+def test_no_words_are_made_up_in_the_silence_at_the_end(model, seconds):
+    sound = tones(0.5)
+    said = model.transcribe(np.pad(sound, (0, int(16000 * seconds) - len(sound))))
+    assert said.segments
+    assert max(each.start for each in said.segments) < 2.5
+
+
 def test_a_half_cache():
     with pteron.load(converted("whisper"), half_cache=True) as model:
         assert model.transcribe(tones(2)).text == untimed(tones(2))

@@ -109,6 +109,23 @@ static bool is_in_plain_span(const pteron_encode_options *options, AddedMatch ma
            spans[*next].start < match.spelling_start + match.token->spelling.size;
 }
 
+/* A model that lists a special token in its own vocabulary can make it of any text. */
+static bool encode_plain(Encoder *encoder, Piece piece) {
+    const Vocabulary *vocabulary = &encoder->tokenizer->vocabulary;
+    size_t first = encoder->tokens->count;
+    TRY(encode_piece(encoder, encoder->tokenizer->steps.items, piece));
+    for (size_t i = first; i < encoder->tokens->count; i++) {
+        int32_t id = encoder->tokens->ids[i];
+        Token token = vocabulary->tokens[id];
+        if (token.special && id != vocabulary->unknown_token)
+            return FAIL(encoder->searcher.error, ARGUMENT,
+                        "a message spells %.*s, which this tokenizer cannot keep as text; "
+                        "leave that out",
+                        (int)token.text.size, token.text.chars);
+    }
+    return true;
+}
+
 /* Special tokens are found before any step, since a normalizer would move the spans. */
 static bool encode_around_special(Encoder *encoder, Piece piece) {
     const pteron_tokenizer *tokenizer = encoder->tokenizer;
@@ -119,7 +136,7 @@ static bool encode_around_special(Encoder *encoder, Piece piece) {
             from = match.spelling_start + first_character(match.token->spelling).size;
             continue;
         }
-        TRY(encode_piece(encoder, tokenizer->steps.items, part_of(piece, done, match.start)));
+        TRY(encode_plain(encoder, part_of(piece, done, match.start)));
         if (match.token) TRY(tokens_append(encoder->tokens, match.token->id));
         done = from = match.end;
     }

@@ -43,6 +43,8 @@ class Prompter:
         self._specials = {
             s: token for s, token in tokenizer.added_tokens().items() if token.special
         }
+        printed = before + after + self._template.source
+        self._markers = {tokenizer.find(s): s for s in self._specials if s in printed}
         spellings = sorted(self._specials, key=len, reverse=True)
         self._pattern = re.compile(f"({'|'.join(map(re.escape, spellings)) or '(?!)'})")
         self._beginnings = {s[:end] for s in spellings for end in range(1, len(s))}
@@ -116,8 +118,18 @@ class Prompter:
                 text = text.lstrip(_WHITE_SPACE)
             if after and self._specials[after].lstrip:
                 text = text.rstrip(_WHITE_SPACE)
-            ids += self._tokenizer.encode_plain(text, is_first=not before)
+            ids += self._encode_plain(text, is_first=not before)
             ids += [self._tokenizer.find(after)] if after else []
+        return ids
+
+    def _encode_plain(self, text: str, *, is_first: bool) -> list[int]:
+        """A model that lists a special token in its own vocabulary can make it of any text."""
+        ids = self._tokenizer.encode_plain(text, is_first=is_first)
+        if made := self._markers.keys() & ids:
+            raise ArgumentError(
+                f"a message spells {self._markers[min(made)]}, which this tokenizer cannot keep "
+                "as text; leave that out"
+            )
         return ids
 
 

@@ -177,6 +177,16 @@ def write_folder(folder: Path, form: Form, **config) -> Path:
     return folder
 
 
+def write_unigram_folder(folder: Path, form: Form) -> Path:
+    """Its model lists the special tokens in its own vocabulary, as T5's does."""
+    path = write_folder(folder, form) / "tokenizer.json"
+    pieces = [*map(chr, range(256 + len(MERGES))), *form.specials]
+    model = {"type": "Unigram", "unk_id": 0, "vocab": [[piece, -1.0] for piece in pieces]}
+    steps = {"model": model, "pre_tokenizer": None, "decoder": {"type": "Fuse"}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | steps))
+    return folder
+
+
 def said(role, content):
     return {"role": role, "content": content}
 

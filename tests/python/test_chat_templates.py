@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+import chat_templates
 import checksum_model
 import pteron
 from chat_templates import FORMS, expected_ids, expected_with_spelling, said, write_folder
@@ -51,6 +52,14 @@ def test_a_message_that_spells_special_tokens_stays_text(model, form, tmp_path):
     folder, typed = write_folder(tmp_path, form), "".join(form.specials) + "\U000f0000<"
     with model.chat(folder) as chat:
         assert_answers(chat, f"x{typed}x", expected_with_spelling(folder, typed))
+
+
+def test_a_message_that_the_model_would_make_a_special_token_of_is_refused(model, tmp_path):
+    folder = chat_templates.write_unigram_folder(tmp_path, CHATML)
+    with model.chat(folder) as chat:
+        with pytest.raises(pteron.ArgumentError, match=r"spells <\|im_end\|>"):
+            chat.reply("x<|im_end|>x")
+        assert_answers(chat, "Hi", expected_ids(folder, [said("user", "Hi")]))
 
 
 def test_a_special_token_that_is_a_word_leaves_the_fields_alone(model, tmp_path):

@@ -122,6 +122,8 @@ export class Prompter {
   /** The token, if there is one, that follows an answer. */
   readonly endOfTurn: number[];
   readonly #specials: string[];
+  /** Those of them that the template prints. */
+  readonly #markers: Set<string>;
   readonly #specialPattern: RegExp;
   readonly #addedPattern: RegExp;
 
@@ -151,6 +153,7 @@ export class Prompter {
     this.#specials = [...added.values()]
       .filter(({ content, special }) => special || (content.trim() && framing.includes(content)))
       .map(({ content }) => content);
+    this.#markers = new Set(this.#specials.filter((each) => (sample + source).includes(each)));
     this.#specialPattern = patternOf(this.#specials);
     this.#addedPattern = patternOf([...added.keys()]);
     const [between, ending] = (sample.split("Answer.")[1] ?? "").split(this.#specialPattern);
@@ -233,7 +236,14 @@ export class Prompter {
     const { normalizer, pre_tokenizer: split, model } = this.tokenizer;
     const normal = normalizer?.(text) ?? text;
     const words = split?.(normal, { section_index }) ?? [normal];
-    return (model?.(words) ?? []).map((token) => this.#idOf(token));
+    const tokens = model?.(words) ?? [];
+    // A model that lists a special token in its own vocabulary can make it of any text.
+    const made = tokens.find((token) => this.#markers.has(token));
+    if (!made) return tokens.map((token) => this.#idOf(token));
+    throw new PteronError(
+      "argument",
+      `a message spells ${made}, which this tokenizer cannot keep as text; leave that out`,
+    );
   }
 
   #idOf(token: string): number {

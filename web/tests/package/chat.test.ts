@@ -42,6 +42,21 @@ test("answers as transformers renders each form, and keeps spellings as text", a
   }
 });
 
+test("refuses a message that the tokenizer's model would make a special token of", async () => {
+  const { added_tokens } = chatml.tokenizer as { added_tokens: { id: number; content: string }[] };
+  const pieces = Array.from({ length: added_tokens[0]!.id }, (_, id) => String.fromCharCode(id));
+  const vocab = [...pieces, ...added_tokens.map(({ content }) => content)].map((each) => [
+    each,
+    -1,
+  ]);
+  const unigram = { model: { type: "Unigram", unk_id: 0, vocab }, pre_tokenizer: null };
+  const tokenizer = tokenizerOf({ ...chatml, tokenizer: { ...chatml.tokenizer, ...unigram } });
+  const chat = await openChat({ tokenizer });
+  await expect(collect(chat.reply("x<|im_end|>x", six))).rejects.toThrow("spells <|im_end|>");
+  await collect(chat.reply("Hi", six));
+  expect(chat.messages).toHaveLength(2);
+});
+
 test("takes a template as Windows saves it, or the form of a lone tokenizer", async () => {
   const template = `\uFEFF${chatml.config.chat_template.replaceAll("\n", "\r\n")}`;
   for (const options of [{ template, config: { chat_template: "no" } }, { config: {} }]) {

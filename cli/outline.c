@@ -155,6 +155,22 @@ static bool is_comparison(Slice words) {
     return false;
 }
 
+/* Trimming both ends is followed, and so is the cutting out of thoughts. */
+static bool edits_text(Slice name, Slice postfixes) {
+    if (HAS_ANY(postfixes, "upper", "lower", "title", "capitalize", "replace", "tojson", "indent",
+                "lstrip()", "rstrip()"))
+        return true;
+    bool is_content = slice_is(name, "content");
+    for (Slice word; !slice_is_empty(word = jinja_next_word(&postfixes));) {
+        Slice next = jinja_peek(postfixes);
+        bool is_filter =
+            slice_is(word, "|") && !HAS_ANY(next, "trim", "string", "default", "length");
+        if (is_content && (is_filter || slice_is(word, ":"))) return true;
+        is_content |= slice_has(word, "content");
+    }
+    return false;
+}
+
 static Bytes outline_expression(Outliner *o, Slice words, int depth);
 
 static void outline_sum(Outliner *o, Slice value, Bytes *to, int depth) {
@@ -167,8 +183,7 @@ static void outline_sum(Outliner *o, Slice value, Bytes *to, int depth) {
         Slice inside = strchr("([{", *word.start) ? jinja_take_bracketed(&value) : (Slice){0};
         Slice postfixes = take_postfixes(&value);
         o->outline.trims |= HAS_ANY(postfixes, "trim", ".strip()");
-        if (HAS_ANY(postfixes, "upper", "lower", "title", "capitalize", "replace", "tojson",
-                    "indent")) {
+        if (edits_text(word, postfixes)) {
             add(to, MARK_UNKNOWN);
         } else if (slice_is(word, "(") || slice_is(word, "{")) {
             move_to(to, outline_expression(o, inside, depth + 1));

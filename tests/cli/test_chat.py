@@ -50,6 +50,14 @@ def test_what_the_user_types_stays_text(form, tmp_path):
     assert reply["prompt_ids"] == chat_templates.expected_with_spelling(tmp_path, typed)
 
 
+def test_a_message_that_the_model_would_make_a_special_token_of_is_refused(tmp_path):
+    line = *command(tmp_path, CHATML), "--max-tokens", 1
+    folder = chat_templates.write_unigram_folder(tmp_path, CHATML)
+    [reply] = chat(*line, stdin="Hi")
+    assert reply["prompt_ids"] == expected_ids(folder, [said("user", "Hi")])
+    assert "spells <|im_end|>" in refuse(*line, "--prompt", "x<|im_end|>x")
+
+
 def test_the_tenth_turn_takes_in_only_what_is_new(tmp_path):
     turns = chat(*command(tmp_path, CHATML), "--max-tokens", 3, stdin="Again\n" * 10)
     check_turns(tmp_path, [], turns, ["Again"] * 10)
@@ -88,6 +96,10 @@ UNKNOWN_TEMPLATES = {
     "no separator": CHATML.template.replace("<|im_end|>\n", "<|im_end|>"),
     "more words": CHATML.template.replace("<|im_end|>", " Please.<|im_end|>"),
     "a filter": CHATML.template.replace("turn.content", "turn.content | upper"),
+    **{
+        edit: CHATML.template.replace("turn.content", f"turn.content{edit}")
+        for edit in ("[:3]", " | reverse", " | trim | e", ".lstrip()")
+    },
     "a fixed system turn": "<|im_start|>system\nObey.<|im_end|>\n" + CHATML.template,
     "a begin token in each turn": CHATML.template.replace(
         "<|im_start|>{{", "{{ bos_token }}<|im_start|>{{"

@@ -138,6 +138,8 @@ static Node *lower_randint(Call *c) {
         graph_require(g, sym_less(g, number_of(low), number_of(high)),
                       "the range has no numbers; pass an upper bound above the lower", SYM_ZERO,
                       SYM_ZERO);
+    else
+        build_assertion(g, build_fault(g, build_binary(g, OP_LE, high, low), FAULT_DISTRIBUTION));
     if (has_low && !arg_is_tensor(c, first) && !arg_is_tensor(c, first + 1)) {
         Sym span =
             sym_sub(g, sym_unary(g, SYM_TO_REAL, arg_number(c, first + 1)), arg_number(c, first));

@@ -53,8 +53,8 @@ static bool fail_with_fault(uint32_t status, const Graph *graph, Error *error) {
             "a matrix is singular, or not positive-definite; pass one that is regular",
         [FAULT_NOT_FINITE] = "an input holds NaN or an infinity; pass finite numbers",
         [FAULT_DISTRIBUTION] =
-            ("a probability or a rate is negative, too large or NaN, or a row has none; "
-             "pass a valid distribution"),
+            ("a probability or a rate is negative, too large or NaN, or a row or a range is "
+             "empty; pass a valid distribution"),
         [FAULT_ASSERTION] = ASSERTION_FAILED,
     };
     error_set(error, PTERON_ERROR_ARGUMENT, "%s", FAULTS[status % FAULT_COUNT]);

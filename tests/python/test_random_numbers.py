@@ -84,6 +84,21 @@ PARAMETERS = {
 }
 
 
+class Below(nn.Module):
+    def forward(self, x, high):
+        return torch.randint_like(x, high)
+
+
+def test_an_empty_range_of_a_tensor_fails_the_call(tmp_path):
+    x = torch.ones(SIZE)
+    path = pteron.export(Below(), (x, torch.tensor(5)), tmp_path / "model.pte")
+    with pteron.load(path) as model:
+        assert not model.run(x, torch.tensor(1))[0].any()
+        for high in (0, -5):
+            with pytest.raises(pteron.ArgumentError, match="range is empty"):
+                model.run(x, torch.tensor(high))
+
+
 class Drawn(nn.Module):
     def __init__(self, name, parameter):
         super().__init__()

@@ -17,7 +17,7 @@ from ._errors import ArgumentError
 from ._fork import claim_gpu, has_lost_gpu
 from ._sampling import Sampling, c_options, file_defaults, over_defaults
 from ._tensors import pack, plain_input
-from ._tokenizer import Tokenizer
+from ._tokenizer import Tokenizer, require_package
 from ._weights import Weights
 
 
@@ -177,6 +177,7 @@ class Generator(Uncopyable):
 
     def _needed_tokenizer(self) -> Tokenizer:
         if self._tokenizer is None:
+            require_package()
             raise ArgumentError(
                 "text needs a tokenizer; load a folder that has one, pass one to model.generator, "
                 "or pass token ids"

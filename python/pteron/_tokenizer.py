@@ -1,6 +1,7 @@
 """Text to token ids and back, through Hugging Face's `tokenizers`, imported when it is needed."""
 
 import copy
+import importlib
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -93,13 +94,19 @@ class Tokenizer:
         return filter(None, map(self._api.stepper(after), tokens))
 
 
-def _read(source: TokenizerSource) -> Api:
+def require_package() -> None:
     try:
-        from tokenizers import Tokenizer
+        importlib.import_module("tokenizers")
     except ImportError as error:
         raise UnsupportedError(
             f"text needs the tokenizers package ({error}); run: pip install 'pteron[text]'"
         ) from error
+
+
+def _read(source: TokenizerSource) -> Api:
+    require_package()
+    from tokenizers import Tokenizer
+
     api = installed_api()
     if isinstance(source, Tokenizer):
         return api(copy.copy(source))

@@ -204,7 +204,8 @@ static bool make_gpu_output(const Run *run, size_t index, int64_t count, Error *
     buffer->is_wide = run->held->values[run->method->graph.outputs.items[index].is_wide].integer;
     buffer->size = (buffer->is_wide ? 8 : 4) * (uint64_t)MAX(count, 1);
     workspace->allocations++;
-    return (buffer->handle = gpu_buffer_create(workspace->gpu, GPU_STORAGE, buffer->size, error));
+    buffer->handle = gpu_buffer_create(workspace->gpu, GPU_STORAGE, buffer->size, error);
+    return buffer->handle || error_add_need(error, "an output", buffer->size);
 }
 
 bool check_outputs(const Run *run, Error *error) {

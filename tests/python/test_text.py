@@ -228,5 +228,7 @@ def test_only_text_needs_the_tokenizers_package(model, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     with model.generator() as generator:
         assert list(generator.generate([1, 2], max_tokens=1)) == greedy([1, 2], 1)
+        with pytest.raises(pteron.UnsupportedError, match=r"pteron\[text\]"):
+            generator.generate("Hi")
     with pytest.raises(pteron.UnsupportedError, match=r"pteron\[text\]"):
         model.generator("tokenizer.json")

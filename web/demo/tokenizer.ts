@@ -34,10 +34,12 @@ export async function readTokenizer(file: File, config: object, size: number): P
   } catch (cause) {
     throw new Error(`${file.name} holds no tokenizer; drop the model's own`, { cause });
   }
-  const ids = [...tokenizer.get_vocab(true).values()];
+  const count = tokenizer.get_vocab(true).size;
+  // A few added tokens, such as one for a picture, can be unknown to the model.
+  const ids = [...tokenizer.get_vocab(false).values()];
   const fix = "drop the tokenizer that came with the model";
-  if (ids.length > size || ids.length < LEAST_SHARE_OF_VOCABULARY * size) {
-    throw new Error(`${file.name} has ${ids.length} tokens, and the model ${size}; ${fix}`);
+  if (ids.length > size || count < LEAST_SHARE_OF_VOCABULARY * size) {
+    throw new Error(`${file.name} has ${count} tokens, and the model ${size}; ${fix}`);
   }
   if (ids.some((id) => id >= size)) {
     throw new Error(`${file.name} has ids beyond the model's ${size} tokens; ${fix}`);

@@ -47,6 +47,7 @@ class Functions(Case):
             "power of zero": (w * 0) ** w.abs(),
             "addmm": torch.addmm(w[0], z, w, beta=2, alpha=3),
             "addmm, plainly": torch.addmm(w[0], z, w),
+            "addmm, without its NaNs": torch.addmm(special[0] * torch.nan, z, w, beta=0),
             "quotient by infinity": z / torch.complex(w.real[0] * torch.inf, w.imag[0]),
             "by its size": (z + 1).reshape(z.shape[0] * 2, 2),
         }

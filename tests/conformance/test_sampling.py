@@ -24,7 +24,8 @@ class Grids(Case):
             ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection"), (False, True)
         )
         return {str(each): F.grid_sample(x, grid, *each) for each in options} | {
-            "one pixel": F.grid_sample(x[..., :1, :1], grid, "bilinear", "reflection", True)
+            "one pixel": F.grid_sample(x[..., :1, :1], grid, "bilinear", "reflection", True),
+            "two pixels": F.grid_sample(x[..., :2, :2], grid, "bilinear", "reflection", True),
         }
 
 
@@ -92,7 +93,7 @@ class Gradients(Case):
             "depthwise": backward(x[:1], w[:, :1], [2, 2], [1, 1], [1, 1], False, [0, 0], 4),
             "transposed": backward(x, w[:, :3], [2, 3], [1, 0], [2, 1], True, [1, 2], 2),
             "of a line": backward(*line, [2], [1], [1], False, [0], 1),
-            "of a volume": backward(*volume, [2, 1, 1], [0] * 3, [1] * 3, False, [0] * 3, 1),
+            "of a volume": backward(*volume, [4, 1, 1], [0] * 3, [1] * 3, False, [0] * 3, 1),
         }
         only_weights = False, True, False
         window = [3, 3], [2, 1], [1, 1], [1, 1], False

@@ -1,5 +1,7 @@
 """Small dense linear algebra. Where signs are left open, the factors are multiplied out."""
 
+import functools
+
 import pytest
 import torch
 from torch import linalg
@@ -66,7 +68,7 @@ class Options(Case):
         yield torch.randn(2, 3, 3) + 3 * torch.eye(3).flip(0), torch.randn(2, 3, 3)
 
     def forward(self, a, b):
-        upper = linalg.cholesky(a @ a.mT, upper=True)
+        upper = linalg.cholesky((a @ a.mT).triu(), upper=True)
         packed, pivots = linalg.lu_factor(a)
         reflectors, scales = torch.geqrf(a)
         spread = linalg.qr(a[0]).Q * torch.tensor([8, 0.5, 1e-3])
@@ -78,6 +80,7 @@ class Options(Case):
             "lu_solve": linalg.lu_solve(packed, pivots, b, adjoint=True),
             "solve": linalg.solve(a[0], b[..., None, :], left=False),
             "solve_triangular": linalg.solve_triangular(a, b, upper=True, unitriangular=True),
+            "solve_triangular, lower": linalg.solve_triangular(upper.mT, b, upper=False),
             "triangular_solve": torch.triangular_solve(b, upper, transpose=True)[0],
             "qr": linalg.qr(a, mode="r").R,
             "ormqr": torch.ormqr(reflectors, scales, b, transpose=True),
@@ -102,3 +105,21 @@ def test_a_singular_matrix_fails_the_call():
     a[1, :, 2] = a[1, 2] = 0
     with pytest.raises(pteron.ArgumentError, match=r"singular|positive-definite"):
         pteron.load(exported(Solvers())).run(a, b)
+
+
+class Checked(Case):
+    def examples(self):
+        yield tuple(torch.eye(2) for _ in range(4))
+
+    def forward(self, *matrices):
+        solve = functools.partial(linalg.solve_ex, B=torch.ones(2))
+        functions = linalg.inv_ex, linalg.lu_factor_ex, linalg.cholesky_ex, solve
+        pairs = zip(functions, matrices, strict=True)
+        return {str(i): f(a, check_errors=True)[0] for i, (f, a) in enumerate(pairs)}
+
+
+def test_each_function_checks_its_matrix_if_asked():
+    with pteron.load(exported(Checked())) as model:
+        for singular in range(4):
+            with pytest.raises(pteron.ArgumentError, match="singular"):
+                model.run(*(torch.eye(2) * (i != singular) for i in range(4)))

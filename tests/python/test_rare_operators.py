@@ -75,6 +75,7 @@ class Movement(Case):
         return {
             "embedding": F.embedding(index, matrix),
             "gather": x.gather(1, index),
+            "gather from a part": x.gather(1, index[:1]),
             "masked_select": x.masked_select(mask),
             "narrow": aten.narrow_copy(x, -2, -4, 3),
             "roll": x.roll((-7, 2), (2, -1)),
@@ -122,6 +123,7 @@ class Statistics(Case):
             "to one row": {"size": (1, 7)},
             "by scale": {"scale_factor": (1.7, 0.6)},
             "nearly the same, nearly twice": {"scale_factor": (1.15, 2.1)},
+            "twice in one direction": {"scale_factor": (3, 2)},
             "the same, and large": {"scale_factor": (1.15, 20)},
         }
         modes = {"nearest": {}, "bilinear": {"mode": "bilinear"}}
@@ -166,6 +168,7 @@ class Windows(Case):
             "max": largest,
             "positions": positions,
             "mean": F.avg_pool3d(x, 3, (1, 2, 3), 1, ceil_mode=True),
+            "sum": F.avg_pool3d(x, 2, divisor_override=1),
             "mean of what is inside": F.avg_pool3d(x[0], 2, 2, 1, count_include_pad=False),
             **{f"adaptive {size}": F.adaptive_avg_pool3d(x, size) for size in sizes},
             "bilinear": F.interpolate(x[0], scale_factor=2, mode="bilinear")[..., 1:, 1:],

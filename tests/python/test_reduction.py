@@ -68,6 +68,8 @@ class OtherDtypes(Case):
             "any, first axis": flags.any(0),
             "any, last axis, kept": flags.any(-1, keepdim=True),
             "any, two axes": flags.any((0, 1)),
+            "any, a list of one axis": flags.any((1,)),
+            "any, a list of none": flags.any(()),
             "any of int64": (long * flags).any(1),
             "all": (~flags).all(1),
         }

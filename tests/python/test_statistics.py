@@ -86,6 +86,9 @@ class Draws(Case):
         ones = torch.ones(self.COUNT)
         return {
             "multinomial": torch.multinomial(chances, self.COUNT, replacement=True),
+            "by rows": torch.multinomial(torch.stack([chances.flip(0), chances]), self.COUNT, True)[
+                1
+            ],
             "without replacement": torch.multinomial(chances.expand(self.COUNT, 4), 2)[:, 1],
             "bernoulli": torch.bernoulli(ones * chances[2]),
             "uniform": ones.clone().uniform_(-2, 5),

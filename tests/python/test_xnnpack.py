@@ -61,7 +61,7 @@ class Movement(StockCase):
             "view of a permute": y.permute(1, 0, 2).reshape(-1, 5),
             "unsqueeze": x.unsqueeze(-1),
             "slices": x[1:, :, -4:-1],
-            "pad": F.pad(x, (1, 2, 0, 3), value=-1.5),
+            "pad": F.pad(x, (1, 2, 0, 3, 2, 1), value=-1.5),
             "clone": y.clone(),
         }
 

@@ -283,6 +283,7 @@ typedef enum Fault {
     FAULT_SINGULAR,
     FAULT_NOT_FINITE,
     FAULT_DISTRIBUTION,
+    FAULT_LENGTHS,
     FAULT_COUNT
 } Fault;
 

@@ -84,20 +84,31 @@ static Node *lower_masked_scatter(Call *c) {
     return build_where(g, mask, build_reshape(g, taken, shape), x);
 }
 
+/* Along their last axis. */
+static void assert_lengths(Graph *g, Node *lengths, Sym total) {
+    Node *sums = build_along(g, OP_ADD, lengths, -1);
+    Node *is_wrong = build_or(g, build_less(g, lengths, build_zero(g)),
+                              build_binary(g, OP_NE, sums, build_number(g, total)));
+    build_assertion(g, build_fault(g, is_wrong, FAULT_LENGTHS));
+}
+
 static Node *lower_repeat_interleave(Call *c) {
     Graph *g = c->g;
     Node *repeats = build_flatten(g, arg_tensor(c, 0));
     Sym count = arg_is_none(c, 1) ? build_item(g, build_reduce(g, repeats, OP_ADD, 1), SYM_ZERO)
                                   : arg_size(c, 1);
+    assert_lengths(g, repeats, count);
     return build_search(g, build_running_sum(g, repeats, 0), build_ordinals(g, count), false);
 }
 
 /* Elements outside every segment go to one more at each end, which are then dropped. */
 static Node *lower_segment_reduce(Call *c) {
-    enum { REDUCTION = 1, LENGTHS, OFFSETS = 4, AXIS, INITIAL = 7 };
+    enum { REDUCTION = 1, LENGTHS, OFFSETS = 4, AXIS, IS_UNSAFE, INITIAL };
     Graph *g = c->g;
     Node *x = arg_tensor(c, 0);
     int axis = normalize_axis(g, arg_int(c, AXIS), x->shape.rank);
+    if (!arg_is_none(c, LENGTHS) && !arg_flag(c, IS_UNSAFE))
+        assert_lengths(g, arg_tensor(c, LENGTHS), size_of(g, x, axis));
     Node *offsets = arg_is_none(c, LENGTHS)
                         ? arg_tensor(c, OFFSETS)
                         : build_pad(g, build_running_sum(g, arg_tensor(c, LENGTHS), -1), -1,

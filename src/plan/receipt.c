@@ -55,6 +55,8 @@ static bool fail_with_fault(uint32_t status, const Graph *graph, Error *error) {
         [FAULT_DISTRIBUTION] =
             ("a probability or a rate is negative, too large or NaN, or a row or a range is "
              "empty; pass a valid distribution"),
+        [FAULT_LENGTHS] = ("a length or a count is negative, or they do not add up to the size; "
+                           "pass ones that do"),
         [FAULT_ASSERTION] = ASSERTION_FAILED,
     };
     error_set(error, PTERON_ERROR_ARGUMENT, "%s", FAULTS[status % FAULT_COUNT]);

@@ -184,3 +184,29 @@ def test_put_out_of_range_fails_the_call(bad):
             model.run(torch.tensor([bad]), torch.ones(2, 1, 3))
         model.reset()
         assert_matches(model, Cache())
+
+
+class Lengths(Case):
+    def examples(self):
+        yield torch.randn(4), *(torch.tensor([1, 0, 3]) for _ in range(3))
+
+    def forward(self, x, free, fixed, lengths):
+        return {
+            "of any size": x[:3].repeat_interleave(free).sum(),
+            "of a known size": x[:3].repeat_interleave(fixed, output_size=4),
+            "segments": torch.segment_reduce(x, "sum", lengths=lengths),
+        }
+
+
+def test_lengths_that_pytorch_refuses_fail_the_call():
+    negative, too_many = [3, -1, 2], [2, 2, 2]
+    case = Lengths()
+    with pteron.load(exported(case)) as model:
+        for place, bad in (1, negative), (2, negative), (2, too_many), (3, negative), (3, too_many):
+            inputs = list(case.inputs()[0])
+            inputs[place] = torch.tensor(bad)
+            with pytest.raises(RuntimeError):
+                case(*inputs)
+            with pytest.raises(pteron.ArgumentError, match="negative, or they do not add up"):
+                model.run(*inputs)
+        assert_matches(model, case)

@@ -105,18 +105,22 @@ static Node *lower_uniform(Call *c) {
 }
 
 static Node *lower_exponential(Call *c) {
-    return build_div(c->g, draw_exponential(c->g, arg_shape_or_like(c)), parameter(c, 1));
+    Graph *g = c->g;
+    return build_div(g, draw_exponential(g, arg_shape_or_like(c)),
+                     not_negative(g, parameter(c, 1)));
 }
 
 static Node *lower_cauchy(Call *c) {
     Graph *g = c->g;
     Node *angle = build_times(g, build_plus(g, draw_uniform(g, arg_shape_or_like(c)), -0.5), M_PI);
-    return build_fma(g, build_unary(g, OP_TAN, angle), parameter(c, 2), parameter(c, 1));
+    return build_fma(g, build_unary(g, OP_TAN, angle), not_negative(g, parameter(c, 2)),
+                     parameter(c, 1));
 }
 
 static Node *lower_geometric(Call *c) {
     Graph *g = c->g;
-    Node *rate = build_neg(g, build_unary(g, OP_LOG1P, build_neg(g, parameter(c, 1))));
+    Node *rate =
+        build_neg(g, build_unary(g, OP_LOG1P, build_neg(g, probability(g, parameter(c, 1)))));
     return build_unary(g, OP_CEIL, build_div(g, draw_exponential(g, arg_shape_or_like(c)), rate));
 }
 

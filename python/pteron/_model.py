@@ -281,6 +281,7 @@ class Model(Uncopyable):
                 always is. The model can then choose other words.
             sample_rate: That of an array, by default 16,000.
         """
+        claim_gpu()
         with self._lock:
             transcriber = self._open_transcriber()
             samples = read_audio(audio, sample_rate)
@@ -297,6 +298,7 @@ class Model(Uncopyable):
         """
         if isinstance(texts, str):
             return self.embed([texts], truncate=truncate)[0]  # type: ignore[no-any-return]
+        claim_gpu()
         with self._lock:
             embedder = Embedder(self)
             return embedder.embed(embedder.encode(self._needed_tokenizer(), texts, truncate))

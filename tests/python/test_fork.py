@@ -72,6 +72,7 @@ class SlowInput:
 
 def work():
     assert_refused(lambda: model.run(x), lambda: model.last_run, model.reset, model.session)
+    assert_refused(lambda: model.transcribe(x), lambda: model.embed("Hi"))
     assert_refused(model.generator, pteron.devices, lambda: pteron.load(path))
     assert_refused(lambda: pteron.compare(path, (x,)), lambda: pteron.profile(path, (x,)))
     assert str(model.certify(0, "liveness")) and model.methods and model.device

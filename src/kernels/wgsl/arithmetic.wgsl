@@ -7,8 +7,8 @@ alias Bools = vec4<bool>;
 
 fn plus(a: f32, b: f32) -> f32 { return a + b; }
 
-// Compilers may assume that floats are finite, so these go by the bits. And a kernel makes no infinity
-// of its own, unless that is its result.
+// Compilers may assume that floats are finite, so these go by the bits. And no kernel starts from an
+// infinity, or marks with one.
 const LOWEST = -0x1.fffffep127f;
 fn float_bits(bits: u32) -> f32 { return bitcast<f32>(bits); }
 fn infinity() -> f32 { return float_bits(0x7f800000u); }

@@ -117,7 +117,8 @@ fn atanh_f(x: F) -> F { return 0.5 * (log1p_f(x) - log1p_f(-x)); }
 fn complementary_erf(x: F) -> F {
     let t = 1.0 / (1.0 + 0.3275911 * x);
     let sum = 0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429)));
-    return t * sum * exp(-x * x);
+    let near = min(x, F(16.0)); // past which the result is 0 already, and a square can overflow
+    return t * sum * exp(-near * near);
 }
 
 fn erf_f(x: F) -> F {
@@ -137,5 +138,9 @@ fn gelu_f(x: F) -> F {
     return x * select(1.0 - tail, tail, x < F(0.0));
 }
 
-fn gelu_tanh_f(x: F) -> F { return x * sigmoid_f(1.595769121605731 * x * (1.0 + 0.044715 * x * x)); }
+fn gelu_tanh_f(x: F) -> F {
+    let near = clamp(x, F(-16.0), F(16.0)); // lest its cube overflow
+    return x * sigmoid_f(1.595769121605731 * near * (1.0 + 0.044715 * near * near));
+}
+
 fn hardswish_f(x: F) -> F { return x * clamp(x + 3.0, F(0.0), F(6.0)) * (1.0 / 6.0); }

@@ -63,9 +63,9 @@ bool decode_sizes(FlatVector sizes, FileTensor *tensor, Error *error) {
 
 bool attach_data(FileTensor *tensor, FileRange available, Error *error) {
     int64_t count = product_of(tensor->sizes, tensor->rank);
-    if (count > MAX_ELEMENTS)
+    if (count >= MAX_ELEMENTS)
         return FAIL(error, UNSUPPORTED,
-                    "a constant of shape %s has more than 2^31 elements; split it",
+                    "a constant of shape %s has 2^31 elements or more; split it",
                     shape_text(tensor->sizes, tensor->rank).chars);
     if (dtype_bytes(tensor->dtype, count) > available.size)
         return FAIL_DAMAGED(error, "a %s constant of shape %s has only %" PRIu64 " bytes",

@@ -249,7 +249,7 @@ def test_allclose_matches_pytorch():
 def test_a_constant_of_too_many_elements_is_unsupported():
     file = exported(Encoder()).read_bytes()
     sizes, too_many = struct.pack("<3i", 2, 4, 6), struct.pack("<3i", 2, 2**16, 2**16)
-    with pytest.raises(pteron.UnsupportedError, match=r"more than 2\^31 elements"):
+    with pytest.raises(pteron.UnsupportedError, match=r"2\^31 elements or more"):
         pteron.load(file.replace(sizes, too_many))
 
 

@@ -49,6 +49,9 @@ class Functions(Case):
             "addmm, plainly": torch.addmm(w[0], z, w),
             "addmm, without its NaNs": torch.addmm(special[0] * torch.nan, z, w, beta=0),
             "quotient by infinity": z / torch.complex(w.real[0] * torch.inf, w.imag[0]),
+            "by a size from its data": (chosen := z[:, z.real[0] > 0]).reshape(
+                chosen.shape[1] * z.shape[0]
+            ),
             "by its size": (z + 1).reshape(z.shape[0] * 2, 2),
         }
         return {name: torch.view_as_real(x) for name, x in results.items()} | {

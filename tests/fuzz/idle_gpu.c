@@ -9,7 +9,8 @@
 
 enum { MEBIBYTE = 1 << 20, MAX_READ_BYTES = 64 * MEBIBYTE };
 
-/* Between them they reach every variant of a kernel, and the cutting of large tables. */
+/* Between them they reach the kernels that need no matrix units, and the cutting of large tables.
+ */
 static const GpuInfo ADAPTERS[] = {
     {{"plain", .kind = PTERON_ADAPTER_INTEGRATED, .timestamps = true,
       .max_binding_bytes = 128 << 20},

@@ -52,6 +52,27 @@ TEST(a_running_sum) {
     check_rows(&rig, build_running_sum(rig.g, x, 1), running_sum, false, 0);
 }
 
+/* Each value weighs 1, so the cutoff is the goal's place from the top. */
+TEST(a_cutoff_in_a_row_longer_than_a_workgroup_takes_at_once) {
+    enum { LENGTH = 9001, SHUFFLE = 7919, ZERO_AT = 4500 };
+    const int64_t goals[] = {1, 1234, 7777, LENGTH};
+    for (size_t i = 0; i < COUNT_OF(goals); i++) {
+        Rig rig;
+        rig_begin(&rig, state);
+        Graph *g = rig.g;
+        Node *x = rig_fixed_input(&rig, COUNTED_SIZES(LENGTH));
+        Node *cutoff = build_cutoff(g, x, build_integer(g, 1), sym_int(g, goals[i]));
+        rig_compile(&rig, build_unsqueeze(g, cutoff, 0));
+        pteron_tensor input = rig_zeros(&rig, COUNTED_SIZES(LENGTH));
+        for (int at = 0; at < LENGTH; at++)
+            floats(input)[at] = (float)(at * SHUFFLE % LENGTH - ZERO_AT) / 999;
+        pteron_tensor expected = rig_zeros(&rig, COUNTED_SIZES(1));
+        floats(expected)[0] = (float)(LENGTH - goals[i] - ZERO_AT) / 999;
+        assert_true(rig_gives(&rig, &input, &expected, 0));
+        rig_end(&rig);
+    }
+}
+
 static void softmax(const float *row, int64_t width, float *result) {
     double total = 0;
     for (int64_t i = 0; i < width; i++)
@@ -283,6 +304,7 @@ int main(void) {
         cmocka_unit_test(a_sum_along_rows),
         cmocka_unit_test(a_running_sum),
         cmocka_unit_test(random_numbers_are_threefrys),
+        cmocka_unit_test(a_cutoff_in_a_row_longer_than_a_workgroup_takes_at_once),
         cmocka_unit_test(a_softmax),
         cmocka_unit_test(a_chain_of_maps_over_views),
         cmocka_unit_test(a_minimum_down_columns),

@@ -127,6 +127,7 @@ class Sorts(Case):
     def examples(self):
         odd = torch.randn(3, 70).round()
         odd[0, ::9], odd[1, ::7], odd[1, 3], odd[2, 5] = torch.nan, torch.inf, -torch.inf, -0.0
+        odd[0, 1] = torch.inf  # which is less than NaN
         whole = integers(3, 70)
         whole[0, 4], whole[0, 50] = 2**31 - 1, -(2**31)
         yield torch.randn(3, 37, 4), odd, whole

@@ -21,6 +21,10 @@ class Suppression(Case):
     def examples(self):
         for count in (20, 1, 2500):
             yield boxes(count, 50), torch.randperm(count) / count, integers(count, low=0, high=4)
+        # Each box of a chain overlaps only its neighbours, so every survivor decides the next.
+        places = torch.arange(300)
+        chain = places[:, None] * torch.tensor([1, 0, 1, 0]) + torch.tensor([0.0, 0, 4, 1])
+        yield chain, 1 - places / 300, places * 0
 
     def forward(self, found, scores, classes):
         is_likely = scores > 0.3
@@ -41,7 +45,7 @@ class Regions(Case):
         return {
             "aligned": ops.roi_align(x, regions, (3, 2), 0.5, 2, aligned=True),
             "adaptive": ops.roi_align(x, regions, 2, 0.5),
-            "past the edges": ops.roi_align(x, wide, 7, 1.0, 1),
+            "past the edges": ops.roi_align(x, wide, 13, 1.0, 1),
             "far past them": ops.roi_align(x, wide, 1, 3.0),
             "pooled": ops.roi_pool(x, regions, 3, 0.5),
             "pooled past the edges": ops.roi_pool(x, wide, 3, 1.0),

@@ -21,6 +21,7 @@ class AnyLength(Case):
         return {
             "fft": torch.view_as_real(spectrum),
             "ifft": torch.fft.ifft(spectrum.conj() * (2 - 1j)).imag,
+            "of one line": torch.fft.rfft(x[0, :4]).real,
             "rfft": torch.fft.rfft(x).abs(),
         }
 

@@ -103,7 +103,7 @@ class AnyRange(Case):
         return {"y": y, "tiny rows beside large ones": y.log()}
 
 
-@pytest.mark.parametrize("tile", [0, 5, 7])
+@pytest.mark.parametrize("tile", [0, 2, 5, 7])
 def test_split_keys_of_any_size(tile, monkeypatch):
     monkeypatch.setenv("PTERON_TILE", f"0,2,{tile}")
     with pteron.load(exported(AnyRange())) as model:

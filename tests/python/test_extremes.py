@@ -40,6 +40,7 @@ class WholeRange(Case):
             **{name: getattr(torch, name)(x) for name in self.UNARY},
             **{name: getattr(torch, name)(tiny) for name in self.OF_SUBNORMALS},
             **{name: getattr(torch, name)(x, y) for name in self.BINARY},
+            "floor_divide": torch.full_like(tiny, 2.0**-121) // tiny,
         }
 
 

@@ -66,8 +66,9 @@ fn moderate_quotient(a: F, b: F) -> F {
 }
 
 // A huge divisor's reciprocal, and a tiny one's residual, would be flushed to zero.
+const TINY = 0x1p-64f;
 fn div_f(a: F, b: F) -> F {
-    let is_tiny = abs(b) < F(0x1p-64f);
+    let is_tiny = abs(b) < F(TINY);
     let scale = select(F(1.0), F(0x1p-32f), abs(b) > F(0x1p64f));
     return moderate_quotient(select(a * scale, enlarged(a), is_tiny), select(b * scale, enlarged(b), is_tiny));
 }
@@ -100,10 +101,13 @@ fn fmod_f(a: F, b: F) -> F {
     return select(F(not_a_number()), value, is_defined);
 }
 
+// A tiny divisor's remainder would be flushed to zero, unless it is enlarged.
 fn div_floor_f(a: F, b: F) -> F {
     let rest = fmod_f(a, b);
-    let quotient = round(div_f(a - rest, b)) - F(opposes_f(rest, b));
-    return select(quotient, a / b, (b == F(0.0)) | (is_finite(a) & is_infinite(a / b)));
+    let multiples = select(div_f(a - rest, b), div_f(enlarged(a) - enlarged(rest), enlarged(b)), abs(b) < F(TINY));
+    let plain = div_f(a, b);
+    let is_unbounded = (magnitude_bits(b) == U(0u)) | (is_finite(a) & is_infinite(plain));
+    return select(round(multiples) - F(opposes_f(rest, b)), plain, is_unbounded);
 }
 
 fn div_trunc_f(a: F, b: F) -> F { return trunc(div_f(a, b)); }

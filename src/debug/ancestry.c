@@ -75,7 +75,10 @@ static bool find_relatives(Tracer *t, uint32_t index) {
     Descent *descent = &t->ancestry->descents[index];
     const Family *family = t->family_of[index] = find_family(t, node);
     if (!family) {
-        descent->is_inserted = node->role == ROLE_QUANTIZATION || node->results.count == 0;
+        /* The exporter adds a copy for each input that the model changes. */
+        bool writes_back = strstr(node->info.target, "aten.copy");
+        descent->is_inserted =
+            node->role == ROLE_QUANTIZATION || node->results.count == 0 || writes_back;
         return true;
     }
     for (size_t i = 0; i < family->members.count; i++)

@@ -105,6 +105,20 @@ def test_drift_is_told_from_a_wrong_operator(tmp_path):
     assert not report.rerun.bad
 
 
+class InPlace(nn.Module):
+    def forward(self, x):
+        return x.add_(1).cos() * 2
+
+
+def test_a_model_can_change_its_input(delegate, tmp_path):
+    x, path = torch.randn(5), tmp_path / "model.pte"
+    pteron.export(InPlace(), (x.clone(),), path, delegate=delegate, lineage=True)
+    reference = torch.export.export(InPlace(), (x.clone(),))
+    assert pteron.compare(path, (x.clone(),), reference=reference).first_bad is None
+    lines = {line for each in pteron.profile(path, (x,)).dispatches for line in each.lines}
+    assert line_of("cos", InPlace) in lines
+
+
 class PooledContrast(nn.Module):
     def __init__(self):
         super().__init__()

@@ -63,8 +63,8 @@ typedef struct pteron_span {
     size_t end;
 } pteron_span;
 
-/* A Unigram model can make a special token of plain text, if its own vocabulary lists the spelling,
- * as T5's does </s>. */
+/* A model can make a special token of plain text, if its own vocabulary lists the spelling, as T5's
+ * does </s>. With `plain_spans`, such a text is refused. */
 typedef struct pteron_encode_options {
     size_t size;
     bool parse_special; /* a special token's spelling becomes that token; by default it is text */

@@ -142,6 +142,10 @@ bool read_bpe(Reader *reader, const json_t *model, size_t least_count) {
     bpe->fuse_unknown = field_flag(model, "fuse_unk", false);
     bpe->whole_words_first = field_flag(model, "ignore_merges", false);
     bpe->byte_level |= field_flag(model, "byte_level", false);
+    bool needs_unknown = !bpe->byte_level && !field_flag(model, "byte_fallback", false) &&
+                         json_is_string(json_object_get(model, "unk_token"));
+    if (needs_unknown && vocabulary->unknown_token == NO_TOKEN)
+        return FAIL(reader->error, FORMAT, "its unk_token is not in the vocabulary");
 
     Text spelling = {0};
     bool ok = read_vocabulary(reader, vocab, &spelling) &&

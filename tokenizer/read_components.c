@@ -214,7 +214,7 @@ const Part PRE_TOKENIZER = {"pre_tokenizer", "pretokenizers",
 static bool read_byte_fallback(Reader *reader, const json_t *component) {
     (void)component;
     reader->decodes_bytes = true;
-    return true;
+    return !reader->decodes_as_whole || REFUSE_FEATURE(reader, "%s", "ByteFallback after Fuse");
 }
 
 /* The vocabulary of a byte-level model is held as bytes from the start. */

@@ -61,6 +61,7 @@ def test_a_byte_order_mark_and_crlf_are_fine(make, tmp_path):
         ("decoder", byte_level(), "ByteLevel decoder"),
         ("decoder", part("Strip", content=" ", start=0, stop=1), "Strip decoder"),
         ("decoder", sequence("decoders", part("Fuse"), replace("a", "b")), "after ByteFallback"),
+        ("decoder", sequence("decoders", part("Fuse"), part("ByteFallback")), "after Fuse"),
     ],
 )
 def test_a_component_that_we_lack_is_named(key, value, named):
@@ -180,3 +181,9 @@ def test_a_template_cannot_multiply_its_tokens():
 
 def test_a_file_of_128_mib_is_refused():
     assert "too large" in refusal(b"{" + b" " * (128 << 20), Status.FORMAT)
+
+
+def test_an_unknown_token_must_be_in_the_vocabulary_if_it_can_be_needed():
+    file = llama2()
+    file["model"] |= {"unk_token": "<missing>", "byte_fallback": False}
+    assert "unk_token is not in the vocabulary" in refusal(file, Status.FORMAT)

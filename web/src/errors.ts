@@ -52,3 +52,11 @@ export function requireCount(name: string, value: number, most = 2 ** 31 - 1): n
     `${name} is ${String(value)}; pass a whole number from 0 to ${most}`,
   );
 }
+
+/** Handles the failed import of a package that only text needs. */
+export function lacking(name: string): (cause: unknown) => never {
+  return (cause) => {
+    const fix = "install it, or with no bundler, name it in an import map";
+    throw new PteronError("io", `text needs ${name} (${messageOf(cause)}); ${fix}`, { cause });
+  };
+}

@@ -1,5 +1,5 @@
 /** The files beside a program that text needs. Each is fetched once, when it is first asked for. */
-import { messageOf, PteronError } from "./errors.js";
+import { lacking, messageOf, PteronError } from "./errors.js";
 import { Fetcher, type DownloadOptions } from "./fetcher.js";
 import { urlWithin } from "./locate.js";
 import { Pacer } from "./pacer.js";
@@ -89,11 +89,9 @@ async function readJson(read: Read, name: string): Promise<Json | undefined> {
 }
 
 async function makeTokenizer(json: Json, config: Json): Promise<ChatTokenizer> {
-  const { Tokenizer } = await import("@huggingface/tokenizers").catch((cause: unknown) => {
-    const fix = "install it, or with no bundler, name it in an import map";
-    const message = `text needs @huggingface/tokenizers (${messageOf(cause)}); ${fix}`;
-    throw new PteronError("io", message, { cause });
-  });
+  const { Tokenizer } = await import("@huggingface/tokenizers").catch(
+    lacking("@huggingface/tokenizers"),
+  );
   await new Pacer().rest(); // Parsing a large vocabulary takes long, and so does indexing it.
   try {
     return new Tokenizer({ ...NO_STEPS, added_tokens: [], ...json }, config);

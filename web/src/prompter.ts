@@ -1,5 +1,5 @@
 /** From a chat's messages to tokens. Only the template can spell a special token. */
-import { messageOf, PteronError } from "./errors.js";
+import { lacking, messageOf, PteronError } from "./errors.js";
 import {
   framingTokens,
   namedTokens,
@@ -71,7 +71,7 @@ function defaultTemplate(given: unknown): string | undefined {
 }
 
 async function compile(source: string): Promise<Render> {
-  const { Template } = await import("@huggingface/jinja");
+  const { Template } = await import("@huggingface/jinja").catch(lacking("@huggingface/jinja"));
   let template: InstanceType<typeof Template>;
   try {
     template = new Template(source.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"));

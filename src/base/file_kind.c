@@ -37,7 +37,7 @@ static const struct {
     {0, "\x1f\x8b", "", {"a gzip archive", "unpack it"}},
     {0, "\x89PNG", "", {"a PNG picture"}},
     {0, "\xff\xd8\xff", "", {"a JPEG picture"}},
-    {8, "WEBP", "", {"a WebP picture"}},
+    {8, "WEBP", "RIFF", {"a WebP picture"}},
     {4, "ftyphei", "", {"a HEIC picture"}},
 };
 

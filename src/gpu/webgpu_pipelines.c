@@ -58,10 +58,11 @@ static void save_shader(const Gpu *gpu, const char *source, const char *folder) 
     Text path = {0};
     text_printf(&path, "%s/%u-%.16s.wgsl", folder, gpu->info.workgroup_bytes, name);
     FILE *file = path.failed ? NULL : fopen(path.chars, "wx");
+    if (file) {
+        bool is_written = fputs(source, file) >= 0;
+        if (fclose(file) || !is_written) remove(path.chars);
+    }
     text_free(&path);
-    if (!file) return;
-    fputs(source, file);
-    fclose(file);
 }
 
 static void compile(Gpu *gpu, const GpuShader *shader) {

@@ -170,13 +170,15 @@ bool upload_input(Run *run, const Transfer *upload, Error *error) {
         words = session->conversion.data;
         size_t done = dtype_convert(storage->dtype, session->conversion.data, (DType)input->dtype,
                                     input->data, count);
-        if (done < count)
+        if (done < count) {
+            int64_t value = dtype_read_integer((DType)input->dtype, input->data, done);
+            bool is_saturated = value == INT64_MAX && (DType)input->dtype == DTYPE_U64;
             return FAIL(error, ARGUMENT,
                         "input %u holds %" PRId64
-                        ", which does not fit the %s that the method takes; keep within that",
-                        upload->node->index,
-                        dtype_read_integer((DType)input->dtype, input->data, done),
+                        "%s, which does not fit the %s that the method takes; keep within that",
+                        upload->node->index, value, is_saturated ? " or more" : "",
                         dtype_name(storage->dtype));
+        }
     }
     gpu_buffer_write(session->workspace.gpu, storage->buffer->handle, 0, words, size);
     session->report.bytes_uploaded += size;

@@ -38,6 +38,16 @@ class _Assertion:
     """In which each "value" is followed by a mark."""
 
 
+def give_assertions_messages(program: Any) -> None:
+    """Decomposition drops those that have none."""
+    assert_async = torch.ops.aten._assert_async
+    for module in graph_modules(program.graph_module):
+        for node in list(module.graph.nodes):
+            if node.target == assert_async.default:
+                node.target, node.args = assert_async.msg, (node.args[0], "an assertion")
+        module.recompile()
+
+
 class Assertions:
     def __init__(self) -> None:
         self._assertions: list[_Assertion] = []
@@ -58,8 +68,8 @@ class Assertions:
         if node.target == aten._assert_scalar.default:
             text = node.args[1].partition(" on node '")[0]
             self._assertions.append(_Assertion("assert", text, self._read(node.args[0], node)))
-        elif node.target in (aten._assert_async.msg, aten._assert_async.default):
-            text = node.args[1] if len(node.args) > 1 else "an assertion"
+        elif node.target == aten._assert_async.msg:
+            text = node.args[1]
             self._assertions.append(_Assertion("assert_all", text, self._value(node.args[0], node)))
         elif node.target not in (
             aten.sym_constrain_range.default,  # These two come with an _assert_scalar.

@@ -10,6 +10,7 @@ from executorch.exir.passes import MemoryPlanningPass
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torch.utils import _pytree as pytree
 
+from ._assertions import give_assertions_messages
 from ._delegates import to_edge
 from ._detection import declare_detection_operators, with_whole_batched_nms
 from ._example import Example, leaf_names
@@ -45,6 +46,7 @@ def lower(
     for name, program in programs.items():
         if delegate and shared:
             keep_buffers_live(program, shared - written[name])
+        give_assertions_messages(program)
         _compact_constants(program)
         _clone_copied_buffers(program)
         _keep_factors_wide(program)

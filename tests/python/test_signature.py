@@ -231,6 +231,7 @@ class Checks(Limited):
         yield (x, torch.tensor(2), classes + 1), "smaller than num_classes.*own check failed"
         yield (x, torch.tensor(2), classes - 1), "non-negative.*own check failed"
         yield (-x, torch.tensor(2), classes), "100% positive: the model's own check failed"
+        yield (x, torch.tensor(2), classes * 0), "an assertion: the model's own check failed"
         yield (x * 50, torch.tensor(2), classes), "assertion failed.*own check failed"
 
     def forward(self, x, kept, classes):
@@ -238,6 +239,7 @@ class Checks(Limited):
         torch._check((count >= 1) & (count != 3))
         torch._check(count <= x.shape[0])
         torch._assert_async(x.amin() > 0, "100% positive")
+        torch._assert_async(classes.any())
         torch._check(x.sum().long().item() < 100)
         return {"mean": x[:count].sum() / count, "one hot": F.one_hot(classes, 4)}
 

@@ -178,7 +178,8 @@ typedef struct pteron_method_info {
     size_t delegate_calls;
     uint64_t weight_bytes; /* constants, as the file stores them */
     uint64_t state_bytes;  /* for each session; less if a KV cache is held in 16-bit floats */
-    /* For each input: the number or string that it was exported with. Others have no data. */
+    /* For each input: the number or string that it was exported with, or 0 for a dynamic integer.
+     * Others have no data. */
     const pteron_tensor *examples;
     /* For each input and output: its name, or NULL. Only pteron.export stores these. */
     const char *const *input_names;
